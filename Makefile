@@ -1,0 +1,45 @@
+PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+BIN := .venv/bin
+
+.PHONY: test lint demo bench docs install clients
+
+test: lint clients
+	$(BIN)/pytest -n auto
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/base
+	$(BIN)/git-loop demo
+
+bench: .venv/dev
+	$(BIN)/pip install --quiet prek
+	$(BIN)/python -m tests.bench $(ONLY)
+
+docs: .venv/dev
+	$(BIN)/python -m tests.support.reference
+
+# The real agent CLIs that the tests run against a scripted model.
+clients: .venv/dev
+	$(BIN)/python -m tests.support.clients
+
+install:
+	$(PYTHON) -m venv "$(PREFIX)/lib/git-loop"
+	"$(PREFIX)/lib/git-loop/bin/pip" install --quiet .
+	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/share/man/man1"
+	ln -sf "$(PREFIX)/lib/git-loop/bin/git-loop" "$(PREFIX)/bin/"
+	ln -sf "$(PREFIX)/lib/git-loop/share/man/man1/git-loop.1" "$(PREFIX)/share/man/man1/"
+	@echo "Installed $(PREFIX)/bin/git-loop; that folder must be on your PATH."
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

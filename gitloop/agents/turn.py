@@ -1,0 +1,52 @@
+"""One turn of an agent: what is asked of it and what comes back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gitloop.model.report import Report, Usage
+from gitloop.process.jobs import Confinement
+
+
+class Request(NamedTuple):
+    prompt: str
+    cwd: Path
+    # Receives the full transcript.
+    log: Path
+    # A folder of ours, one for each task, that lasts from round to round.
+    state: Path
+    timeout: float
+    # What the agent's commands may reach. The adapter adds what the client itself needs.
+    confinement: Confinement | None
+    model: str | None = None
+    # The conversation to resume, and what it has used so far: some clients report running totals.
+    conversation: str | None = None
+    used: Usage | None = None
+    read_only: bool = False
+    # False for a free-form answer, as from an auditor.
+    wants_report: bool = True
+    env: Mapping[str, str] = {}
+    lock: Path | None = None
+
+
+class Failure(NamedTuple):
+    kind: Literal["login", "limit", "lost-conversation", "timeout", "stopped", "error"]
+    message: str
+    # For a limit: when it lifts, in seconds since the epoch, if the client said.
+    until: float | None = None
+
+
+class Turn(NamedTuple):
+    # The agent's last message.
+    text: str
+    # Its JSON report, if it gave a valid one.
+    report: Report | None
+    conversation: str | None
+    # Of this turn alone.
+    usage: Usage
+    failure: Failure | None
+    seconds: float
+    # The command line that ran, and what confined it, for the evidence.
+    argv: tuple[str, ...]
+    enforced: str
+    model: str | None = None

@@ -1,0 +1,1 @@
+"""Records, policy and the rules over them. Nothing here does I/O."""

@@ -1,0 +1,24 @@
+"""Errors that a user is meant to read. Each says what happened, then what to run."""
+
+
+class LoopError(Exception):
+    status = 1
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class Refused(LoopError):
+    """A gate said no, or the task did not get there."""
+
+
+class BadInput(LoopError):
+    status = 2
+
+
+class Untrusted(LoopError):
+    """The records that the command needs cannot be trusted."""
+
+    status = 3

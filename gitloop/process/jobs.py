@@ -1,0 +1,53 @@
+"""A job is a program that we do not trust: a worker, a setup command or a check."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+class Confinement(NamedTuple):
+    """What a job may reach. The rest of the machine is read-only, and the usual credentials are hidden."""
+
+    writable: tuple[Path, ...]
+    network: bool
+    # Inside a writable folder, yet not to be changed: a worktree's `.git` file, an agent's settings.
+    read_only: tuple[Path, ...] = ()
+    # Must be readable even when it lies under a hidden or private folder such as /tmp: the repository.
+    readable: tuple[Path, ...] = ()
+    # Unreadable, beyond the usual credentials: signing keys, other tasks' transcripts.
+    hidden: tuple[Path, ...] = ()
+    # Names or globs of credential variables that the job may see.
+    variables: tuple[str, ...] = ()
+    # Our own folder for package caches, and whether this job (setup) may fill it for later ones.
+    cache: Path | None = None
+    fills_cache: bool = False
+
+
+class Job(NamedTuple):
+    argv: tuple[str, ...]
+    cwd: Path
+    # Receives stdout and stderr as they come.
+    log: Path
+    timeout: float
+    # None runs it with no sandbox.
+    confinement: Confinement | None
+    stdin: bytes = b""
+    env: Mapping[str, str] = {}
+    # Held until the job's last process is gone, even if we are killed first.
+    lock: Path | None = None
+
+
+class Outcome(NamedTuple):
+    ending: Literal["exited", "timeout", "stopped"]
+    status: int
+    seconds: float
+    # One line for the evidence: the sandbox that ran it, what that enforced, and what it could not.
+    enforced: str
+
+    @property
+    def ok(self) -> bool:
+        return self.ending == "exited" and self.status == 0
+
+
+def shell(line: str) -> tuple[str, ...]:
+    return ("/bin/sh", "-c", line)

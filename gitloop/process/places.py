@@ -1,0 +1,22 @@
+"""Where our files live outside any repository."""
+
+from pathlib import Path
+
+
+def keys_folder() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("git-loop") / "keys"
+
+
+def checkouts_folder() -> Path:
+    """Worktrees stay outside the repository, where no tool that searches parent folders finds the user's files."""
+    from platformdirs import user_data_path
+
+    return user_data_path("git-loop").resolve()
+
+
+def shipped(name: str) -> Path:
+    """A file under `hooks/` or `templates/`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / name if (package / name).exists() else package.parent / name

@@ -1,0 +1,1 @@
+"""Everything stored in a repository: ledgers, evidence, notes, worktrees and hooks."""

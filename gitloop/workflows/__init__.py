@@ -1,0 +1,1 @@
+"""What the commands do, one file each. Nothing here parses arguments or prints."""
