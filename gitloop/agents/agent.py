@@ -1,0 +1,76 @@
+"""What the workflows know of an agent, and what the user's git config says of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.agents.turn import Failure, Request, Turn
+from gitloop.model.report import Usage
+from gitloop.process.jobs import Confinement, Outcome
+
+
+class Settings(NamedTuple):
+    """The `loop.agent.NAME.*` keys."""
+
+    like: str | None = None
+    command: str | None = None
+    model: str | None = None
+    # By complexity: LOW, MED, HIGH.
+    models: Mapping[str, str] = {}
+    history: bool = True
+    external: bool = True
+    state: tuple[Path, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+class Agent(ABC):
+    # Whether it calls an outside service.
+    external: bool
+    # Whether `Turn.conversation` can be handed back in the next request.
+    resumes: bool
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.settings = settings
+
+    def model_for(self, complexity: str | None) -> str | None:
+        """None leaves the choice to the agent."""
+        return self.settings.models.get((complexity or "").upper(), self.settings.model)
+
+    @abstractmethod
+    def cuts_network(self) -> bool:
+        """Whether, on this machine, its commands and web tools can be kept off the network."""
+
+    @abstractmethod
+    def command_line(self, request: Request) -> tuple[str, ...]:
+        """What `take_turn` would run. Writes nothing."""
+
+    @abstractmethod
+    def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
+        """Run it once. `should_stop` is asked again and again, with what the turn has used so far."""
+
+    def _confinement(self, request: Request) -> Confinement | None:
+        """The request's confinement, with what the user's settings add."""
+        asked = request.confinement
+        if asked is None:
+            return None
+        if request.read_only:
+            asked = asked._replace(writable=(), readable=(*asked.readable, *asked.writable, request.cwd))
+        for folder in self.settings.state:
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+        return asked._replace(
+            writable=(*asked.writable, *self.settings.state),
+            variables=(*asked.variables, *self.settings.variables),
+            network=asked.network or self.external,
+        )
+
+
+def failure_of(outcome: Outcome, request: Request) -> Failure | None:
+    """What went wrong, judged only by how the process ended."""
+    if outcome.ending == "timeout":
+        return Failure("timeout", f"the agent did not finish in {request.timeout:g} s")
+    if outcome.ending == "stopped":
+        return Failure("stopped", "the agent was stopped")
+    return Failure("error", f"the agent exited with status {outcome.status}") if outcome.status else None

@@ -1,0 +1,155 @@
+"""Find an agent by name: a client that we know, or one from the user's git config."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.agents.agent import Agent, Settings
+from gitloop.model.errors import BadInput
+
+Config = Mapping[str, list[str]]
+
+
+class Known(NamedTuple):
+    program: str
+    install: str
+
+
+# In order of preference. Each has a module of its name, with a class of its name.
+KNOWN = {
+    "codex": Known("codex", "npm install -g @openai/codex"),
+    "claude": Known("claude", "npm install -g @anthropic-ai/claude-code"),
+    "gemini": Known("gemini", "npm install -g @google/gemini-cli"),
+    "opencode": Known("opencode", "npm install -g opencode-ai"),
+    "pi": Known("pi", "npm install -g @earendil-works/pi-coding-agent"),
+    "cursor": Known("cursor-agent", "see https://cursor.com/cli"),
+    "kimi": Known("kimi", "see https://moonshotai.github.io/kimi-code"),
+    "aider": Known("aider", "pipx install aider-chat"),
+}
+
+_PREFIX = "loop.agent."
+_COMPLEXITIES = ("LOW", "MED", "HIGH")
+_KEYS = ("like", "command", "model", "modelLow", "modelMed", "modelHigh", "history", "external", "state", "variable")
+
+
+def command(line: str) -> Agent:
+    """The `--command` worker."""
+    if not line.strip():
+        raise BadInput("the worker's command is empty", "give a shell line: --command './work.sh'")
+    return _plain("command", line, Settings(external=False))
+
+
+def find(name: str, config: Config) -> Agent:
+    settings = _settings(name, config)
+    kind = settings.like or name
+    if kind in KNOWN:
+        program = _program(name, settings)
+        adapter = getattr(import_module(f"gitloop.agents.{kind}"), kind.capitalize())
+        agent: Agent = adapter(name, program, settings)
+        return agent
+    if settings.command:
+        return _plain(name, settings.command, settings)
+    raise _unknown(name, config)
+
+
+def default(config: Config) -> str:
+    if chosen := config.get("loop.agent", [""])[-1]:
+        return chosen
+    if names := installed(config):
+        return names[0]
+    raise BadInput(
+        "no coding agent is installed",
+        f"install one ({KNOWN['codex'].install}), or give any shell line as the worker: --command './work.sh'",
+    )
+
+
+def installed(config: Config) -> list[str]:
+    """The names that `find` would accept, in order of preference."""
+    return [name for name in _names(config) if _runs(name, config)]
+
+
+def _plain(name: str, line: str, settings: Settings) -> Agent:
+    from gitloop.agents.plain import Plain
+
+    return Plain(name, line, settings)
+
+
+def _names(config: Config) -> list[str]:
+    added = (key.removeprefix(_PREFIX).rpartition(".")[0] for key in config if key.startswith(_PREFIX))
+    return [name for name in dict.fromkeys((*KNOWN, *added)) if name]
+
+
+def _runs(name: str, config: Config) -> bool:
+    try:
+        settings = _settings(name, config)
+        return bool(_program(name, settings) if (settings.like or name) in KNOWN else settings.command)
+    except BadInput:
+        return False
+
+
+def _program(name: str, settings: Settings) -> tuple[str, ...]:
+    """The client or its wrapper, by absolute path. A missing wrapper is an error, never the plain client."""
+    known = KNOWN[settings.like or name]
+    fix = f"git config {_PREFIX}{name}.command /path/to/wrapper"
+    try:
+        first, *rest = shlex.split(known.program if settings.command is None else settings.command)
+    except ValueError as error:
+        raise BadInput(f"{_PREFIX}{name}.command is not a command line: {settings.command!r}", fix) from error
+    path = shutil.which(os.path.expanduser(first))
+    if path is None and settings.command:
+        raise BadInput(f"agent {name} runs {first}, which is not an executable file", fix)
+    if path is None:
+        raise BadInput(f"agent {name} is not installed: {first} is not on PATH", f"install it: {known.install}")
+    return (os.path.abspath(path), *rest)
+
+
+def _settings(name: str, config: Config) -> Settings:
+    section = f"{_PREFIX}{name}"
+    values = {
+        key.rpartition(".")[2].lower(): given for key, given in config.items() if key.rpartition(".")[0] == section
+    }
+    # A misspelt `command` would otherwise run the plain client in the wrapper's place.
+    for key in values.keys() - {key.lower() for key in _KEYS}:
+        raise BadInput(
+            f"{section}.{key} is not a setting; those are {', '.join(_KEYS)}", f"git config --unset {section}.{key}"
+        )
+    last = {key: given[-1] for key, given in values.items() if given}
+    if last.get("like", "codex") not in KNOWN:
+        raise BadInput(f"{section}.like must be one of {', '.join(KNOWN)}", f"git config {section}.like claude")
+    return Settings(
+        like=last.get("like"),
+        command=last.get("command"),
+        model=last.get("model") or None,
+        models={level: model for level in _COMPLEXITIES if (model := last.get(f"model{level.lower()}"))},
+        history=_boolean(f"{section}.history", last.get("history", "true")),
+        external=_boolean(f"{section}.external", last.get("external", "true")),
+        state=tuple(_folder(f"{section}.state", folder) for folder in values.get("state", ())),
+        variables=tuple(values.get("variable", ())),
+    )
+
+
+def _boolean(key: str, value: str) -> bool:
+    if value.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise BadInput(f"{key} must be true or false, not {value!r}", f"git config {key} false")
+    return value.lower() in ("true", "yes", "on", "1")
+
+
+def _folder(key: str, value: str) -> Path:
+    path = Path(os.path.expanduser(value))
+    if not path.is_absolute():
+        raise BadInput(f"{key} must start with / or ~, and {value!r} does not", f"git config {key} '~/.my-agent'")
+    return path
+
+
+def _unknown(name: str, config: Config) -> BadInput:
+    from difflib import get_close_matches
+
+    others = [other for other in _names(config) if other != name]
+    define = f"define it: git config {_PREFIX}{name}.command './my-agent'"
+    if near := get_close_matches(name, others, 1):
+        return BadInput(f"there is no agent named {name}", f"the nearest is --agent {near[0]}; or {define}")
+    return BadInput(f"there is no agent named {name}", f"choose one of {', '.join(others)}; or {define}")

@@ -1,0 +1,65 @@
+"""A worker that is a shell line: `--command`, or an agent that the user defined with one."""
+
+from collections.abc import Callable
+
+from gitloop.agents.agent import Agent, Settings, failure_of
+from gitloop.agents.reports import LIMIT, read_report
+from gitloop.agents.turn import Request, Turn
+from gitloop.model.report import Report, Usage
+from gitloop.process import sandbox, supervise
+from gitloop.process.jobs import Job, shell
+
+
+class Output:
+    """The end of a program's stdout, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._tail = bytearray()
+        self.last_line = b""
+
+    def add(self, line: bytes) -> None:
+        self._tail += line.removesuffix(b"\n") + b"\n"
+        del self._tail[:-LIMIT]
+        if line.strip():
+            self.last_line = line
+
+    @property
+    def text(self) -> str:
+        return self._tail.decode(errors="replace").strip()
+
+
+class Plain(Agent):
+    resumes = False
+
+    def __init__(self, name: str, line: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self.line = line
+        self.external = settings.external
+
+    def cuts_network(self) -> bool:
+        # One that needs a service shares that network with whatever it runs.
+        return not self.external and sandbox.backend() is not None
+
+    def command_line(self, request: Request) -> tuple[str, ...]:
+        return shell(self.line)
+
+    def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
+        job = Job(
+            argv=self.command_line(request),
+            cwd=request.cwd,
+            log=request.log,
+            timeout=request.timeout,
+            confinement=self._confinement(request),
+            stdin=request.prompt.encode(),
+            env={**request.env, **({"GIT_LOOP_MODEL": request.model} if request.model else {})},
+            lock=request.lock,
+        )
+        output, usage = Output(), Usage()
+        outcome = supervise.run(job, on_line=output.add, should_stop=lambda: should_stop(usage))
+        failure = failure_of(outcome, request)
+        report = None
+        if request.wants_report and not failure:
+            report = read_report(output.last_line.decode(errors="replace")) or Report(status="done")
+        return Turn(
+            output.text, report, None, usage, failure, outcome.seconds, job.argv, outcome.enforced, request.model
+        )
