@@ -1,0 +1,238 @@
+"""Read test runners' output, a line at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+# "RUNNER:NAME" gives an outcome. "RUNNER:" gives "N ran, M skipped", for tests that were counted but not named.
+# The outcome "error" is a failure that was only mentioned, as in a summary: its absence later proves nothing.
+Results = dict[str, str]
+
+RAN = ("passed", "failed")
+SET_ASIDE = ("skipped", "xfailed", "ignored", "todo")
+MOST_NAMES = 100_000
+_LONGEST_LINE = 1000
+
+_PYTEST = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed", "SKIPPED": "skipped"}
+_PYTEST |= {"XFAIL": "xfailed", "XPASS": "xfailed"}
+_UNITTEST = {"ok": "passed", "FAIL": "failed", "ERROR": "failed", "skipped": "skipped"}
+_UNITTEST |= {"expected failure": "xfailed", "unexpected success": "xfailed"}
+_WORDS = {"ok": "passed", "PASS": "passed", "FAILED": "failed", "FAIL": "failed", "SKIP": "skipped", "TODO": "todo"}
+
+# The mark before a test's name, for each JavaScript runner.
+_MARKS = {
+    "mocha": {"✔": "passed", "✓": "passed", ")": "failed", "-": "skipped"},
+    "jest": {"✓": "passed", "✕": "failed", "○ skipped": "skipped", "✎ todo": "todo"},
+    "vitest": {"✓": "passed", "\u00d7": "failed", "↓": "skipped", "□": "todo"},
+    "ava": {"✔": "passed", "✘ [fail]:": "failed", "✔ [expected fail]": "xfailed", "- [skip]": "skipped"}
+    | {"- [todo]": "todo"},
+    "node": {"✔": "passed", "✖": "failed", "﹣": "skipped", "⚠": "todo"},
+}
+
+
+def unnamed(runner: str, results: Results) -> tuple[int, int]:
+    """How many tests ran, and how many were skipped, without being named."""
+    ran, skipped = re.findall(r"\d+", results.get(f"{runner}:", "0 0"))
+    return int(ran), int(skipped)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._names: Results = {}
+        self._errors: Results = {}
+        self._repeats: Counter[str] = Counter()
+        # Both are by runner, and by whether the tests ran.
+        self._counted: Counter[tuple[str, bool]] = Counter()
+        self._unkept: Counter[tuple[str, bool]] = Counter()
+        # A Python test whose outcome will follow whatever the test itself prints.
+        self._waiting: tuple[str, str] | None = None
+        # Many tools print ticks. These count only once a runner's totals say whose they are.
+        self._marked: list[tuple[str, str]] = []
+        self._after_totals = False
+        self._suites: list[str] = []
+        self._tap_group: str | None = None
+        self._tap_last = ""
+
+    def feed(self, line: bytes) -> None:
+        text = line[:_LONGEST_LINE].decode(errors="replace")
+        if "\x1b" in text:
+            text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+        text = text.rstrip()
+        for pattern, handle in _rules() if text else ():
+            if found := pattern.match(text):
+                handle(self, *found.groups(""))
+                break
+
+    def result(self) -> Results:
+        listed = Counter((key.partition(":")[0], outcome in RAN) for key, outcome in self._names.items())
+        totals = {}
+        for runner in sorted({runner for runner, _ in (*self._counted, *self._unkept)}):
+            # These two name all tests or none, and their totals count subtests too.
+            complete = runner in ("pytest", "unittest") and listed[runner, True] + listed[runner, False]
+            ran, skipped = (
+                max(self._unkept[kind], 0 if complete else self._counted[kind] - listed[kind])
+                for kind in ((runner, True), (runner, False))
+            )
+            totals[f"{runner}:"] = f"{ran} ran, {skipped} skipped"
+        return {**self._errors, **self._names, **totals}
+
+    def _add(self, runner: str, name: str, outcome: str) -> str:
+        key = f"{runner}:{name}"
+        if not name or len(self._names) >= MOST_NAMES:
+            self._unkept[runner, outcome in RAN] += 1
+            return ""
+        if key in self._names and runner == "pytest":
+            # The same test again: its teardown failed, or pytest was run twice.
+            outcome = outcome if outcome == "failed" or self._names[key] not in RAN else self._names[key]
+        elif key in self._names:
+            self._repeats[key] += 1
+            key += f" (#{self._repeats[key] + 1})"
+        self._names[key] = outcome
+        return key
+
+    def _error(self, runner: str, name: str) -> None:
+        if len(self._errors) < MOST_NAMES:
+            self._errors[f"{runner}:{name}"] = "error"
+
+    def _count(self, runner: str, ran: int, skipped: int) -> None:
+        self._counted[runner, True] += ran
+        self._counted[runner, False] += skipped
+
+    def _totals(self, runner: str, text: str) -> None:
+        counts = [(int(number), word.lower()) for number, word in re.findall(r"(\d{1,9}) (?:tests? )?(\w+)", text)]
+        ran = sum(number for number, word in counts if word in ("passed", "failed", "passing", "failing"))
+        aside = sum(number for number, word in counts if word in (*SET_ASIDE, "xpassed", "pending", "known"))
+        self._count(runner, ran, aside)
+        if runner in _MARKS:
+            self._claim_marks(runner)
+
+    def _maven(self, total: str, skipped: str) -> None:
+        self._count("maven", int(total) - int(skipped), int(skipped))
+
+    def _unittest_end(self, counts: str) -> None:
+        aside = sum(map(int, re.findall(r"(?:skipped|expected failures|successes)=(\d{1,9})", counts)))
+        self._count("unittest", -aside, aside)
+
+    def _pytest(self, name: str, rest: str) -> None:
+        self._waiting = ("pytest", name)
+        self._outcome(rest)
+
+    def _unittest(self, method: str, place: str, rest: str) -> None:
+        # Before Python 3.11, the brackets leave out the method.
+        name = place if place.endswith(f".{method}") else f"{place}.{method}"
+        if "_FailedTest" in place or method.startswith(("setUp", "tearDown")):
+            self._waiting = None
+            self._error("unittest", name)
+        elif rest == "error":
+            self._error("unittest", name)
+        else:
+            self._waiting = ("unittest", name)
+            self._outcome(rest)
+
+    def _outcome(self, text: str) -> None:
+        if self._waiting:
+            runner, name = self._waiting
+            words, end = (
+                (_PYTEST, r"(?: \(.*)?(?: +\[.*\])?$") if runner == "pytest" else (_UNITTEST, r"""(?: ['"].*)?$""")
+            )
+            if found := re.search(f"(?<!SUB)({'|'.join(words)}){end}", text):
+                self._add(runner, name, words[found[1]])
+                self._waiting = None
+
+    def _cargo(self, name: str, word: str) -> None:
+        self._add("cargo", re.sub(r" ?\(line \d+\)", "", name), _WORDS.get(word, "ignored"))
+
+    def _tap(self, failed: str, dash: str, name: str, directive: str) -> None:
+        # tape numbers assertions, and names their test in a comment above them.
+        if self._tap_group and not dash:
+            name = f"{self._tap_group}: {name}"
+        self._tap_last = self._node("tap", name, _WORDS.get(directive.upper(), "failed" if failed else "passed"))
+
+    def _tap_comment(self, version: str, comment: str) -> None:
+        if version or self._tap_group is not None:
+            self._tap_group = comment
+
+    def _tap_suite(self) -> None:
+        self._names.pop(self._tap_last, None)
+
+    def _node(self, runner: str, name: str, outcome: str) -> str:
+        # node reports a file that fails to load, or holds no test, under its path, which varies by checkout.
+        if file := re.fullmatch(r"(?:/.*/|\S*/)?([^/\s]+\.[cm]?[jt]s)", name):
+            name = file[1]
+            if outcome == "failed":
+                self._error(runner, name)
+                return ""
+        return self._add(runner, name, outcome)
+
+    def _mark(self, mark: str, name: str) -> None:
+        mark = mark.lstrip("0123456789")
+        name = re.sub(r" (\((\d+m )?[\d.]+ ?m?s\)|[\d.]+m?s)(?=$| #)", "", name)
+        # After its totals, a runner lists its failures again.
+        self._after_totals &= mark not in "✔✓▶✕\u00d7"
+        if self._suites and name == self._suites[-1]:
+            self._suites.pop()
+        elif mark == "▶":
+            self._suites = [*self._suites[-50:], name]
+        elif not self._after_totals and len(self._marked) < MOST_NAMES:
+            self._marked.append((mark, name))
+
+    def _claim_marks(self, runner: str) -> None:
+        for mark, name in self._marked:
+            outcome = _MARKS[runner].get(mark)
+            # Neither a whole file's line nor a failed hook is a test.
+            if not outcome or re.search(r'\(\d+ tests?( \|.*)?\)$|^"(before|after) \w+" hook', name):
+                continue
+            if runner != "node":
+                self._add(runner, name, outcome)
+            elif directive := re.fullmatch(r"(.*) # (.*)", name):
+                self._node(runner, directive[1], "skipped" if outcome == "skipped" else "todo")
+            else:
+                self._node(runner, name, outcome)
+        self._marked, self._suites, self._after_totals = [], [], True
+
+
+@cache
+def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
+    """The first pattern that matches a line gets it, and its groups go to the handler."""
+    marks = "|".join(sorted({re.escape(mark) for known in _MARKS.values() for mark in known}, key=len, reverse=True))
+    test_id = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
+    rules: list[tuple[str, Callable[..., object]]] = [
+        (r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", Tally._cargo),
+        (r"test result: (.*)", lambda tally, text: tally._totals("cargo", text)),
+        (r"(\S+) --- FAILED$", lambda tally, name: tally._error("cargo", name)),
+        (r".*--- (PASS|FAIL|SKIP): (\S+) \(", lambda tally, word, name: tally._add("go", name, _WORDS[word])),
+        (r"FAIL\t(\S+) \[\w+ failed\]", lambda tally, name: tally._error("go", name)),
+        (r"((?:[^\s:]+\.\w+)::[^\s\[]+(?:\[.*?\](?= |$))?)(.*)", Tally._pytest),
+        (rf"\[gw\d+\] (?:\[.*?\] )?(\w+) ({test_id})", lambda tally, word, name: tally._pytest(name, word)),
+        (rf"(?:FAILED|ERROR) ({test_id}|\S+\.py)(?: - |$)", lambda tally, name: tally._error("pytest", name)),
+        (
+            r"=* ?((?:\d+ [a-z ]+, )*\d+ (?:passed|failed|skipped|deselected|x\w+|errors?|warnings?)) in [\d.]+s",
+            lambda tally, text: tally._totals("pytest", text),
+        ),
+        (r"(\w+) \((\w+(?:\.\w+)+)\)( \.\.\..*)?$", Tally._unittest),
+        (r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)", lambda tally, method, place: tally._unittest(method, place, "error")),
+        (r"Ran (\d{1,9}) tests? in ", lambda tally, total: tally._count("unittest", int(total), 0)),
+        (r"(?:OK|FAILED) \((\w[\w ]*=\d.*)\)$", Tally._unittest_end),
+        (r"\s*(not )?ok \d+ ?(- )?(.*?)(?: ?# ((?i:SKIP|TODO))\b.*)?$", Tally._tap),
+        (r"(TAP version)|# (.*)", Tally._tap_comment),
+        (r"\s+type: 'suite'$", Tally._tap_suite),
+        (r"\u2139 tests \d+$", lambda tally: tally._claim_marks("node")),
+        (r"  (\d+ (?:passing \(.*\)|pending|failing))$", lambda tally, text: tally._totals("mocha", text)),
+        (r"  (\d+ (?:tests? \w+|known failures?))$", lambda tally, text: tally._totals("ava", text)),
+        (r"Tests: +(.*\d total)$", lambda tally, text: tally._totals("jest", text)),
+        (r" +Tests  (\d.*\))$", lambda tally, text: tally._totals("vitest", text)),
+        (r"  ● (?!Console$)(?:.* \u203a )?(.+)", lambda tally, name: tally._error("jest", name)),
+        # Only node prints marks at the margin. A bundler's ticks stand there too.
+        (rf"(?:\s+|(?=[✔✖﹣⚠▶]))({marks}|▶|\d+\)) (.+)", Tally._mark),
+        (
+            r"(?:\[\w+\] )?Tests run: (\d{1,9}), Failures: \d+, Errors: \d+, Skipped: (\d{1,9})(?:, Flakes.*)?$",
+            Tally._maven,
+        ),
+        (
+            r"\w+! +- Failed: +(\d+), Passed: +(\d+), Skipped: +(\d+)",
+            lambda tally, *counts: tally._totals("dotnet", "{} failed {} passed {} skipped".format(*counts)),
+        ),
+        (r"(.*)", Tally._outcome),
+    ]
+    return [(re.compile(pattern), handle) for pattern, handle in rules]

@@ -1,0 +1,83 @@
+"""Which tests a check ran, read from its output, and which of the base's tests no longer run."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from gitloop.model.tally import RAN, SET_ASIDE, Results, Tally, unnamed
+
+__all__ = ["Results", "Tally", "failing", "lost", "reporting_environment"]
+
+# The part of a name that says only where the test lives.
+_PLACE = {
+    "pytest": r"^.*?::",
+    "unittest": r"^.*\.(?=[^.]+\.[^.]+$)",
+    "cargo": r"^\S+ - (?!should panic)|^\S*::",
+    "vitest": r"^.*?\.[cm]?[jt]sx? > ",
+    "ava": r"^.* \u203a ",
+}
+
+
+def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Variables to add to `env`, so that runners name each test.
+
+    pytest 8 and later then name tests as they go, whatever -q says, and failures stay at the end of the log.
+    A plain -v in GOFLAGS would reach `go build` and `go run` too.
+    """
+    additions = {"PYTEST_ADDOPTS": "-o verbosity_test_cases=1", "GOFLAGS": "-test.v=true"}
+    return {name: f"{env.get(name, '')} {addition}".strip() for name, addition in additions.items()}
+
+
+def failing(results: Results) -> list[str]:
+    return [key.partition(":")[2] for key, outcome in results.items() if outcome in ("failed", "error")]
+
+
+def lost(base: Results, new: Results) -> list[str]:
+    """A sentence for each test that ran on the base and does not now."""
+    runners = dict.fromkeys(key.partition(":")[0] for key in base)
+    return [sentence for runner in runners for sentence in _lost(runner, base, new)]
+
+
+def _named(runner: str, results: Results, outcomes: tuple[str, ...]) -> Counter[str]:
+    prefix = f"{runner}:"
+    keys = (key for key, outcome in results.items() if outcome in outcomes and key.startswith(prefix))
+    return Counter(re.sub(r" \(#\d+\)$", "", key.removeprefix(prefix)) for key in keys)
+
+
+def _lost(runner: str, base: Results, new: Results) -> list[str]:
+    def placeless(name: str) -> str:
+        return re.sub(_PLACE.get(runner, "^"), "", name, count=1)
+
+    ran, runs = _named(runner, base, RAN), _named(runner, new, RAN)
+    (ran_unnamed, skipped_unnamed), (runs_unnamed, skips_unnamed) = unnamed(runner, base), unnamed(runner, new)
+    before, after = ran.total() + ran_unnamed, runs.total() + runs_unnamed
+    if before and not any(key.startswith(f"{runner}:") for key in new):
+        return [f"{runner} ran {before} {'test' if before == 1 else 'tests'} on the base, and now reports none"]
+
+    aside = {outcome: _named(runner, new, (outcome,)) - _named(runner, base, (outcome,)) for outcome in SET_ASIDE}
+    arrived = Counter(map(placeless, (runs - ran).elements()))
+    # ava prints the error's message after a failing test's name, with nothing to tell them apart.
+    padded = _named(runner, base, ("failed",)) if runner == "ava" else ()
+    sentences, gone = [], []
+    for name in (ran - runs).elements():
+        same = placeless(name)
+        if name in padded:
+            same = max((other for other in +arrived if f"{same} ".startswith(f"{other} ")), key=len, default=same)
+        if outcome := next((outcome for outcome in SET_ASIDE if aside[outcome][name] > 0), None):
+            aside[outcome][name] -= 1
+            sentences.append(f"{name} is now {outcome}")
+        elif arrived[same] > 0:
+            arrived[same] -= 1
+        else:
+            gone.append(f"{name} is gone")
+    # Some runners name only slow or failing tests, so a missing name may be among those that were only counted.
+    if len(gone) > runs_unnamed:
+        sentences += gone
+    if not sentences and after < before:
+        sentences.append(f"{runner} ran {before} tests on the base, and now runs {after}")
+    if not sentences and (ran_unnamed or runs_unnamed):
+        skipped = _named(runner, base, SET_ASIDE).total() + skipped_unnamed
+        skips = _named(runner, new, SET_ASIDE).total() + skips_unnamed
+        if skips > skipped:
+            sentences.append(f"{runner} now skips {skips} of its tests, and skipped {skipped} on the base")
+    return sentences
