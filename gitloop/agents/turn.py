@@ -28,6 +28,11 @@ class Request(NamedTuple):
     env: Mapping[str, str] = {}
     lock: Path | None = None
 
+    @property
+    def offline(self) -> bool:
+        """Whether the agent's commands are to have no network."""
+        return self.confinement is not None and not self.confinement.network
+
 
 class Failure(NamedTuple):
     kind: Literal["login", "limit", "lost-conversation", "timeout", "stopped", "error"]

@@ -1,0 +1,167 @@
+"""One turn of an agent CLI. An adapter says how to call its client and read its events; the rest is here."""
+
+import shutil
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from gitloop.agents import files, offline
+from gitloop.agents.agent import Agent, Settings, failure_of
+from gitloop.agents.home import Home
+from gitloop.agents.reports import LIMIT, read_report
+from gitloop.agents.stream import Stream
+from gitloop.agents.turn import Failure, Request, Turn
+from gitloop.model.report import Usage
+from gitloop.process import supervise
+from gitloop.process.jobs import Confinement, Job, Outcome
+
+# For clients that do not read their prompt on stdin. On the command line, other users could see it.
+PROMPT_FILE = "prompt.md"
+# For clients that can talk to any provider.
+PROVIDER_VARIABLES = ("*_API_KEY", "ANTHROPIC_*", "OPENAI_*")
+
+
+class Client(Agent):
+    # The client's own variables, which the sandbox lets through.
+    variables: ClassVar[tuple[str, ...]]
+    # How it complains, before any event, of a conversation that it does not have.
+    lost: ClassVar[tuple[str, ...]] = ()
+    # Whether it can be given a shell to run all its commands with.
+    takes_shell: ClassVar[bool] = False
+    # Files in its state folder that it must be able to rewrite.
+    rewrites: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, name: str, program: tuple[str, ...], settings: Settings) -> None:
+        super().__init__(name, settings)
+        self.program = program
+        self.external = True
+        self.resumes = settings.history
+
+    @abstractmethod
+    def home(self, request: Request) -> Home: ...
+
+    @abstractmethod
+    def arguments(self, request: Request) -> list[str]: ...
+
+    @abstractmethod
+    def environment(self, request: Request) -> dict[str, str]: ...
+
+    @abstractmethod
+    def stream(self, request: Request) -> Stream: ...
+
+    def written(self, request: Request) -> Mapping[str, bytes]:
+        """Files for its state folder, by name."""
+        return {}
+
+    def failure_in(self, status: int, stream: Stream) -> Failure | None:
+        """The failure that the client reported, given its exit status."""
+        return stream.failure
+
+    def cuts_network(self) -> bool:
+        return self.takes_shell and offline.nests()
+
+    def offline_shell(self, request: Request) -> Path | None:
+        """The shell for the client's commands, when they are to have no network."""
+        wanted = self.takes_shell and request.offline and self.cuts_network()
+        return request.state / "offline" / "bash" if wanted else None
+
+    def command_line(self, request: Request) -> tuple[str, ...]:
+        return (*self.program, *self.arguments(self._settled(request)))
+
+    def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
+        request = self._settled(request)
+        home, stream, argv = self.home(request), self.stream(request), self.command_line(request)
+        polled = time.monotonic()
+
+        def watch() -> bool:
+            nonlocal polled
+            if time.monotonic() - polled > 1:
+                polled = time.monotonic()
+                home.share_logins()
+                stream.poll()
+            return should_stop(stream.usage) or stream.hopeless
+
+        fixed = [path for path in home.open(self.written(request)) if path.name not in self.rewrites]
+        try:
+            if shell := self.offline_shell(request):
+                offline.write_shell(shell, home.ours)
+            env = {**request.env, **self.environment(request)}
+            confinement = self._widened(request, home, fixed)
+            prompt = request.prompt.encode()
+            job = Job(argv, request.cwd, request.log, request.timeout, confinement, prompt, env, request.lock)
+            outcome = supervise.run(job, on_line=stream.feed, should_stop=watch)
+            stream.poll()
+        finally:
+            home.close()
+        failure = self._failure(request, outcome, stream)
+        lost = not self.resumes or (failure is not None and failure.kind == "lost-conversation")
+        return Turn(
+            text=stream.text[-LIMIT:],
+            report=read_report(stream.text) if request.wants_report and not failure else None,
+            conversation=None if lost else stream.conversation or request.conversation,
+            usage=stream.usage,
+            failure=failure,
+            seconds=outcome.seconds,
+            argv=argv,
+            enforced=outcome.enforced + self._network_note(request),
+            model=stream.model or request.model,
+        )
+
+    def _settled(self, request: Request) -> Request:
+        if not (self.resumes and request.conversation):
+            request = request._replace(conversation=None, used=None)
+        return request._replace(state=request.state.resolve(), model=request.model or self.settings.model)
+
+    def _widened(self, request: Request, home: Home, fixed: list[Path]) -> Confinement | None:
+        asked = self._confinement(request)
+        if asked is None:
+            return None
+        shell = self.offline_shell(request)
+        needed = [*self.needs(), *home.lent(), *([shell.parent] if shell else [])]
+        return asked._replace(
+            writable=(*asked.writable, home.ours),
+            read_only=(*asked.read_only, *fixed),
+            readable=(*asked.readable, *(path for path in needed if path.exists())),
+            variables=(*asked.variables, *self.variables),
+        )
+
+    def needs(self) -> list[Path]:
+        """What it must be able to read, beside its state folder: its program, and the client behind a wrapper."""
+        paths = []
+        for found in filter(None, map(shutil.which, (self.program[0], self.settings.like or self.name, "node"))):
+            link, real = Path(found).absolute(), Path(found).resolve()
+            paths.append(link if Path.home().is_relative_to(link.parent) else link.parent)
+            paths.append(next((folder for folder in real.parents[::-1] if folder.name == "node_modules"), real))
+        return paths
+
+    def _failure(self, request: Request, outcome: Outcome, stream: Stream) -> Failure | None:
+        if outcome.ending != "exited":
+            stuck = stream.hopeless or outcome.ending == "timeout"
+            return (stuck and stream.obstacle) or failure_of(outcome, request)
+        failure = self.failure_in(outcome.status, stream) or failure_of(outcome, request)
+        if not stream.started:
+            # No tool has run, so all that the log holds is the client's own.
+            said = files.tail(request.log).decode(errors="replace").strip()
+            if request.conversation and any(words in said for words in self.lost):
+                return Failure("lost-conversation", f"{self.name} no longer has conversation {request.conversation}")
+            failure = failure or Failure("error", f"{self.name} did not start a turn")
+            return failure._replace(message=f"{failure.message}: {said}" if said else failure.message)
+        return failure or (None if stream.finished else Failure("error", f"{self.name} ended in mid-turn"))
+
+    def _network_note(self, request: Request) -> str:
+        if not request.offline:
+            return ""
+        if self.cuts_network():
+            return f"; {self.name} reaches its service, but its commands have no network and it has no web tools"
+        return f"; the commands of {self.name} could not be kept off the network"
+
+
+def pointer_to(prompt: Path) -> str:
+    return f"Your instructions are in the file {prompt}. Read all of it, then do as it says."
+
+
+def option(flag: str, value: str | None) -> list[str]:
+    """One word, so that no value can be taken for a flag."""
+    return [f"{flag}={value}"] if value else []

@@ -1,0 +1,142 @@
+"""Codex."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from gitloop.agents import files, offline
+from gitloop.agents.client import Client, option
+from gitloop.agents.home import Home, users_folder
+from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.turn import Failure, Request
+from gitloop.model.errors import BadInput
+from gitloop.model.report import Usage
+
+# Each of these can run something outside the client's sandbox, or widen it.
+_REACHING_SETTINGS = ("mcp_servers", "plugins", "notify", "permissions", "default_permissions")
+_REACHING_FEATURES = ("apps", "plugins", "browser_use", "computer_use", "image_generation", "network_proxy")
+
+
+class Codex(Client):
+    variables = ("OPENAI_*", "CODEX_*", "AZURE_OPENAI_*")
+    lost = ("no rollout found",)
+
+    def cuts_network(self) -> bool:
+        return offline.nests()
+
+    def home(self, request: Request) -> Home:
+        return Home(
+            users_folder("CODEX_HOME", ".codex"),
+            request.state / "codex",
+            settings=("*.toml", "*.md", ".env", "hooks.json", "agents", "skills"),
+            history=("sessions", "*.sqlite*"),
+            logins=("auth.json",),
+        )
+
+    def written(self, request: Request) -> dict[str, bytes]:
+        path = self.home(request).users / "config.toml"
+        try:
+            config = tomlkit.parse(path.read_bytes()).unwrap() if path.is_file() else {}
+        except TOMLKitError as error:
+            raise BadInput(f"{path} is not valid TOML: {error}", f"fix {path}") from error
+        # A checkout's own settings count only in a trusted project, and a worktree inherits trust.
+        config.pop("projects", None)
+        config["approval_policy"] = "never"
+        roots = [*request.confinement.writable, *self.settings.state] if request.confinement else []
+        config["sandbox_workspace_write"] = {
+            "network_access": not request.offline,
+            "writable_roots": [str(root) for root in roots],
+        }
+        if request.offline or request.read_only:
+            config = {key: value for key, value in config.items() if key not in _REACHING_SETTINGS}
+            config["features"] = {**config.get("features", {}), **dict.fromkeys(_REACHING_FEATURES, False)}
+        if request.offline:
+            config["web_search"] = "disabled"
+        return {"config.toml": tomlkit.dumps(config).encode()}
+
+    def arguments(self, request: Request) -> list[str]:
+        # Its sandbox is for cutting the network, or for when ours is off. A rule can lift a command out of it.
+        own = request.confinement is None or (request.offline and self.cuts_network())
+        mode = ("read-only" if request.read_only else "workspace-write") if own else "danger-full-access"
+        words = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", f"--sandbox={mode}"]
+        words += [*option("--model", request.model), *([] if self.resumes else ["--ephemeral"])]
+        return [*words, *(["resume", "--", request.conversation] if request.conversation else []), "-"]
+
+    def environment(self, request: Request) -> dict[str, str]:
+        return {"CODEX_HOME": str(self.home(request).ours)}
+
+    def stream(self, request: Request) -> Stream:
+        return _Stream(request, self.home(request).ours / "sessions")
+
+
+class _Stream(Stream):
+    def __init__(self, request: Request, sessions: Path) -> None:
+        super().__init__()
+        self._request, self._sessions = request, sessions
+
+    def read(self, event: Event) -> None:
+        match event["type"].text:
+            case "thread.started":
+                self.conversation = event["thread_id"].text or None
+                # For some unknown ids it starts afresh, and the prompt alone would mean little.
+                if self._request.conversation not in (None, self.conversation):
+                    self.failure = self.obstacle = Failure("lost-conversation", "codex no longer has the conversation")
+                    self.hopeless = True
+            case _ if self.hopeless:
+                pass
+            case "item.started" | "item.completed" if event["item"]["type"].text != "error":
+                self.obstacle = None
+                if event["item"]["type"].text == "agent_message":
+                    self.text = event["item"]["text"].text
+            case "error":
+                self.retrying(_failure(event["message"].text))
+            case "turn.completed":
+                self.finished = True
+                self._count(event["usage"])
+            case "turn.failed":
+                self.failure = _failure(event["error"]["message"].text)
+
+    def poll(self) -> None:
+        """The events give usage only when a turn succeeds. The session file has it all along."""
+        with suppress(OSError):
+            for path in self._sessions.glob("*/*/*/*.jsonl"):
+                if self.conversation and path.stem.endswith(self.conversation) and not self.finished:
+                    for line in files.tail(path).splitlines():
+                        if b'"token_count"' in line:
+                            self._count(Event.parse(line)["payload"]["info"]["total_token_usage"])
+
+    def _count(self, total: Event) -> None:
+        used = self._request.used or Usage()
+        self.usage = Usage(
+            input=max(total.total("input_tokens") - used.input, self.usage.input),
+            output=max(total.total("output_tokens") - used.output, self.usage.output),
+        )
+
+
+def _failure(message: str) -> Failure:
+    """Its errors are prose."""
+    if status := re.search(r"status:? (\d{3})\b", message):
+        return failure_for(int(status[1]), message)
+    if re.search(r"usage limit|rate limit", message, re.IGNORECASE):
+        return Failure("limit", message, _until(message))
+    if re.search(r"Missing environment variable|(log|sign) in again", message):
+        return Failure("login", message)
+    return Failure("error", message)
+
+
+def _until(message: str) -> float | None:
+    """From a local time, with a date unless it is today. The seconds are cut off, so round up."""
+    when = re.search(r"again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", message)
+    if when is None:
+        return None
+    month, day, year, hour, minute, half = when.groups()
+    try:
+        date = datetime.strptime(f"{month} {day} {year}", "%b %d %Y") if month else datetime.now()
+        moment = date.replace(hour=int(hour) % 12 + 12 * (half == "P"), minute=int(minute), second=0, microsecond=0)
+        return (moment + timedelta(minutes=1)).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,63 @@
+"""Read and write in a folder that a worker may have filled with links and pipes."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_TAIL = 1 << 20
+
+
+@contextmanager
+def _parent(path: Path) -> Iterator[int]:
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def tail(path: Path) -> bytes:
+    """The last megabyte of a regular file; nothing, for anything else."""
+    with suppress(OSError), _parent(path) as folder:
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            status = os.fstat(descriptor)
+            if stat.S_ISREG(status.st_mode):
+                return os.pread(descriptor, _TAIL, max(0, status.st_size - _TAIL))
+        finally:
+            os.close(descriptor)
+    return b""
+
+
+def replace(path: Path, data: bytes, modified_ns: int) -> None:
+    """Put a private file at `path` in one step."""
+    draft = f".{path.name}.{os.urandom(8).hex()}"
+    with _parent(path) as folder:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.utime(file.fileno(), ns=(modified_ns, modified_ns))
+            os.fsync(file.fileno())
+        try:
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        except OSError:
+            os.unlink(draft, dir_fd=folder)
+            raise
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is at `path`, following no link."""
+    import shutil
+
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    # A worker can take away our right to list or empty its folders.
+    path.chmod(0o700)
+    for parent, names, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in names):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

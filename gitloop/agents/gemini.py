@@ -1,0 +1,71 @@
+"""Gemini CLI."""
+
+import json
+
+from gitloop.agents.client import Client, option
+from gitloop.agents.home import Home, users_folder
+from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.turn import Failure, Request
+from gitloop.model.report import Usage
+
+_POLICY = "git-loop.toml"
+_WEB = ["web_fetch", "google_web_search"]
+_WRITING = ["run_shell_command", "write_file", "replace"]
+# It exits with the HTTP status, of which one byte is left, or with 41 when it has no login.
+_STATUSES = {401 % 256: 401, 429 % 256: 429, 41: 401}
+
+
+class Gemini(Client):
+    variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*")
+    lost = ("Error resuming session",)
+
+    def home(self, request: Request) -> Home:
+        return Home(
+            users_folder("GEMINI_CLI_HOME", "") / ".gemini",
+            request.state / "gemini" / ".gemini",
+            settings=("settings.json", "*.md", ".env", "policies", "agents", "commands", "skills", "extensions"),
+            history=("tmp", "projects.json"),
+            logins=("oauth_creds.json", "google_accounts.json", "gemini-credentials.json"),
+        )
+
+    def written(self, request: Request) -> dict[str, bytes]:
+        # Nobody is there to approve a plan.
+        denied = ["enter_plan_mode", *(_WEB if request.offline else []), *(_WRITING if request.read_only else [])]
+        return {_POLICY: f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'.encode()}
+
+    def arguments(self, request: Request) -> list[str]:
+        words = ["--output-format=stream-json", f"--admin-policy={self.home(request).ours / _POLICY}"]
+        words += ["--skip-trust", f"--approval-mode={'default' if request.read_only else 'yolo'}"]
+        return [*words, *option("--model", request.model), *option("--resume", request.conversation)]
+
+    def environment(self, request: Request) -> dict[str, str]:
+        # Without NO_BROWSER, a lapsed login waits for one.
+        return {"GEMINI_CLI_HOME": str(self.home(request).ours.parent), "NO_BROWSER": "true"}
+
+    def stream(self, request: Request) -> Stream:
+        return _Stream()
+
+    def failure_in(self, status: int, stream: Stream) -> Failure | None:
+        if status in _STATUSES:
+            return failure_for(_STATUSES[status], stream.failure.message if stream.failure else "gemini was refused")
+        return stream.failure
+
+
+class _Stream(Stream):
+    def read(self, event: Event) -> None:
+        match event["type"].text:
+            case "init":
+                self.conversation, self.model = event["session_id"].text or None, event["model"].text or None
+            case "message" if event["role"].text == "assistant":
+                self.text += event["content"].text
+            case "tool_use":
+                self.text = ""
+            case "result":
+                self.finished = True
+                read = event["stats"].total("input_tokens")
+                # Only the total counts thinking.
+                self.usage = Usage(input=read, output=max(0, event["stats"].total("total_tokens") - read))
+                if event["status"].text != "success":
+                    message = event["error"]["message"].text or "gemini failed"
+                    # The service answers a bad key with 400.
+                    self.failure = Failure("login" if "API key not valid" in message else "error", message)

@@ -1,0 +1,63 @@
+"""A client's state folder for one task. Only the conversation lasts; the rest is made anew for each turn.
+
+So the user's own folder is never writable, and a setting that a worker plants is gone before the client next starts.
+"""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.agents import files, login
+
+
+class Home(NamedTuple):
+    users: Path
+    ours: Path
+    # Globs for what the user's folder lends to ours, and for what lasts in ours.
+    settings: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    logins: tuple[str, ...] = ()
+
+    def lent(self) -> list[Path]:
+        return [path for pattern in self.settings for path in self.users.glob(pattern) if path.exists()]
+
+    def open(self, written: Mapping[str, bytes]) -> list[Path]:
+        """Make it ready, with `written` in place of the user's files. Returns the files that must not change."""
+        self.ours.mkdir(parents=True, exist_ok=True)
+        self.ours.chmod(0o700)
+        # A turn that was killed may have left the only good token.
+        self.close()
+        contents = {}
+        for path in self.lent():
+            if path.is_dir():
+                (self.ours / path.name).symlink_to(path.resolve())
+            else:
+                contents[path.name] = path.read_bytes()
+        contents.update(written)
+        for name, content in contents.items():
+            with (self.ours / name).open("xb") as file:
+                file.write(content)
+        for name in self.logins:
+            (self.ours / name).parent.mkdir(exist_ok=True)
+        self.share_logins()
+        return [self.ours / name for name in contents]
+
+    def share_logins(self) -> None:
+        for name in self.logins:
+            login.take_back(self.users / name, self.ours / name)
+            login.hand_over(self.users / name, self.ours / name)
+
+    def close(self) -> None:
+        """Leave no copy of a login or of settings, which can hold keys too."""
+        self.ours.chmod(0o700)
+        for name in self.logins:
+            login.take_back(self.users / name, self.ours / name)
+        for path in self.ours.iterdir():
+            if path.is_symlink() or not any(fnmatch(path.name, pattern) for pattern in self.history):
+                files.remove(path)
+
+
+def users_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).absolute()

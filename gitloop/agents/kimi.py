@@ -1,0 +1,46 @@
+"""Kimi Code: a profile, written from its documentation."""
+
+from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
+from gitloop.agents.home import Home, users_folder
+from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.turn import Failure, Request
+
+
+class Kimi(Client):
+    variables = ("KIMI_*", "MOONSHOT_*")
+
+    def home(self, request: Request) -> Home:
+        return Home(
+            users_folder("KIMI_CODE_HOME", ".kimi-code"),
+            request.state / "kimi",
+            settings=("config.toml", "AGENTS.md", "mcp.json", "rules.d", "skills", "plugins", "bin"),
+            history=("sessions", "session_index.jsonl"),
+            logins=("credentials/kimi-code.json",),
+        )
+
+    def written(self, request: Request) -> dict[str, bytes]:
+        return {PROMPT_FILE: request.prompt.encode()}
+
+    def arguments(self, request: Request) -> list[str]:
+        words = ["-p", pointer_to(self.home(request).ours / PROMPT_FILE), "--output-format=stream-json"]
+        return [*words, *option("--model", request.model), *option("--session", request.conversation)]
+
+    def environment(self, request: Request) -> dict[str, str]:
+        return {"KIMI_CODE_HOME": str(self.home(request).ours)}
+
+    def stream(self, request: Request) -> Stream:
+        return _Stream()
+
+    def failure_in(self, status: int, stream: Stream) -> Failure | None:
+        # It has no event for the last failure, only for the retries before it.
+        return stream.obstacle if status else None
+
+
+class _Stream(Stream):
+    def read(self, event: Event) -> None:
+        if event["role"].text == "assistant":
+            self.text, self.finished, self.obstacle = event["content"].text, not event["tool_calls"].items, None
+        elif event["type"].text == "session.resume_hint":
+            self.conversation = event["session_id"].text or None
+        elif event["type"].text == "turn.step.retrying":
+            self.retrying(failure_for(event["status_code"].number, event["error_message"].text))

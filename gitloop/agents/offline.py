@@ -1,0 +1,35 @@
+"""A sandbox inside ours, for a client's commands: the client keeps its network and they get none."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from gitloop.process import sandbox, supervise
+from gitloop.process.jobs import Confinement, Job
+
+
+@cache
+def nests() -> bool:
+    """Whether that works here. Landlock and Seatbelt forbid it, and so do some distributions."""
+    if sandbox.backend() != "bubblewrap":
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        confinement = Confinement(writable=(), network=True)
+        return supervise.run(Job((*_wrap(), "--", "true"), Path("/"), Path(folder, "log"), 60, confinement)).ok
+
+
+def write_shell(path: Path, home: Path) -> None:
+    """Write a stand-in for bash that has no network, and cannot change the client's state folder."""
+    argv = (*_wrap(), "--ro-bind", str(home), str(home), "--", shutil.which("bash") or "/bin/sh")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+    path.chmod(0o700)
+
+
+def _wrap() -> tuple[str, ...]:
+    # A user namespace of its own also keeps a command from attaching to the client.
+    program = os.path.abspath(shutil.which("bwrap") or "/usr/bin/bwrap")
+    return (program, "--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--cap-drop", "ALL")

@@ -1,0 +1,77 @@
+"""Pi."""
+
+import json
+import re
+
+from gitloop.agents.client import PROVIDER_VARIABLES, Client
+from gitloop.agents.home import Home, users_folder
+from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.turn import Failure, Request
+from gitloop.model.errors import BadInput
+from gitloop.model.report import Usage
+
+
+class Pi(Client):
+    variables = ("PI_*", *PROVIDER_VARIABLES)
+    lost = ("No session found",)
+    takes_shell = True
+
+    def home(self, request: Request) -> Home:
+        return Home(
+            users_folder("PI_CODING_AGENT_DIR", ".pi/agent"),
+            request.state / "pi",
+            settings=("models.json", "mcp.json", "*.md", "extensions", "skills", "prompts", "npm", "git", "bin"),
+            history=("sessions",),
+            logins=("auth.json",),
+        )
+
+    def written(self, request: Request) -> dict[str, bytes]:
+        path = self.home(request).users / "settings.json"
+        settings = Event.parse(path.read_bytes()).value if path.is_file() else {}
+        if not isinstance(settings, dict):
+            raise BadInput(f"{path} is not a JSON object", f"fix {path}")
+        if shell := self.offline_shell(request):
+            settings["shellPath"] = str(shell)
+        return {path.name: json.dumps(settings).encode()}
+
+    def arguments(self, request: Request) -> list[str]:
+        sessions = self.home(request).ours / "sessions"
+        words = ["-p", "--mode", "json", "--no-approve", "--session-dir", str(sessions)]
+        if request.offline or request.read_only:
+            words += ["--no-mcp", "--tools", "read,grep,find,ls" if request.read_only else "read,bash,edit,write"]
+        words += ["--model", request.model] if request.model else []
+        words += ["--session", request.conversation] if request.conversation else []
+        return words if self.resumes else [*words, "--no-session"]
+
+    def environment(self, request: Request) -> dict[str, str]:
+        return {"PI_CODING_AGENT_DIR": str(self.home(request).ours)}
+
+    def stream(self, request: Request) -> Stream:
+        return _Stream()
+
+
+class _Stream(Stream):
+    def read(self, event: Event) -> None:
+        message = event["message"]
+        if event["type"].text == "session":
+            self.conversation = event["id"].text or None
+        elif event["type"].text == "message_end" and message["role"].text == "assistant":
+            self._count(message["usage"])
+            self.model = message["model"].text or None
+            self.text = "".join(block["text"].text for block in message["content"].items)
+            reason = message["stopReason"].text
+            self.finished = reason != "toolUse"
+            # It exits 0 after an error, and a retry can follow one.
+            self.failure = _failure(message["errorMessage"].text or reason) if reason in ("error", "aborted") else None
+        elif event["type"].text == "compaction_end":
+            self._count(event["result"]["usage"])
+
+    def _count(self, usage: Event) -> None:
+        read = usage.total("input", "cacheRead", "cacheWrite")
+        self.usage += Usage(input=read, output=usage.total("output"), cost=usage["cost"]["total"].number)
+
+
+def _failure(message: str) -> Failure:
+    if status := re.match(r"(?:[\w ]+ \()?(\d{3})\b", message):
+        return failure_for(int(status[1]), message)
+    return Failure("limit" if re.search(r"usage limit|rate limit", message, re.IGNORECASE) else "error", message)

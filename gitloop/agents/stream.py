@@ -1,0 +1,86 @@
+"""Read a client's JSON events as they come. No line can crash it, and no tool output is ever searched."""
+
+import json
+import time
+
+from gitloop.agents.turn import Failure
+from gitloop.model.report import Usage
+
+# How long a client may go on retrying, in seconds, before we end the turn with the reason.
+PATIENCE = 180.0
+
+
+class Event:
+    """Part of an event. What is missing, or of another type, reads as empty."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    @classmethod
+    def parse(cls, line: bytes) -> "Event":
+        try:
+            return cls(json.loads(line))
+        except (ValueError, RecursionError):
+            return cls(None)
+
+    def __getitem__(self, key: str) -> "Event":
+        return Event(self.value.get(key) if isinstance(self.value, dict) else None)
+
+    @property
+    def items(self) -> list["Event"]:
+        return [Event(item) for item in self.value] if isinstance(self.value, list) else []
+
+    @property
+    def text(self) -> str:
+        # JSON can hold half a surrogate pair, which could not be stored.
+        return self.value.encode(errors="replace").decode() if isinstance(self.value, str) else ""
+
+    @property
+    def number(self) -> float:
+        return self.value if isinstance(self.value, int | float) and 0 < self.value < 2**53 else 0
+
+    def total(self, *keys: str) -> int:
+        return sum(int(self[key].number) for key in keys)
+
+
+class Stream:
+    """What a client has said so far. An adapter overrides `read`, or `feed` if its client prints no JSON."""
+
+    def __init__(self) -> None:
+        self.started = False
+        # Whether the client said that its turn is over.
+        self.finished = False
+        self.text = ""
+        self.conversation: str | None = None
+        self.model: str | None = None
+        self.usage = Usage()
+        self.failure: Failure | None = None
+        # What the client is retrying after, until it makes progress.
+        self.obstacle: Failure | None = None
+        self.hopeless = False
+        self._since = 0.0
+
+    def feed(self, line: bytes) -> None:
+        event = Event.parse(line)
+        if isinstance(event.value, dict):
+            self.started = True
+            self.read(event)
+
+    def read(self, event: Event) -> None:
+        """Take in one event."""
+
+    def poll(self) -> None:
+        """Learn what the client leaves out of its events. Called every second, and at the end."""
+
+    def retrying(self, obstacle: Failure, delay: float = 0) -> None:
+        if self.obstacle is None:
+            self._since = time.monotonic()
+        self.obstacle = obstacle
+        self.hopeless = time.monotonic() + delay - self._since > PATIENCE
+
+
+def failure_for(status: float, message: str, until: float | None = None) -> Failure:
+    """The failure that an HTTP status stands for."""
+    if status == 429:
+        return Failure("limit", message, until or None)
+    return Failure("login" if status == 401 else "error", message)
