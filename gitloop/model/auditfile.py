@@ -58,7 +58,11 @@ def parse(text: str) -> Audit:
     fields = _fields(text)
     decision, remarks = _decision([field for field in fields if field.label == "decision"], text)
     remarks += [field.text() for field in fields if field.label == "reason"]
-    return Audit(decision, _findings(fields), _commit(fields), "\n".join(filter(None, remarks)))
+    findings = _findings(fields)
+    if decision != "ACCEPTED" and not findings and not any(remarks):
+        # The worker must be told something, so prose under any other heading will do.
+        remarks = [field.text() for field in fields if not field.label]
+    return Audit(decision, findings, _commit(fields), "\n".join(filter(None, remarks)))
 
 
 def _fields(text: str) -> list[_Field]:

@@ -49,6 +49,8 @@ def lines(text: str) -> Iterator[Line]:
     from markdown_it import MarkdownIt
 
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    # Text pasted from a page or a terminal brings these along.
+    text = re.sub(r"\x1b\[[\d;]*m|\0", "", text).replace("\xa0", " ")
     # Markdown ends a comment or a tag at a blank line, where its writer does not.
     hidden = r"(?ms)(```.*?```|`[^`\n]*`)|<!--.*?(?:-->|\Z)|^ *<(blockquote|pre|del|s)\b.*?(?:</\2>|\Z)"
     text = re.sub(hidden, _hide, text)
@@ -92,6 +94,11 @@ def _row(header: list[str], cells: list[str]) -> list[str]:
     if not header:
         return [f"{cells[0]}: {' | '.join(cells[1:])}"]
     pairs = [(labelled(name)[0], name, cell) for name, cell in zip(header, cells, strict=False)]
+    labels = {label for label, _, _ in pairs}
+    if "title" not in labels and labels & {"severity", "required_fix"}:
+        # The findings' column goes by another name, such as Problem.
+        others = (cell for label, _, cell in pairs if not label)
+        pairs.append(("title", "Finding", max(others, key=len, default="")))
     pairs.sort(key=lambda pair: pair[0] != "title")
     extra = "".join(f" | {cell}" for cell in cells[len(header) :])
     return [f"{name}: {cell}{extra}" for label, name, cell in pairs if label]

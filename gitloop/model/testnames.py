@@ -22,9 +22,13 @@ def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
     """Variables to add to `env`, so that runners name each test.
 
     pytest 8 and later then name tests as they go, whatever -q says, and failures stay at the end of the log.
+    A file that cannot be imported still fails the run, but no longer hides the other files' names.
     A plain -v in GOFLAGS would reach `go build` and `go run` too.
     """
-    additions = {"PYTEST_ADDOPTS": "-o verbosity_test_cases=1", "GOFLAGS": "-test.v=true"}
+    additions = {
+        "PYTEST_ADDOPTS": "-o verbosity_test_cases=1 --continue-on-collection-errors",
+        "GOFLAGS": "-test.v=true",
+    }
     return {name: f"{env.get(name, '')} {addition}".strip() for name, addition in additions.items()}
 
 

@@ -65,6 +65,12 @@ TABLES = """| Field | Value |
 """
 LAYOUTS = [PLAIN, HEADINGS, NUMBERED, TABLES, "\ufeff" + PLAIN.replace("\n", "\r\n"), PLAIN.replace(": ", "\uff1a")]
 
+LAYOUTS += [
+    HEADINGS.replace(" ", "\xa0"),
+    PLAIN.replace("Finding", "\x1b[1mFinding"),
+    TABLES.replace("Finding", "Problem"),
+]
+
 
 @pytest.mark.parametrize("text", LAYOUTS)
 def test_every_layout_gives_the_same_audit(text):
@@ -138,6 +144,10 @@ def test_values_keep_their_lines_and_code():
     )
     assert audit.reason == "no key\nask Ann\nor Bo"
     assert audit.findings == (Finding("x", evidence="Fix: <!-- a -->\n b"),)
+
+
+def test_a_rework_in_free_prose_keeps_its_words():
+    assert parse("Decision: REWORK\n## What is wrong\nIt leaks.").reason == "It leaks."
 
 
 def test_the_size_limit_is_stated():

@@ -107,8 +107,10 @@ def test_past_the_limit_tests_are_only_counted(monkeypatch):
 
 def test_a_quiet_pytest_names_its_tests_and_still_ends_with_the_failure(tmp_path):
     (tmp_path / "test_a.py").write_text("def test_bad(): assert 0\ndef test_good(): pass\ndef test_off(): pass\n")
+    (tmp_path / "test_b.py").write_text("import not_written_yet\n")
     env = reporting_environment({"PYTEST_ADDOPTS": "-k 'not off'"})
     run = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert read(run.stdout).items() >= {("pytest:test_a.py::test_good", "passed")}
     assert "test_off" not in run.stdout
-    assert run.stdout.splitlines()[-2].startswith("FAILED test_a.py::test_bad")
+    assert run.stdout.splitlines()[-3].startswith("FAILED test_a.py::test_bad")
+    assert set(failing(read(run.stdout))) == {"test_a.py::test_bad", "test_b.py"}
