@@ -45,12 +45,12 @@ def clipped(log: Path, redactor: "Redactor", limit: int = 200_000) -> str:
             return redactor.text(_text(file.read(size)))
         # Each half is judged with what lies beyond its cut, so that a secret across the cut is still recognised.
         half = limit // 2
-        head, after = _text(file.read(half)), _text(file.read(redactor.reach))
+        head = file.read(half + redactor.reach)
         margin = min(redactor.reach, size - half)
         file.seek(size - half - margin)
-        before, tail = _text(file.read(margin)), _text(file.read(half))
-    first = redactor.text(head + after, end=len(head))
-    last = redactor.text(before + tail, start=len(before))
+        tail = file.read(margin + half)
+    first = redactor.text(_text(head), end=len(_text(head[:half])))
+    last = redactor.text(_text(tail), start=len(_text(tail[:margin])))
     return first + _gap(size - 2 * half) + last
 
 

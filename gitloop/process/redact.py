@@ -70,6 +70,11 @@ def secret_name(name: str) -> bool:
     return bool(re.search(_SECRET_NAME, name)) and not re.search(_PLAIN_NAME, name)
 
 
+def holds_token(text: str) -> bool:
+    """Whether `text` holds a token of a known shape, a private key or an authorization header."""
+    return any(_tokens(text)) or any(_keys(text)) or "authorization:" in text.lower()
+
+
 def dotenv_values(text: str) -> list[str]:
     """The values in a .env file that may be secret. Hosts, modes and the like also occur in honest code."""
     entry = (
@@ -128,10 +133,7 @@ class Redactor:
         return "".join([*pieces, text[start:end]])
 
     def _sure(self, text: str) -> Iterator[tuple[int, int, str]]:
-        for kind, hints, pattern in _SHAPES:
-            for match in _matches(hints, pattern, text):
-                if _starts_word(text, match.start()) and not _made_up(match[0]):
-                    yield *match.span(), kind
+        yield from _tokens(text)
         yield from _keys(text)
         for value, kind in self._values.items():
             start = text.find(value)
@@ -142,6 +144,14 @@ class Redactor:
 
 def _matches(hints: tuple[str, ...], pattern: str, text: str) -> Iterable[re.Match[str]]:
     return re.finditer(pattern, text, re.ASCII) if any(hint in text for hint in hints) else ()
+
+
+def _tokens(text: str) -> Iterator[tuple[int, int, str]]:
+    # The shortest token has 17 characters.
+    for kind, hints, pattern in _SHAPES if len(text) >= 17 else ():
+        for match in _matches(hints, pattern, text):
+            if _starts_word(text, match.start()) and not _made_up(match[0]):
+                yield *match.span(), kind
 
 
 def _starts_word(text: str, at: int) -> bool:

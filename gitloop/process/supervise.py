@@ -1,52 +1,175 @@
-"""The one door for programs that we do not trust."""
+"""The one door for programs that we do not trust.
 
+A keeper process stands between us and each job. It owns the clock and the lock, and ends the job when we close its
+lifeline, which the kernel does for us if we are killed.
+"""
+
+import marshal
 import os
-import signal
+import select
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from typing import Literal
+from contextlib import ExitStack, closing
+from io import FileIO
+from typing import TYPE_CHECKING
 
-from gitloop.process import locks
+from gitloop.model.errors import Refused
+from gitloop.process import locks, logs, sandbox
 from gitloop.process.jobs import Job, Outcome
-from gitloop.process.programs import child_environment
+
+if TYPE_CHECKING:
+    from gitloop.process.orders import Orders, Result
+
+LONGEST_LINE = 4 << 20
+_POLL_SECONDS = 0.2
+_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_KEEPER = "import sys; sys.path.append(sys.argv[1]); from gitloop.process.keeper import main; main(*sys.argv[2:])"
 
 
 def run(
     job: Job, *, on_line: Callable[[bytes], None] | None = None, should_stop: Callable[[], bool] | None = None
 ) -> Outcome:
-    """Run `job` to its end. `on_line` gets each line of stdout, without its newline."""
-    argv = list(job.argv)
-    if limits := job.confinement:
-        wrap = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-        wrap += ["--unshare-all", "--die-with-parent", *(["--share-net"] if limits.network else [])]
-        for flag, paths in (("--ro-bind-try", limits.readable), ("--bind", limits.writable)):
-            wrap += [word for path in paths for word in (flag, str(path), str(path))]
-        argv = [*wrap, "--", *argv]
-    ending: Literal["exited", "timeout", "stopped"] = "exited"
-    job.log.parent.mkdir(parents=True, exist_ok=True)
+    """Run `job` to its end. However this returns or raises, every process that the job started is gone.
+
+    `on_line` gets each line of stdout without its newline, cut at LONGEST_LINE. A job killed by signal N has
+    status 128 + N. Raises Refused when the job could not be started.
+    """
+    stopping = should_stop or (lambda: False)
     with ExitStack() as stack:
-        if job.lock:
-            stack.enter_context(locks.hold(job.lock))
-        stdin, stdout = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-        log = stack.enter_context(job.log.open("wb"))
-        stdin.write(job.stdin)
-        stdin.seek(0)
-        start, env = time.monotonic(), child_environment(job.env)
-        child = subprocess.Popen(argv, cwd=job.cwd, env=env, stdin=stdin, stdout=stdout, stderr=log, process_group=0)
-        while child.poll() is None and ending == "exited":
-            time.sleep(0.01)
-            if time.monotonic() - start > job.timeout:
-                ending = "timeout"
-            elif should_stop and should_stop():
-                ending = "stopped"
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
-        stdout.seek(0)
-        for line in stdout:
-            log.write(line)
-            if on_line:
-                on_line(line.removesuffix(b"\n"))
-    return Outcome(ending, child.wait(), time.monotonic() - start, "bubblewrap: writes" if limits else "no sandbox")
+        lock = None
+        while job.lock and lock is None:
+            try:
+                lock = stack.enter_context(locks.hold(job.lock, wait=_POLL_SECONDS))
+            except locks.Busy:
+                if stopping():
+                    logs.Writer(job.log).close()
+                    return Outcome("stopped", 137, 0.0, "not started")
+        # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
+        for _ in range(3):
+            if outcome := _attempt(job, lock, on_line, stopping):
+                return outcome
+    reason = job.log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise Refused(f"could not start {job.argv[0]}: {reason}", "git loop doctor")
+
+
+def _attempt(
+    job: Job, lock: int | None, on_line: Callable[[bytes], None] | None, stopping: Callable[[], bool]
+) -> Outcome | None:
+    name = os.urandom(6).hex()
+    scratch = os.path.join(sandbox.scratch_folder(), name) if job.confinement else ""
+    began = time.monotonic()
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(logs.Writer(job.log)))
+        (their_lifeline, lifeline), (report, their_report) = _pipe(stack), _pipe(stack)
+        passed = [their_lifeline.fileno(), their_report.fileno()]
+        # Without `site` it starts sooner; only Linux can find strays without an installed package.
+        python = [sys.executable, "-I", *(["-S"] if sys.platform == "linux" else []), "-c", _KEEPER, _ROOT]
+        keeper = subprocess.Popen(
+            [*python, *map(str, passed), scratch],
+            bufsize=0,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # One pipe keeps the two in order, when nobody needs them apart.
+            stderr=subprocess.PIPE if on_line else subprocess.STDOUT,
+            pass_fds=passed if lock is None else [*passed, lock],
+            start_new_session=True,
+        )
+        stack.enter_context(keeper)
+        marker = f"GIT_LOOP_JOB_{name}"
+        try:
+            their_lifeline.close()
+            their_report.close()
+            # Drawn up while the keeper's interpreter starts.
+            from gitloop.process import orders
+
+            given = orders.draw_up(job, marker, scratch)
+            _send(given, lifeline)
+            _relay(keeper, job.stdin, log, _Lines(on_line), report, lambda: lifeline.close() if stopping() else None)
+        finally:
+            lifeline.close()
+            if keeper.wait() != 0:
+                from gitloop.process import strays
+
+                strays.end_marked(marker)
+                strays.remove(scratch)
+        said = report.readall()
+    # With its keeper killed, nobody saw how the job ended, and that is never a pass.
+    result: Result = marshal.loads(said) if said else ("exited", 137, time.monotonic() - began, "started")
+    ending, status, seconds, notes = result
+    if ending == "exited" and "started" not in notes:
+        return None
+    return Outcome(ending, status, seconds, orders.enforced(job, given, "namespaces" in notes))
+
+
+def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
+    read, write = os.pipe()
+    return stack.enter_context(FileIO(read)), stack.enter_context(FileIO(write, "w"))
+
+
+def _send(orders: "Orders", lifeline: FileIO) -> None:
+    with open(lifeline.fileno(), "wb", closefd=False) as file:
+        marshal.dump(marshal.dumps(orders), file)  # type: ignore[arg-type]
+
+
+class _Lines:
+    def __init__(self, on_line: Callable[[bytes], None] | None) -> None:
+        self._on_line = on_line
+        self._line = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        if self._on_line:
+            *whole, rest = data.split(b"\n")
+            for piece in whole:
+                self._on_line(bytes(self._line + piece[: LONGEST_LINE - len(self._line)]))
+                self._line.clear()
+            self._line += rest[: LONGEST_LINE - len(self._line)]
+
+    def finish(self) -> None:
+        if self._line:
+            self.feed(b"\n")
+
+
+def _relay(
+    keeper: "subprocess.Popen[bytes]",
+    prompt: bytes,
+    log: logs.Writer,
+    lines: _Lines,
+    report: FileIO,
+    tick: Callable[[], None],
+) -> None:
+    """Feed the job and record what it prints, until the keeper reports and the pipes have run dry."""
+    assert keeper.stdin and keeper.stdout
+    stdin, stdout, unsent = keeper.stdin.fileno(), keeper.stdout.fileno(), memoryview(prompt)
+    os.set_blocking(stdin, False)
+    watched = select.poll()
+    watched.register(stdin, select.POLLOUT)
+    for pipe in filter(None, (keeper.stdout, keeper.stderr, report)):
+        watched.register(pipe, select.POLLIN)
+    over, due = False, 0.0
+    # The end of a pipe cannot be waited for: the job may have handed it to a program that is not ours to end.
+    while (ready := watched.poll(0 if over else _POLL_SECONDS * 1000)) or not over:
+        for descriptor, _ in ready:
+            if descriptor == report.fileno():
+                over = True
+                watched.unregister(descriptor)
+            elif descriptor == stdin:
+                try:
+                    unsent = unsent[os.write(stdin, unsent) :]
+                except BrokenPipeError:
+                    unsent = unsent[:0]
+                if not unsent:
+                    watched.unregister(stdin)
+                    keeper.stdin.close()
+            elif data := os.read(descriptor, 1 << 16):
+                log.write(data)
+                if descriptor == stdout:
+                    lines.feed(data)
+            else:
+                watched.unregister(descriptor)
+        if not over and time.monotonic() >= due:
+            tick()
+            due = time.monotonic() + _POLL_SECONDS
+    lines.finish()

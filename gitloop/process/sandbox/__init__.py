@@ -1,21 +1,71 @@
-"""The sandbox around a job."""
+"""The sandbox around a job: bubblewrap where it works, else Landlock; Seatbelt on macOS.
 
-import shutil
+The keeper imports this package too, so everything slow is imported where it is used.
+"""
 
-from gitloop.model.errors import Refused
-from gitloop.process.jobs import Confinement
+from __future__ import annotations
+
+import os
+import stat
+import sys
+
+from gitloop.model.errors import BadInput, Refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gitloop.process.jobs import Confinement
+
+_chosen: dict[str, str | None] = {}
 
 
 def backend() -> str | None:
-    return "bubblewrap" if shutil.which("bwrap") else None
+    """The sandbox that jobs get here. GIT_LOOP_SANDBOX narrows the choice to one, and cannot turn it off."""
+    forced = os.environ.get("GIT_LOOP_SANDBOX", "")
+    if forced not in _chosen:
+        _chosen[forced] = _choose(forced)
+    return _chosen[forced]
 
 
 def require() -> None:
     if backend() is None:
+        if forced := os.environ.get("GIT_LOOP_SANDBOX"):
+            raise Refused(
+                f"GIT_LOOP_SANDBOX asks for {forced}, which does not work on this machine",
+                "unset GIT_LOOP_SANDBOX, install bubblewrap, or pass --no-sandbox",
+            )
         raise Refused("no sandbox works on this machine", "install bubblewrap, or pass --no-sandbox")
 
 
 def likely_cause(log_tail: str, confinement: Confinement | None) -> str | None:
-    if confinement and "Read-only file system" in log_tail:
-        return "The sandbox probably refused a write; allow it with `git config --add loop.writable DIR`."
-    return None
+    """A sentence that names the setting to change, when a job's failure looks like the sandbox's doing."""
+    from gitloop.process.sandbox import causes
+
+    return causes.likely(log_tail, confinement) if confinement else None
+
+
+def scratch_folder() -> str:
+    """Holds the temporary files of every running job, so that hiding it hides them from one another."""
+    folder = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), f"git-loop-{os.getuid()}")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    found = os.lstat(folder)
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
+        raise Refused(f"{folder} is not yours alone", "remove it, or set TMPDIR to a folder of your own")
+    return folder
+
+
+def _choose(forced: str) -> str | None:
+    if forced not in ("", "bubblewrap", "landlock"):
+        raise BadInput(f"GIT_LOOP_SANDBOX is {forced!r}", "set it to bubblewrap or landlock, or unset it")
+    if sys.platform == "darwin":
+        from gitloop.process.sandbox import seatbelt
+
+        return "seatbelt" if not forced and seatbelt.works() else None
+    if sys.platform != "linux":
+        return None
+    from gitloop.process.sandbox import bubblewrap
+
+    if forced != "landlock" and bubblewrap.works():
+        return "bubblewrap"
+    from gitloop.process.sandbox import landlock, seccomp
+
+    return "landlock" if forced != "bubblewrap" and landlock.version() and seccomp.works() else None
