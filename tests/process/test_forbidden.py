@@ -113,6 +113,11 @@ def test_a_read_only_file_turned_into_a_link_reveals_nothing(confined):
     assert "keeping .git read-only" in outcome.enforced
 
 
+def test_a_writable_folder_turned_into_a_link_opens_nothing(confined):
+    (confined.work / "state").symlink_to(confined.write("home/.ssh/id_rsa", "s3cret").parent)
+    assert "s3cret" not in confined.output("! cat state/id_rsa", writable=(confined.work, confined.work / "state"))
+
+
 def test_the_filter_for_old_kernels_leaves_only_connected_pairs(root):
     machine = Machine(root, "none")
     script = """

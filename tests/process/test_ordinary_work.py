@@ -75,6 +75,13 @@ def test_a_check_uses_the_cache_and_cannot_poison_it(root, kind, user):
     assert (cache / "uv/package").read_text() == "good\n"
 
 
+def test_a_cache_that_the_user_declared_is_used(confined):
+    theirs = confined.write("home/uv/old").parent
+    confined.env["UV_CACHE_DIR"] = str(theirs)
+    assert confined.output("echo $UV_CACHE_DIR") != f"{theirs}\n"
+    assert confined.output("echo $UV_CACHE_DIR", writable=(theirs,)) == f"{theirs}\n"
+
+
 def test_setup_keeps_private_registries_without_their_credentials(confined):
     confined.write(
         "home/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=s3cret\n//b.test/:_authToken=${B}\n"

@@ -59,4 +59,5 @@ def likely(tail: str, limits: Confinement) -> str | None:
 
 
 def _writable(what: str, folder: str) -> str:
-    return f"The sandbox probably {what}; to allow that, run `git config --add loop.writable {folder}`."
+    first = "" if folder == "DIR" or os.path.exists(folder) else "create it and "
+    return f"The sandbox probably {what}; to allow that, {first}run `git config --add loop.writable {folder}`."

@@ -23,11 +23,14 @@ def confine(orders: Orders, job: Job, limits: Confinement, scratch: str) -> None
 
     view = _surroundings(job, limits, ours, env, scratch)
     _replace_settings(view, limits, ours, env, scratch)
-    view.add("read", limits.readable)
-    view.add("write", (*limits.writable, f"{scratch}/tmp", f"{scratch}/cache"))
+    view.add("read", _unbent(limits.readable, limits))
+    view.add("write", (*_unbent(limits.writable, limits), f"{scratch}/tmp", f"{scratch}/cache"))
     if view.access(orders["cwd"]) in ("hide", "private"):
         view.add("read", [orders["cwd"]])
-    env = _provide_cache(orders, view, limits, env, scratch)
+    # A cache that the user has both named and made writable stays where it is.
+    declared = _real(limits.writable)
+    chosen = {name: path for name, path in env.items() if any(within(path, folder) for folder in declared)}
+    env = _provide_cache(orders, view, limits, env, scratch) | chosen
     # One that a worker has turned into a link to something hidden must not bring that into view.
     view.add("keep", [path for path in _real(limits.read_only) if view.access(path) == "write"])
     view.add("hide", limits.hidden)
@@ -50,6 +53,17 @@ def _real(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     return [os.path.realpath(path) for path in paths]
 
 
+def _unbent(paths: Iterable[str | os.PathLike[str]], limits: Confinement) -> list[str]:
+    """The real paths, less any that leads out of a writable folder: an earlier job may have put that link there."""
+    folders = {*map(os.path.abspath, limits.writable), *_real(limits.writable)}
+    kept = []
+    for path in map(os.path.abspath, paths):
+        real = os.path.realpath(path)
+        if all(within(real, os.path.realpath(one)) for one in folders if within(os.path.dirname(path), one)):
+            kept.append(real)
+    return kept
+
+
 def _surroundings(job: Job, limits: Confinement, ours: dict[str, str], env: dict[str, str], scratch: str) -> View:
     """What every job gets, before its own confinement is laid over it."""
     view = View()
@@ -62,7 +76,7 @@ def _surroundings(job: Job, limits: Confinement, ours: dict[str, str], env: dict
     # Programs get installed beside logins, as in ~/.docker/bin, and /etc/resolv.conf often leads into /run.
     needed = ["/etc/resolv.conf", *(entry for entry in env.get("PATH", "").split(":") if entry.startswith("/"))]
     hidden = _real(limits.hidden)
-    for path in _real(needed):
+    for path in _unbent(needed, limits):
         if view.access(path) == "hide" and path not in usual and not any(within(path, one) for one in hidden):
             view.add("read", [path])
     view.add("read", [path for name, path in credentials.pointers(ours) if credentials.passed(name, limits.variables)])
