@@ -57,8 +57,11 @@ class _Stream(Stream):
         super().__init__()
         self._output = Output()
 
+    @property
+    def started(self) -> bool:
+        return self.finished or self.failure is not None
+
     def feed(self, line: bytes) -> None:
-        self.started = True
         self._output.add(line)
         if error := re.match(rb"litellm\.(\w+Error)", line):
             self.failure = failure_for(_STATUSES.get(error[1], 0), line.decode(errors="replace"))

@@ -81,12 +81,6 @@ class _Stream(Stream):
         self._error = ""
         self._until: float | None = None
 
-    def feed(self, line: bytes) -> None:
-        started = self.started
-        super().feed(line)
-        # A failed resume gives a result, with no init event before it.
-        self.started = started or self.conversation is not None
-
     def read(self, event: Event) -> None:
         match event["type"].text, event["subtype"].text:
             case "system", "init":

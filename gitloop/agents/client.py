@@ -10,7 +10,7 @@ from typing import ClassVar
 from gitloop.agents import files, offline
 from gitloop.agents.agent import Agent, Settings, failure_of
 from gitloop.agents.home import Home
-from gitloop.agents.reports import LIMIT, read_report
+from gitloop.agents.reports import read_report
 from gitloop.agents.stream import Stream
 from gitloop.agents.turn import Failure, Request, Turn
 from gitloop.model.report import Usage
@@ -26,8 +26,9 @@ PROVIDER_VARIABLES = ("*_API_KEY", "ANTHROPIC_*", "OPENAI_*")
 class Client(Agent):
     # The client's own variables, which the sandbox lets through.
     variables: ClassVar[tuple[str, ...]]
-    # How it complains, before any event, of a conversation that it does not have.
+    # How it complains, before it starts a turn, of a conversation or a login that it does not have.
     lost: ClassVar[tuple[str, ...]] = ()
+    logged_out: ClassVar[tuple[str, ...]] = ()
     # Whether it can be given a shell to run all its commands with.
     takes_shell: ClassVar[bool] = False
     # Files in its state folder that it must be able to rewrite.
@@ -73,6 +74,7 @@ class Client(Agent):
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         request = self._settled(request)
         home, stream, argv = self.home(request), self.stream(request), self.command_line(request)
+        home = home if self.resumes else home._replace(history=())
         polled = time.monotonic()
 
         def watch() -> bool:
@@ -98,7 +100,7 @@ class Client(Agent):
         failure = self._failure(request, outcome, stream)
         lost = not self.resumes or (failure is not None and failure.kind == "lost-conversation")
         return Turn(
-            text=stream.text[-LIMIT:],
+            text=stream.text,
             report=read_report(stream.text) if request.wants_report and not failure else None,
             conversation=None if lost else stream.conversation or request.conversation,
             usage=stream.usage,
@@ -131,8 +133,7 @@ class Client(Agent):
         """What it must be able to read, beside its state folder: its program, and the client behind a wrapper."""
         paths = []
         for found in filter(None, map(shutil.which, (self.program[0], self.settings.like or self.name, "node"))):
-            link, real = Path(found).absolute(), Path(found).resolve()
-            paths.append(link if Path.home().is_relative_to(link.parent) else link.parent)
+            real = Path(found).resolve()
             paths.append(next((folder for folder in real.parents[::-1] if folder.name == "node_modules"), real))
         return paths
 
@@ -142,10 +143,12 @@ class Client(Agent):
             return (stuck and stream.obstacle) or failure_of(outcome, request)
         failure = self.failure_in(outcome.status, stream) or failure_of(outcome, request)
         if not stream.started:
-            # No tool has run, so all that the log holds is the client's own.
-            said = files.tail(request.log).decode(errors="replace").strip()
+            # It never began, so the log holds only its own complaint.
+            said = "\n".join(files.tail(request.log).decode(errors="replace").strip().splitlines()[-20:])
             if request.conversation and any(words in said for words in self.lost):
                 return Failure("lost-conversation", f"{self.name} no longer has conversation {request.conversation}")
+            if any(words in said for words in self.logged_out):
+                failure = Failure("login", f"{self.name} is not logged in")
             failure = failure or Failure("error", f"{self.name} did not start a turn")
             return failure._replace(message=f"{failure.message}: {said}" if said else failure.message)
         return failure or (None if stream.finished else Failure("error", f"{self.name} ended in mid-turn"))

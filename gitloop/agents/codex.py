@@ -46,10 +46,11 @@ class Codex(Client):
         # A checkout's own settings count only in a trusted project, and a worktree inherits trust.
         config.pop("projects", None)
         config["approval_policy"] = "never"
-        roots = [*request.confinement.writable, *self.settings.state] if request.confinement else []
+        limits = request.confinement
+        roots = [*limits.writable, limits.cache] if limits else []
         config["sandbox_workspace_write"] = {
             "network_access": not request.offline,
-            "writable_roots": [str(root) for root in roots],
+            "writable_roots": [str(root) for root in roots if root and root.exists()],
         }
         if request.offline or request.read_only:
             config = {key: value for key, value in config.items() if key not in _REACHING_SETTINGS}

@@ -27,8 +27,11 @@ class Opencode(Client):
 
     def needs(self) -> list[Path]:
         config = users_folder("XDG_CONFIG_HOME", ".config") / "opencode"
-        # It will not start without this folder, and could not make it.
+        # On its first run it makes these, and stops if it cannot.
         config.mkdir(parents=True, exist_ok=True)
+        for folder in (config, Path.home() / ".opencode"):
+            if folder.is_dir() and not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("node_modules\npackage*.json\nbun.lock\n.gitignore\n")
         return [*super().needs(), config]
 
     def arguments(self, request: Request) -> list[str]:

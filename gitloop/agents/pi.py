@@ -14,6 +14,7 @@ from gitloop.model.report import Usage
 class Pi(Client):
     variables = ("PI_*", *PROVIDER_VARIABLES)
     lost = ("No session found",)
+    logged_out = ("No API key found",)
     takes_shell = True
 
     def home(self, request: Request) -> Home:
@@ -51,10 +52,15 @@ class Pi(Client):
 
 
 class _Stream(Stream):
+    # It names the session even when it then cannot start.
+    _session: str | None = None
+
     def read(self, event: Event) -> None:
         message = event["message"]
         if event["type"].text == "session":
-            self.conversation = event["id"].text or None
+            self._session = event["id"].text or None
+        elif event["type"].text == "agent_start":
+            self.conversation = self._session
         elif event["type"].text == "message_end" and message["role"].text == "assistant":
             self._count(message["usage"])
             self.model = message["model"].text or None

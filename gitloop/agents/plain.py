@@ -15,17 +15,29 @@ class Output:
 
     def __init__(self) -> None:
         self._tail = bytearray()
-        self.last_line = b""
+        self._last_line = b""
 
     def add(self, line: bytes) -> None:
-        self._tail += line.removesuffix(b"\n") + b"\n"
-        del self._tail[:-LIMIT]
+        self._tail += line
+        self._tail += b"\n"
+        del self._tail[: -LIMIT - 1]
         if line.strip():
-            self.last_line = line
+            self._last_line = line
 
     @property
     def text(self) -> str:
-        return self._tail.decode(errors="replace").strip()
+        text = self._tail.decode(errors="replace")
+        if len(self._tail) > LIMIT:
+            # Whole lines only: half a secret would not be recognised.
+            text = f"[Only the last {LIMIT:,} bytes are kept.]\n" + text.partition("\n")[2]
+        return text.strip()
+
+    @property
+    def ending(self) -> str:
+        """The last line, and the rest of the JSON object or Markdown fence that it closes."""
+        if self._last_line.strip() in (b"}", b"```"):
+            return self._tail[self._tail.rfind(b"\n{") + 1 :].decode(errors="replace")
+        return self._last_line.decode(errors="replace")
 
 
 class Plain(Agent):
@@ -59,7 +71,7 @@ class Plain(Agent):
         failure = failure_of(outcome, request)
         report = None
         if request.wants_report and not failure:
-            report = read_report(output.last_line.decode(errors="replace")) or Report(status="done")
+            report = read_report(output.ending) or Report(status="done")
         return Turn(
             output.text, report, None, usage, failure, outcome.seconds, job.argv, outcome.enforced, request.model
         )

@@ -47,7 +47,6 @@ class Stream:
     """What a client has said so far. An adapter overrides `read`, or `feed` if its client prints no JSON."""
 
     def __init__(self) -> None:
-        self.started = False
         # Whether the client said that its turn is over.
         self.finished = False
         self.text = ""
@@ -60,10 +59,13 @@ class Stream:
         self.hopeless = False
         self._since = 0.0
 
+    @property
+    def started(self) -> bool:
+        return bool(self.conversation or self.text or self.obstacle)
+
     def feed(self, line: bytes) -> None:
         event = Event.parse(line)
         if isinstance(event.value, dict):
-            self.started = True
             self.read(event)
 
     def read(self, event: Event) -> None:

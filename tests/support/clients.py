@@ -4,6 +4,7 @@ A client only ever runs in a network namespace of its own, with a cleared enviro
 """
 
 import fcntl
+import functools
 import json
 import os
 import pickle
@@ -17,7 +18,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.scripted_model import Json, Model
+from tests.support.scripted_model import KEY, Json, Model
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools" / "clients"
@@ -36,8 +37,8 @@ PROGRAMS = {
 }
 NAMES = ("claude", "codex", "gemini", "opencode", "pi")
 STAMP = TOOLS / "installed"
+NAMESPACE = ("unshare", "--net", *(["--map-root-user"] if os.getuid() else []))
 
-KEY = "made-up-key-0123456789"
 MODEL_PORT, LISTENER_PORT = 18080, 18081
 MODEL = f"http://127.0.0.1:{MODEL_PORT}"
 # Stands for the rest of the network. `Ran.visits` has the paths that were fetched from it.
@@ -53,12 +54,18 @@ class Ran(NamedTuple):
     visits: list[str]
 
 
+@functools.cache
 def available() -> bool:
+    """Whether the clients are installed, and this machine lets us make the namespace that they run in."""
+    return _installed() and subprocess.run([*NAMESPACE, "true"], capture_output=True).returncode == 0
+
+
+def _installed() -> bool:
     return STAMP.exists() and STAMP.read_text() == repr(PROGRAMS)
 
 
 def install() -> None:
-    if available():
+    if _installed():
         return
     if sys.platform != "linux" or not shutil.which("npm"):
         print("The tests with real agent clients are skipped: they need npm, on Linux.")
@@ -92,10 +99,9 @@ def run(
     path = [programs, (BIN / "node").resolve().parent, Path(sys.executable).parent, "/usr/bin", "/bin"]
     variables = {"HOME": str(home), "PATH": os.pathsep.join(map(str, path)), "LANG": "C.UTF-8"}
     order = (script, argv, cwd, {**variables, **_log_in(client, home), **env})
-    namespace = ["unshare", "--net", *(["--map-root-user"] if os.getuid() else [])]
     inside = [sys.executable, "-c", "from tests.support.clients import _inside; _inside()"]
     done = subprocess.run(
-        [*namespace, *inside], input=pickle.dumps(order), stdout=subprocess.PIPE, cwd=ROOT, check=True
+        [*NAMESPACE, *inside], input=pickle.dumps(order), stdout=subprocess.PIPE, cwd=ROOT, check=True
     )
     return Ran(*pickle.loads(done.stdout))
 

@@ -11,6 +11,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+KEY = "made-up-key-0123456789"
 # What each reply costs. Part of the input is cached, and part of the output is reasoning.
 INPUT, CACHED, OUTPUT, REASONING = 100, 40, 20, 5
 
@@ -71,7 +72,9 @@ def anthropic(step: Json, number: int, request: Json) -> Iterator[Json]:
 
 def responses(step: Json, number: int, request: Json) -> Iterator[Json]:
     item: Json
-    if "tool" in step:
+    if "code" in step:
+        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec", "input": step["code"]}
+    elif "tool" in step:
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step["tool"]}
         item["arguments"] = json.dumps(step["arguments"])
     else:
@@ -142,6 +145,9 @@ class Model(ThreadingHTTPServer):
         step = self.script[min(len(self.requests), len(self.script)) - 1]
         if "shell" not in step:
             return step
+        if "exec" in tools:
+            # Codex's newer models reach the shell through a script.
+            return {"code": f"text(await tools.exec_command({json.dumps({'cmd': step['shell']})}))"}
         # A model can call a tool that it was not offered; the client must refuse it.
         tool = next((name for name in SHELLS if name in tools), "bash")
         return call(tool, **{SHELLS[tool]: step["shell"]}, **step["arguments"])
@@ -160,7 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
         events = next((events for ending, events in FORMATS.items() if path.endswith(ending)), None)
         if events is None:
             return self._reply(404, "application/json", "{}")
-        step = self.server.step_for(request)
+        step = self.server.step_for(request) if KEY in str(self.headers) else fail(401)
         if "hang" in step:
             threading.Event().wait()
         if status := step.get("status"):
