@@ -22,3 +22,10 @@ class Untrusted(LoopError):
     """The records that the command needs cannot be trusted."""
 
     status = 3
+
+
+class NewerFormat(ValueError):
+    """Written by a later release. Not damage, so no repair may set it aside."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} is newer than this git loop understands")

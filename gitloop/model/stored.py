@@ -4,6 +4,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from gitloop.model.errors import NewerFormat
+
+FORMAT = 1
+
 Oid = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 
 
@@ -18,3 +22,10 @@ def explain(error: ValidationError) -> str:
     field = ".".join(str(part) for part in first["loc"])
     message = first["msg"].removeprefix("Value error, ")
     return f"{field}: {message}" if field else message
+
+
+def require_known_format(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"format: expected {FORMAT}")
+    if version > FORMAT:
+        raise NewerFormat(f"format {version}")

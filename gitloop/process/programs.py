@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -39,13 +40,34 @@ def call(
     a signal to our process group cannot leave its work half done.
     """
     try:
-        return subprocess.run(
-            argv,
-            cwd=cwd,
-            env=child_environment(env),
-            input=None if attached else stdin,
-            capture_output=not attached,
-            start_new_session=finish,
+        pipe = None if attached else subprocess.PIPE
+        # Not subprocess.run, which kills the program on Ctrl-C, and with it the chance to remove its lock files.
+        child = subprocess.Popen(
+            argv, cwd=cwd, env=child_environment(env), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=finish
         )
+        out, err = child.communicate(None if attached else stdin)
+        return subprocess.CompletedProcess(argv, child.returncode, out, err)
     except FileNotFoundError as error:
         raise BadInput(f"cannot run {argv[0]}: {error.filename} was not found", f"install {argv[0]}") from error
+
+
+def ourselves(*args: str) -> list[str]:
+    """The command line that runs `git loop ARGS` with this very installation."""
+    return [sys.executable, "-P", "-m", "gitloop", *args]
+
+
+def detach(argv: Sequence[str], cwd: Path, log: Path) -> int:
+    """Start `argv` beyond the reach of our terminal. Returns its id once it is ready, and closes stdout."""
+    with open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as errors:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=child_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+        )
+    assert child.stdout
+    child.stdout.read()
+    return child.pid

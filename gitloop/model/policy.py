@@ -1,0 +1,101 @@
+"""What a team agrees on: protected branches, checks, limits and keys."""
+
+import hashlib
+import json
+import tomllib
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from gitloop.model.stored import FORMAT, Stored, explain, require_known_format
+
+Role = Literal["owner", "auditor", "supervisor", "verifier"]
+Line = Annotated[str, Field(pattern=r"\S")]
+Branch = Annotated[str, Field(pattern=r"^[^\s~^:\\\x00-\x1f]+$")]
+
+
+class Setting(Stored):
+    # A setting that we do not know may be a typo, or a rule that we would fail to enforce.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Key(Setting):
+    person: Annotated[str, Field(pattern=r"^[^\s\",*?!\x00-\x1f]+$")]
+    key: Annotated[str, Field(pattern=r"^[a-z0-9@.-]+ [A-Za-z0-9+/]+=*$")]
+    roles: tuple[Role, ...]
+
+    @property
+    def name(self) -> str:
+        """How stock git shows the signer."""
+        return self.person if {"owner", "auditor"} & set(self.roles) else f"machine:{self.person}"
+
+
+class Limits(Setting):
+    rounds: PositiveInt = 15
+    errors: PositiveInt = 3
+    failures: PositiveInt = 3
+    idle_rounds: PositiveInt = 2
+    round_timeout: PositiveFloat = 3600
+    check_timeout: PositiveFloat = 3600
+    seconds: PositiveFloat | None = None
+    tokens: PositiveInt | None = None
+    cost: PositiveFloat | None = None
+
+
+class Check(Setting):
+    run: Line
+    # The check applies only when a change touches one of these paths; none means always.
+    when: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_line(cls, value: Any) -> Any:
+        return {"run": value} if isinstance(value, str) else value
+
+
+class Policy(Setting):
+    format: int = FORMAT
+    default_branch: Branch
+    protect: tuple[Branch, ...]
+    setup: str = ""
+    setup_inputs: tuple[str, ...] = ()
+    checks: dict[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Check] = Field(default_factory=dict)
+    allow_sensitive: tuple[str, ...] = ()
+    guarded: tuple[str, ...] = ()
+    ship: str = ""
+    acceptances: PositiveInt = 1
+    independent_auditor: bool = False
+    agent_auditors: tuple[str, ...] = ()
+    limits: Limits = Field(default_factory=Limits)
+    keys: tuple[Key, ...]
+
+    @model_validator(mode="after")
+    def _keys_can_govern(self) -> Self:
+        if not any("owner" in key.roles for key in self.keys):
+            raise ValueError("keys: no key has the role owner, so nobody could change the policy again")
+        if len({key.key for key in self.keys}) < len(self.keys):
+            raise ValueError("keys: a key is listed twice")
+        return self
+
+    def protects(self, branch: str) -> bool:
+        return any(fnmatchcase(branch, pattern) for pattern in self.protect)
+
+    def holder(self, public_key: str, role: Role | None = None) -> Key | None:
+        return next((key for key in self.keys if key.key == public_key and role in (None, *key.roles)), None)
+
+    @property
+    def suite(self) -> str:
+        """Names the checks, so that a pass under other checks is not taken for a pass under these."""
+        checks = {name: [check.run, check.when] for name, check in self.checks.items()}
+        return hashlib.sha256(json.dumps([self.setup, checks], sort_keys=True).encode()).hexdigest()
+
+
+def parse(text: str) -> Policy:
+    """Raises ValueError, with the line or field at fault."""
+    settings = tomllib.loads(text)
+    require_known_format(settings.get("format", FORMAT))
+    try:
+        return Policy.model_validate(settings)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from error

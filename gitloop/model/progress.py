@@ -1,0 +1,66 @@
+"""What happens next to a task: when its driver must halt, and what a person should run."""
+
+from gitloop.model.records import Halted
+from gitloop.model.report import Usage
+from gitloop.model.task import State, Task
+from gitloop.model.text import counted
+
+
+def over_budget(task: Task, usage: Usage | None = None, seconds: float = 0) -> tuple[str, str] | None:
+    """The budget that is used up, counting a round in progress, and the option that extends it."""
+    limits, used = task.limits, task.usage + (usage or Usage())
+    if limits.tokens and used.tokens >= limits.tokens:
+        return f"it used its budget of {limits.tokens:,} tokens", f"--tokens {limits.tokens}"
+    if limits.cost and used.cost >= limits.cost:
+        return f"it used its budget of ${limits.cost:g}", f"--cost {limits.cost:g}"
+    if limits.seconds and task.seconds + seconds >= limits.seconds:
+        return f"it used its budget of {limits.seconds:g} seconds", f"--seconds {limits.seconds:g}"
+    return None
+
+
+def exhausted(task: Task) -> tuple[str, str] | None:
+    if task.spent >= task.limits.rounds:
+        return f"it used its {counted(task.limits.rounds, 'round')}", "--rounds 5"
+    return over_budget(task)
+
+
+def halt_before_round(task: Task) -> Halted | None:
+    """Why the driver must not begin another round, if it must not."""
+    streaks, limits = task.streaks, task.limits
+    last = f": {task.reason}" if task.reason else ""
+    failed_check = task.state == "verify-failed"
+    if streaks.errors >= limits.errors:
+        return Halted(state="failed", reason=f"the worker failed {counted(streaks.errors, 'time')} in a row{last}")
+    if streaks.failures >= limits.failures:
+        return Halted(
+            state="verify-failed", reason=f"{counted(streaks.failures, 'verification')} failed in a row{last}"
+        )
+    if streaks.idle >= limits.idle_rounds:
+        reason = f"the worker changed nothing in {counted(streaks.idle, 'round')} in a row{last}"
+        return Halted(state="verify-failed" if failed_check else "failed", reason=reason)
+    if spent := exhausted(task):
+        state = "verify-failed" if failed_check else "failed" if streaks.errors else "budget-exceeded"
+        return Halted.model_validate({"state": state, "reason": spent[0] + last})
+    return None
+
+
+def next_command(task: Task, state: State, *, external: bool = False) -> str:
+    """`state` is the task's as this clone sees it. `external`: its next round needs leave to call a service."""
+    name = task.name
+    match state:
+        case "running":
+            return f"git loop wait {name}"
+        case "verified" | "needs-review":
+            return f"git loop audit {name}"
+        case "accepted":
+            return f"git loop land {name}"
+        case "landed":
+            return f"git loop log {name}"
+        case "cancelled":
+            return "git loop status"
+    if task.by_hand:
+        return f"git loop verify {name}"
+    run = " --allow-external" if external else ""
+    if (spent := exhausted(task)) and (task.feedback or not task.claimed):
+        return f"git loop extend {name} {spent[1]} --run{run}"
+    return f"git loop run {name}{run}"

@@ -1,0 +1,382 @@
+"""The facts that a ledger holds. docs/format.md describes each one."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
+
+from pydantic import ValidationError
+
+from gitloop.model.errors import NewerFormat
+from gitloop.model.policy import Key, Limits, Role
+from gitloop.model.report import Report, Usage
+from gitloop.model.stored import Oid, Stored, explain, require_known_format
+from gitloop.model.text import one_line
+
+RECORD_LIMIT = 4 * 2**20
+
+Decision = Literal["ACCEPTED", "REWORK", "BLOCKED"]
+Verdict = Literal["verified", "needs-review", "verify-failed"]
+Halt = Literal["stopped", "failed", "verify-failed", "budget-exceeded", "blocked"]
+
+
+class File(Stored):
+    """One line of a manifest: a file under refs/loop/evidence/NAME."""
+
+    path: str
+    sha256: str
+    size: int
+
+
+class Result(Stored):
+    name: str
+    command: str
+    # "passed", or how it failed: "exit 2", "timed out".
+    outcome: str
+    seconds: float
+    log: str
+    flaky: bool = False
+    reused: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+
+class Trial(Stored):
+    """The checks, run on one tree."""
+
+    tree: Oid
+    suite: str
+    results: tuple[Result, ...]
+    enforced: str = ""
+
+    @property
+    def failed(self) -> list[Result]:
+        return [result for result in self.results if not result.passed]
+
+
+class Worker(Stored):
+    """Who works on a task. With neither agent nor command, it is the default agent, or a person."""
+
+    agent: str | None = None
+    command: str | None = None
+    model: str | None = None
+    complexity: Literal["LOW", "MED", "HIGH"] | None = None
+    network: bool = False
+
+
+EVENTS: dict[str, type["Event"]] = {}
+
+
+class Event(Stored):
+    """A subclass names its kind, and the role that may sign it; with no role, any key in the policy may."""
+
+    kind: ClassVar[str]
+    # True for the kind that begins a ledger.
+    opens: ClassVar[bool] = False
+    signed_by: ClassVar[tuple[Role, ...]]
+
+    evidence: tuple[File, ...] = ()
+
+    def __init_subclass__(cls, kind: str = "", role: Role | None = None, **rest: Any) -> None:
+        super().__init_subclass__(**rest)
+        cls.kind, cls.signed_by = kind, (role,) if role else get_args(Role)
+        if kind:
+            EVENTS[kind] = cls
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        """The signer needs one of these."""
+        return self.signed_by
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        """Commits that must stay reachable for as long as this record does."""
+        return ()
+
+    def headline(self) -> str:
+        return self.kind.capitalize()
+
+
+class Started(Event, kind="started", role="supervisor"):
+    opens = True
+
+    name: str
+    goal: str
+    brief: str = ""
+    target: str
+    base: Oid
+    scope: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    # Each as NAME@ID, since a name can change.
+    after: tuple[str, ...] = ()
+    worker: Worker
+    limits: Limits
+    # The branch whose commits were adopted, which `verify` follows.
+    follows: str | None = None
+    clone: str
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return (self.base,)
+
+    def headline(self) -> str:
+        return f"Started: {one_line(self.goal)}"
+
+
+class Configured(Event, kind="configured", role="supervisor"):
+    worker: Worker
+    limits: Limits
+
+    def headline(self) -> str:
+        return "Worker or limits changed"
+
+
+class RoundBegan(Event, kind="round-began", role="verifier"):
+    round: int
+    agent: str
+    clone: str
+
+    def headline(self) -> str:
+        return f"Round {self.round} began: {self.agent}"
+
+
+class OnCommit(Event):
+    """An event that names the task's checkpoint, and the commit that its change is measured from."""
+
+    base: Oid
+    commit: Oid
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return self.base, self.commit
+
+
+class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
+    # What the worker claims, or the kind of failure that ended its turn.
+    outcome: Literal[
+        "done", "in_progress", "blocked", "login", "limit", "lost-conversation", "timeout", "stopped", "error"
+    ]
+    message: str = ""
+    changed: bool
+    report: Report | None = None
+    usage: Usage
+    seconds: float
+    model: str | None = None
+    conversation: str | None = None
+    until: float | None = None
+    delivered: tuple[Oid, ...] = ()
+    enforced: str
+
+    @property
+    def spends_round(self) -> bool:
+        return self.outcome not in ("login", "limit", "lost-conversation", "stopped")
+
+    def headline(self) -> str:
+        return f"Round ended at {self.commit[:7]}: {self.outcome}"
+
+
+class Checked(OnCommit, kind="checked", role="verifier"):
+    verdict: Verdict
+    # Faults that no override waives: out of scope, a sensitive file, missing evidence.
+    problems: tuple[str, ...] = ()
+    # Ways in which the change moves what it is judged by.
+    test_changes: tuple[str, ...] = ()
+    new_tests_fail_on_base: bool | None = None
+    trial: Trial | None = None
+    # The same checks, with the guarded paths as the base has them.
+    as_base: Trial | None = None
+    # The commits from base to commit are a person's own, and land as they are.
+    adopted: bool = False
+    delivered: tuple[Oid, ...] = ()
+
+    @property
+    def manifest(self) -> str:
+        return digest(self.evidence)
+
+    @property
+    def failed(self) -> list[Result]:
+        return self.trial.failed if self.trial else []
+
+    @property
+    def reason(self) -> str:
+        faults = [*self.problems, *(f"check {result.name} failed ({result.outcome})" for result in self.failed)]
+        unchecked = "no check is configured" if self.verdict == "needs-review" else ""
+        return "; ".join(faults or self.test_changes) or unchecked
+
+    def headline(self) -> str:
+        return f"Checked {self.commit[:7]}: {self.verdict}" + (f" ({one_line(self.reason)})" if self.reason else "")
+
+
+class Moved(OnCommit, kind="moved", role="verifier"):
+    """The work now stands on another base. With a reason, a landing sent it back."""
+
+    reason: str = ""
+    conflicts: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        return f"Moved onto {self.base[:7]}" + (f": {one_line(self.reason)}" if self.reason else "")
+
+
+class Restarted(OnCommit, kind="restarted", role="supervisor"):
+    def headline(self) -> str:
+        return f"Restarted from {self.base[:7]}"
+
+
+class Feedback(Event, kind="feedback"):
+    text: str
+
+    def headline(self) -> str:
+        return f"Feedback: {one_line(self.text)}"
+
+
+class Halted(Event, kind="halted", role="verifier"):
+    state: Halt
+    reason: str
+
+    def headline(self) -> str:
+        return f"Halted as {self.state}: {one_line(self.reason)}"
+
+
+class Advised(Event, kind="advised", role="verifier"):
+    """An auditing agent's opinion. Only its REWORK has an effect: it goes to the worker."""
+
+    agent: str
+    decision: Decision
+    commit: Oid
+    reason: str
+    usage: Usage
+
+    def headline(self) -> str:
+        return f"{self.agent} advises {self.decision} on {self.commit[:7]}"
+
+
+class Decided(Event, kind="decided", role="auditor"):
+    decision: Decision
+    commit: Oid
+    manifest: str
+    reason: str = ""
+    via: Literal["terminal", "script", "agent"]
+    # An override: the failing checks that an owner waives, for `reason`.
+    waives: tuple[str, ...] = ()
+    allow_test_changes: bool = False
+    # The auditing agent that decided. Policy must name it, and the machine key signs for it.
+    agent: str | None = None
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return ("owner" if self.waives else "supervisor" if self.agent else "auditor",)
+
+    def headline(self) -> str:
+        override = f" with an override of {', '.join(self.waives)}" if self.waives else ""
+        return f"{self.decision} {self.commit[:7]}{override}" + (f": {one_line(self.reason)}" if self.reason else "")
+
+
+class Landing(Event, kind="landing", role="supervisor"):
+    """The proof of a landing, written before the branch moves."""
+
+    target: str
+    # The commits that this acceptance covers, and the checked tip that holds them.
+    commits: tuple[Oid, ...]
+    tip: Oid
+    trial: Trial
+    acceptances: tuple[Oid, ...]
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return (self.tip,)
+
+    def headline(self) -> str:
+        return f"Landing on {self.target} as {self.tip[:7]}"
+
+
+class Landed(Event, kind="landed", role="supervisor"):
+    tip: Oid
+
+    def headline(self) -> str:
+        return f"Landed: the branch is at {self.tip[:7]}"
+
+
+class Rechecked(Event, kind="rechecked", role="verifier"):
+    """The checks passed on a later tip that holds this task's change, as after a pull."""
+
+    tip: Oid
+    trial: Trial
+
+    def headline(self) -> str:
+        return f"Checked again in {self.tip[:7]}"
+
+
+class Shipped(Event, kind="shipped", role="supervisor"):
+    tip: Oid
+    command: str
+    status: int
+
+    def headline(self) -> str:
+        return f"Shipped {self.tip[:7]}" + (f", which failed with exit {self.status}" if self.status else "")
+
+
+class Cancelled(Event, kind="cancelled", role="supervisor"):
+    reason: str = ""
+
+
+class Repaired(Event, kind="repaired", role="supervisor"):
+    set_aside: tuple[Oid, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
+class Joined(Event, kind="joined"):
+    """Joins the lines of a ledger that two clones wrote at once."""
+
+    def headline(self) -> str:
+        return "Joined with another clone's records"
+
+
+class Renamed(Event, kind="renamed"):
+    name: str
+
+    def headline(self) -> str:
+        return f"Renamed to {self.name}"
+
+
+class Record(Stored):
+    """record.json. Everything but the event ties it to one task, under one policy, in one repository."""
+
+    format: int
+    tool: str
+    root: Oid
+    policy: Oid
+    task: str
+    time: str
+    kind: str
+    event: dict[str, Any]
+
+
+class Entry(NamedTuple):
+    """A record that has been verified, and its place in the ledger."""
+
+    oid: str
+    parents: tuple[str, ...]
+    signer: Key
+    record: Record
+    event: Event
+
+
+def parse(data: bytes) -> tuple[Record, Event]:
+    """Raises ValueError. Call it only on bytes whose signer is known."""
+    fields = json.loads(data)
+    require_known_format(fields.get("format") if isinstance(fields, dict) else None)
+    try:
+        record = Record.model_validate(fields)
+        if record.kind not in EVENTS:
+            raise NewerFormat(f"the record kind {record.kind!r}")
+        return record, EVENTS[record.kind].model_validate(record.event)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from error
+
+
+def digest(manifest: Iterable[File]) -> str:
+    lines = sorted(f"{file.sha256} {file.size} {file.path}\n" for file in manifest)
+    return hashlib.sha256("".join(lines).encode()).hexdigest()

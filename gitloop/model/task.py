@@ -1,0 +1,305 @@
+"""A task's state: a pure fold over its verified records.
+
+Ledgers of different clones diverge and join, so they are graphs. Records are folded by depth, then by id, which
+every clone computes alike. An acceptance counts only if whoever signed it had seen every objection so far.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gitloop.model import records as r
+from gitloop.model.policy import Key, Limits, Policy
+from gitloop.model.report import Usage
+
+State = Literal[
+    "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",
+    "blocked", "needs-review", "verified", "rework", "accepted", "conflict", "landed", "cancelled", "broken",
+]  # fmt: skip
+
+FINISHED: tuple[State, ...] = ("landed", "cancelled")
+PASSED: tuple[State, ...] = ("verified", "accepted", "landed")
+
+
+class Acceptance(NamedTuple):
+    oid: str
+    signer: Key
+    decided: r.Decided
+
+
+class Step(NamedTuple):
+    entry: r.Entry
+    before: State | None
+    after: State
+
+
+@dataclass
+class Streaks:
+    """Bad rounds in a row. A halt or a person's word starts them afresh."""
+
+    errors: int = 0
+    failures: int = 0
+    idle: int = 0
+
+
+@dataclass
+class Task:
+    id: str
+    name: str
+    started: r.Started
+    starter: Key
+    worker: r.Worker
+    limits: Limits
+    base: str
+    # The newest checkpoint; the base, until there is one.
+    commit: str
+    clone: str
+    state: State = "open"
+    reason: str = ""
+    rounds: int = 0
+    # Rounds that count against the limit.
+    spent: int = 0
+    seconds: float = 0
+    usage: Usage = field(default_factory=Usage)
+    streaks: Streaks = field(default_factory=Streaks)
+    agent: str | None = None
+    conversation: str | None = None
+    conversation_usage: Usage | None = None
+    last_round: r.RoundEnded | None = None
+    # The last round's claim of "done", until the checks have judged it.
+    claimed: bool = False
+    conflicts: tuple[str, ...] = ()
+    # Undelivered feedback, by record id.
+    feedback: dict[str, str] = field(default_factory=dict)
+    checked: r.Checked | None = None
+    verifier: Key | None = None
+    advice: r.Advised | None = None
+    acceptances: list[Acceptance] = field(default_factory=list)
+    landings: list[r.Landing] = field(default_factory=list)
+    landed_under: str | None = None
+    rechecks: list[r.Rechecked] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def branch(self) -> str:
+        return f"loop/{self.name}"
+
+    @property
+    def by_hand(self) -> bool:
+        """A person has worked on it, and no agent was ever asked to."""
+        asked = self.agent or self.worker.agent or self.worker.command
+        return not asked and any(isinstance(step.entry.event, r.Checked) for step in self.steps)
+
+    @property
+    def waived(self) -> set[str]:
+        return {name for acceptance in self.acceptances for name in acceptance.decided.waives}
+
+    @property
+    def override(self) -> str | None:
+        overrides = (each for each in self.acceptances if each.decided.waives)
+        return next((f"{', '.join(d.waives)} waived by {key.name}: {d.reason}" for _, key, d in overrides), None)
+
+    @property
+    def manifest(self) -> list[r.File]:
+        """Every evidence file that the records name, less those that a repair gave up as lost."""
+        events = [step.entry.event for step in self.steps]
+        lost = {path for event in events if isinstance(event, r.Repaired) for path in event.lost}
+        return list({file.path: file for event in events for file in event.evidence if file.path not in lost}.values())
+
+    def has_quorum(self, policy: Policy) -> bool:
+        deciders = {
+            f"agent:{decided.agent}" if decided.agent else signer.person
+            for _, signer, decided in self.acceptances
+            if decided.agent is None or decided.agent in policy.agent_auditors
+        }
+        if policy.independent_auditor:
+            deciders.discard(self.starter.person)
+        return len(deciders) >= policy.acceptances
+
+    def turn(self, state: State, reason: str = "") -> None:
+        """Anything but progress towards a landing voids the acceptance."""
+        self.state, self.reason = state, reason
+        self.acceptances, self.landings, self.rechecks = [], [], []
+
+    def stand_on(self, event: r.OnCommit) -> None:
+        if (self.base, self.commit) != (event.base, event.commit):
+            self.base, self.commit, self.checked, self.advice = event.base, event.commit, None, None
+
+
+def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
+    """`entries` come parents first, and begin with the one `started` record."""
+    depth: dict[str, int] = {}
+    seen_by: dict[str, int] = {}  # for each record, a bit for itself and for each of its ancestors
+    bit: dict[str, int] = {}
+    ordered = list(entries)
+    for index, entry in enumerate(ordered):
+        depth[entry.oid] = 1 + max((depth[parent] for parent in entry.parents), default=0)
+        seen_by[entry.oid] = bit[entry.oid] = 1 << index
+        for parent in entry.parents:
+            seen_by[entry.oid] |= seen_by[parent]
+    first, *rest = sorted(ordered, key=lambda entry: (depth[entry.oid], entry.oid))
+
+    started = first.event
+    assert isinstance(started, r.Started)
+    task = Task(
+        *(first.record.task, started.name, started, first.signer, started.worker, started.limits),
+        base=started.base,
+        commit=started.base,
+        clone=started.clone,
+        steps=[Step(first, None, "open")],
+    )
+    objections = 0
+    for entry in rest:
+        before, event = task.state, entry.event
+        if isinstance(event, r.Decided) and event.decision != "ACCEPTED":
+            objections |= bit[entry.oid]
+            _object(task, entry, event)
+        elif isinstance(event, r.Decided):
+            if seen_by[entry.oid] & objections == objections:
+                _accept(task, entry, event, policy)
+        elif isinstance(event, r.Landing | r.Landed | r.Rechecked):
+            _land(task, entry)
+        elif isinstance(event, r.Renamed):
+            task.name = event.name
+        elif task.state not in FINISHED:
+            _work(task, entry)
+        task.steps.append(Step(entry, before, task.state))
+    return task
+
+
+def _work(task: Task, entry: r.Entry) -> None:
+    match event := entry.event:
+        case r.Configured():
+            if (event.worker.agent, event.worker.command) != (task.worker.agent, task.worker.command):
+                task.conversation = None
+            task.worker, task.limits = event.worker, event.limits
+        case r.RoundBegan():
+            if (event.agent, event.clone) != (task.agent, task.clone):
+                task.conversation = None
+            task.rounds, task.agent, task.clone, task.claimed = event.round, event.agent, event.clone, False
+            task.spent += 1
+            task.turn("running")
+        case r.RoundEnded():
+            _end_round(task, event)
+        case r.Checked():
+            _check(task, entry, event)
+        case r.Moved():
+            task.stand_on(event)
+            task.conflicts, task.claimed = event.conflicts, False
+            if event.reason:
+                _tell(task, entry, event.reason)
+                task.turn("conflict" if event.conflicts else "rework", event.reason.partition("\n")[0])
+        case r.Restarted():
+            task.stand_on(event)
+            task.spent, task.streaks, task.conflicts, task.claimed = 0, Streaks(), (), False
+            task.conversation = task.last_round = None
+            task.turn("open")
+        case r.Feedback():
+            _tell(task, entry, event.text)
+        case r.Advised():
+            task.usage += event.usage
+            task.advice = event if event.commit == task.commit else None
+            if task.advice and event.decision == "REWORK":
+                _tell(task, entry, event.reason)
+        case r.Halted():
+            task.streaks = Streaks()
+            task.turn(event.state, event.reason)
+        case r.Cancelled():
+            task.turn("cancelled", event.reason)
+        case r.Repaired() if task.state != "open":
+            # What was set aside may have been an objection, so nothing before it is still taken as passed.
+            task.checked = None
+            task.claimed = task.commit != task.base
+            task.turn("stopped", "its records were repaired, so it must be verified again")
+
+
+def _tell(task: Task, entry: r.Entry, text: str) -> None:
+    task.feedback[entry.oid], task.streaks = text, Streaks()
+    if task.state in ("verified", "needs-review", "accepted"):
+        task.turn("rework", "it has undelivered feedback")
+
+
+def _deliver(task: Task, delivered: Iterable[str]) -> None:
+    for oid in delivered:
+        task.feedback.pop(oid, None)
+
+
+def _end_round(task: Task, ended: r.RoundEnded) -> None:
+    task.stand_on(ended)
+    _deliver(task, ended.delivered)
+    task.last_round, task.claimed = ended, ended.outcome == "done"
+    task.usage += ended.usage
+    task.seconds += ended.seconds
+    task.spent -= not ended.spends_round
+    task.rounds -= not ended.spends_round and ended.outcome != "stopped"
+    if ended.outcome == "lost-conversation":
+        task.conversation = None
+    elif ended.conversation:
+        before = task.conversation_usage if ended.conversation == task.conversation else None
+        task.conversation, task.conversation_usage = ended.conversation, (before or Usage()) + ended.usage
+    if ended.outcome in ("error", "timeout", "lost-conversation"):
+        task.streaks.errors += 1
+    elif ended.spends_round:
+        task.streaks.errors = 0
+        task.streaks.idle = 0 if ended.changed else task.streaks.idle + 1
+    task.turn("running", ended.message)
+
+
+def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
+    as_good = not checked.problems and {result.name for result in checked.failed} <= task.waived
+    if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
+        return  # Verifying an unchanged checkpoint voids nothing.
+    task.stand_on(checked)
+    _deliver(task, checked.delivered)
+    task.checked, task.verifier, task.claimed = checked, entry.signer, False
+    task.streaks.failures = task.streaks.failures + 1 if checked.verdict == "verify-failed" else 0
+    if task.feedback and checked.verdict != "verify-failed":
+        task.turn("rework", "it has undelivered feedback")
+    else:
+        task.turn(checked.verdict, checked.reason)
+
+
+def _object(task: Task, entry: r.Entry, decided: r.Decided) -> None:
+    # This reaches a landed task only from a clone that had not seen the landing, and then it shuts the gate.
+    if task.state != "cancelled":
+        if decided.decision == "REWORK":
+            _tell(task, entry, decided.reason)
+        task.claimed = False
+        task.turn("rework" if decided.decision == "REWORK" else "blocked", decided.reason)
+
+
+def obstacle(task: Task, decided: r.Decided) -> str | None:
+    """Why this acceptance would not count, if it would not."""
+    checked = task.checked
+    if task.feedback:
+        return "it has undelivered feedback"
+    if checked is None or task.state in (*FINISHED, "running", "blocked", "rework"):
+        return f"it is {task.state}, with no verified checkpoint"
+    if (decided.commit, decided.manifest) != (checked.commit, checked.manifest):
+        return f"its checkpoint is now {checked.commit[:7]}"
+    if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
+        return checked.reason
+    if checked.test_changes and not decided.allow_test_changes:
+        return f"it changes what it is judged by: {'; '.join(checked.test_changes)}"
+    return None
+
+
+def _accept(task: Task, entry: r.Entry, decided: r.Decided, policy: Policy) -> None:
+    if obstacle(task, decided) is None:
+        task.acceptances.append(Acceptance(entry.oid, entry.signer, decided))
+        if task.has_quorum(policy):
+            task.state, task.reason = "accepted", ""
+        else:
+            task.reason = "policy asks for another auditor's acceptance"
+
+
+def _land(task: Task, entry: r.Entry) -> None:
+    standing = {acceptance.oid for acceptance in task.acceptances}
+    match event := entry.event:
+        case r.Landing() if event.acceptances and set(event.acceptances) <= standing:
+            task.landings.append(event)
+            task.landed_under = entry.record.policy
+        case r.Landed() if standing:
+            task.state, task.reason = "landed", ""
+        case r.Rechecked() if standing:
+            task.rechecks.append(event)

@@ -1,0 +1,86 @@
+"""The files that manifests name, under refs/loop/evidence/NAME."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from gitloop.model.errors import BadInput, Untrusted
+from gitloop.model.records import File
+from gitloop.model.text import listing, printable
+from gitloop.repo import signed
+from gitloop.repo.project import Project
+from gitloop.repo.store import FILE, Item
+
+EVIDENCE = "refs/loop/evidence/"
+FILE_LIMIT = 20 * 2**20
+
+
+class Bundle:
+    """Evidence for one record, redacted as it is added. Its folder's name is unique even across clones."""
+
+    def __init__(self, project: Project, label: str) -> None:
+        self.project = project
+        self.folder = f"{label}-{os.urandom(2).hex()}"
+        self.files: dict[str, bytes] = {}
+
+    def add(self, name: str, content: str | bytes) -> str:
+        if len(content) > FILE_LIMIT and isinstance(content, bytes):
+            raise BadInput(
+                f"{name} is larger than the {FILE_LIMIT >> 20} MiB that evidence may be", "use a smaller file"
+            )
+        text = content.decode(errors="surrogateescape") if isinstance(content, bytes) else content
+        text = self.project.redactor.text(text)
+        if len(text) > FILE_LIMIT and isinstance(content, str):
+            text = text[:FILE_LIMIT] + "\n[cut here]\n"
+        path = f"{self.folder}/{printable(name)}"
+        self.files[path] = text.encode(errors="surrogateescape")
+        return path
+
+    @property
+    def manifest(self) -> tuple[File, ...]:
+        return tuple(describe(path, data) for path, data in self.files.items())
+
+
+def describe(path: str, data: bytes) -> File:
+    return File(path=path, sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+
+
+class Evidence:
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.store, self.ref = project, project.store, EVIDENCE + name
+
+    def add(self, bundle: Bundle) -> None:
+        self.put({path: Item(FILE, self.store.write(data)) for path, data in bundle.files.items()}, bundle.folder)
+
+    def put(self, items: dict[str, Item], message: str) -> None:
+        signer, key = self.project.signer("verifier", "supervisor", "auditor")
+
+        def extended(tip: str | None) -> str:
+            tip = tip and self.store.peel(tip)
+            tree = self.store.edit(self.store.tree(tip) if tip else None, items)
+            return signed.write(self.store, signer, key.name, tree, [tip] if tip else [], f"Evidence: {message}")
+
+        self.store.update(self.ref, extended)
+
+    def read(self, file: File, commit: str | None = None) -> bytes | None:
+        """The file, only if it is exactly what the manifest says."""
+        commit = commit or self.store.ref(self.ref)
+        try:
+            item = self.store.item(self.store.tree(commit), file.path) if commit else None
+            data = self.store.content(item) if item and self.store.size(item.oid) == file.size else None
+        except Exception:  # libgit2 reports a missing or damaged object in several ways
+            return None
+        return data if data is not None and describe(file.path, data) == file else None
+
+    def text(self, manifest: Iterable[File], path: str) -> str:
+        """For people and prompts, never for a decision."""
+        data = next((self.read(file) for file in manifest if file.path == path), None)
+        return "[this evidence file is not in this clone]" if data is None else data.decode(errors="replace")
+
+    def faults(self, manifest: Iterable[File]) -> list[File]:
+        return [file for file in manifest if self.read(file) is None]
+
+    def require(self, manifest: Iterable[File]) -> None:
+        if faults := self.faults(manifest):
+            message = f"evidence is missing or changed: {listing(file.path for file in faults)}"
+            raise Untrusted(message, "git loop fsck --repair (or, if another clone made it: git loop sync)")

@@ -1,0 +1,101 @@
+"""The repository as the gate's rule sees it."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import pygit2
+from pygit2.enums import FileMode
+
+from gitloop.model.gate import Commit, Proof, proof_of
+from gitloop.model.notes import named
+from gitloop.repo import notes, tasks
+from gitloop.repo.policies import Trust
+from gitloop.repo.project import Project
+from gitloop.repo.store import Change, Item
+from gitloop.repo.tasks import Broken, TaskLedger
+
+
+class History:
+    def __init__(
+        self, project: Project, *, strict: bool, trust: Trust | None = None, tips: dict[str, str] | None = None
+    ) -> None:
+        """`strict` judges every acceptance by the newest policy, as for a push; otherwise a landing is judged by
+        the policy that it was made under. `trust` and `tips` stand in for the repository's own, as on a server.
+        """
+        self.project, self.store, self.strict = project, project.store, strict
+        self.trust, self._tips = trust or project.trust, tips
+        self.has, self.between, self.merge_base = self.store.has, self.store.between, self.store.merge_base
+        self.commit = lru_cache(256)(self.store.commit)
+        self._changes = lru_cache(256)(self._diff)
+        self._proofs: dict[str, Proof | None] = {}
+        # Broken tasks that a judged commit pointed to.
+        self.broken: dict[str, Broken] = {}
+        self._by_commit: dict[str, list[Proof]] | None = None
+        self._by_path: dict[str, list[Proof]] = {}
+
+    def proof(self, name: str) -> Proof | None:
+        if name not in self._proofs:
+            self._proofs[name] = None
+            ledger = TaskLedger(self.project, name, self.trust)
+            if ledger.exists if self._tips is None else name in self._tips:
+                try:
+                    task = ledger.fold(ledger.read() if self._tips is None else ledger.read_at(self._tips[name]))
+                    policy = self.trust.tip if self.strict else task.landed_under or self.trust.tip
+                    self._proofs[name] = proof_of(task, self.trust.policies[policy])
+                except Broken as error:
+                    self.broken[name] = error
+        return self._proofs[name]
+
+    def names(self, commit: Commit) -> Iterator[str]:
+        yield from named(commit.message)
+        yield from named(notes.read(self.project, commit.oid))
+
+    def hinted(self, commit: Commit) -> Iterator[Proof]:
+        return filter(None, map(self.proof, self.names(commit)))
+
+    def candidates(self, commit: Commit) -> list[Proof]:
+        if self._by_commit is None:
+            self._by_commit = {}
+            for proof in filter(None, map(self.proof, sorted(self._tips or tasks.tips(self.project)))):
+                for oid in proof.landed:
+                    self._by_commit.setdefault(oid, []).append(proof)
+                if self.has(proof.base) and self.has(proof.commit):
+                    for path in self._diff(proof.base, proof.commit):
+                        self._by_path.setdefault(path, []).append(proof)
+        if commit.oid in self._by_commit or len(commit.parents) != 1:
+            return self._by_commit.get(commit.oid, [])
+        # A change can be the proof only if it touches every file that the commit does.
+        touching = (self._by_path.get(path, []) for path in self._changes(commit.parents[0], commit.oid))
+        return min(touching, key=len, default=[])
+
+    def _diff(self, old: str, new: str) -> dict[str, Change]:
+        return self.store.changes(self.store.tree(old), self.store.tree(new))
+
+    def is_clean_merge(self, base: str, ours: str, theirs: str, result: str) -> bool:
+        """File by file, with no renames, config, attributes or drivers, so that every machine agrees."""
+        wanted, made = self._changes(base, theirs), self._changes(ours, result)
+        if not made.keys() <= wanted.keys():
+            return False
+        for path, (old, new) in wanted.items():
+            if path in made:
+                before, after = made[path]
+            else:
+                item = self.store.item(self.commit(ours).tree, path)
+                before = after = item if item and item.mode != "40000" else None
+            if not (after == new if before in (old, new) else self._merges(old, before, new, after)):
+                return False
+        return True
+
+    def _merges(self, base: Item | None, ours: Item | None, theirs: Item | None, result: Item | None) -> bool:
+        if not (base and ours and theirs and result) or any(not i.mode.startswith("100") for i in (base, ours, theirs)):
+            return False
+        if result.mode != (theirs.mode if ours.mode == base.mode else ours.mode):
+            return False
+        if base.oid in (ours.oid, theirs.oid) or ours.oid == theirs.oid:
+            return result.oid == (theirs.oid if ours.oid == base.oid else ours.oid)
+        sides = [pygit2.IndexEntry("file", pygit2.Oid(hex=item.oid), FileMode.BLOB) for item in (base, ours, theirs)]
+        try:
+            merged = self.store.repository.merge_file_from_index(sides[0], sides[1], sides[2])
+        except UnicodeDecodeError:
+            return False
+        return bool(merged and merged.automergeable and merged.contents.encode() == self.store.read(result.oid))

@@ -1,0 +1,146 @@
+"""A ledger: a ref over a graph of signed records. This is the one place that reads or appends one."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gitloop import __version__
+from gitloop.model import records
+from gitloop.model.errors import BadInput, NewerFormat
+from gitloop.model.records import RECORD_LIMIT, Entry, Event
+from gitloop.model.stored import FORMAT
+from gitloop.model.text import one_line
+from gitloop.repo import signed
+from gitloop.repo.policies import Trust
+from gitloop.repo.project import Project
+from gitloop.repo.store import FILE, Item
+
+RECORD = "record.json"
+_RECORD_TREE = f"{FILE} {RECORD}\0".encode()
+
+
+class Reading(NamedTuple):
+    tip: str | None
+    # Parents first. A record is good only if all its ancestors are.
+    good: list[Entry]
+    # What is wrong, by record id.
+    bad: dict[str, ValueError]
+
+    @property
+    def fault(self) -> str | None:
+        return next((f"record {oid[:7]}: {error}" for oid, error in self.bad.items()), None)
+
+    @property
+    def newer(self) -> bool:
+        return any(isinstance(error, NewerFormat) for error in self.bad.values())
+
+
+class Ledger:
+    def __init__(self, project: Project, ref: str, trust: Trust | None = None) -> None:
+        """With `trust`, it is judged by that policy, not by the repository's newest."""
+        self.project, self.ref, self._trust = project, ref, trust
+        self._verified: dict[str, Entry] = {}
+
+    def read(self) -> Reading:
+        seen = self.project.seen(self.ref)
+        reading = self.read_at(self.project.store.ref(self.ref))
+        if seen and not reading.bad and not any(entry.oid == seen for entry in reading.good):
+            reading.bad[seen] = ValueError("this clone had it, but the ledger was rewound, replaced or deleted")
+        return reading
+
+    def read_at(self, tip: str | None) -> Reading:
+        trust = self._trust or self.project.trust
+        good: dict[str, Entry] = {}
+        bad: dict[str, ValueError] = {}
+        for oid, commit in signed.ancestry(self.project.store, tip) if tip else ():
+            try:
+                if isinstance(commit, ValueError):
+                    raise commit
+                entry = self._verified.get(oid) or self._verify(oid, commit, trust)
+                _fits(entry, good, trust)
+                good[oid] = self._verified[oid] = entry
+            except ValueError as error:
+                bad[oid] = error
+        _void_revoked(good, bad, trust)
+        return Reading(tip, list(good.values()), bad)
+
+    def _verify(self, oid: str, commit: signed.Signed, trust: Trust) -> Entry:
+        public_key = commit.signer()
+        if not trust.knows(public_key):
+            raise ValueError("it is signed by a key that no policy lists")
+        tree = signed.bounded(self.project.store, commit.tree)
+        if tree[:-20] != _RECORD_TREE:
+            raise ValueError(f"it must hold {RECORD} and nothing else")
+        record, event = records.parse(signed.bounded(self.project.store, tree[-20:].hex()))
+        if record.root != trust.root:
+            raise ValueError("it belongs to another repository")
+        if record.policy not in trust.policies:
+            raise ValueError(f"it names policy {record.policy[:7]}, which this clone does not have")
+        signer = trust.policies[record.policy].holder(public_key)
+        if signer is None or set(signer.roles).isdisjoint(event.roles):
+            raise ValueError(f"its signer does not have the role {event.roles[0]}")
+        return Entry(oid, commit.parents, signer, record, event)
+
+    def sign(self, event: Event, ledger_id: str, parents: Sequence[str]) -> str:
+        """A record commit, not yet published. Secrets are taken out of every string in it."""
+        project = self.project
+        trust = project.trust
+        signer, key = project.signer(*event.roles)
+        fields = {
+            "format": FORMAT,
+            "tool": __version__,
+            "root": trust.root,
+            "policy": trust.tip,
+            "task": ledger_id,
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "kind": event.kind,
+            "event": _scrub(event.model_dump(mode="json", exclude_none=True), project.redactor.text),
+        }
+        data = json.dumps(fields, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n"
+        if len(data) > RECORD_LIMIT:
+            raise BadInput(f"a record may not be larger than {RECORD_LIMIT >> 20} MiB", "split the task")
+        headline = one_line(records.parse(data)[1].headline(), 160)
+        tree = project.store.edit(None, {RECORD: Item(FILE, project.store.write(data))})
+        return signed.write(project.store, signer, key.name, tree, parents, headline)
+
+    def publish(self, old: str | None, new: str | None) -> bool:
+        if published := self.project.store.swap(self.ref, old, new):
+            self.project.see(self.ref, new)
+        return published
+
+
+def _fits(entry: Entry, earlier: dict[str, Entry], trust: Trust) -> None:
+    if entry.event.opens == bool(entry.parents) or (earlier and entry.event.opens):
+        raise ValueError("a ledger begins once, with its opening record")
+    for parent in entry.parents:
+        if parent not in earlier:
+            raise ValueError("it follows a bad record")
+        if earlier[parent].record.task != entry.record.task:
+            raise ValueError("it belongs to another task")
+        if not trust.follows(entry.record.policy, earlier[parent].record.policy):
+            raise ValueError("it claims an older policy than the record before it")
+
+
+def _void_revoked(good: dict[str, Entry], bad: dict[str, ValueError], trust: Trust) -> None:
+    """A key that lost a role keeps only the records under the tips that its revocation honours."""
+    for entry in list(good.values()):
+        key, roles = entry.signer.key, entry.event.roles
+        if bad and any(parent in bad for parent in entry.parents):
+            bad[entry.oid] = ValueError("it follows a bad record")
+        elif not any(trust.policy.holder(key, role) for role in roles):
+            honoured = {oid for oid in good for role in roles if oid in trust.honoured(key, role)}
+            for later in reversed(good.values()):
+                honoured.update(later.parents if later.oid in honoured else ())
+            if entry.oid not in honoured:
+                bad[entry.oid] = ValueError(f"the key of {entry.signer.name} was revoked")
+    for oid in bad:
+        good.pop(oid, None)
+
+
+def _scrub(value: Any, redact: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _scrub(item, redact) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_scrub(item, redact) for item in value]
+    return redact(value) if isinstance(value, str) else value

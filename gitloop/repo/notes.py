@@ -1,0 +1,89 @@
+"""The signed notes under refs/loop/notes, which stock git reads through the symbolic ref refs/notes/loop."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from gitloop.model.notes import named, notes_of
+from gitloop.model.task import Task
+from gitloop.repo import signed
+from gitloop.repo.project import Project
+from gitloop.repo.store import FILE, Item
+
+REF = "refs/loop/notes"
+ALIAS = "refs/notes/loop"
+
+
+def _path(commit: str) -> str:
+    return f"{commit[:2]}/{commit[2:]}"
+
+
+def _text(paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(sorted(paragraphs))
+
+
+def read(project: Project, commit: str, tip: str | None = None) -> str:
+    store = project.store
+    tip = tip or store.ref(REF)
+    note = store.content(store.item(store.tree(tip), _path(commit))) if tip and store.peel(tip) else None
+    return (note or b"").decode(errors="replace").strip()
+
+
+def stored(project: Project) -> dict[str, str]:
+    store, tip = project.store, project.store.ref(REF)
+    files = store.files(store.tree(tip)) if tip and store.peel(tip) else {}
+    return {
+        path.replace("/", ""): (store.content(item) or b"").decode(errors="replace").strip()
+        for path, item in files.items()
+    }
+
+
+def expected(tasks: Iterable[Task]) -> dict[str, str]:
+    paragraphs: dict[str, list[str]] = {}
+    for task in tasks:
+        for commit, paragraph in notes_of(task).items():
+            paragraphs.setdefault(commit, []).append(paragraph)
+    return {commit: _text(each) for commit, each in paragraphs.items()}
+
+
+def is_ours(project: Project, tip: str | None) -> bool:
+    try:
+        return tip is not None and signed.Signed(project.store, tip).signer() == project.machine.public
+    except ValueError:
+        return False
+
+
+def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str] = ()) -> None:
+    """Bring one task's paragraphs up to date. `also` names commits that it may no longer speak of."""
+
+    def updated(tip: str | None) -> str:
+        if not is_ours(project, tip):
+            # Signing on top of it would vouch for whatever `git notes` wrote there.
+            return _rebuilt(project)
+        ours = notes_of(load())
+        texts = {}
+        for commit in {*ours, *also}:
+            others = [each for each in read(project, commit, tip).split("\n\n") if named(each) not in ([], [name])]
+            texts[commit] = _text([*others, *([ours[commit]] if commit in ours else [])])
+        return _commit(project, tip, texts, f"Notes of {name}")
+
+    project.store.update(REF, updated)
+
+
+def rebuild(project: Project) -> None:
+    project.store.update(REF, lambda tip: _rebuilt(project))
+    project.store.repository.create_reference_symbolic(ALIAS, REF, True)
+
+
+def _rebuilt(project: Project) -> str:
+    from gitloop.repo.tasks import every_task
+
+    return _commit(project, None, expected(every_task(project)), "Notes, from the records")
+
+
+def _commit(project: Project, parent: str | None, texts: Mapping[str, str], message: str) -> str:
+    store = project.store
+    edits = {_path(oid): Item(FILE, store.write(f"{text}\n".encode())) if text else None for oid, text in texts.items()}
+    tree = store.edit(store.tree(parent) if parent else None, edits)
+    key = project.policy.holder(project.machine.public)
+    return signed.write(
+        store, project.machine, key.name if key else "machine", tree, [parent] if parent else [], message
+    )

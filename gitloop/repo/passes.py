@@ -1,0 +1,38 @@
+"""What each check did on each tree, in this clone. Signed, because a pass found here is not run again."""
+
+import json
+from typing import NamedTuple
+
+from gitloop.repo.project import Project, replace
+from gitloop.trust import sshsig
+
+_NAMESPACE = "git-loop-check"
+
+
+class Run(NamedTuple):
+    # Names the tree, command, setup, included files and confinement.
+    key: str
+    outcome: str
+    seconds: float
+    log: str
+    # Test names and their outcomes, where the runner reports them.
+    tests: dict[str, str]
+    enforced: str
+    flaky: bool = False
+    reused: bool = False
+
+
+def recall(project: Project, key: str) -> Run | None:
+    try:
+        body, _, signature = (project.local / "passes" / key).read_bytes().partition(b"\n")
+        if project.policy.holder(sshsig.verify(signature, body, _NAMESPACE), "verifier"):
+            run = Run(**json.loads(body))
+            return run._replace(reused=True) if run.key == key else None
+    except (OSError, ValueError):
+        pass
+    return None
+
+
+def remember(project: Project, run: Run) -> None:
+    body = json.dumps(run._asdict()).encode()
+    replace(project.local / "passes" / run.key, body + b"\n" + project.machine.sign(body, _NAMESPACE))

@@ -1,0 +1,161 @@
+"""Clean rooms: a small pool of checkouts in which checks run, and which no worker writes to.
+
+A room is reused, but nothing that a check leaves in it survives. After setup we note the change time of every file
+that setup made; no program can set that time back. Before each use, all other untracked files are deleted, and if
+a noted file was touched, setup starts over.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from gitloop.process import locks
+from gitloop.process.jobs import Confinement
+from gitloop.repo.git import Git
+from gitloop.repo.project import Project, replace
+from gitloop.repo.worktrees import copy_into, delete
+
+MOST = 8
+# Up to this many rooms are made before one with another setup is given up.
+SPARE = 3
+
+_THOROUGH = ("sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "trustctime=true", "checkStat=default")
+_THOROUGH_OPTIONS = tuple(word for each in _THOROUGH for word in ("-c", f"core.{each}"))
+
+Stamps = dict[str, int]
+
+
+class Room:
+    def __init__(self, project: Project, number: int) -> None:
+        self.project, self.number = project, number
+        self.path = project.outside / "rooms" / str(number)
+        # A linked worktree that git does not list, since the user has no business in it.
+        self.gitdir = project.local / "rooms" / str(number)
+        self.git = Git(self.gitdir, self.path)
+        self.lock = self.gitdir.with_suffix(".lock")
+        self.job_lock = self.gitdir.with_suffix(".job")
+
+    @property
+    def setup_key(self) -> str | None:
+        return self.project.recall(f"rooms/{self.number}/setup-key")
+
+    def prepare(self, commit: str, setup_key: str) -> bool:
+        """Make it hold exactly `commit`. Returns whether what setup made, under this key, is still there."""
+        with locks.hold(self.job_lock):
+            pass  # A killed check is being ended.
+        usable = (self.gitdir / "index").exists() and self.path.is_dir() and not (self.gitdir / "index.lock").exists()
+        stamps: Stamps = json.loads(self._stamps.read_bytes()) if usable and self.setup_key == setup_key else {}
+        try:
+            intact = usable and self._sweep(stamps)
+        except OSError:
+            usable = intact = False
+        if not usable:
+            self._build()
+        elif not intact:
+            self._sweep({})
+        if not (warm := intact and self.setup_key == setup_key):
+            (self.gitdir / "setup-key").unlink(missing_ok=True)
+        self.check_out(commit)
+        return warm
+
+    def check_out(self, commit: str) -> None:
+        replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
+        replace(self.gitdir / "HEAD", f"{commit}\n".encode())
+        self.git.run(*_THOROUGH_OPTIONS, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        store = self.project.store
+        copy_into(
+            self.path,
+            {path: file for path, file in self.project.included.items() if not store.item(store.tree(commit), path)},
+        )
+
+    def stage_on(self, base: str, confinement: Confinement | None) -> tuple[Confinement | None, dict[str, str]]:
+        """Show a git hook the room's tree as staged on `base`, in a throw-away repository that it may write to."""
+        scratch, real = self.path.with_suffix(".git"), self.project.store.path
+        delete(scratch)
+        (scratch / "refs").mkdir(parents=True)
+        replace(scratch / "HEAD", f"{base}\n".encode())
+        replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
+        replace(scratch / "config", (real / "config").read_bytes() + b"[core]\n\tbare = false\n")
+        shutil.copy2(self.gitdir / "index", scratch / "index")
+        replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))
+        # The pre-commit framework keeps its hooks' environments here, and can use them read-only.
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
+        env = {"PRE_COMMIT_HOME": str(cache)} if cache.is_dir() and "PRE_COMMIT_HOME" not in os.environ else {}
+        return confinement and confinement._replace(writable=(*confinement.writable, scratch)), env
+
+    def note_setup(self, setup_key: str) -> None:
+        stamps = {
+            path: _stamp(entry) for path, entry in self._untracked(descend=None) if path not in self.project.included
+        }
+        replace(self._stamps, json.dumps(stamps).encode())
+        self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
+        time.sleep(0.02 if stamps else 0)  # File times tick coarsely; a check's first write must get a later one.
+
+    @property
+    def _stamps(self) -> Path:
+        return self.gitdir / "setup-files"
+
+    def _build(self) -> None:
+        for folder in (self.path, self.gitdir):
+            delete(folder)
+            folder.mkdir(parents=True)
+        replace(self.gitdir / "commondir", b"../../..\n")
+        replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
+
+    def _sweep(self, stamps: Stamps) -> bool:
+        found = 0
+        for path, entry in self._untracked(descend=stamps):
+            if path not in stamps:
+                delete(Path(entry.path))
+            found += stamps.get(path) == _stamp(entry) if path in stamps else 0
+        return found == len(stamps)
+
+    def _untracked(self, descend: Stamps | None) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Our own walk, since git would pass over a nested .git, a pipe or an empty folder."""
+        tracked = set(self.git.items("ls-files", "-z"))
+        folders = {path.rpartition("/")[0] for path in tracked}
+        folders |= {folder[:end] for folder in folders for end, letter in enumerate(folder) if letter == "/"}
+        todo = [""]
+        while todo:
+            prefix = todo.pop()
+            for entry in list(os.scandir(self.path / prefix)):
+                path = prefix + entry.name
+                if not entry.is_dir(follow_symlinks=False):
+                    if path not in tracked and path != ".git":
+                        yield path, entry
+                    continue
+                if path not in folders:
+                    yield path, entry
+                if path in folders or descend is None or path in descend:
+                    todo.append(f"{path}/")
+
+
+def _stamp(entry: os.DirEntry[str]) -> int:
+    # A folder's time changes with every cache file that comes and goes in it.
+    info = entry.stat(follow_symlinks=False)
+    return -info.st_mode if entry.is_dir(follow_symlinks=False) else info.st_ctime_ns
+
+
+@contextmanager
+def take(project: Project, setup_key: str) -> Iterator[Room]:
+    """A free room, preferring one that is already set up this way."""
+    rooms = [Room(project, number) for number in range(MOST)]
+
+    def preference(room: Room) -> int:
+        made = room.gitdir.exists()
+        return 0 if room.setup_key == setup_key else 1 if not made and room.number < SPARE else 2 if made else 3
+
+    with ExitStack() as held:
+        while True:
+            for room in sorted(rooms, key=preference):
+                try:
+                    held.enter_context(locks.hold(room.lock, wait=0))
+                except locks.Busy:
+                    continue
+                yield room
+                return
+            time.sleep(0.02)

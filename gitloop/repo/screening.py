@@ -1,0 +1,53 @@
+"""Keeps sensitive files and secrets out of checkpoints."""
+
+import os
+import stat
+from pathlib import Path
+
+from gitloop.model.paths import is_sensitive, matcher
+from gitloop.repo.project import Project
+from gitloop.repo.store import Item
+
+# How much of one file is searched for secrets.
+SCAN_LIMIT = 32 * 2**20
+
+
+def fault(project: Project, path: str, content: bytes | None, before: Item | None) -> str | None:
+    """Why this new content may not be committed. A secret that the file already had is not the change's fault."""
+    exempt = project.policy.allow_sensitive
+    if is_sensitive(path, exempt):
+        return "is a sensitive file"
+    found = project.redactor.find((content or b"")[:SCAN_LIMIT].decode(errors="replace"))
+    if not found or matcher(exempt)(path):
+        return None
+    old = (project.store.content(before) or b"").decode(errors="replace")
+    return next((f"has a secret on line {each.line} ({each.kind})" for each in found if each.value not in old), None)
+
+
+def faults(project: Project, old_tree: str | None, new_tree: str) -> dict[str, str]:
+    store = project.store
+    changes = store.changes(old_tree, new_tree).items()
+    found = {path: fault(project, path, store.content(new), old) for path, (old, new) in changes if new}
+    return {path: reason for path, reason in found.items() if reason}
+
+
+def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
+    """A file that one commit adds and the next removes would still be pushed."""
+    store = project.store
+    found: dict[str, str] = {}
+    for commit in map(store.commit, store.between(tip, [base])):
+        each = [faults(project, store.tree(parent), commit.tree) for parent in commit.parents]
+        each = each or [faults(project, None, commit.tree)]
+        found |= {path: reason for path, reason in each[0].items() if all(path in other for other in each)}
+    return found
+
+
+def read_untrusted(path: Path, limit: int = SCAN_LIMIT) -> bytes | None:
+    """A regular file's first bytes. A link is not followed, and a pipe is not waited for."""
+    try:
+        if stat.S_ISREG(os.lstat(path).st_mode):
+            with path.open("rb") as file:
+                return file.read(limit)
+    except OSError:
+        pass
+    return None

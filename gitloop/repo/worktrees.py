@@ -1,0 +1,277 @@
+"""A task's worktree: made, repaired, moved, and removed without losing anything."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pygit2.enums import ObjectType
+
+from gitloop.model.errors import Refused
+from gitloop.process import locks
+from gitloop.repo import branches
+from gitloop.repo.branches import read_line
+from gitloop.repo.git import Git, nul_separated
+from gitloop.repo.project import Project, replace
+from gitloop.repo.tasks import RESCUE, WORK
+
+PREFIX = "loop-"
+RESCUE_LIMIT = 100 * 2**20
+# Ignored folders that a tool makes again by itself. Others say so with a CACHEDIR.TAG or a pyvenv.cfg.
+_REBUILT = ("node_modules", "__pycache__", ".gradle", ".tox", ".nox", ".hypothesis")
+
+
+class Edit(NamedTuple):
+    # As `git status --porcelain` gives it: the index, then the file.
+    code: str
+    path: str
+
+
+class Worktree:
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.store, self.name = project, project.store, name
+        self.branch = f"refs/heads/loop/{name}"
+        self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
+        # The folder's place is remembered in two ways, since either may be deleted.
+        registered = read_line(self.gitdir / "gitdir")
+        known = os.path.dirname(registered) or self.recall("worktree")
+        self.path = Path(known) if known else project.outside / "tasks" / name
+        self.git = Git(self.gitdir, self.path)
+
+    def recall(self, what: str) -> str | None:
+        return self.project.recall(f"run/{self.name}/{what}")
+
+    def remember(self, what: str, text: str | None) -> None:
+        self.project.remember(f"run/{self.name}/{what}", text)
+
+    @property
+    def exists(self) -> bool:
+        return self.path.is_dir() or self.gitdir.is_dir()
+
+    def head(self) -> str | None:
+        head = read_line(self.gitdir / "HEAD")
+        return self.store.ref(head.removeprefix("ref: ")) if head.startswith("ref: ") else head or None
+
+    def ensure(self, commit: str) -> None:
+        """Make or repair the worktree, keeping every file in it, and bring it to the task's checkpoint."""
+        unfilled = self.recall("placed") == "nothing" or not self.path.is_dir()
+        if unfilled:
+            self.remember("placed", "nothing")
+            self.remember("setup", None)
+            self.path.mkdir(parents=True, exist_ok=True)
+        if unregistered := not all((self.gitdir / name).is_file() for name in ("HEAD", "commondir", "gitdir")):
+            self._register()
+        self._link()
+        if self.head() is None:
+            self.store.update(self.branch, lambda tip: tip or commit)
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+        if unfilled or unregistered or not (self.gitdir / "index").exists():
+            self.git.run(
+                "reset", "--quiet", "--hard" if unfilled else "--mixed", "--no-recurse-submodules", finish=True
+            )
+            self.remember("worktree", str(self.path))
+        if unfilled:
+            self.include()
+            head = self.head() or commit
+            self.remember("placed", commit if self.store.contains(head, commit) else head)
+        if self.recall("placed") != commit:
+            self.move(commit)
+
+    def _register(self) -> None:
+        # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
+        scaffold, spare = "refs/heads/loop/-scaffold", self.path.with_name(f".{self.name}.scaffold")
+        with locks.hold(self.project.local / "worktrees.lock"):
+            for leftover in (spare, self.gitdir):
+                delete(leftover)
+            empty = self.store.scratch_commit(self.store.write(b"", ObjectType.TREE))
+            for stale in self.store.path.glob("worktrees/*/HEAD"):
+                if read_line(stale).endswith(scaffold):
+                    delete(stale.parent)
+            self.store.update(scaffold, lambda tip: empty)
+            try:
+                self.store.repository.add_worktree(
+                    self.gitdir.name, str(spare), self.store.repository.references[scaffold]
+                )
+                replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
+                replace(self.gitdir / "commondir", b"../..\n")
+                replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+            finally:
+                self.store.update(scaffold, lambda tip: None)
+                delete(spare)
+
+    def _link(self) -> None:
+        link, text = self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir)
+        if link.is_symlink() or not link.is_file() or link.stat().st_size != len(text) or link.read_bytes() != text:
+            if link.is_dir() and not link.is_symlink():
+                link.rename(self.project.local / "run" / self.name / f"foreign-git-{os.urandom(2).hex()}")
+            replace(link, text)
+
+    def include(self) -> None:
+        copy_into(
+            self.path,
+            {path: file for path, file in self.project.included.items() if not os.path.lexists(self.path / path)},
+        )
+        self.keep_private(list(self.project.included))
+
+    def keep_private(self, paths: list[str]) -> None:
+        """These files were put here by us or by setup, and enter no checkpoint whatever .gitignore says."""
+        if paths:
+            self.remember("private", "\0".join({*self.private(), *paths}))
+
+    def private(self) -> set[str]:
+        return set((self.recall("private") or "").split("\0")) - {""}
+
+    def status(self, *options: str) -> list[Edit]:
+        # With any other setting git would run `git status` inside a submodule, under config that the worker wrote.
+        flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+        private = self.private()
+        edits = (Edit(line[:2], line[3:]) for line in self.git.items("status", *flags, *options))
+        return [edit for edit in edits if edit.code != "??" or edit.path not in private]
+
+    def newer_edits(self, commit: str) -> list[str]:
+        """What differs here from the checkpoint `commit`."""
+        if not self.path.is_dir() and self.store.ref(self.branch) is None:
+            return []
+        self.ensure(commit)
+        committed = self.store.changes(self.store.tree(commit), self.store.tree(self.head() or commit))
+        return sorted({*committed, *(edit.path for edit in self.status())})
+
+    def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
+        gone = [edit.path for edit in edits if edit.code in (" D", "MD", "AD", "TD")]
+        there = [edit.path for edit in edits if edit.code not in (" D", "MD", "AD", "TD") and edit.code[1] != " "]
+        for paths, options in ((gone, ("--force-remove",)), (there, ("--add", "--remove", "--replace"))):
+            if paths:
+                self.git.run(
+                    "update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True
+                )
+
+    def point(self, commit: str) -> None:
+        """Put the branch and HEAD at `commit`, leaving the files. Commits that this strands are rescued."""
+        self.rescue(*filter(None, (self.head(), self.store.ref(self.branch))), unless=commit)
+        self.store.update(self.branch, lambda tip: commit)
+        if branches.checked_out(self.gitdir) != f"loop/{self.name}":
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+        for name in (
+            "MERGE_HEAD",
+            "MERGE_MSG",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+            "rebase-merge",
+            "rebase-apply",
+            "sequencer",
+        ):
+            delete(self.gitdir / name)
+
+    def move(self, commit: str) -> None:
+        """Carry uncommitted edits over to `commit`, or refuse."""
+        head = self.head()
+        if head and self.store.tree(head) != self.store.tree(commit):
+            self.status()  # read-tree needs a refreshed index.
+            if self.git.call("read-tree", "-m", "-u", head, commit, finish=True).returncode:
+                raise Refused(
+                    f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way",
+                    f"git -C {self.path} stash --include-untracked, and run this again",
+                )
+        self.point(commit)
+        self.remember("placed", commit)
+
+    def rescue(self, *commits: str, unless: str | None = None) -> bool:
+        kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
+        lost = [
+            each
+            for each in commits
+            if self.store.peel(each) and not any(self.store.contains(tip, each) for tip in kept)
+        ]
+        if lost:
+            self.store.keep(RESCUE + self.name, *lost)
+        return bool(lost)
+
+    def remove(self, commit: str) -> str:
+        """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
+        saved = False
+        if self.path.is_dir() and self.recall("placed") != "nothing":
+            self.ensure(self.recall("placed") or commit)
+            edits = self.status("--ignored=matching")
+            ignored = [Edit("??", path) for edit in edits if edit.code == "!!" for path in self._precious(edit.path)]
+            edits = [edit for edit in edits if edit.code != "!!"] + ignored
+            edits += [
+                Edit("??", path) for path in self.private() & self.project.included.keys() if self._precious_file(path)
+            ]
+            if obstacle := self._obstacle(edits):
+                return f"{self.path} was kept, because {obstacle}"
+            saved = bool(edits) and self.rescue(self._snapshot(edits))
+        visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
+        saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
+        # From here on the folder holds nothing of value, so a crash must not make it look like an edit.
+        self.remember("placed", "nothing")
+        delete(self.path)
+        with locks.hold(self.project.local / "worktrees.lock"):
+            delete(self.gitdir)
+        if branches.holder(self.project, f"loop/{self.name}") is None:
+            self.store.update(self.branch, lambda tip: None)
+        for what in ("worktree", "private", "setup", "placed"):
+            self.remember(what, None)
+        return f"what was only in its worktree is saved in {RESCUE}{self.name}" if saved else ""
+
+    def _precious(self, path: str) -> Iterator[str]:
+        """The files at an ignored path that may exist nowhere else."""
+        place = self.path / path
+        if place.is_symlink() or not place.is_dir():
+            yield from [path] if self._precious_file(path) else []
+        elif os.path.lexists(place / ".git"):
+            yield path.rstrip("/") + "/"
+        elif place.name not in _REBUILT and not any((place / tag).exists() for tag in ("CACHEDIR.TAG", "pyvenv.cfg")):
+            for child in os.listdir(place):
+                yield from self._precious(f"{path.rstrip('/')}/{child}")
+
+    def _precious_file(self, path: str) -> bool:
+        place, original = self.path / path, self.project.included.get(path)
+        if place.is_symlink() or not place.is_file():
+            return place.is_symlink()
+        return not path.endswith(".pyc") and not (original and original.read_bytes() == place.read_bytes())
+
+    def _obstacle(self, edits: list[Edit]) -> str | None:
+        if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
+            return f"{nested} in it is a repository of its own"
+        if (self.gitdir / "modules").is_dir():
+            return "its submodules may hold commits that exist nowhere else"
+        places = (self.path / edit.path for edit in edits)
+        if sum(place.lstat().st_size for place in places if os.path.lexists(place)) > RESCUE_LIMIT:
+            return f"it holds over {RESCUE_LIMIT >> 20} MiB of files that are in no commit"
+        return None
+
+    def _snapshot(self, edits: list[Edit]) -> str:
+        head = self.head()
+        parents = [head] if head else []
+        staged = self.git.call("write-tree")
+        if staged.returncode == 0 and any(edit.code[0] not in " ?" for edit in edits):
+            parents = [self.store.scratch_commit(staged.stdout.decode().strip(), *parents, message="Staged files")]
+        # A copy of the index, so that a crash cannot leave an ignored file staged for the next checkpoint.
+        index = {"GIT_INDEX_FILE": str(shutil.copy(self.gitdir / "index", self.gitdir / "rescue-index"))}
+        self.stage(edits, index)
+        tree = self.git.run("write-tree", env=index).strip()
+        return self.store.scratch_commit(tree, *parents, message=f"Files from the worktree of {self.name}")
+
+
+def copy_into(root: Path, files: dict[str, Path]) -> None:
+    for path, source in files.items():
+        # A link in the checkout must not lead the copy somewhere else.
+        if (root / path).resolve() == root.resolve() / path:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, root / path)
+
+
+def delete(path: Path) -> None:
+    """Never follows a link, and is not stopped by a folder that was made read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            delete(child)
+        path.rmdir()

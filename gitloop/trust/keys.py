@@ -1,0 +1,86 @@
+"""The user's two keys. The machine key signs unattended; the personal key decides."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization as forms
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.process.places import keys_folder
+from gitloop.process.programs import call
+from gitloop.trust import sshsig
+
+Which = Literal["machine", "personal"]
+
+
+class Signer(NamedTuple):
+    public: str
+    # Takes the message and the namespace.
+    sign: Callable[[bytes, str], bytes]
+
+
+def create(which: Which) -> None:
+    """Make the key unless it exists. Linking it into place means that a race never replaces a key in use."""
+    path = keys_folder() / which
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        key = Ed25519PrivateKey.generate()
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+            draft.write(key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()))
+            draft.flush()
+            os.fsync(draft.fileno())
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                return
+        path.with_suffix(".pub").write_text(f"{load(which).public} git-loop-{which}\n")
+
+
+def load(which: Which) -> Signer:
+    path = keys_folder() / which
+    try:
+        key = forms.load_ssh_private_key(path.read_bytes(), None)
+    except FileNotFoundError:
+        raise BadInput(f"there is no {which} key at {path}", "git loop init") from None
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"cannot read {path}: {error}", f"restore it, or run: git loop init --key {path}") from error
+    if not isinstance(key, Ed25519PrivateKey):
+        return of_user(path)
+    public = key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode()
+    return Signer(public, partial(sshsig.sign, key))
+
+
+def of_user(path: Path) -> Signer:
+    """The user's own SSH key. ssh-keygen does the signing, so a passphrase, an agent or hardware all work."""
+
+    def sign(message: bytes, namespace: str) -> bytes:
+        done = call(["ssh-keygen", "-Y", "sign", "-n", namespace, "-f", path], stdin=message)
+        if done.returncode:
+            why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise Refused(f"ssh-keygen could not sign with {path}: {why}", f"ssh-add {str(path).removesuffix('.pub')}")
+        return done.stdout
+
+    return Signer(public_key(str(path if path.suffix == ".pub" else f"{path}.pub"))[0], sign)
+
+
+def public_key(given: str) -> tuple[str, str]:
+    """A public key and its comment, from the key itself or the path of its .pub file."""
+    hint = "give an SSH public key, or the path of its .pub file, such as one from: git loop key show"
+    text = Path(given).read_text("utf-8-sig", "replace") if os.path.isfile(given) else given
+    words = text.split()
+    try:
+        forms.load_ssh_public_key(" ".join(words[:2]).encode())
+    except (ValueError, UnsupportedAlgorithm):
+        what = "that is a private key" if "PRIVATE KEY" in text else f"{given[:80]} is not an SSH public key"
+        raise BadInput(what, hint) from None
+    if "-cert-" in words[0] or words[0] == "ssh-dss":
+        raise BadInput(f"keys of type {words[0]} are not supported", hint)
+    if len(text.strip().splitlines()) > 1:
+        raise BadInput(f"{given[:80]} holds more than one line", hint)
+    return " ".join(words[:2]), " ".join(words[2:])
