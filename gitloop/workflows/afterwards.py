@@ -1,0 +1,98 @@
+"""What can be done with landed work: ship it, undo it, and ask where a line came from."""
+
+import os
+from typing import Any
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.gate import Cover, judge
+from gitloop.model.notes import describe
+from gitloop.model.records import Shipped
+from gitloop.model.task import Task
+from gitloop.model.text import listing, one_line
+from gitloop.process.jobs import shell
+from gitloop.process.programs import call
+from gitloop.repo import branches, rooms
+from gitloop.repo.history import History
+from gitloop.repo.merges import commit_as_user, merge
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import adopt, ranges, start
+from gitloop.workflows.gate import refusal
+
+
+def ship(project: Project, branch: str | None, command: str | None) -> tuple[str, int]:
+    """Run the ship command on a branch's tip, in a clean checkout of it. Returns the commit and the exit status."""
+    line, branch = command or project.policy.ship, branch or project.policy.default_branch
+    if not line:
+        raise BadInput("policy has no ship command", "git loop policy set ship './deploy.sh'")
+    start.require_no_secret(project, line, "command")
+    tip, history = project.branch_tip(branch), History(project, strict=True)
+    # The tip itself is always judged, even once a remote has it.
+    known = [
+        each
+        for other in branches.remote_tips(project)
+        for each in (project.store.commit(tip).parents if project.store.contains(other, tip) else [other])
+    ]
+    judged = ranges.judge(history, tip, known)
+    if judged.uncovered:
+        raise refusal(history, branch, branch, judged)
+    proofs = [*judged.proofs, *history.hinted(history.commit(tip))]
+    if not proofs or not judged.checked:
+        raise Refused(f"{tip[:7]}, the tip of {branch}, is not a landed and checked commit", "git loop land")
+    ledger = TaskLedger(project, proofs[0].task)
+    # Unconfined, since it is the owner's command and needs their credentials.
+    with rooms.take(project, "shipping") as room:
+        room.prepare(tip, "shipping")
+        script = f"{{ {project.policy.setup or ':'}\n}} && {{ {line}\n}} >&2"
+        status = call(shell(f"exec >&2; {script}"), cwd=room.path, env={"SHIP_SHA": tip}, attached=True).returncode
+    ledger.append(Shipped(tip=tip, command=line, status=status))
+    return tip, status
+
+
+def undo(project: Project, name: str, *, override: str | None) -> Task:
+    """Land a checked revert of a landed task, as a task of its own."""
+    task, store = TaskLedger.named(project, name).load(), project.store
+    if task.state != "landed":
+        raise Refused(f"{name} is {task.state}, and only landed work can be undone", f"git loop cancel {name}")
+    tip = project.branch_tip(task.started.target)
+    reverted = merge(project, task.commit, tip, task.base)
+    if reverted.conflicts:
+        hint = f'git loop start undo-{name[:59]} "Undo {name}, keeping what came after it" --run'
+        raise Refused(f"later work builds on {name}, in {listing(reverted.conflicts)}", hint)
+    if reverted.tree == store.tree(tip):
+        raise Refused(f"{task.started.target} no longer has the change of {name}", "git loop status")
+    goal = f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.\n'
+    order = start.Order(start.unused_name(project, f"undo-{name[:59]}"), goal, target=task.started.target)
+    checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], goal))
+    undoing = adopt.submit(project, order, checkpoint)
+    # A revert takes the task's own tests away with it.
+    adopt.accept_and_land(project, undoing, override=override, allow_test_changes=True)
+    return TaskLedger(project, undoing.name).load()
+
+
+def why(project: Project, place: str) -> dict[str, Any]:
+    path, _, line = place.rpartition(":")
+    if not path or not line.isdecimal() or project.here.checkout is None:
+        raise BadInput(f"{one_line(place)} is not FILE:LINE in a checkout", "git loop why src/app.py:12")
+    blamed = project.here.call("blame", "--porcelain", f"-L{line},{line}", "--", os.path.abspath(path))
+    if blamed.returncode:
+        raise BadInput(blamed.stderr.decode(errors="replace").strip().removeprefix("fatal: "), f"git blame -- {path}")
+    oid, history = blamed.stdout[:40].decode(), History(project, strict=False)
+    if not project.store.has(oid):
+        return {"commit": None, "task": None, "summary": "that line is not committed yet"}
+    commit = history.commit(oid)
+    cover = judge(history, [oid], project.policy, frozenset()).covers[oid] or Cover("merge")
+    facts = {"commit": oid, "task": None, "summary": one_line(commit.message)}
+    if cover.proof is None:
+        return facts
+    task = TaskLedger(project, cover.proof.task).load()
+    return facts | {
+        "task": task.name,
+        "goal": task.started.goal,
+        "agent": task.agent,
+        "model": task.last_round and task.last_round.model,
+        "checks": describe(task.checked.trial if task.checked else None),
+        "verified_by": task.verifier and task.verifier.name,
+        "accepted_by": cover.proof.accepted_by,
+        "override": task.override,
+    }

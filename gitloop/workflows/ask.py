@@ -1,0 +1,85 @@
+"""One read-only prompt to an agent."""
+
+import os
+from pathlib import Path
+
+from gitloop.agents.agent import Agent
+from gitloop.agents.turn import Request, Turn
+from gitloop.model.errors import Refused
+from gitloop.model.records import Worker
+from gitloop.model.text import required
+from gitloop.repo import rooms
+from gitloop.repo.project import Project
+from gitloop.repo.worktrees import delete
+from gitloop.workflows import preflight, ranges
+from gitloop.workflows.confinement import Stopped, Terms
+from gitloop.workflows.drive import LONGEST_WAIT, wait_for_limit
+from gitloop.workflows.preflight import Leave
+from gitloop.workflows.start import check_worker
+
+
+def ask(project: Project, question: str, worker: Worker, leave: Leave, revision: str = "HEAD") -> Turn:
+    question = required(question, "question", 'git loop ask "How does login work?"')
+    check_worker(project, worker)
+    agent = preflight.agent_for(project, worker)
+    terms = Terms(
+        project,
+        f".ask-{os.urandom(3).hex()}",
+        worker.network,
+        not project.unsandboxed,
+        project.policy.limits.round_timeout,
+    )
+    preflight.clear(terms, agent, leave, "git loop ask QUESTION")
+    try:
+        return consult(
+            terms,
+            agent,
+            ranges.resolve(project, revision),
+            question,
+            worker.model or agent.model_for(worker.complexity),
+        )
+    finally:
+        delete(terms.folder)
+
+
+def consult(terms: Terms, agent: Agent, commit: str, prompt: str, model: str | None = None) -> Turn:
+    """Ask `agent` about `commit`, in a clean room that it cannot write to. Waits out a usage limit."""
+    waited = 0.0
+    while True:
+        turn = _turn(terms, agent, commit, prompt, model)
+        if turn.failure is None:
+            return turn._replace(text=terms.project.redactor.text(turn.text))
+        if turn.failure.kind == "stopped":
+            raise Stopped
+        if turn.failure.kind != "limit" or waited > LONGEST_WAIT:
+            raise Refused(
+                f"{agent.name} gave no answer: {terms.project.redactor.text(turn.failure.message)}",
+                "fix that, and ask again",
+            )
+        waited += wait_for_limit(terms, turn.failure.until, waited)
+
+
+def _turn(terms: Terms, agent: Agent, commit: str, prompt: str, model: str | None) -> Turn:
+    # Its own state folder: an auditor must not inherit anything that the worker wrote.
+    unique = f"reader-{os.urandom(3).hex()}"
+    state = Path(f"{terms.agent_state}.{unique}")
+    with rooms.take(terms.project, "reading") as room, terms.watch():
+        if not room.prepare(commit, "reading"):
+            room.note_setup("reading")
+        request = Request(
+            prompt=terms.project.redactor.text(prompt),
+            cwd=room.path,
+            log=terms.folder / f"{unique}.log",
+            state=state,
+            timeout=terms.check_timeout,
+            confinement=terms.confinement(room.path, commit),
+            model=model,
+            read_only=True,
+            wants_report=False,
+            env=terms.environment,
+            lock=room.job_lock,
+        )
+        try:
+            return agent.take_turn(request, should_stop=lambda usage: terms.stopping())
+        finally:
+            delete(state)

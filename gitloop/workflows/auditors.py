@@ -1,0 +1,114 @@
+"""Decisions that come as text: from an audit file, or from a second agent."""
+
+from collections.abc import Callable
+from string import Template
+
+from gitloop.agents import catalog
+from gitloop.agents.agent import Agent
+from gitloop.model import auditfile
+from gitloop.model.auditfile import Audit
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.progress import next_command
+from gitloop.model.records import Advised
+from gitloop.model.task import Task
+from gitloop.model.text import one_line, printable, tail
+from gitloop.process.places import shipped
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import ask, decide, pack, preflight, run, start
+from gitloop.workflows.confinement import Stopped, Terms
+from gitloop.workflows.preflight import Leave
+
+
+def words(audit: Audit) -> str:
+    """The reason and the findings, as the worker is to read them."""
+    blocks = [audit.reason]
+    for finding in audit.findings:
+        fields = {"Finding": finding.title, "Severity": finding.severity, "Required fix": finding.required_fix}
+        fields |= {"Evidence": finding.evidence, "Files": ", ".join(finding.files)}
+        blocks.append("\n".join(f"{label}: {text}" for label, text in fields.items() if text))
+    return printable("\n\n".join(filter(None, blocks)))
+
+
+def from_file(
+    project: Project, name: str, text: str, *, allow_test_changes: bool = False, as_task: str | None = None
+) -> Task:
+    """With `as_task`, the findings of a REWORK become that new task, which builds on this one."""
+    audit = auditfile.parse(text)
+    if as_task:
+        if audit.decision != "REWORK" or not audit.findings:
+            raise BadInput("only a REWORK with findings can become a task", f"git loop decide {name} FILE")
+        return _follow_up(project, TaskLedger.named(project, name).load(), audit, as_task)
+    if audit.decision == "ACCEPTED":
+        return decide.accept(
+            project, name, commit=audit.commit, allow_test_changes=allow_test_changes, reason=words(audit)
+        )
+    return decide.object_to(project, name, audit.decision, words(audit) or "The audit gave no reason.", audit.commit)
+
+
+def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
+    bounded = all(finding.files for finding in audit.findings)
+    files = [f"/{path.partition(':')[0].removeprefix('./')}" for finding in audit.findings for path in finding.files]
+    order = start.Order(
+        name,
+        f"Fix what the audit of {task.name} found: {one_line(audit.findings[0].title)}",
+        brief=words(audit),
+        scope=list(dict.fromkeys(files)) if bounded else task.started.scope,
+        checks=task.started.checks,
+        target=task.started.target,
+        after=[task.name],
+        worker=task.worker,
+    )
+    return start.start(project, order).load()
+
+
+def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) -> run.Wrapper:
+    """A wrapper for `run`: after each pass the agent audits, and its REWORK goes back to the worker."""
+    agent = catalog.find(agent_name, project.config)
+    for ledger in (TaskLedger.named(project, name) for name in names):
+        preflight.clear(
+            Terms.of(ledger, ledger.load()), agent, leave, f"git loop audit {ledger.name} --agent {agent_name}"
+        )
+
+    def audited(ledger: TaskLedger, drive: Callable[[], Task], stopping: Callable[[], bool]) -> Task:
+        while (task := drive()).state in ("verified", "needs-review"):
+            try:
+                task = _audit(ledger, task, agent, Terms.of(ledger, task, stopping))
+            except Stopped:
+                break
+            if task.state != "rework" or task.by_hand:
+                break
+        return task
+
+    return audited
+
+
+def require_auditable(project: Project, name: str) -> None:
+    ledger = TaskLedger.named(project, name)
+    if (state := ledger.state(task := ledger.load())) not in ("verified", "needs-review"):
+        raise Refused(f"{name} is {state}, and an agent audits only verified work", next_command(task, state))
+
+
+def _audit(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+    project = ledger.project
+    project.say(f"{task.name}: {agent.name} is auditing {task.commit[:7]}")
+    shown = pack.build(project, task.name, for_person=False) | {"state": task.state, "accept_command": task.commit}
+    prompt = Template(shipped("templates/auditor.md").read_text()).substitute(pack=pack.markdown(shown))
+    turn = ask.consult(terms, agent, task.commit, prompt, agent.model_for("HIGH"))
+    try:
+        audit = auditfile.parse(turn.text)
+    except BadInput as error:
+        message = f"{agent.name} reached no clear decision ({error.message}):\n{tail(turn.text, 10)}"
+        raise Refused(message, f"git loop audit {task.name}") from error
+    bundle = Bundle(project, "audit")
+    bundle.add("prompt.md", prompt)
+    bundle.add("answer.md", turn.text)
+    reason = words(audit) or ("" if audit.decision == "ACCEPTED" else turn.text)
+    task = ledger.append(
+        Advised(agent=agent.name, decision=audit.decision, commit=task.commit, reason=reason, usage=turn.usage), bundle
+    )
+    # Changed tests, or no checks at all, are always for a person to judge.
+    if audit.decision == "ACCEPTED" and agent.name in project.policy.agent_auditors and task.state == "verified":
+        return decide.accept_held(ledger, commit=task.commit, reason=reason, agent=agent.name)
+    return task

@@ -1,0 +1,128 @@
+"""What a task's worker, setup and checks may reach."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.model.paths import is_sensitive, matcher
+from gitloop.model.task import Task
+from gitloop.process import places, sandbox
+from gitloop.process.jobs import Confinement
+from gitloop.repo import hooks
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+
+
+class Stopped(Exception):
+    """The user asked for the work to stop."""
+
+
+class Terms(NamedTuple):
+    """The terms on which a task's programs run."""
+
+    project: Project
+    name: str
+    network: bool
+    sandboxed: bool
+    check_timeout: float
+    stopping: Callable[[], bool] = lambda: False
+
+    @classmethod
+    def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "Terms":
+        sandboxed = not (ledger.project.unsandboxed or ledger.marked("unsandboxed"))
+        return cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, stopping)
+
+    @property
+    def folder(self) -> Path:
+        return self.project.local / "run" / self.name
+
+    @property
+    def agent_state(self) -> Path:
+        # It may hold an agent's login, so all of them lie in one folder, hidden from every other job.
+        return places.checkouts_folder() / "agents" / self.project.outside.name / self.name
+
+    @property
+    def environment(self) -> dict[str, str]:
+        if self.sandboxed:
+            return {"GIT_LOOP_TASK": self.name}
+        from gitloop.repo import tampering
+
+        return {"GIT_LOOP_TASK": self.name, **tampering.ENVIRONMENT}
+
+    def confinement(self, checkout: Path, commit: str, *, setup: bool = False) -> Confinement | None:
+        """For a job in `checkout`, which holds `commit`."""
+        if not self.sandboxed:
+            return None
+        sandbox.require()
+        project = self.project
+        root = project.user_checkout.checkout
+        secrets = [root / name for name in os.listdir(root) if is_sensitive(name, ())] if root else []
+        own_key = [Path(key.removesuffix(".pub")).expanduser() for key in project.config.get("loop.personalkey", ())]
+        ours = [
+            places.keys_folder(),
+            places.checkouts_folder() / "agents",
+            project.outside / "tasks",
+            project.local / "run",
+        ]
+        # A remote's URL can carry a token.
+        config = project.store.path / "config"
+        secrets += [config] * (project.redactor.text(text := config.read_text(errors="replace")) != text)
+        for folder in ours:
+            folder.mkdir(parents=True, exist_ok=True)
+        return Confinement(
+            writable=(checkout, *(Path(folder).expanduser() for folder in project.config.get("loop.writable", ()))),
+            network=self.network or setup,
+            read_only=(checkout / ".git",),
+            readable=(project.store.path,),
+            hidden=(*ours, *own_key, *(path for path in secrets if path.is_file())),
+            variables=tuple(project.config.get("loop.passenv", ())),
+            cache=project.outside
+            / "caches"
+            / dependencies(project, project.store.tree(commit), project.policy.setup).cache,
+            fills_cache=setup,
+        )
+
+    @contextmanager
+    def watch(self) -> Iterator[list[str]]:
+        """Undo, afterwards, what the sandbox could not prevent. Yields a list that then names it."""
+        if self.sandboxed:
+            yield []
+            if sandbox.backend() == "landlock":
+                hooks.make_executable(self.project)  # Without namespaces, Landlock cannot stop chmod.
+        else:
+            from gitloop.repo import tampering
+
+            with tampering.watch(self.project, self.name) as restored:
+                yield restored
+
+
+class Dependencies(NamedTuple):
+    # Changes whenever setup must run again.
+    setup: str
+    # Names the package cache. Each set of manifests has its own, so a dependency that one task adds cannot poison
+    # the packages that another is checked with.
+    cache: str
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+@lru_cache(32)
+def dependencies(project: Project, tree: str, command: str) -> Dependencies:
+    if not command:
+        return Dependencies("", "none")
+    from gitloop.model import guarded, setup
+
+    files = project.store.files(tree)
+    inputs = setup.inputs(project.policy, files, lambda path: project.store.read(files[path].oid))
+    manifests = filter(matcher(guarded.SETUP_INPUTS), files)
+    return Dependencies(
+        digest(command, [(path, files[path]) for path in inputs]),
+        digest([(path, files[path]) for path in manifests])[:16],
+    )

@@ -1,0 +1,128 @@
+"""An auditor's decision on one checkpoint and its manifest."""
+
+import os
+from typing import Literal
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.progress import next_command
+from gitloop.model.records import Decided, Decision
+from gitloop.model.task import Task, obstacle
+from gitloop.model.text import required
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
+
+# Agent CLIs set these for the commands that they run.
+_AGENT_SHELLS = (
+    "CLAUDECODE",
+    "CODEX_THREAD_ID",
+    "CODEX_SANDBOX",
+    "CODEX_CI",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "CURSOR_AGENT",
+    "PI_CODING_AGENT",
+)
+
+
+def origin() -> Literal["terminal", "script", "agent"]:
+    return "agent" if any(map(os.environ.get, _AGENT_SHELLS)) else "terminal" if os.isatty(0) else "script"
+
+
+def accept(
+    project: Project,
+    name: str,
+    *,
+    commit: str | None = None,
+    allow_test_changes: bool = False,
+    override: str | None = None,
+    reason: str = "",
+) -> Task:
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("accept"):
+        return accept_held(
+            ledger, commit=commit, allow_test_changes=allow_test_changes, override=override, reason=reason
+        )
+
+
+def accept_held(
+    ledger: TaskLedger,
+    *,
+    commit: str | None,
+    allow_test_changes: bool = False,
+    override: str | None = None,
+    reason: str = "",
+    agent: str | None = None,
+) -> Task:
+    """`commit` is the checkpoint that the auditor read; by default, the one that `audit` last showed here."""
+    project, name, task = ledger.project, ledger.name, ledger.load()
+    require_unfinished(task, landed_is_fine=True)
+    if override is not None:
+        reason = required(
+            override, "reason for the override", f'git loop accept {name} --override "Why it cannot wait"'
+        )
+    if commit is not None and len(commit) < 4:
+        raise BadInput("--commit needs at least four digits of a commit id", f"git loop audit {name}")
+    read = commit or project.recall(f"run/{name}/shown") or task.commit
+    if not task.commit.startswith(read.lower()):
+        raise Refused(
+            f"you audited {read[:7]}, but the checkpoint of {name} is now {task.commit[:7]}", f"git loop audit {name}"
+        )
+    if task.state == "landed":
+        return task
+    checked = task.checked
+    decided = Decided(
+        decision="ACCEPTED",
+        commit=task.commit,
+        manifest=checked.manifest if checked else "",
+        reason=reason,
+        via="agent" if agent else origin(),
+        waives=tuple(each.name for each in checked.failed) if checked and override else (),
+        allow_test_changes=allow_test_changes,
+        agent=agent,
+    )
+
+    def guard(task: Task) -> None:
+        if why := obstacle(task, decided):
+            raise Refused(f"{name} cannot be accepted: {why}", _way_on(task, decided))
+
+    if task.state != "accepted":
+        guard(task)
+    assert checked
+    ledger.evidence.require(checked.evidence)
+    require_no_newer_edits(project, task)
+    if task.state == "accepted":
+        return task
+    person = project.signer(*decided.roles)[1].person
+    if not agent and project.policy.independent_auditor and person == task.starter.person:
+        raise Refused(f"policy wants an auditor other than whoever started {name}", "git loop sync, and ask a teammate")
+    return ledger.append(decided, guard=guard)
+
+
+def _way_on(task: Task, decided: Decided) -> str:
+    checked, name = task.checked, task.name
+    if checked and not task.feedback and not checked.problems and task.state in ("needs-review", "verify-failed"):
+        if checked.failed and not decided.waives:
+            return f"{next_command(task, task.state)}; or, as an owner: git loop accept {name} --override REASON"
+        return f"read those changes, then: git loop accept {name} --allow-test-changes"
+    return next_command(task, "stalled" if task.state == "running" else task.state)
+
+
+def object_to(project: Project, name: str, decision: Decision, reason: str, commit: str | None = None) -> Task:
+    """REWORK sends the reason to the worker. BLOCKED holds the task until a person runs or verifies it again."""
+    ledger = TaskLedger.named(project, name)
+    verb = "rework" if decision == "REWORK" else "block"
+    reason = required(reason, "reason", f'git loop {verb} {name} "What is wrong"')
+    if decision == "BLOCKED" and ledger.state(ledger.load()) == "running":
+        from gitloop.workflows.steer import stop
+
+        stop(project, name)
+    with ledger.hold(verb):
+        task = ledger.load()
+        if commit and not task.commit.startswith(commit.lower()):
+            raise Refused(
+                f"that is about {commit[:7]}, but the checkpoint is now {task.commit[:7]}", f"git loop audit {name}"
+            )
+        manifest = task.checked.manifest if task.checked else ""
+        decided = Decided(decision=decision, commit=task.commit, manifest=manifest, reason=reason, via=origin())
+        return ledger.append(decided, guard=require_unfinished)

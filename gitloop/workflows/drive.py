@@ -1,0 +1,93 @@
+"""Driving one task: rounds and checks, until it passes or a limit says stop.
+
+The driver keeps nothing in its head. Each step is chosen from the records, so another can take over at any point.
+"""
+
+import time
+from collections.abc import Callable
+
+from gitloop.agents.agent import Agent
+from gitloop.model.errors import Refused
+from gitloop.model.progress import halt_before_round, over_budget
+from gitloop.model.records import Halted, RoundEnded
+from gitloop.model.task import Task
+from gitloop.model.text import one_line
+from gitloop.repo import checkpoints
+from gitloop.repo.checkpoints import Checkpoint
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import preflight, rebase, rounds, verify
+from gitloop.workflows.confinement import Stopped, Terms
+
+SETTLED = ("verified", "needs-review", "accepted", "landed", "cancelled")
+# How long a task waits, in all, for rate and usage limits before it gives up.
+LONGEST_WAIT = 24 * 3600
+
+
+def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
+    """The caller holds the task's lock."""
+    task = ledger.load()
+    if task.state in SETTLED:
+        return task
+    task = task if stopping() else rebase.follow_predecessors(ledger, task)
+    terms = Terms.of(ledger, task, stopping)
+    try:
+        if task.state == "open" and not stopping():
+            preflight.try_checks(terms, task, agent)
+        return _loop(ledger, task, agent, terms)
+    except Stopped:
+        return ledger.append(Halted(state="stopped", reason="it was asked to stop"))
+    except Refused as error:
+        return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}, then run it again"))
+
+
+def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+    checkpoint: Checkpoint | None = None
+    waited = 0.0
+    while task.state not in SETTLED:
+        if terms.stopping():
+            raise Stopped
+        if task.claimed and not task.feedback:
+            checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
+            task = verify.judge(ledger, task, checkpoint, stopping=terms.stopping)
+            if task.state == "verify-failed":
+                ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
+            continue
+        if halt := halt_before_round(task):
+            return ledger.append(halt)
+        task, checkpoint = rounds.play(ledger, task, agent, terms)
+        assert task.last_round
+        if halt := _halt_after(task, task.last_round, waited):
+            return ledger.append(halt)
+        if task.last_round.outcome == "limit":
+            waited += wait_for_limit(terms, task.last_round.until, waited)
+    return task
+
+
+def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
+    if ended.outcome == "blocked":
+        return Halted(state="blocked", reason=f"the worker needs a person: {ended.message or 'it gave no reason'}")
+    if ended.outcome == "login":
+        return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}")
+    if ended.outcome == "limit" and max(waited, (ended.until or 0) - time.time()) > LONGEST_WAIT:
+        return Halted(state="failed", reason=f"{task.agent} is at a limit that lasts over a day: {ended.message}")
+    if ended.outcome == "stopped" and (spent := over_budget(task)):
+        return Halted(state="budget-exceeded", reason=spent[0])
+    return None
+
+
+def wait_for_limit(terms: Terms, until: float | None, waited: float) -> float:
+    """Sleep until the client's limit lifts or, if it did not say, for as long again as we have so far."""
+    began = time.time()
+    until = until if until and until > began else began + min(max(waited, 15), 1800)
+    when = time.strftime("%a %H:%M:%S", time.localtime(until))
+    terms.project.say(f"{terms.name}: at a rate or usage limit, waiting until {when}")
+    terms.project.remember(f"run/{terms.name}/waiting", when)
+    try:
+        while time.time() < until:
+            if terms.stopping():
+                raise Stopped
+            time.sleep(0.1)
+    finally:
+        terms.project.remember(f"run/{terms.name}/waiting", None)
+    return time.time() - began

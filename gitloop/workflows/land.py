@@ -1,0 +1,245 @@
+"""The merge queue. Accepted work is merged aside and checked as merged; only then does its target move.
+
+A landing's record is written before the branch moves, and its `landed` record after, so a crash at any point leaves
+the branch at its old tip or a checked one, and `land` again finishes the job.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gitloop.model.errors import LoopError, Refused
+from gitloop.model.notes import TASK
+from gitloop.model.progress import next_command
+from gitloop.model.records import Landed, Landing
+from gitloop.model.task import Task
+from gitloop.model.text import listing, one_line, tail
+from gitloop.process import locks
+from gitloop.repo import branches, tasks
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.merges import commit_as_user, merge
+from gitloop.repo.passes import Run
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import checks
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.guards import require_no_newer_edits
+
+
+class Member(NamedTuple):
+    ledger: TaskLedger
+    task: Task
+
+
+class Merged(NamedTuple):
+    member: Member
+    # The commits that it adds, and the tip with it and all before it.
+    commits: tuple[str, ...]
+    tip: str
+
+
+class Tried(NamedTuple):
+    wanted: dict[str, checks.Check]
+    runs: dict[str, Run]
+    # The log of what failed and is not waived.
+    failure: str
+
+
+@dataclass
+class Outcome:
+    # Each landed task's commit on its target.
+    landed: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, LoopError] = field(default_factory=dict)
+    check_runs: int = 0
+
+
+def accepted(project: Project) -> list[str]:
+    """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
+    found = [
+        task
+        for task in tasks.every_task(project)
+        if task.state == "accepted" or (task.state == "landed" and Worktree(project, task.name).exists)
+    ]
+    return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
+
+
+def land(project: Project, names: Sequence[str]) -> Outcome:
+    ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
+    project.identity()
+    outcome = Outcome()
+    with locks.hold(project.local / "land.lock"), ExitStack() as held:
+        queue: list[Member] = []
+        for ledger in ledgers:
+            try:
+                held.enter_context(ledger.hold("land"))
+                queue += _admit(ledger, outcome)
+            except LoopError as error:
+                outcome.refused[ledger.name] = error
+        queue.sort(key=lambda member: len(tasks.predecessors(project, member.task)))
+        while queue := [each for each in queue if each.task.name not in {*outcome.landed, *outcome.refused}]:
+            batch = [each for each in queue if _company(each) == _company(queue[0])]
+            try:
+                _advance(project, batch, outcome)
+            except LoopError as error:
+                outcome.refused |= {each.task.name: error for each in batch if each.task.name not in outcome.landed}
+    return outcome
+
+
+def _company(member: Member) -> object:
+    """Tasks are checked together only on equal terms. An override lands alone, so that it excuses no other task."""
+    terms = Terms.of(*member)
+    return member.task.started.target, terms.network, terms.sandboxed, member.task.waived and member.task.name
+
+
+def _admit(ledger: TaskLedger, outcome: Outcome) -> list[Member]:
+    project, task = ledger.project, ledger.load()
+    if task.state not in ("accepted", "landed") or task.checked is None:
+        why = f": {task.reason}" if task.acceptances else ""
+        raise Refused(
+            f"{task.name} is {task.state}, and only accepted work lands{why}", next_command(task, ledger.state(task))
+        )
+    tip = project.branch_tip(task.started.target)
+    arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
+    if task.state == "landed" or arrived:
+        _finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
+        return []
+    ledger.evidence.require(task.checked.evidence)
+    require_no_newer_edits(project, task)
+    return [Member(ledger, task)]
+
+
+def _advance(project: Project, batch: list[Member], outcome: Outcome) -> None:
+    """Land the longest run of `batch` that passes, and send back the task that ends it."""
+    target = batch[0].task.started.target
+    onto = project.branch_tip(target)
+    chain, conflicting = _merge_all(project, batch, onto, outcome)
+    if not chain:
+        for member in conflicting:
+            _send_back(member, onto, "", outcome)
+        return
+    branches.require_movable(project, target, onto, chain[-1].tip)
+
+    tried: dict[int, Tried] = {}
+    good, bad, probe = 0, len(chain) + 1, len(chain)
+    while bad - good > 1:
+        tried[probe] = _try(project, onto, chain[:probe], outcome)
+        good, bad = (good, probe) if tried[probe].failure else (probe, bad)
+        probe = (good + bad) // 2
+    if good and not _publish(project, onto, chain[:good], tried[good], outcome):
+        return  # The branch moved meanwhile; the queue starts over from its new tip.
+    if bad <= len(chain):
+        reason = f"it fails when merged with {target} as it now is\n{tried[bad].failure}"
+        _send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome)
+
+
+def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcome) -> tuple[list[Merged], list[Member]]:
+    chain: list[Merged] = []
+    conflicting: list[Member] = []
+    for member in batch:
+        ahead = {each.member.task.id for each in chain}
+        waits = [
+            each
+            for each in tasks.predecessors(project, member.task)
+            if each.state not in ("landed", "cancelled") and each.id not in ahead
+        ]
+        if waits and not chain and not conflicting:
+            message = f"{member.task.name} lands only after {waits[0].name}, which is {waits[0].state}"
+            outcome.refused[member.task.name] = Refused(message, next_command(waits[0], waits[0].state))
+        elif not waits:
+            merged = _merge_one(project, member, chain[-1].tip if chain else onto)
+            chain += [merged] if merged else []
+            conflicting += [] if merged else [member]
+    return chain, conflicting
+
+
+def _merge_one(project: Project, member: Member, tip: str) -> Merged | None:
+    store, task = project.store, member.task
+    as_they_are = task.checked and task.checked.adopted and store.contains(tip, task.base)
+    own = tuple(store.between(task.commit, [task.base])) if as_they_are else ()
+    if as_they_are and (store.contains(tip, task.commit) or store.contains(task.commit, tip)):
+        return Merged(member, own, tip if store.contains(tip, task.commit) else task.commit)
+    merged = merge(project, (as_they_are and store.merge_base(tip, task.commit)) or task.base, tip, task.commit)
+    if merged.conflicts:
+        return None
+    if merged.tree == store.tree(tip) and not as_they_are:
+        return Merged(member, (), tip)
+    commit = commit_as_user(project, merged.tree, [tip, task.commit] if as_they_are else [tip], message(task))
+    return Merged(member, (commit, *own), commit)
+
+
+def message(task: Task) -> str:
+    """The goal as the subject. Anyone's words are indented, so that none can pass for a trailer."""
+    subject = one_line(task.started.goal)
+    goal = task.started.goal if task.started.goal != subject else ""
+    report = task.last_round and task.last_round.report
+    body = [text for text in (goal, report.summary if report else "") if text.strip()]
+    paragraphs = ["\n".join(f"  {one_line(line, 1000)}".rstrip() for line in text.splitlines()) for text in body]
+    trailers = [f"{TASK}: {task.name}", *([f"Loop-Agent: {one_line(task.agent)}"] if task.agent else [])]
+    trailers += [f"Loop-Override: {one_line(task.override, 200)}"] if task.override else []
+    return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
+
+
+def _try(project: Project, onto: str, chain: list[Merged], outcome: Outcome) -> Tried:
+    store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
+    changed = set(store.changes(store.tree(onto), store.tree(tip)))
+    changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
+    wanted = checks.applicable(project.policy, [line for _, task in members for line in task.started.checks], changed)
+    terms = Terms.of(*members[0])
+    try:
+        runs = checks.run_all(terms, tip, wanted)
+    except checks.SetupFailed as error:
+        checks.run(terms, onto, checks.Check("true"))  # If it fails on the branch too, no task is to blame.
+        return Tried(wanted, {}, error.message)
+    failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed" and name not in members[0].task.waived}
+    if not all(ran.reused for ran in runs.values()):
+        outcome.check_runs += 1
+        project.say(
+            f"checked {listing(task.name for _, task in members)} as merged: {'failed' if failed else 'passed'}"
+        )
+    return Tried(
+        wanted,
+        runs,
+        "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items()),
+    )
+
+
+def _publish(project: Project, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+    target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
+    branches.require_movable(project, target, onto, tip)
+    for (ledger, task), commits, _ in chain:
+        bundle = Bundle(project, "landing")
+        trial = checks.trial(project, tip, tried.wanted, tried.runs, bundle)
+        acceptances = tuple(each.oid for each in task.acceptances)
+        landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
+        ledger.append(landings[-1], bundle, guard=_still_accepted)
+    if not branches.move(project, target, onto, tip):
+        return False
+    for merged, landing in zip(chain, landings, strict=True):
+        _finish(merged.member, landing, outcome)
+    return True
+
+
+def _still_accepted(task: Task) -> None:
+    if task.state != "accepted":
+        raise Refused(f"{task.name} is no longer accepted: {task.reason}", "git loop land --all")
+
+
+def _finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
+    ledger, task = member
+    if task.state != "landed" and landing:
+        ledger.append(Landed(tip=landing.tip))
+    outcome.landed[task.name] = next(iter(landing.commits), landing.tip) if landing else task.commit
+    if remark := Worktree(ledger.project, task.name).remove(task.commit):
+        ledger.project.say(f"{task.name}: {remark}")
+
+
+def _send_back(member: Member, onto: str, reason: str, outcome: Outcome) -> None:
+    from gitloop.workflows.rebase import move_onto
+
+    task = move_onto(*member, onto, reason)
+    detail = "".join(f"\n{line}" for line in tail(reason.partition("\n")[2], 12).splitlines())
+    outcome.refused[task.name] = Refused(
+        f"{task.name} did not land: {task.reason}{detail}", next_command(task, task.state)
+    )

@@ -1,0 +1,50 @@
+"""Which unlanded tasks touch the same files, and which will conflict."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from gitloop.model.paths import matcher
+from gitloop.model.task import FINISHED, Task
+from gitloop.model.text import listing
+from gitloop.repo.merges import merge
+from gitloop.repo.project import Project
+
+# Each pair that shares a file costs a merge.
+MOST_PAIRS = 50
+
+
+class Overlap(NamedTuple):
+    tasks: tuple[str, str]
+    files: list[str]
+    conflicts: list[str]
+
+    def __str__(self) -> str:
+        what = f"will conflict in {listing(self.conflicts)}" if self.conflicts else f"overlap in {listing(self.files)}"
+        return f"{self.tasks[0]} and {self.tasks[1]} {what}"
+
+
+def find(project: Project, tasks: Sequence[Task]) -> list[Overlap]:
+    """By their changes where they have some, and by their scopes where they have none yet."""
+    return list(islice(_overlaps(project, [task for task in tasks if task.state not in FINISHED]), MOST_PAIRS))
+
+
+def _overlaps(project: Project, tasks: list[Task]) -> Iterator[Overlap]:
+    store = project.store
+    changed = {task.id: set(store.changes(store.tree(task.base), store.tree(task.commit))) for task in tasks}
+    for one, other in combinations([task for task in tasks if changed[task.id] or task.started.scope], 2):
+        ordered = any(each.endswith((one.id, other.id)) for each in (*one.started.after, *other.started.after))
+        if ordered or one.started.target != other.started.target:
+            continue
+        ours, theirs = changed[one.id], changed[other.id]
+        shared = (
+            ours & theirs if ours and theirs else _within(one, theirs or other.started.scope) if not ours else set()
+        )
+        shared |= _within(other, ours or one.started.scope) if not theirs else set()
+        if shared:
+            conflicts = merge(project, other.base, one.commit, other.commit).conflicts if ours and theirs else ()
+            yield Overlap((one.name, other.name), sorted(shared), sorted(shared.intersection(conflicts)))
+
+
+def _within(task: Task, paths: set[str] | Sequence[str]) -> set[str]:
+    return set(filter(matcher(task.started.scope), paths))

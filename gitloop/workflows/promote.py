@@ -1,0 +1,86 @@
+"""Checking a tip made of landed work that was never checked as a whole: after a pull, or to promote a branch."""
+
+from gitloop.model import gate
+from gitloop.model.errors import Refused
+from gitloop.model.records import Rechecked
+from gitloop.model.text import listing, tail
+from gitloop.process import locks
+from gitloop.repo import branches
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.history import History
+from gitloop.repo.merges import commit_as_user, merge
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import checks, ranges
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.gate import refusal
+
+
+def current_target(project: Project) -> str:
+    branch = branches.checked_out(project.here.gitdir)
+    return branch if branch and project.policy.protects(branch) else project.policy.default_branch
+
+
+def recheck(project: Project, branch: str) -> bool:
+    """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
+    upstream = project.store.refs("refs/remotes/")
+    known = [tip for ref, tip in upstream.items() if ref.split("/", 3)[-1] == branch]
+    return _vouch(project, branch, project.branch_tip(branch), known or branches.remote_tips(project))
+
+
+def promote(project: Project, branch: str, target: str) -> str:
+    """Land an integration branch on `target` as a whole. Returns the new tip."""
+    store = project.store
+    with locks.hold(project.local / "land.lock"):
+        old, tip = project.branch_tip(target), project.branch_tip(branch)
+        if store.contains(old, tip):
+            return old
+        if not store.contains(tip, old):
+            merged = merge(project, store.merge_base(old, tip) or old, old, tip)
+            if merged.conflicts:
+                hint = f"merge {target} into {branch} by hand, then: git loop adopt merge-{tip[:7]} {branch} --land"
+                raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
+            tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
+        branches.require_movable(project, target, old, tip)
+        _vouch(project, branch, tip, [old, *branches.remote_tips(project)])
+        if not branches.move(project, target, old, tip):
+            raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
+    return tip
+
+
+def _vouch(project: Project, branch: str, tip: str, known: list[str]) -> bool:
+    history = History(project, strict=True)
+    judged = ranges.judge(history, tip, known)
+    if judged.uncovered:
+        raise refusal(history, branch, branch, judged)
+    if judged.checked:
+        return False
+    if not judged.proofs:
+        raise Refused(
+            f"no task's work is in {tip[:7]}, so there is no ledger to record a pass in",
+            f"git loop adopt check-{tip[:7]} {tip[:7]} --land",
+        )
+    ledgers = [TaskLedger(project, proof.task) for proof in judged.proofs]
+    members = [(ledger, ledger.load()) for ledger in ledgers]
+    wanted = checks.applicable(project.policy, (), _touched(history, judged))
+    project.say(f"checking {tip[:7]}: {listing(wanted)}")
+    runs = checks.run_all(Terms.of(*members[0]), tip, wanted)
+    failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed"}
+    ledger = next((ledger for ledger, task in members if failed.keys() <= task.waived), None)
+    if ledger is None:
+        logs = "\n".join(tail(ran.log, 15) for ran in failed.values())
+        raise Refused(
+            f"{listing(failed)} failed on {tip[:7]}:\n{logs}",
+            "fix it, git add the fix, then: git loop commit -m MESSAGE",
+        )
+    bundle = Bundle(project, "recheck")
+    ledger.append(Rechecked(tip=tip, trial=checks.trial(project, tip, wanted, runs, bundle)), bundle)
+    return True
+
+
+def _touched(history: History, judged: gate.Judgement) -> set[str]:
+    store = history.store
+    commits = map(history.commit, judged.covers)
+    return {
+        path for each in commits for parent in each.parents for path in store.changes(store.tree(parent), each.tree)
+    }

@@ -1,0 +1,49 @@
+"""Which commits of a history are still to be answered for."""
+
+from collections.abc import Iterable
+
+from gitloop.model import gate
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.text import one_line
+from gitloop.repo import branches, screening
+from gitloop.repo.checkpoints import Checkpoint
+from gitloop.repo.history import History
+from gitloop.repo.project import Project
+
+
+def resolve(project: Project, revision: str) -> str:
+    done = project.here.call("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if done.returncode:
+        raise BadInput(f"{one_line(revision)} is not a commit", "git log --oneline")
+    return done.stdout.decode().strip()
+
+
+def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
+    """The gate's rule on what `tip` adds to `known` and to the history from before `init`."""
+    trust = history.trust
+    commits = history.between(tip, [*trust.baseline, *known])
+    return gate.judge(history, commits, trust.policy, trust.acknowledged)
+
+
+def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
+    """A person's commits up to `tip`: those that `target` lacks or, if it has them all, those that no gate covers."""
+    store, target_tip = project.store, project.branch_tip(target)
+    base = store.merge_base(tip, target_tip)
+    if base == tip:
+        history = History(project, strict=True)
+        uncovered = judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
+        while base and any(store.contains(base, commit) for commit in uncovered):
+            base = next(iter(store.commit(base).parents), None)
+        if base == tip:
+            raise BadInput(f"{target} already has {tip[:7]}, and it needs no acceptance", "git loop land")
+    if base is None:
+        raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
+    return screened(project, base, tip)
+
+
+def screened(project: Project, base: str, tip: str) -> Checkpoint:
+    # Refused before anything is recorded, since a record would keep the secret reachable.
+    for path, reason in screening.faults_in_history(project, base, tip).items():
+        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add '/{one_line(path, 200)}'"
+        raise Refused(f"{path} {reason}", hint)
+    return Checkpoint(base, tip)

@@ -1,0 +1,53 @@
+"""Putting a task's work on another base: a newer tip of its target, or its predecessors' checkpoints."""
+
+from gitloop.model.errors import Refused
+from gitloop.model.progress import next_command
+from gitloop.model.records import Moved
+from gitloop.model.task import Task
+from gitloop.model.text import listing, printable
+from gitloop.repo import checkpoints, tasks
+from gitloop.repo.merges import merge
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import Worktree
+
+
+def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "") -> Task:
+    """Conflicts are left in the files, as markers, for the worker to resolve."""
+    project = ledger.project
+    merged = merge(project, task.base, onto, task.commit)
+    if task.commit == task.base or onto == task.base:
+        commit = onto if task.commit == task.base else task.commit
+    else:
+        commit = checkpoints.commit(
+            project, task, merged.tree, [task.commit, onto], f"onto {onto[:7]}", bool(task.agent)
+        )
+    conflicts = tuple(map(printable, merged.conflicts))
+    if conflicts:
+        resolve = "The worktree now has both sides. Resolve the conflict markers, keeping the intent of each."
+        reason = f"it conflicts with {task.started.target} in {listing(conflicts)}\n{resolve}\n{reason}".strip()
+    task = ledger.append(Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts))
+    if (worktree := Worktree(project, task.name)).exists:
+        worktree.ensure(task.commit)
+    return task
+
+
+def follow_predecessors(ledger: TaskLedger, task: Task) -> Task:
+    project, store = ledger.project, ledger.project.store
+    earlier = [each for each in tasks.predecessors(project, task) if each.state != "cancelled"]
+    for each in earlier:
+        if each.state not in ("verified", "needs-review", "accepted", "landed"):
+            raise Refused(f"{task.name} comes after {each.name}, which is {each.state}", next_command(each, each.state))
+
+    def has(tip: str, other: Task) -> bool:
+        return any(store.contains(tip, each) for each in (other.commit, *(landing.tip for landing in other.landings)))
+
+    if all(has(task.base, each) for each in earlier):
+        return task
+    onto = project.branch_tip(task.started.target)
+    for each in earlier:
+        if each.state != "landed":
+            merged = merge(project, each.base, onto, each.commit)
+            if merged.conflicts:
+                raise Refused(f"{each.name} conflicts with what comes before it", f"git loop accept {each.name} --land")
+            onto = each.commit if each.base == onto else store.scratch_commit(merged.tree, onto, each.commit)
+    return task if onto == task.base else move_onto(ledger, task, onto)

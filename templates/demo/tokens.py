@@ -1,0 +1,2 @@
+def is_valid(token: dict[str, int], now: int) -> bool:
+    return "user" in token
