@@ -1,0 +1,27 @@
+"""The `git loop` command: parse, call one workflow, render."""
+
+import atexit
+import gc
+import sys
+
+# Any status above 3 tells a detached run's keeper, or a script, that we crashed and did not decide.
+CRASHED = 70
+
+
+def main() -> None:
+    # Imports make many objects and no garbage, and collecting at exit is wasted work.
+    gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)
+    try:
+        if sys.argv[1:2] == ["hook"]:
+            from gitloop.cli.hook import run
+
+            sys.exit(run(sys.argv[2:]))
+        from gitloop.cli.app import app
+
+        app(prog_name="git loop")
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        sys.exit(CRASHED)

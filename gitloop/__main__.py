@@ -1,0 +1,3 @@
+from gitloop.cli import main
+
+main()

@@ -1,0 +1,123 @@
+"""What every command shares: opening the repository, `--json`, errors and exit status."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from gitloop.cli.output import Line, complain, say, write
+from gitloop.model.errors import BadInput, LoopError, Refused
+from gitloop.repo import hooks
+from gitloop.repo.project import Project
+
+
+class Reply(NamedTuple):
+    # The one object that --json prints.
+    data: dict[str, Any]
+    lines: Iterable[Line] = ()
+    status: int = 0
+    # Things that went wrong beside what was done. The worst one sets the status.
+    errors: Sequence[LoopError] = ()
+
+
+class Command(click.Command):
+    """Its callback returns a Reply, or raises a LoopError."""
+
+    def __init__(self, *args: Any, group_name: str | None = None, **rest: Any) -> None:
+        super().__init__(*args, **rest)
+        self.group_name = group_name
+        self.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["json"] = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            _finish(ctx, Reply({}, errors=[BadInput(error.format_message(), f"{ctx.command_path} -h")]))
+            raise
+
+    def invoke(self, ctx: click.Context) -> None:
+        ctx.meta["json"] = ctx.params.pop("as_json")
+        try:
+            reply = super().invoke(ctx)
+        except LoopError as error:
+            reply = Reply({}, errors=[error])
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            reply = Reply({}, errors=[Refused(str(error), "fix that, then run the same command again")])
+        _finish(ctx, reply)
+
+
+def _finish(ctx: click.Context, reply: Reply) -> None:
+    if ctx.meta["json"]:
+        failure = {"error": reply.errors[0].message, "hint": reply.errors[0].hint} if reply.errors else {}
+        click.echo(json.dumps(reply.data | failure, indent=2))
+    else:
+        for line in reply.lines:
+            write(line)
+    for error in reply.errors:
+        complain(error)
+    ctx.exit(max([reply.status, *(error.status for error in reply.errors)]))
+
+
+class Family(click.Group):
+    """A command with subcommands, such as `policy`."""
+
+    command_class = Command
+
+    def __init__(self, *args: Any, group_name: str | None = None, **rest: Any) -> None:
+        super().__init__(*args, **rest)
+        self.group_name = group_name
+
+
+def define(name: str, group: str | None, **rest: Any) -> Callable[[Callable[..., Reply]], click.Command]:
+    """`group` places it in the help; None hides it."""
+    return click.command(name, cls=Command, group_name=group, hidden=group is None, **rest)
+
+
+def opened(no_sandbox: bool = False) -> Project:
+    """The repository around us. Says so if its gate is off."""
+    project = Project(say=say)
+    project.unsandboxed = no_sandbox
+    if project.initialised and project.recall("clone"):
+        if off := hooks.missing(project, hooks.gates(project)):
+            say([("warning: ", "yellow"), (f"the gate is off ({', '.join(off)}); to restore it: git loop init", "")])
+        try:
+            hooks.refresh(project)
+        except (OSError, LoopError):
+            pass  # A read-only repository, or a broken policy, which the command itself reports.
+    return project
+
+
+def tool() -> Path:
+    """Our own script, for hooks to call from an editor whose PATH lacks it."""
+    beside = Path(sys.executable).with_name("git-loop")
+    called = Path(os.path.abspath(sys.argv[0]))
+    return (
+        called if called.name == "git-loop" else beside if beside.exists() else Path(shutil.which("git-loop") or beside)
+    )
+
+
+def confirm() -> Callable[[str], bool] | None:
+    """How to ask the user, if there is one to ask."""
+    return (lambda question: click.confirm(question, err=True)) if sys.stdin and sys.stdin.isatty() else None
+
+
+def read_text(path: str, limit: int = 1 << 20) -> str:
+    """A file that the user named, or stdin for `-`."""
+    try:
+        with click.open_file(path, encoding="utf-8-sig") as file:
+            text: str = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}", "check the path") from error
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text", "save it as UTF-8, and try again") from error
+    if len(text) > limit:
+        raise BadInput(f"{path} is longer than {limit:,} characters", "shorten it")
+    return text

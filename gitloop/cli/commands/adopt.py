@@ -1,0 +1,40 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.errors import LoopError
+from gitloop.model.records import Worker
+from gitloop.workflows import adopt
+from gitloop.workflows.start import Order
+
+
+@define("adopt", "Work")
+@options.name
+@click.argument("revision", default="HEAD", metavar="[REV]")
+@click.option("--goal", default="", help="What the commits are for; by default, the last one's subject.")
+@options.together(options.scope, options.check, options.base, options.network)
+@click.option("--land", is_flag=True, help="Accept and land it if it passes.")
+@options.together(options.allow_test_changes, options.override, options.no_sandbox)
+def command(
+    name: str,
+    revision: str,
+    goal: str,
+    scope: tuple[str, ...],
+    checks: tuple[str, ...],
+    base: str | None,
+    network: bool,
+    land: bool,
+    allow_test_changes: bool,
+    override: str | None,
+    no_sandbox: bool,
+) -> Reply:
+    """Make a task of existing commits, and verify it. They land as they are."""
+    project = opened(no_sandbox)
+    order = Order(name, goal, scope=scope, checks=checks, target=base, worker=Worker(network=network))
+    task = adopt.adopt(project, order, revision)
+    try:
+        if land:
+            adopt.accept_and_land(project, task, override=override, allow_test_changes=allow_test_changes)
+    except LoopError as error:
+        return render.about(project, name)._replace(errors=[error])
+    return render.about(project, name, must_pass=True)

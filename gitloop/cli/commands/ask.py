@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from gitloop.cli import options
+from gitloop.cli.base import Reply, confirm, define, opened
+from gitloop.model.records import Worker
+from gitloop.workflows.ask import ask
+from gitloop.workflows.preflight import Leave
+
+
+@define("ask", "Work")
+@click.argument("question")
+@click.option("--at", default="HEAD", metavar="REV", help="The commit to read; HEAD by default.")
+@options.together(options.worker, options.allow_external, options.no_sandbox)
+def command(question: str, at: str, allow_external: bool, no_sandbox: bool, **worker: Any) -> Reply:
+    """Put one question to an agent that can read the code and change nothing."""
+    turn = ask(opened(no_sandbox), question, Worker(**options.given(**worker)), Leave(allow_external, confirm()), at)
+    return Reply({"answer": turn.text, "tokens": turn.usage.tokens, "cost": turn.usage.cost}, [turn.text])

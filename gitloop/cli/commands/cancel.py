@@ -1,0 +1,16 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows.steer import cancel
+
+
+@define("cancel", "Steer")
+@options.name
+@click.argument("reason", default="")
+def command(name: str, reason: str) -> Reply:
+    """End a task and remove its worktree. No commit or edit is lost."""
+    project = opened()
+    kept = cancel(project, name, reason)
+    reply = render.about(project, name)
+    return Reply(reply.data | {"kept": kept}, [*reply.lines, f"  {kept}"])

@@ -1,0 +1,34 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.options import AMOUNT, COUNT, given
+from gitloop.workflows.steer import extend
+
+
+@define("extend", "Steer")
+@options.name
+@click.option("--rounds", type=COUNT, metavar="N", help="This many more rounds.")
+@click.option("--tokens", type=COUNT, metavar="N", help="This many more tokens.")
+@click.option("--cost", type=AMOUNT, metavar="DOLLARS", help="This much more cost.")
+@click.option("--seconds", type=AMOUNT, metavar="SECONDS", help="This much more time.")
+@click.option("--round-timeout", type=AMOUNT, metavar="SECONDS", help="A new limit for one round.")
+@click.option("--check-timeout", type=AMOUNT, metavar="SECONDS", help="A new limit for one check.")
+@click.option("--run", is_flag=True, help="Then run the worker.")
+@options.allow_external
+def command(
+    name: str,
+    round_timeout: float | None,
+    check_timeout: float | None,
+    run: bool,
+    allow_external: bool,
+    **more: float | None,
+) -> Reply:
+    """Raise a task's limits. This is recorded."""
+    project = opened()
+    extend(project, name, given(**more), given(round_timeout=round_timeout, check_timeout=check_timeout))
+    if run:
+        from gitloop.cli.driving import drive
+
+        return drive(project, [name], allow_external=allow_external)
+    return render.about(project, name)

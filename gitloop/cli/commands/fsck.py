@@ -1,0 +1,21 @@
+import click
+
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.errors import Untrusted
+from gitloop.model.text import counted
+from gitloop.workflows.fsck import fsck
+
+
+@define("fsck", "Prove")
+@click.option("--repair", is_flag=True, help="Set bad records aside, restore evidence and rebuild the notes.")
+def command(repair: bool) -> Reply:
+    """Check every signature, role, chain, hash and note."""
+    tasks, problems = fsck(opened(), repair=repair)
+    left = [problem for problem in problems if not problem.repair]
+    lines = [f"{where}: {what}" + (f"\n  repaired: {how}" if how else "") for where, what, how in problems]
+    hint = "fetch good records from another clone: git loop sync" if repair else "git loop fsck --repair"
+    errors = [Untrusted(f"{counted(len(left), 'problem')} in the records", hint)] if left else []
+    data = {"ok": not left, "tasks": tasks, "problems": [problem._asdict() for problem in problems]}
+    return Reply(
+        data, lines if left else [*lines, f"The policy and {counted(tasks, 'task')} are whole."], errors=errors
+    )

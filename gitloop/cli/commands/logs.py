@@ -1,0 +1,18 @@
+import click
+
+from gitloop.cli import options
+from gitloop.cli.base import Reply, define, opened
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import transcripts
+
+
+@define("logs", "Watch")
+@options.name
+@click.option("--follow", "-f", is_flag=True, help="Keep printing while the task runs.")
+def command(name: str, follow: bool) -> Reply:
+    """Print what a task's worker wrote in its last round, with secrets taken out."""
+    ledger = TaskLedger.named(opened(), name)
+    if follow and not click.get_current_context().meta["json"]:
+        return Reply({}, transcripts.follow(ledger))
+    text = transcripts.latest(ledger)
+    return Reply({"name": name, "log": text}, [text.rstrip() or "No round has run in this clone."])

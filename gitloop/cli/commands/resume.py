@@ -1,0 +1,27 @@
+import click
+
+from gitloop.cli import render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows.status import recovery, views
+
+
+@define("resume", "Watch")
+@click.argument("name", required=False)
+def command(name: str | None) -> Reply:
+    """Work out from the records where things stand, and give the next safe command. It changes nothing.
+
+    With no name, it takes the unfinished task that changed last.
+    """
+    project = opened()
+    unfinished = [] if name else [task for task in views(project) if task["state"] not in ("landed", "cancelled")]
+    name = name or max(unfinished, key=lambda task: task.get("updated", "9"), default={"name": None})["name"]
+    found = recovery(project, name)
+    rows = {
+        "Task": name and f"{name} is {found['state']}",
+        "Why": found["reason"],
+        "Missing": ", ".join(found["missing_evidence"]),
+        "Others": ", ".join(task["name"] for task in unfinished if task["name"] != name),
+        "Recovery": f"{found['recovery_decision']}: {found['next_safe_action']}",
+        "Next": found["next_safe_command"],
+    }
+    return Reply(found, render.fields(rows), 3 if found["state"] == "broken" or found["missing_evidence"] else 0)

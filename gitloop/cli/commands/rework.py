@@ -1,0 +1,15 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows.decide import object_to
+
+
+@define("rework", "Decide")
+@options.name
+@click.argument("reason")
+def command(name: str, reason: str) -> Reply:
+    """Send a task back to its worker, with the reason."""
+    project = opened()
+    object_to(project, name, "REWORK", reason)
+    return render.about(project, name)

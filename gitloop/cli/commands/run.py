@@ -1,0 +1,53 @@
+from typing import Any
+
+import click
+
+from gitloop.cli import options
+from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.driving import drive
+from gitloop.model.errors import BadInput
+from gitloop.workflows.run import JOBS, runnable
+
+
+@define("run", "Work")
+@click.argument("names", nargs=-1, metavar="[NAME...]")
+@click.option("--all", "everything", is_flag=True, help="Every task of this clone that waits for its worker.")
+@click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
+@click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
+@click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass, and send its findings back.")
+@options.worker
+@options.allow_external
+@options.no_sandbox
+@click.option("--kept", is_flag=True, hidden=True)
+def command(
+    names: tuple[str, ...],
+    everything: bool,
+    jobs: int,
+    detach: bool,
+    auditor: str | None,
+    allow_external: bool,
+    no_sandbox: bool,
+    kept: bool,
+    **worker: Any,
+) -> Reply:
+    """Run rounds until each task is verified, or a limit stops it.
+
+    It also picks up a stalled or stopped task, with its edits, feedback and conversation.
+    """
+    project = opened(no_sandbox)
+    if bool(names) == everything:
+        raise BadInput("name the tasks to run, or give --all", "git loop run --all")
+    chosen = list(dict.fromkeys(names)) or runnable(project)
+    if not chosen:
+        return Reply({"tasks": []}, ["No task is waiting for its worker."])
+    changes = options.given(**worker)
+    return drive(
+        project,
+        chosen,
+        allow_external=allow_external,
+        changes=changes,
+        jobs=jobs,
+        auditor=auditor,
+        detach=detach,
+        kept=kept,
+    )

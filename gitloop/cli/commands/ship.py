@@ -1,0 +1,15 @@
+import click
+
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.errors import Refused
+from gitloop.workflows.afterwards import ship
+
+
+@define("ship", "Land")
+@click.argument("branch", required=False)
+@click.option("--command", "line", metavar="CMD", help="In place of the policy's ship command.")
+def command(branch: str | None, line: str | None) -> Reply:
+    """Run the ship command on a landed, checked tip, in a clean checkout, with SHIP_SHA set."""
+    commit, status = ship(opened(), branch, line)
+    errors = [Refused(f"the ship command failed with exit {status}", "git loop ship")] if status else []
+    return Reply({"commit": commit, "status": status}, [] if status else [f"Shipped {commit[:7]}."], errors=errors)

@@ -1,0 +1,30 @@
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows.status import view
+
+
+@define("show", "Watch")
+@options.name
+def command(name: str) -> Reply:
+    """Show one task."""
+    project = opened()
+    task = view(project, TaskLedger.named(project, name).name)
+    if task["state"] == "broken":
+        return Reply(task, render.summary(task), 3)
+    rows = {
+        "Goal": task["goal"],
+        "Scope": ", ".join(task["scope"]),
+        "After": ", ".join(task["after"]),
+        "Branch": f"{task['branch']}, for {task['target']}",
+        "Worktree": task["worktree"],
+        "Checkpoint": task["commit"] and f"{task['commit'][:7]}, on {task['base'][:7]}",
+        "Rounds": task["rounds"] and f"{task['rounds']} by {task['agent']}, {task['tokens']:,} tokens",
+        "Cost": task["cost"] and f"${task['cost']:.2f}",
+        "Checks": ", ".join(
+            f"{check['name']} {check['outcome']}{' (flaky)' * check['flaky']}" for check in task["checks"]
+        ),
+        "Feedback": "\n".join(task["feedback"]),
+        "Accepted by": ", ".join(task["accepted_by"]),
+    }
+    return Reply(task, [*render.fields(rows), *render.summary(task)])

@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened, read_text
+from gitloop.cli.options import AMOUNT, COUNT, given
+from gitloop.model.records import Worker
+from gitloop.workflows.start import Order, start
+
+
+@define("start", "Work")
+@options.name
+@click.argument("goal")
+@options.scope
+@options.check
+@options.base
+@click.option("--after", multiple=True, metavar="TASK", help="Build on this task's checkpoint, and land after it.")
+@options.worker
+@click.option("--brief", metavar="FILE", help="More for the worker and the auditor; see git loop brief.")
+@click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file for the worker, such as a screenshot.",
+)
+@click.option("--require", multiple=True, metavar="PATH", help="A file that the checkpoint must have, filled in.")
+@click.option("--max-rounds", type=COUNT, metavar="N", help="Rounds before it halts.")
+@click.option("--round-timeout", type=AMOUNT, metavar="SECONDS", help="Time for one round.")
+@click.option("--max-seconds", type=AMOUNT, metavar="SECONDS", help="Time for all rounds.")
+@click.option("--max-tokens", type=COUNT, metavar="N", help="Tokens for all rounds.")
+@click.option("--max-cost", type=AMOUNT, metavar="DOLLARS", help="Cost of all rounds, where the agent reports it.")
+@options.allow_external
+@options.no_sandbox
+@click.option("--run", is_flag=True, help="Run the worker now.")
+@click.option("--detach", is_flag=True, help="Run the worker now, in the background.")
+def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **o: Any) -> Reply:
+    """Begin a task, with a branch and a worktree of its own."""
+    project = opened(no_sandbox)
+    order = Order(
+        *(name, goal, read_text(o["brief"]) or " " if o["brief"] else "", o["attach"]),
+        scope=o["scope"],
+        checks=o["checks"],
+        require=o["require"],
+        target=o["base"],
+        after=o["after"],
+        worker=Worker(**given(**{field: o[field] for field in Worker.model_fields})),
+        limits=given(
+            rounds=o["max_rounds"],
+            round_timeout=o["round_timeout"],
+            seconds=o["max_seconds"],
+            tokens=o["max_tokens"],
+            cost=o["max_cost"],
+        ),
+    )
+    ledger = start(project, order, will_run=run or detach)
+    ledger.mark("external", allow_external)
+    if run or detach:
+        from gitloop.cli.driving import drive
+
+        return drive(project, [name], allow_external=allow_external, detach=detach)
+    reply = render.about(project, name)
+    return reply._replace(
+        lines=[
+            f"Worktree: {reply.data['worktree']}",
+            *reply.lines,
+            f"or edit there yourself, then: git loop verify {name}",
+        ]
+    )

@@ -1,0 +1,12 @@
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows.steer import stop
+
+
+@define("stop", "Steer")
+@options.name
+def command(name: str) -> Reply:
+    """End the worker and all that it started. Its edits are kept."""
+    project = opened()
+    stop(project, name)
+    return render.about(project, name)

@@ -1,0 +1,12 @@
+from gitloop.cli.base import Reply, define
+from gitloop.repo import hooks
+from gitloop.repo.project import Project
+
+
+@define("uninstall", "Set up")
+def command() -> Reply:
+    """Put hooks and git config back as they were. Records, worktrees and keys stay."""
+    hooks.uninstall(Project())
+    return Reply(
+        {"uninstalled": True}, ["The gates are off. The records stay in refs/loop/; to go back: git loop init"]
+    )

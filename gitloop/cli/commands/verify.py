@@ -1,0 +1,19 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows.prompt import setback
+from gitloop.workflows.verify import verify
+
+
+@define("verify", "Work")
+@options.name
+@click.option("--fresh", is_flag=True, help="Run the checks even if they already passed on this tree.")
+@options.no_sandbox
+def command(name: str, fresh: bool, no_sandbox: bool) -> Reply:
+    """Checkpoint the worktree as it is, and run the checks."""
+    project = opened(no_sandbox)
+    task = verify(project, name, fresh=fresh)
+    logs = [setback(TaskLedger(project, name), task)] if task.checked and task.checked.failed else []
+    return render.about(project, name, *logs, must_pass=True)

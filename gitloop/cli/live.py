@@ -1,0 +1,43 @@
+"""The live view of a run: one line for each task."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from gitloop.model.text import one_line, printable
+from gitloop.process import locks
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+
+
+@contextmanager
+def board(project: Project, names: Sequence[str]) -> Iterator[None]:
+    console, spinner, say = Console(stderr=True), Spinner("dots"), project.say
+    doing = dict.fromkeys(names, ("queued", time.monotonic()))
+
+    def hear(line: str) -> None:
+        name, _, what = line.partition(": ")
+        if name in doing:
+            doing[name] = what, time.monotonic()
+        console.print(Text(printable(line), style="dim"))
+
+    def draw() -> Table:
+        table = Table.grid(padding=(0, 2))
+        for name, (what, since) in doing.items():
+            if locks.holder(TaskLedger(project, name).folder / "lock") is not None:
+                minutes, seconds = divmod(int(time.monotonic() - since), 60)
+                table.add_row(spinner, Text(name, style="bold"), f"{minutes}:{seconds:02}", Text(one_line(what, 50)))
+        return table
+
+    project.say = hear
+    try:
+        with Live(console=console, get_renderable=draw, transient=True, redirect_stdout=False, redirect_stderr=False):
+            yield
+    finally:
+        project.say = say

@@ -1,0 +1,77 @@
+"""Tasks and diffs as lines of text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from gitloop.cli.base import Reply
+from gitloop.cli.output import Line
+from gitloop.model.errors import LoopError
+from gitloop.model.task import PASSED
+from gitloop.model.text import one_line
+from gitloop.repo.project import Project
+from gitloop.workflows.status import View, view
+
+_STYLES = {
+    "green": ("verified", "accepted", "landed"),
+    "red": ("failed", "verify-failed", "broken", "conflict", "stalled"),
+    "yellow": ("needs-review", "blocked", "budget-exceeded", "awaiting-approval", "rework", "stopped"),
+    "cyan": ("running",),
+}
+
+
+def style(state: str) -> str:
+    return next((name for name, states in _STYLES.items() if state in states), "dim")
+
+
+def summary(task: View) -> Iterator[Line]:
+    """Where a task stands, why, and what to run."""
+    at = f" on {task['target']} as {task['landed_as'][:7]}" if task.get("landed_as") else ""
+    yield [(f"{task['name']}: ", "bold"), (task["state"], style(task["state"])), (at, "")]
+    yield from (f"  {line}" for line in task["reason"].splitlines())
+    if task["override"]:
+        yield [(f"  override: {task['override']}", "yellow")]
+    if task["state"] not in ("landed", "cancelled"):
+        yield [("next: ", "dim"), (task["next_command"], "")]
+
+
+def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
+    task = view(project, name)
+    return Reply(task, [*extra, *summary(task)], _status([task]) if must_pass else 0)
+
+
+def about_all(
+    project: Project, names: Sequence[str], errors: Sequence[LoopError] = (), *, must_pass: bool = True
+) -> Reply:
+    tasks = [view(project, name) for name in names]
+    # With one task, its fields stand at the top too, as in `show`.
+    data = {**(tasks[0] if len(tasks) == 1 else {}), "tasks": tasks}
+    return Reply(data, [line for task in tasks for line in summary(task)], _status(tasks) if must_pass else 0, errors)
+
+
+def _status(tasks: Sequence[View]) -> int:
+    return max((3 if task["state"] == "broken" else int(task["state"] not in PASSED) for task in tasks), default=0)
+
+
+def table(tasks: Sequence[View]) -> Iterator[Line]:
+    names, states = (max(len(task[key]) for task in tasks) for key in ("name", "state"))
+    for task in tasks:
+        remark = task["next_command"] if task["state"] not in ("landed", "cancelled") else one_line(task["goal"], 50)
+        flag = " (override)" * bool(task["override"])
+        yield [
+            (task["name"].ljust(names + 2), "bold"),
+            (task["state"].ljust(states + 2), style(task["state"])),
+            (remark + flag, ""),
+        ]
+
+
+def patch(text: str) -> Iterator[Line]:
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        header = line.startswith(("diff ", "+++ ", "--- "))
+        yield [(line, "bold" if header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))]
+
+
+def fields(rows: Mapping[str, object]) -> Iterator[Line]:
+    """Labelled values, leaving out the empty ones."""
+    width = max(map(len, rows)) + 2
+    for label, value in rows.items():
+        if value:
+            yield [(label.ljust(width), "dim"), (str(value).replace("\n", "\n" + " " * width), "")]

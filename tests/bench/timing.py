@@ -1,0 +1,49 @@
+import statistics
+import sys
+import time
+from typing import NamedTuple
+
+from tests.support.repo import Repo
+
+FLOOR = """
+import click, pygit2, rich.console, rich.table
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from pydantic import BaseModel
+for number in range(10):
+    type(f"Model{number}", (BaseModel,), {"__annotations__": {"name": str, "count": int, "tags": list[str]}})
+"""
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    # What it is compared with, and how long or large that is.
+    unit: str
+    theirs: float
+    # The highest ratio that meets the target; None if there is no target.
+    most: float | None
+    measure: str = "ms"
+
+
+def timed(call):
+    began = time.perf_counter()
+    call()
+    return (time.perf_counter() - began) * 1000
+
+
+def medians(*calls, runs=9, before=lambda: None):
+    """Milliseconds for each call. They take turns, so that a noisy moment hits all alike; the first turn warms up."""
+    turns = []
+    for _ in range(runs + 1):
+        before()
+        turns.append([timed(call) for call in calls])
+    return [statistics.median(column) for column in zip(*turns[1:], strict=True)]
+
+
+def floor(repo: Repo):
+    return lambda: repo.run(sys.executable, "-c", FLOOR)
+
+
+def many_files(count):
+    return {f"pkg{number // 100}/file{number}.txt": f"line {number}\n" * 20 for number in range(count)}
