@@ -7,7 +7,7 @@ the branch at its old tip or a checked one, and `land` again finishes the job.
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from gitloop.model.errors import LoopError, Refused
 from gitloop.model.notes import TASK
@@ -55,6 +55,36 @@ class Outcome:
     check_runs: int = 0
 
 
+class Destination(Protocol):
+    """Where checked work goes."""
+
+    @property
+    def final(self) -> bool:
+        """If false, each task is merged, checked and delivered alone, and stays accepted until `finish`."""
+
+    def tip(self, project: Project, target: str) -> str: ...
+
+    def require_movable(self, project: Project, target: str, old: str, new: str) -> None: ...
+
+    def deliver(self, project: Project, target: str, old: str, new: str, members: Sequence[Member]) -> bool:
+        """False if the target is no longer at `old`."""
+
+
+class Local:
+    """The branch in this clone."""
+
+    final = True
+
+    def tip(self, project: Project, target: str) -> str:
+        return project.branch_tip(target)
+
+    def require_movable(self, project: Project, target: str, old: str, new: str) -> None:
+        branches.require_movable(project, target, old, new)
+
+    def deliver(self, project: Project, target: str, old: str, new: str, members: Sequence[Member]) -> bool:
+        return branches.move(project, target, old, new)
+
+
 def accepted(project: Project) -> list[str]:
     """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
     found = [
@@ -65,7 +95,7 @@ def accepted(project: Project) -> list[str]:
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
 
 
-def land(project: Project, names: Sequence[str]) -> Outcome:
+def land(project: Project, names: Sequence[str], destination: Destination = Local()) -> Outcome:  # noqa: B008
     ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
     project.identity()
     outcome = Outcome()
@@ -74,14 +104,14 @@ def land(project: Project, names: Sequence[str]) -> Outcome:
         for ledger in ledgers:
             try:
                 held.enter_context(ledger.hold("land"))
-                queue += _admit(ledger, outcome)
+                queue += _admit(ledger, destination, outcome)
             except LoopError as error:
                 outcome.refused[ledger.name] = error
         queue.sort(key=lambda member: len(tasks.predecessors(project, member.task)))
         while queue := [each for each in queue if each.task.name not in {*outcome.landed, *outcome.refused}]:
-            batch = [each for each in queue if _company(each) == _company(queue[0])]
+            batch = [each for each in queue if _company(each) == _company(queue[0])] if destination.final else queue[:1]
             try:
-                _advance(project, batch, outcome)
+                _advance(project, destination, batch, outcome)
             except LoopError as error:
                 outcome.refused |= {each.task.name: error for each in batch if each.task.name not in outcome.landed}
     return outcome
@@ -93,33 +123,33 @@ def _company(member: Member) -> object:
     return member.task.started.target, terms.network, terms.sandboxed, member.task.waived and member.task.name
 
 
-def _admit(ledger: TaskLedger, outcome: Outcome) -> list[Member]:
+def _admit(ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
     project, task = ledger.project, ledger.load()
     if task.state not in ("accepted", "landed") or task.checked is None:
         why = f": {task.reason}" if task.acceptances else ""
         raise Refused(
             f"{task.name} is {task.state}, and only accepted work lands{why}", next_command(task, ledger.state(task))
         )
-    tip = project.branch_tip(task.started.target)
+    tip = destination.tip(project, task.started.target)
     arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
     if task.state == "landed" or arrived:
-        _finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
+        finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
         return []
     ledger.evidence.require(task.checked.evidence)
     require_no_newer_edits(project, task)
     return [Member(ledger, task)]
 
 
-def _advance(project: Project, batch: list[Member], outcome: Outcome) -> None:
+def _advance(project: Project, destination: Destination, batch: list[Member], outcome: Outcome) -> None:
     """Land the longest run of `batch` that passes, and send back the task that ends it."""
     target = batch[0].task.started.target
-    onto = project.branch_tip(target)
+    onto = destination.tip(project, target)
     chain, conflicting = _merge_all(project, batch, onto, outcome)
     if not chain:
         for member in conflicting:
             _send_back(member, onto, "", outcome)
         return
-    branches.require_movable(project, target, onto, chain[-1].tip)
+    destination.require_movable(project, target, onto, chain[-1].tip)
 
     tried: dict[int, Tried] = {}
     good, bad, probe = 0, len(chain) + 1, len(chain)
@@ -127,7 +157,7 @@ def _advance(project: Project, batch: list[Member], outcome: Outcome) -> None:
         tried[probe] = _try(project, onto, chain[:probe], outcome)
         good, bad = (good, probe) if tried[probe].failure else (probe, bad)
         probe = (good + bad) // 2
-    if good and not _publish(project, onto, chain[:good], tried[good], outcome):
+    if good and not _publish(project, destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
     if bad <= len(chain):
         reason = f"it fails when merged with {target} as it now is\n{tried[bad].failure}"
@@ -205,19 +235,24 @@ def _try(project: Project, onto: str, chain: list[Merged], outcome: Outcome) -> 
     )
 
 
-def _publish(project: Project, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+def _publish(
+    project: Project, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome
+) -> bool:
     target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
-    branches.require_movable(project, target, onto, tip)
+    destination.require_movable(project, target, onto, tip)
     for (ledger, task), commits, _ in chain:
         bundle = Bundle(project, "landing")
         trial = checks.trial(project, tip, tried.wanted, tried.runs, bundle)
         acceptances = tuple(each.oid for each in task.acceptances)
         landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
         ledger.append(landings[-1], bundle, guard=_still_accepted)
-    if not branches.move(project, target, onto, tip):
+    if not destination.deliver(project, target, onto, tip, [each.member for each in chain]):
         return False
     for merged, landing in zip(chain, landings, strict=True):
-        _finish(merged.member, landing, outcome)
+        if destination.final:
+            finish(merged.member, landing, outcome)
+        else:
+            outcome.landed[merged.member.task.name] = tip
     return True
 
 
@@ -226,7 +261,7 @@ def _still_accepted(task: Task) -> None:
         raise Refused(f"{task.name} is no longer accepted: {task.reason}", "git loop land --all")
 
 
-def _finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
+def finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
     ledger, task = member
     if task.state != "landed" and landing:
         ledger.append(Landed(tip=landing.tip))
