@@ -10,7 +10,7 @@ from gitloop.cli import commands
 
 _FOLDER = os.path.dirname(commands.__file__)
 # The order of the help: what a user is doing, from first to last.
-GROUPS = ("Set up", "Work", "Watch", "Steer", "Decide", "Land", "Prove", "Keep up")
+GROUPS = ("Set up", "Work", "Watch", "Steer", "Decide", "Land", "Share", "Prove", "Keep up")
 
 
 class App(click.Group):

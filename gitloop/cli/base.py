@@ -86,7 +86,7 @@ def opened(no_sandbox: bool = False) -> Project:
     project = Project(say=say)
     project.unsandboxed = no_sandbox
     if project.initialised and project.recall("clone"):
-        if off := hooks.missing(project, hooks.gates(project)):
+        if off := hooks.missing(project):
             say([("warning: ", "yellow"), (f"the gate is off ({', '.join(off)}); to restore it: git loop init", "")])
         try:
             hooks.refresh(project)

@@ -20,8 +20,19 @@ def run(args: list[str]) -> int:
                 from gitloop.workflows.gate import pre_push
 
                 pre_push(project, remote, os.fsdecode(sys.stdin.buffer.read()).split("\n"))
+            case ["pre-receive"]:
+                from gitloop.workflows.receive import pre_receive
+
+                pre_receive(project, os.fsdecode(sys.stdin.buffer.read()).split("\n"))
+            case ["pre-commit-framework", "--trust", root]:
+                from gitloop.workflows.prove import prove_push
+
+                prove_push(project, root, os.environ)
             case _:
-                raise BadInput("only git runs this, through our hooks", "git loop init")
+                raise BadInput(
+                    "only git runs this, through a hook",
+                    "git loop init; or, in .pre-commit-config.yaml: args: [--trust, ROOT]",
+                )
     except LoopError as error:
         complain(error)
         return error.status

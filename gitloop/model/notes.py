@@ -33,6 +33,7 @@ def notes_of(task: Task) -> dict[str, str]:
         accepted += [f"Override: {one_line(task.override, 200)}"] if task.override else []
         for landing in task.landings:
             notes.update(dict.fromkeys(landing.commits, accepted))
+        notes.update(dict.fromkeys(task.rewritten, accepted))
         for recheck in task.rechecks:
             notes.setdefault(recheck.tip, [f"Checks: {describe(recheck.trial)}"])
     return {commit: "\n".join([f"{TASK}: {task.name}", *lines]) for commit, lines in notes.items()}

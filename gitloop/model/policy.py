@@ -11,6 +11,8 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationEr
 from gitloop.model.stored import FORMAT, Stored, explain, require_known_format
 
 Role = Literal["owner", "auditor", "supervisor", "verifier"]
+MACHINE_ROLES: tuple[Role, ...] = ("supervisor", "verifier")
+
 Line = Annotated[str, Field(pattern=r"\S")]
 Branch = Annotated[str, Field(pattern=r"^[^\s~^:\\\x00-\x1f]+$")]
 
@@ -64,6 +66,7 @@ class Policy(Setting):
     allow_sensitive: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
     ship: str = ""
+    landing: Literal["merge", "pr"] = "merge"
     acceptances: PositiveInt = 1
     independent_auditor: bool = False
     agent_auditors: tuple[str, ...] = ()

@@ -117,6 +117,8 @@ class Started(Event, kind="started", role="supervisor"):
     # The branch whose commits were adopted, which `verify` follows.
     follows: str | None = None
     clone: str
+    # The personal key of whoever started it, for a policy that wants another auditor.
+    starter: str | None = None
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -132,6 +134,16 @@ class Configured(Event, kind="configured", role="supervisor"):
 
     def headline(self) -> str:
         return "Worker or limits changed"
+
+
+class Claimed(Event, kind="claimed", role="verifier"):
+    """One clone's turn to work on the task. It takes over any earlier claim."""
+
+    clone: str
+    ticket: str = ""
+
+    def headline(self) -> str:
+        return f"Claimed by clone {self.clone}"
 
 
 class RoundBegan(Event, kind="round-began", role="verifier"):
@@ -292,8 +304,17 @@ class Landing(Event, kind="landing", role="supervisor"):
         return f"Landing on {self.target} as {self.tip[:7]}"
 
 
+class Proposed(Event, kind="proposed", role="supervisor"):
+    url: str
+
+    def headline(self) -> str:
+        return f"Proposed as {one_line(self.url)}"
+
+
 class Landed(Event, kind="landed", role="supervisor"):
     tip: Oid
+    # What a forge made of the change. These help to find the task; the gate proves them by content.
+    rewritten: tuple[Oid, ...] = ()
 
     def headline(self) -> str:
         return f"Landed: the branch is at {self.tip[:7]}"
@@ -322,7 +343,16 @@ class Cancelled(Event, kind="cancelled", role="supervisor"):
     reason: str = ""
 
 
-class Repaired(Event, kind="repaired", role="supervisor"):
+class Purged(Event, kind="purged", role="owner"):
+    paths: tuple[str, ...]
+    reason: str
+
+    def headline(self) -> str:
+        return f"Purged {one_line(', '.join(self.paths))}"
+
+
+class Repaired(Event, kind="repaired"):
+    # Tips of bad records. One may also be a parent, so that a remote that holds it can advance without force.
     set_aside: tuple[Oid, ...] = ()
     lost: tuple[str, ...] = ()
 

@@ -1,11 +1,14 @@
 """A task's state: a pure fold over its verified records.
 
-Ledgers of different clones diverge and join, so they are graphs. Records are folded by depth, then by id, which
-every clone computes alike. An acceptance counts only if whoever signed it had seen every objection so far.
+Ledgers of different clones diverge and join, so they are graphs. Every clone folds the records in one order: what
+led to a landing first, then by depth, then by id. An acceptance counts only if whoever signed it had seen every
+objection, so a race between the two leaves the gate shut.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Literal, NamedTuple
 
 from gitloop.model import records as r
@@ -76,6 +79,10 @@ class Task:
     advice: r.Advised | None = None
     acceptances: list[Acceptance] = field(default_factory=list)
     landings: list[r.Landing] = field(default_factory=list)
+    rewritten: tuple[str, ...] = ()
+    pull_request: str | None = None
+    claim: r.Claimed | None = None
+    purged: set[str] = field(default_factory=set)
     landed_under: str | None = None
     rechecks: list[r.Rechecked] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -101,25 +108,31 @@ class Task:
 
     @property
     def manifest(self) -> list[r.File]:
-        """Every evidence file that the records name, less those that a repair gave up as lost."""
+        """Every evidence file that the records name, less those that were purged or given up as lost."""
         events = [step.entry.event for step in self.steps]
-        lost = {path for event in events if isinstance(event, r.Repaired) for path in event.lost}
+        lost = {path for event in events if isinstance(event, r.Repaired) for path in event.lost} | self.purged
         return list({file.path: file for event in events for file in event.evidence if file.path not in lost}.values())
+
+    def started_by(self, key: Key) -> bool:
+        return key.person == self.starter.person or key.key == self.started.starter
 
     def has_quorum(self, policy: Policy) -> bool:
         deciders = {
             f"agent:{decided.agent}" if decided.agent else signer.person
             for _, signer, decided in self.acceptances
-            if decided.agent is None or decided.agent in policy.agent_auditors
+            if (
+                decided.agent in policy.agent_auditors
+                if decided.agent
+                else not (policy.independent_auditor and self.started_by(signer))
+            )
         }
-        if policy.independent_auditor:
-            deciders.discard(self.starter.person)
         return len(deciders) >= policy.acceptances
 
     def turn(self, state: State, reason: str = "") -> None:
         """Anything but progress towards a landing voids the acceptance."""
         self.state, self.reason = state, reason
         self.acceptances, self.landings, self.rechecks = [], [], []
+        self.rewritten, self.landed_under = (), None
 
     def stand_on(self, event: r.OnCommit) -> None:
         if (self.base, self.commit) != (event.base, event.commit):
@@ -137,7 +150,9 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
         seen_by[entry.oid] = bit[entry.oid] = 1 << index
         for parent in entry.parents:
             seen_by[entry.oid] |= seen_by[parent]
-    first, *rest = sorted(ordered, key=lambda entry: (depth[entry.oid], entry.oid))
+    if any(len(entry.parents) > 1 for entry in ordered):
+        ordered = _untangle(ordered, depth, bit, seen_by)
+    first, *rest = ordered
 
     started = first.event
     assert isinstance(started, r.Started)
@@ -161,10 +176,34 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
             _land(task, entry)
         elif isinstance(event, r.Renamed):
             task.name = event.name
+        elif isinstance(event, r.Purged):
+            task.purged.update(event.paths)
         elif task.state not in FINISHED:
             _work(task, entry)
         task.steps.append(Step(entry, before, task.state))
     return task
+
+
+def _untangle(
+    entries: list[r.Entry], depth: dict[str, int], bit: dict[str, int], seen_by: dict[str, int]
+) -> list[r.Entry]:
+    """One order for records that several clones wrote, without the work of a clone whose claim was taken over."""
+
+    def behind(*kinds: type[r.Event]) -> int:
+        return reduce(or_, (seen_by[entry.oid] for entry in entries if isinstance(entry.event, kinds)), 0)
+
+    landed, judged = behind(r.Landed), behind(r.Decided)
+    ordered = sorted(entries, key=lambda entry: (not bit[entry.oid] & landed, depth[entry.oid], entry.oid))
+    claims = [entry.oid for entry in ordered if isinstance(entry.event, r.Claimed)]
+    any_claim = sum(bit[oid] for oid in claims)
+
+    def overtaken(entry: r.Entry) -> bool:
+        work = isinstance(entry.event, r.RoundBegan | r.OnCommit | r.Halted) and seen_by[entry.oid] & any_claim
+        return bool(work and not bit[entry.oid] & judged) and any(
+            not (bit[entry.oid] & seen_by[claim] or bit[claim] & seen_by[entry.oid]) for claim in claims
+        )
+
+    return [entry for entry in ordered if not overtaken(entry)]
 
 
 def _work(task: Task, entry: r.Entry) -> None:
@@ -173,6 +212,13 @@ def _work(task: Task, entry: r.Entry) -> None:
             if (event.worker.agent, event.worker.command) != (task.worker.agent, task.worker.command):
                 task.conversation = None
             task.worker, task.limits = event.worker, event.limits
+        case r.Claimed():
+            if event.clone != task.clone:
+                task.conversation = None
+            task.claim, task.clone = event, event.clone
+            task.turn("running")
+        case r.Proposed():
+            task.pull_request = event.url
         case r.RoundBegan():
             if (event.agent, event.clone) != (task.agent, task.clone):
                 task.conversation = None
@@ -300,6 +346,7 @@ def _land(task: Task, entry: r.Entry) -> None:
             task.landings.append(event)
             task.landed_under = entry.record.policy
         case r.Landed() if standing:
-            task.state, task.reason = "landed", ""
+            task.state, task.reason, task.rewritten = "landed", "", event.rewritten
+            task.landed_under = task.landed_under or entry.record.policy
         case r.Rechecked() if standing:
             task.rechecks.append(event)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gitloop.model.errors import BadInput, Untrusted
 from gitloop.model.records import File
@@ -48,6 +48,8 @@ def describe(path: str, data: bytes) -> File:
 class Evidence:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.store, self.ref = project, project.store, EVIDENCE + name
+        # Files that an owner removed on purpose. The task's ledger sets this whenever it is read.
+        self.purged: set[str] = set()
 
     def add(self, bundle: Bundle) -> None:
         self.put({path: Item(FILE, self.store.write(data)) for path, data in bundle.files.items()}, bundle.folder)
@@ -60,7 +62,12 @@ class Evidence:
             tree = self.store.edit(self.store.tree(tip) if tip else None, items)
             return signed.write(self.store, signer, key.name, tree, [tip] if tip else [], f"Evidence: {message}")
 
-        self.store.update(self.ref, extended)
+        self.update(extended)
+
+    def update(self, change: Callable[[str | None], str | None]) -> str | None:
+        tip = self.store.update(self.ref, change)
+        self.project.see(self.ref, tip)
+        return tip
 
     def read(self, file: File, commit: str | None = None) -> bytes | None:
         """The file, only if it is exactly what the manifest says."""
@@ -78,7 +85,16 @@ class Evidence:
         return "[this evidence file is not in this clone]" if data is None else data.decode(errors="replace")
 
     def faults(self, manifest: Iterable[File]) -> list[File]:
-        return [file for file in manifest if self.read(file) is None]
+        return [file for file in manifest if file.path not in self.purged and self.read(file) is None]
+
+    def damaged(self, manifest: Iterable[File]) -> list[File]:
+        """The faults, less the files that another clone made and has not shared with this one."""
+        tips = [tip for tip in (self.project.seen(self.ref), self.store.ref(self.ref)) if tip]
+        return [
+            file
+            for file in self.faults(manifest)
+            if any(not self.store.peel(tip) or self.store.item(self.store.tree(tip), file.path) for tip in tips)
+        ]
 
     def require(self, manifest: Iterable[File]) -> None:
         if faults := self.faults(manifest):

@@ -1,6 +1,6 @@
 """The repository as the gate's rule sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 import pygit2
@@ -17,13 +17,13 @@ from gitloop.repo.tasks import Broken, TaskLedger
 
 class History:
     def __init__(
-        self, project: Project, *, strict: bool, trust: Trust | None = None, tips: dict[str, str] | None = None
+        self, project: Project, *, strict: bool, trust: Trust | None = None, pending: Mapping[str, str] = {}
     ) -> None:
         """`strict` judges every acceptance by the newest policy, as for a push; otherwise a landing is judged by
-        the policy that it was made under. `trust` and `tips` stand in for the repository's own, as on a server.
+        the policy that it was made under. `trust` and the refs in `pending` stand in for the repository's own.
         """
         self.project, self.store, self.strict = project, project.store, strict
-        self.trust, self._tips = trust or project.trust, tips
+        self.trust, self.pending = trust or project.trust, pending
         self.has, self.between, self.merge_base = self.store.has, self.store.between, self.store.merge_base
         self.commit = lru_cache(256)(self.store.commit)
         self._changes = lru_cache(256)(self._diff)
@@ -37,9 +37,9 @@ class History:
         if name not in self._proofs:
             self._proofs[name] = None
             ledger = TaskLedger(self.project, name, self.trust)
-            if ledger.exists if self._tips is None else name in self._tips:
+            if ledger.ref in self.pending or ledger.exists:
                 try:
-                    task = ledger.fold(ledger.read() if self._tips is None else ledger.read_at(self._tips[name]))
+                    task = ledger.fold(ledger.read_at(tip) if (tip := self.pending.get(ledger.ref)) else ledger.read())
                     policy = self.trust.tip if self.strict else task.landed_under or self.trust.tip
                     self._proofs[name] = proof_of(task, self.trust.policies[policy])
                 except Broken as error:
@@ -56,7 +56,8 @@ class History:
     def candidates(self, commit: Commit) -> list[Proof]:
         if self._by_commit is None:
             self._by_commit = {}
-            for proof in filter(None, map(self.proof, sorted(self._tips or tasks.tips(self.project)))):
+            arriving = (ref.removeprefix(tasks.TASKS) for ref in self.pending if ref.startswith(tasks.TASKS))
+            for proof in filter(None, map(self.proof, sorted({*arriving, *tasks.tips(self.project)}))):
                 for oid in proof.landed:
                     self._by_commit.setdefault(oid, []).append(proof)
                 if self.has(proof.base) and self.has(proof.commit):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gitloop import __version__
 from gitloop.model import records
 from gitloop.model.errors import BadInput, NewerFormat
-from gitloop.model.records import RECORD_LIMIT, Entry, Event
+from gitloop.model.records import RECORD_LIMIT, Entry, Event, Repaired
 from gitloop.model.stored import FORMAT
 from gitloop.model.text import one_line
 from gitloop.repo import signed
@@ -53,16 +53,27 @@ class Ledger:
         trust = self._trust or self.project.trust
         good: dict[str, Entry] = {}
         bad: dict[str, ValueError] = {}
-        for oid, commit in signed.ancestry(self.project.store, tip) if tip else ():
+        disowned: set[str] = set()
+        commits = signed.ancestry(self.project.store, tip) if tip else []
+        for oid, commit in commits:
             try:
                 if isinstance(commit, ValueError):
                     raise commit
                 entry = self._verified.get(oid) or self._verify(oid, commit, trust)
+                self._verified[oid] = entry
+                if isinstance(entry.event, Repaired):
+                    aside = set(entry.event.set_aside) & bad.keys()
+                    entry = entry._replace(parents=tuple(each for each in entry.parents if each not in aside))
+                    disowned |= aside
                 _fits(entry, good, trust)
-                good[oid] = self._verified[oid] = entry
+                _require_standing(entry, trust, commits)
+                good[oid] = entry
             except ValueError as error:
                 bad[oid] = error
-        _void_revoked(good, bad, trust)
+        # A bad record no longer breaks the ledger once a good one has set it aside.
+        for oid in _with_ancestors(disowned, commits) if disowned and tip in good else ():
+            if not isinstance(bad.get(oid), NewerFormat):
+                bad.pop(oid, None)
         return Reading(tip, list(good.values()), bad)
 
     def _verify(self, oid: str, commit: signed.Signed, trust: Trust) -> Entry:
@@ -122,20 +133,22 @@ def _fits(entry: Entry, earlier: dict[str, Entry], trust: Trust) -> None:
             raise ValueError("it claims an older policy than the record before it")
 
 
-def _void_revoked(good: dict[str, Entry], bad: dict[str, ValueError], trust: Trust) -> None:
+def _require_standing(entry: Entry, trust: Trust, commits: signed.Ancestry) -> None:
     """A key that lost a role keeps only the records under the tips that its revocation honours."""
-    for entry in list(good.values()):
-        key, roles = entry.signer.key, entry.event.roles
-        if bad and any(parent in bad for parent in entry.parents):
-            bad[entry.oid] = ValueError("it follows a bad record")
-        elif not any(trust.policy.holder(key, role) for role in roles):
-            honoured = {oid for oid in good for role in roles if oid in trust.honoured(key, role)}
-            for later in reversed(good.values()):
-                honoured.update(later.parents if later.oid in honoured else ())
-            if entry.oid not in honoured:
-                bad[entry.oid] = ValueError(f"the key of {entry.signer.name} was revoked")
-    for oid in bad:
-        good.pop(oid, None)
+    key, roles = entry.signer.key, entry.event.roles
+    current = trust.policy.holder(key)
+    if current is None or set(current.roles).isdisjoint(roles):
+        tips = {oid for oid, _ in commits for role in roles if oid in trust.honoured(key, role)}
+        if entry.oid not in _with_ancestors(tips, commits):
+            raise ValueError(f"the key of {entry.signer.name} was revoked")
+
+
+def _with_ancestors(tips: set[str], commits: signed.Ancestry) -> set[str]:
+    found = set(tips)
+    for oid, commit in reversed(commits):
+        if oid in found and isinstance(commit, signed.Signed):
+            found.update(commit.parents)
+    return found
 
 
 def _scrub(value: Any, redact: Callable[[str], str]) -> Any:

@@ -77,6 +77,12 @@ class Trust:
     def acknowledged(self) -> frozenset[str]:
         return frozenset(self.text(ACKNOWLEDGED).split())
 
+    @property
+    def revocations(self) -> str | None:
+        """Changes whenever a key loses a role."""
+        item = self.store.item(self.trees[self.tip], HONOURED)
+        return item.oid if item else None
+
     def honoured(self, public_key: str, role: Role) -> frozenset[str]:
         if (public_key, role) not in self._honoured:
             self._honoured[public_key, role] = frozenset(self.text(honoured_path(public_key, role)).split())

@@ -121,7 +121,7 @@ class Project:
     def machine(self) -> "Signer":
         from gitloop.trust import keys
 
-        return keys.load("machine")
+        return keys.load("machine", self._lists)
 
     @cached_property
     def personal(self) -> "Signer":
@@ -130,7 +130,21 @@ class Project:
         if os.environ.get("GIT_LOOP_TASK"):
             raise Refused("a worker or a check may not sign with the personal key", "leave that to the user")
         own = self.setting("loop.personalkey")
-        return keys.of_user(Path(own).expanduser()) if own else keys.load("personal")
+        return keys.of_user(Path(own).expanduser()) if own else keys.load("personal", self._lists)
+
+    def _lists(self, public_key: str) -> bool:
+        return not self.store.ref(policies.REF) or self.policy.holder(public_key) is not None
+
+    def make_keys(self, person: str) -> None:
+        from gitloop.trust import keys
+
+        keys.create("machine", person)
+        if not self.setting("loop.personalkey"):
+            keys.create("personal", person)
+
+    def forget_keys(self) -> None:
+        for which in ("machine", "personal"):
+            self.__dict__.pop(which, None)
 
     def signer(self, *roles: Role) -> tuple["Signer", Key]:
         """The key of ours that policy lets sign in one of `roles`: the machine's wherever that will do."""

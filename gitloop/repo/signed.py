@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pygit2.enums import ObjectType
@@ -45,6 +45,9 @@ class Signed:
         return sshsig.verify(found[1], self.raw[: found.start()] + self.raw[found.end() :])
 
 
+Ancestry = list[tuple[str, Signed | ValueError]]
+
+
 def bounded(store: Store, oid: str) -> bytes:
     """An object that may have come from anywhere. Raises ValueError if it is missing, damaged or too large."""
     try:
@@ -57,20 +60,20 @@ def bounded(store: Store, oid: str) -> bytes:
         raise ValueError(f"object {oid[:7]} is missing or damaged") from error
 
 
-def ancestry(store: Store, tip: str, known: Container[str] = ()) -> list[tuple[str, Signed | ValueError]]:
-    """The commits that `tip` has beyond `known`, parents first."""
-    order: list[tuple[str, Signed | ValueError]] = []
+def ancestry(store: Store, tip: str) -> Ancestry:
+    """`tip` and its ancestors, parents first, and a first parent before the others."""
+    order: Ancestry = []
     opened: dict[str, Signed | ValueError] = {}
     stack = [(tip, False)]
     while stack:
         oid, parents_done = stack.pop()
         if parents_done:
             order.append((oid, opened[oid]))
-        elif oid not in opened and oid not in known:
+        elif oid not in opened:
             stack.append((oid, True))
             try:
                 opened[oid] = commit = Signed(store, oid)
-                stack += [(parent, False) for parent in commit.parents]
+                stack += [(parent, False) for parent in reversed(commit.parents)]
             except ValueError as error:
                 opened[oid] = error
     return order

@@ -110,13 +110,15 @@ class TaskLedger(Ledger):
             if first and isinstance(first.event, Started):
                 task = fold(reading.good, (self._trust or self.project.trust).policy)
                 if task.name == self.name:
+                    self.evidence.purged = task.purged
                     return task
             reading.bad[reading.tip or ""] = ValueError("it belongs to another task")
             reading.good.clear()
         raise Broken(self.name, reading)
 
     def create(self, started: Started, bundle: Bundle | None = None) -> Task:
-        started = started.model_copy(update={"evidence": bundle.manifest if bundle else ()})
+        starter = self.project.personal.public if self.project.policy.independent_auditor else None
+        started = started.model_copy(update={"evidence": bundle.manifest if bundle else (), "starter": starter})
         record = self.sign(started, os.urandom(16).hex(), ())
         with self.hold("start"):
             if not self.exists:

@@ -1,7 +1,7 @@
 """The user's two keys. The machine key signs unattended; the personal key decides."""
 
 import os
-import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,11 +25,16 @@ class Signer(NamedTuple):
     sign: Callable[[bytes, str], bytes]
 
 
-def create(which: Which) -> None:
+def create(which: Which, person: str) -> None:
+    generate(keys_folder() / which, f"machine:{person}" if which == "machine" else person)
+
+
+def generate(path: Path, comment: str) -> None:
     """Make the key unless it exists. Linking it into place means that a race never replaces a key in use."""
-    path = keys_folder() / which
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
+        import tempfile
+
         key = Ed25519PrivateKey.generate()
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
             draft.write(key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()))
@@ -39,15 +44,28 @@ def create(which: Which) -> None:
                 os.link(draft.name, path)
             except FileExistsError:
                 return
-        path.with_suffix(".pub").write_text(f"{load(which).public} git-loop-{which}\n")
+        Path(f"{path}.pub").write_text(f"{_read(path).public} {comment}\n")
 
 
-def load(which: Which) -> Signer:
+def retire(which: Which) -> None:
     path = keys_folder() / which
+    path.rename(f"{path}.retired-{time.time_ns()}")
+
+
+def load(which: Which, listed: Callable[[str], object] = lambda public: True) -> Signer:
+    """The current key or, if only a retired one is `listed`, that one."""
+    current = _read(keys_folder() / which)
+    if listed(current.public):
+        return current
+    retired = map(_read, sorted(keys_folder().glob(f"{which}.retired-*"), reverse=True))
+    return next((signer for signer in retired if listed(signer.public)), current)
+
+
+def _read(path: Path) -> Signer:
     try:
         key = forms.load_ssh_private_key(path.read_bytes(), None)
     except FileNotFoundError:
-        raise BadInput(f"there is no {which} key at {path}", "git loop init") from None
+        raise BadInput(f"there is no key at {path}", "git loop init") from None
     except (ValueError, TypeError) as error:
         raise BadInput(f"cannot read {path}: {error}", f"restore it, or run: git loop init --key {path}") from error
     if not isinstance(key, Ed25519PrivateKey):

@@ -1,4 +1,4 @@
-"""The gate's rule applied: to a push, and to a branch's history."""
+"""The gate's rule, applied to a push."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -7,12 +7,12 @@ from gitloop.model.errors import BadInput, LoopError, Refused
 from gitloop.model.gate import Judgement
 from gitloop.model.notes import CHECKPOINT, named
 from gitloop.model.progress import next_command
-from gitloop.model.text import counted, one_line
+from gitloop.model.text import one_line
 from gitloop.repo import branches
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import RESCUE, TaskLedger
-from gitloop.workflows import ranges
+from gitloop.workflows import proofs, ranges
 
 NOTHING = "0" * 40
 
@@ -37,23 +37,25 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         # git was given a URL, which may still be one of our remotes.
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
         remote = next((key.removeprefix("remote.").rpartition(".")[0] for key in urls), remote)
-    history = History(project, strict=True)
-    judge_updates(history, updates, branches.remote_tips(project, remote))
-    published = project.store.refs(f"refs/remotes/{remote}/").values()
+    history, known = History(project, strict=True), branches.remote_tips(project, remote)
+    judged = judge_updates(history, updates, known)
     for update in updates:
         if update.ref.startswith("refs/heads/") and update.new != NOTHING and not _protected(history, update.ref):
-            _refuse_checkpoints(history, update, [update.old, *published])
+            _refuse_checkpoints(history, update, [update.old, *project.store.refs(f"refs/remotes/{remote}/").values()])
+    if proofs.send(project, remote, judged):
+        judge_updates(History(project, strict=True), updates, known)
 
 
 def _protected(history: History, ref: str) -> bool:
     return ref.startswith("refs/heads/") and history.trust.policy.protects(ref.removeprefix("refs/heads/"))
 
 
-def judge_updates(history: History, updates: Sequence[Update], known: Sequence[str]) -> None:
+def judge_updates(history: History, updates: Sequence[Update], known: Sequence[str]) -> list[Judgement]:
     """`known` is what the receiver's protected branches already have."""
     store = history.store
     guarded = [update for update in updates if _protected(history, update.ref)]
     known = [*known, *(update.old for update in guarded)]
+    judged = []
     for ref, old, new in guarded:
         branch = ref.removeprefix("refs/heads/")
         if new == NOTHING:
@@ -64,17 +66,19 @@ def judge_updates(history: History, updates: Sequence[Update], known: Sequence[s
             raise Refused(
                 f"{branch} is protected, and this push would drop commits from it", "git pull --rebase && git loop land"
             )
-        _require(history, branch, new, known)
+        judged.append(_require(history, branch, new, known))
     for ref, _, new in updates:
         if ref.startswith("refs/tags/") and new != NOTHING:
             name = f"the tag {ref.removeprefix('refs/tags/')}"
             if (commit := store.peel(new)) is None:
                 raise Refused(f"{name} is not on a commit, so nothing can have checked it", "tag a landed commit")
-            _require(history, name, commit, [*known, *(update.new for update in guarded)])
+            judged.append(_require(history, name, commit, [*known, *(update.new for update in guarded)]))
+    return judged
 
 
-def _require(history: History, name: str, tip: str, known: Sequence[str]) -> None:
+def _require(history: History, name: str, tip: str, known: Sequence[str]) -> Judgement:
     judged = ranges.judge(history, tip, known)
+    require_whole(history, name, judged)
     if judged.uncovered:
         raise refusal(history, name, tip[:7], judged)
     if not judged.checked:
@@ -84,20 +88,23 @@ def _require(history: History, name: str, tip: str, known: Sequence[str]) -> Non
     for proof in judged.proofs:
         if proof.override:
             history.project.say(f"{proof.task} has an override: {proof.override}")
+    return judged
+
+
+def require_whole(history: History, name: str, judged: Judgement) -> None:
+    """Behind the edge of a shallow clone there may be anything."""
+    if not judged.covers.keys().isdisjoint(branches.read_line(history.store.path / "shallow").split()):
+        raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
 
 
 def refusal(history: History, name: str, revision: str, judged: Judgement) -> LoopError:
     commit = history.commit(judged.uncovered[0])
-    more = f", nor {'are' if len(judged.uncovered) > 2 else 'is'} {len(judged.uncovered) - 1} more" * (
-        len(judged.uncovered) > 1
-    )
+    more = f" (one of {len(judged.uncovered)} such commits)" if len(judged.uncovered) > 1 else ""
     which = f"{commit.oid[:7]} ({one_line(commit.message, 50)})"
     message = f"{name} moves only to accepted work, and {which} is not accepted{more}"
     for task_name in (*history.names(commit), *named(commit.message, CHECKPOINT)):
         if hint := _task_hint(history, task_name):
             return history.broken.get(task_name) or Refused(message, hint)
-    if (history.store.path / "shallow").exists() and not all(history.commit(oid).parents for oid in judged.uncovered):
-        return Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
     return Refused(
         message, f"to check and accept your own commits: git loop adopt own-{commit.oid[:7]} {revision} --land"
     )
@@ -107,7 +114,9 @@ def _task_hint(history: History, name: str) -> str | None:
     history.proof(name)
     if name in history.broken:
         return history.broken[name].hint
-    ledger = TaskLedger(history.project, name)
+    ledger = TaskLedger(history.project, name, history.trust)
+    if not ledger.exists and ledger.ref not in history.pending:
+        return f"the records of task {name} are not here: git loop sync"
     task = ledger.load() if ledger.exists else None
     if task is None or task.state in ("landed", "cancelled"):
         return None
@@ -123,43 +132,3 @@ def _refuse_checkpoints(history: History, update: Update, published: list[str]) 
                 branch = update.ref.removeprefix("refs/heads/")
                 message = f"{branch} holds {commit.oid[:7]}, an agent's checkpoint that is not accepted"
                 raise Refused(message, _task_hint(history, name) or "push a branch without it")
-
-
-class Line(NamedTuple):
-    commit: str
-    subject: str
-    covered: bool
-    how: str | None
-    task: str | None
-    accepted_by: tuple[str, ...]
-    override: str | None
-
-
-class Report(NamedTuple):
-    tip: str
-    commits: list[Line]
-    checked: bool
-    refusal: LoopError | None
-
-    @property
-    def summary(self) -> str:
-        covered = sum(line.covered for line in self.commits)
-        checks = "checked" if self.checked else "not checked here"
-        return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
-
-
-def audit_history(project: Project, revision: str | None, since: str | None) -> Report:
-    """Unlike a hook, this takes no remote's word: every commit since `init`, or since `since`, is judged."""
-    history = History(project, strict=False)
-    revision = revision or "HEAD"
-    tip = ranges.resolve(project, revision)
-    judged = ranges.judge(history, tip, [ranges.resolve(project, since)] if since else [])
-    lines = []
-    for oid, cover in judged.covers.items():
-        proof = cover.proof if cover else None
-        facts = (proof.task, proof.accepted_by, proof.override) if proof else (None, (), None)
-        lines.append(
-            Line(oid, one_line(history.commit(oid).message), cover is not None, cover.how if cover else None, *facts)
-        )
-    error = refusal(history, revision, revision, judged) if judged.uncovered else None
-    return Report(tip, lines, judged.checked, error)

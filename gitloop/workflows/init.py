@@ -1,18 +1,24 @@
-"""Setting a repository up."""
+"""Setting a repository up: beginning a ledger, or joining the one that a remote holds."""
 
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput, Untrusted
+from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.model.notes import TASK
+from gitloop.model.policy import MACHINE_ROLES, Key
 from gitloop.process import locks
-from gitloop.repo import branches, hooks, notes, policies
+from gitloop.repo import branches, hooks, notes, policies, remotes
+from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
+from gitloop.repo.remotes import LOOP, Remote
+from gitloop.repo.worktrees import delete
 from gitloop.trust import keys
 from gitloop.workflows import policy as policy_file
+from gitloop.workflows.keys import person_name
 from gitloop.workflows.start import require_no_secret
+from gitloop.workflows.sync import local_refs, sync
 
 
 class Wishes(NamedTuple):
@@ -21,57 +27,147 @@ class Wishes(NamedTuple):
     protect: Sequence[str] = ()
     trust: str | None = None
     key: Path | None = None
+    # Begin a root of trust without asking the remotes, in place of any that this clone has.
+    new_root: bool = False
+    # Put this clone's records away, and take the remote's.
+    rejoin: bool = False
 
 
-def init(project: Project, wishes: Wishes, tool: Path) -> bool:
-    """Returns whether a new ledger was begun. Run again, it mends the hooks and applies only what is asked for."""
-    person = re.sub(r"[\s\",*?!]", "_", project.identity())
+def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool] | None) -> bool:
+    """Returns whether a ledger was begun. Run again, it mends the hooks and applies only what is asked for."""
+    person = person_name(project.identity())
     for line in filter(None, (*wishes.checks, wishes.setup)):
         require_no_secret(project, line, "command")
-    if new := not project.initialised:
-        if wishes.trust:
-            raise Untrusted(f"this repository has no ledger with the root {wishes.trust}", "git loop init")
-        text = policy_file.draft(project, _default_branch(project), wishes.checks, wishes.setup, wishes.protect)
-    else:
-        project.pin(wishes.trust)
     if wishes.key:
         keys.of_user(wishes.key).sign(b"Can this key sign?", "git-loop-test")
-    keys.create("machine")
-    if not wishes.key and not project.setting("loop.personalkey"):
-        keys.create("personal")
+    if wishes.new_root and (wishes.trust or wishes.rejoin):
+        raise BadInput("--new-root begins a ledger, and --trust or --rejoin joins one", "give one or the other")
+    found = None
+    if not wishes.new_root and (wishes.rejoin or not project.initialised):
+        found = _find_ledger(project, wishes, ask)
+    elif not wishes.new_root:
+        project.pin(wishes.trust)
+    if begin := not found and (wishes.new_root or not project.initialised):
+        text = _first_policy(project, wishes)
 
     with locks.hold(project.local / "init.lock"):
-        if new and not project.initialised:
+        if wishes.key and (begin or found):
             _use_key(project, wishes.key)
-            _begin(
-                project, policy_file.with_keys(text, person, project.machine.public, project.personal.public), person
-            )
+        project.make_keys(person)
+        if wishes.new_root or wishes.rejoin:
+            archive(project)
+        if found:
+            project.store.swap(policies.REF, None, found[1].tip)
+            project.remember("root", found[1].root)
+            outcome = sync(found[0], send=False)
+            for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
+                project.say(remark)
+        elif begin and not project.initialised:
+            _begin(project, text, person)
         else:
-            policy_file.amend(
-                project,
-                wishes.checks,
-                wishes.setup,
-                wishes.protect,
-                keys.of_user(wishes.key).public if wishes.key else None,
-            )
+            key = keys.of_user(wishes.key).public if wishes.key else None
+            policy_file.amend(project, wishes.checks, wishes.setup, wishes.protect, key)
             _use_key(project, wishes.key)
         project.remember("root", project.trust.root)
         project.see(policies.REF, project.trust.tip)
         if not project.recall("clone"):
             project.remember("clone", os.urandom(8).hex())
-        if not notes.is_ours(project, project.store.ref(notes.REF)) or not project.store.ref(notes.ALIAS):
+        if found or not notes.is_ours(project, project.store.ref(notes.REF)) or not project.store.ref(notes.ALIAS):
             notes.rebuild(project)
         hooks.install(project, tool)
-    return new
+    return begin
+
+
+def serve(project: Project, wishes: Wishes, tool: Path) -> str:
+    """Install the gate of a server, which holds no key. Returns the root that it pins."""
+    tip = project.store.ref(policies.REF)
+    held = Trust(project.store, tip, None).root if tip else None
+    root = wishes.trust or project.recall("root") or held
+    if root is None or len(root) != 40:
+        raise BadInput(
+            "a server must be told the root of trust",
+            "git loop init --server --trust ROOT, from an owner's: git loop policy show",
+        )
+    if wishes.rejoin:
+        archive(project)
+    elif held not in (None, root):
+        hint = f"to put its records away and serve that root: git loop init --server --trust {root} --rejoin"
+        raise Untrusted(f"this server's records have the root {held}", hint)
+    project.remember("root", root)
+    try:
+        hooks.install(project, tool, ("pre-receive",))
+    except BadInput:
+        pass  # Its last step reads the policy, which a new server does not have yet.
+    return root
+
+
+def archive(project: Project) -> None:
+    """Put every record under refs/loop/archive/, where nothing reads it, and forget the root."""
+    refs = local_refs(project)
+    for ref in sorted(refs, key=lambda ref: ref == policies.REF):
+        kept = ref.replace(LOOP, f"{LOOP}archive/{refs.get(policies.REF, 'lost')[:12]}/")
+        project.store.swap(kept, project.store.ref(kept), refs[ref])
+        project.store.swap(ref, refs[ref], None)
+    project.store.update(notes.REF, lambda tip: None)
+    delete(project.local / "seen")
+    project.remember("root", None)
+    project.forget_keys()
+
+
+def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | None) -> tuple[Remote, Trust] | None:
+    """A remote's ledger, once the user has agreed to its root. None only if we are sure that there is none."""
+    anew = "if nobody uses git loop here: git loop init --new-root"
+    doubt = None
+    for remote in (Remote(project, name) for name in remotes.names(project)):
+        try:
+            tip = remote.fetch().get(policies.REF)
+        except Refused as error:
+            doubt = Refused(f"{remote.name} may hold a ledger, but {error.message}", f"{error.hint}; or, {anew}")
+            continue
+        if tip:
+            trust = Trust(project.store, tip, None)
+            owners = ", ".join(dict.fromkeys(key.person for key in trust.policy.keys if "owner" in key.roles))
+            holds = f"{remote.name} holds a ledger with the root of trust {trust.root}, owned by {owners}"
+            if wishes.trust and wishes.trust.strip().lower() != trust.root:
+                raise Untrusted(
+                    f"{holds}, not {wishes.trust}", "ask an owner for the first line of: git loop policy show"
+                )
+            if not wishes.trust and not (ask and ask(f"{holds}. Has an owner confirmed that root?")):
+                raise Refused(holds, f"once an owner confirms that root: git loop init --trust {trust.root}")
+            return remote, trust
+    if doubt:
+        raise doubt
+    elsewhere = "git remote add records URL && git config loop.remote records"
+    if wishes.trust or wishes.rejoin:
+        raise Untrusted(
+            "no remote holds a ledger to join", f"an owner must run git loop sync; or name theirs: {elsewhere}"
+        )
+    if f"\n{TASK}: " in project.here.call("log", "-200", "--format=%B").stdout.decode(errors="replace"):
+        message = "this history was landed with git loop, but no remote holds its ledger"
+        raise Refused(message, f"an owner must run git loop sync; or name theirs: {elsewhere}; or, {anew}")
+    return None
+
+
+def _first_policy(project: Project, wishes: Wishes) -> str:
+    """Without its keys. A new root keeps the settings of the one that it replaces."""
+    if (tip := project.store.ref(policies.REF)) and not (wishes.checks or wishes.protect or wishes.setup):
+        return Trust(project.store, tip, None).text()
+    text = policy_file.draft(project, _default_branch(project), wishes.checks, wishes.setup, wishes.protect)
+    policy_file.parsed(policy_file.with_key_list(text, [Key(person="-", key="- A", roles=("owner",))]))
+    return text
 
 
 def _use_key(project: Project, key: Path | None) -> None:
     if key:
         project.configure("loop.personalKey", str(key.absolute()))
-        project.__dict__.pop("personal", None)
+        project.forget_keys()
 
 
 def _begin(project: Project, text: str, person: str) -> None:
+    personal = Key(person=person, key=project.personal.public, roles=("owner", "auditor"))
+    text = policy_file.with_key_list(
+        text, [personal, Key(person=person, key=project.machine.public, roles=MACHINE_ROLES)]
+    )
     store, policy = project.store, policy_file.parsed(text)
     remote = [tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1])]
     tips = [*store.refs("refs/heads/", "refs/tags/").values(), *remote]

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 
 from gitloop.model.errors import BadInput, Refused
-from gitloop.model.policy import Limits, Policy, parse
+from gitloop.model.policy import Key, Limits, Policy, parse
 from gitloop.model.text import one_line
 from gitloop.process.places import shipped
 from gitloop.process.programs import call
@@ -54,12 +54,9 @@ def _named(checks: Sequence[str]) -> dict[str, str]:
     return {"test" if number == 1 else f"test-{number}": line for number, line in enumerate(checks, 1)}
 
 
-def with_keys(text: str, person: str, machine: str, personal: str) -> str:
+def with_key_list(text: str, keys: Sequence[Key]) -> str:
     document = tomlkit.parse(text)
-    document["keys"] = [
-        {"person": person, "roles": ["owner", "auditor"], "key": personal},
-        {"person": person, "roles": ["supervisor", "verifier"], "key": machine},
-    ]
+    document["keys"] = [{"person": key.person, "roles": list(key.roles), "key": key.key} for key in keys]
     return tomlkit.dumps(document)
 
 

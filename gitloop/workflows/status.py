@@ -1,80 +1,72 @@
-"""What is shown of a task, everywhere."""
+"""What is shown of a task, everywhere: its summary, and what is true of it on this machine."""
 
+import json
 from typing import Any
 
-from gitloop.model.progress import next_command
-from gitloop.model.task import Task
-from gitloop.repo import tasks
+from gitloop.model.summary import Summary, summarise
+from gitloop.model.task import FINISHED, Task
+from gitloop.repo import index
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import Broken, TaskLedger
+from gitloop.repo.tasks import TaskLedger, live_state
 from gitloop.repo.worktrees import Worktree
 
 View = dict[str, Any]
 
 
 def view(project: Project, name: str) -> View:
-    ledger = TaskLedger(project, name)
-    try:
-        return of_task(ledger, ledger.load())
-    except Broken as error:
-        blank = dict.fromkeys(("branch", "worktree", "base", "commit", "goal", "target", "agent", "override"))
-        return {
-            "name": name,
-            "state": "broken",
-            **blank,
-            "rounds": 0,
-            "tokens": 0,
-            "cost": 0,
-            "reason": error.fault,
-            "next_command": error.hint,
-        }
+    return _here(project, index.summary(TaskLedger(project, name)))
 
 
 def views(project: Project) -> list[View]:
-    project.trust  # noqa: B018 - with no task to load, a broken policy would go unseen
-    return [view(project, name) for name in sorted(tasks.tips(project))]
+    return [_here(project, summary) for summary in index.summaries(project).values()]
 
 
 def of_task(ledger: TaskLedger, task: Task) -> View:
-    project, state, worktree = ledger.project, ledger.state(task), Worktree(ledger.project, task.name)
-    has_worktree = worktree.path.is_dir()
-    waiting = state == "running" and project.recall(f"run/{task.name}/waiting")
-    reason = {"stalled": "its driver is gone; its edits are kept", "running": ""}.get(state, task.reason)
-    checked = task.checked
+    return _here(ledger.project, summarise(task))
+
+
+def _here(project: Project, summary: Summary) -> View:
+    name, state = summary["name"], summary["state"]
+    shown = {key: value for key, value in summary.items() if key not in ("next", "tip", "clone")}
+    if state in (*FINISHED, "broken"):
+        return shown | {"worktree": None, "next_command": summary["next"][state][0]}
+    state = live_state(project, name, state, summary["clone"])
+    path = Worktree(project, name).path
+    shown |= {"state": state, "next_command": summary["next"][state][_needs_leave(project, summary)]}
+    shown |= {"worktree": str(path), "branch": f"loop/{name}"} if path.is_dir() else {"worktree": None}
+    if state == "stalled":
+        shown["reason"] = "its driver is gone; its edits are kept"
+    elif state == "running" and live_state(project, name, "open", "") == "open":
+        shown["reason"] = f"another clone is running it; if that machine is dead: git loop claim {name} --take-over"
+        shown["next_command"] = "git loop sync"
+    elif state == "running":
+        waiting = project.recall(f"run/{name}/waiting")
+        shown["reason"] = f"at a rate or usage limit, waiting until {waiting}" if waiting else ""
+    elif state == "accepted" and summary["pull_request"]:
+        shown |= _request(project, name, summary["pull_request"])
+    return shown
+
+
+def _request(project: Project, name: str, url: str) -> View:
+    """As the last `sync` found it."""
+    from gitloop.repo.forge import Request
+
+    last = project.recall(f"run/{name}/request")
+    request = Request(**json.loads(last)) if last else Request(url, "open", "unknown", False)
+    again = request.conflicts or request.state == "closed"
+    command = f"git loop land {name}" if again else "git loop sync"
     return {
-        "name": task.name,
-        "state": state,
-        "reason": f"at a rate or usage limit, waiting until {waiting}" if waiting else reason,
-        "goal": task.started.goal,
-        "branch": task.branch if has_worktree else task.started.follows or task.branch,
-        "worktree": str(worktree.path) if has_worktree else None,
-        "target": task.started.target,
-        "base": task.base,
-        "commit": task.commit if task.commit != task.base else None,
-        "landed_as": next(iter(task.landings[-1].commits), None) if state == "landed" and task.landings else None,
-        "scope": task.started.scope,
-        "after": [each.partition("@")[0] for each in task.started.after],
-        "agent": task.agent or task.worker.agent,
-        "rounds": task.rounds,
-        "tokens": task.usage.tokens,
-        "cost": round(task.usage.cost, 6),
-        "checks": [each.model_dump(exclude={"log"}) for each in checked.trial.results]
-        if checked and checked.trial
-        else [],
-        "feedback": list(task.feedback.values()),
-        "accepted_by": [f"agent {d.agent}" if d.agent else key.name for _, key, d in task.acceptances],
-        "override": task.override,
-        "updated": task.steps[-1].entry.record.time,
-        "next_command": next_command(task, state, external=_needs_leave(ledger, task)),
+        "reason": f"{url}: {request.summary}",
+        "ci": request.ci,
+        "conflicts": request.conflicts,
+        "next_command": command,
     }
 
 
-def _needs_leave(ledger: TaskLedger, task: Task) -> bool:
-    allowed = ledger.project.config.get("loop.allowexternal", ())
-    agent = task.worker.agent or task.agent
-    return (
-        task.worker.command is None and not ledger.marked("external") and not (agent in allowed if agent else allowed)
-    )
+def _needs_leave(project: Project, summary: Summary) -> bool:
+    allowed, agent = project.config.get("loop.allowexternal", ()), summary["agent"]
+    given = agent == "command" or (agent in allowed if agent else bool(allowed))
+    return not given and not TaskLedger(project, summary["name"]).marked("external")
 
 
 def transitions(task: Task) -> list[View]:

@@ -57,7 +57,7 @@ class Repo:
     def __init__(self, home, path):
         self.home, self.path, self.origin = home, Path(path), None
 
-    def run(self, *argv, status=0, env=None, stdin=""):
+    def run(self, *argv, status=0, env=None, stdin="", timeout=300):
         """Asserts the exit status, unless `status` is None, and that nothing crashed."""
         done = subprocess.run(
             [str(each) for each in argv],
@@ -67,7 +67,7 @@ class Repo:
             capture_output=True,
             text=True,
             errors="surrogateescape",
-            timeout=300,
+            timeout=timeout,
         )
         done.output = done.stdout + done.stderr
         assert status in (None, done.returncode), f"{argv} exited {done.returncode}:\n{done.output}"

@@ -4,21 +4,21 @@ import click
 
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
-from gitloop.workflows.gate import Report, audit_history
+from gitloop.workflows.prove import Report, prove
 
 
 @define("gate", "Prove")
-@click.argument("revision", required=False, metavar="[REV]")
+@click.argument("revision", default="HEAD", metavar="[REV]")
 @click.option("--since", metavar="REV", help="Judge only what came after this commit.")
 @click.option("--trust", metavar="ROOT", help="The root of trust that the records must have.")
-def command(revision: str | None, since: str | None, trust: str | None) -> Reply:
+@click.option("--policy", metavar="COMMIT", help="Refuse any policy older than this one.")
+@click.option("--report-only", is_flag=True, help="List commits that are not covered, and still exit 0.")
+def command(revision: str, since: str | None, trust: str | None, policy: str | None, report_only: bool) -> Reply:
     """Judge a branch's history, HEAD by default: is each commit accepted work, and is the tip checked?"""
-    project = opened()
-    project.pin(trust)
-    report = audit_history(project, revision, since)
+    report = prove(opened(), revision, since, trust, policy)
     commits = [line._asdict() for line in report.commits]
     data = {"ok": report.refusal is None, "tip": report.tip, "checked": report.checked, "commits": commits}
-    return Reply(data, _lines(report), errors=[report.refusal] if report.refusal else [])
+    return Reply(data, _lines(report), errors=[report.refusal] if report.refusal and not report_only else [])
 
 
 def _lines(report: Report) -> Iterator[Line]:

@@ -1,45 +1,48 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from gitloop.cli.base import Reply, define, tool
+from gitloop.cli.base import Reply, confirm, define, tool
 from gitloop.cli.output import say
 from gitloop.process.places import keys_folder
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
-from gitloop.workflows.init import Wishes, init
+from gitloop.workflows.init import Wishes, init, serve
+
+_KEY = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @define("init", "Set up")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A check, in place of those that are found.")
 @click.option("--setup", metavar="CMD", help="What installs the dependencies.")
 @click.option("--protect", multiple=True, metavar="BRANCH", help="A branch to protect beside the default one.")
-@click.option("--trust", metavar="ROOT", help="The root of trust that an existing ledger must have.")
-@click.option(
-    "--key", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Decide with your own SSH key."
-)
-def command(
-    checks: tuple[str, ...], setup: str | None, protect: tuple[str, ...], trust: str | None, key: Path | None
-) -> Reply:
-    """Find the tests, make keys, sign a policy and install the gates.
+@click.option("--trust", metavar="ROOT", help="Join the team's ledger, which must have this root of trust.")
+@click.option("--key", type=_KEY, help="Decide with your own SSH key.")
+@click.option("--server", is_flag=True, help="Install the pre-receive gate. This is the default in a bare repository.")
+@click.option("--new-root", is_flag=True, help="Begin a new root of trust. Any records here are archived.")
+@click.option("--rejoin", is_flag=True, help="Archive the records here, and take up those with the root --trust.")
+def command(server: bool, **given: Any) -> Reply:
+    """Find the tests, make keys, sign a policy and install the gates. In a team's clone, join its ledger.
 
     It touches no tracked file, and is safe to run again: that restores hooks which another tool displaced.
     """
-    project = Project(say=say)
-    new = init(project, Wishes(checks, setup, protect, trust, key), tool())
-    policy = project.policy
+    project, wishes = Project(say=say), Wishes(**given)
+    if server or project.here.checkout is None:
+        root = serve(project, wishes, tool())
+        return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])
+    new = init(project, wishes, tool(), confirm())
+    policy, root = project.policy, project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}
     nothing = "none found, so tasks will end needs-review; add one: git loop policy set checks.test 'CMD'"
+    listed = policy.holder(project.machine.public) or policy.holder(project.personal.public)
     lines = [
         f"Protected  {', '.join(policy.protect)}, and tags",
         *([f"Check      {name}: {line}" for name, line in found.items()] or [f"Checks     {nothing}"]),
         *[f"Setup      {policy.setup}"] * bool(policy.setup),
-        f"Gates      {', '.join(hooks.gates(project))}",
+        f"Gates      {', '.join(hooks.GATES)}",
         f"Keys       {keys_folder()}" + (f", and {own}" if (own := project.setting("loop.personalkey")) else ""),
-        f"Root       {project.trust.root}",
-        'next: git loop start NAME "GOAL" --run',
+        f"Root       {root}",
+        'next: git loop start NAME "GOAL" --run' if listed else "next: an owner must add your keys: git loop key show",
     ]
-    return Reply(
-        {"new": new, "root": project.trust.root, "protect": policy.protect, "checks": found, "setup": policy.setup},
-        lines,
-    )
+    return Reply({"new": new, "root": root, "protect": policy.protect, "checks": found, "setup": policy.setup}, lines)

@@ -1,0 +1,25 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, confirm, define, opened
+from gitloop.cli.driving import interruptible
+from gitloop.repo.remotes import Remote
+from gitloop.workflows import claims
+from gitloop.workflows.preflight import Leave
+
+
+@define("claim", "Share")
+@options.name
+@click.option(
+    "--take-over", is_flag=True, help="Even from a clone that is running it. That one's result will not count."
+)
+@click.option("--ticket", default="", help="Names this hand-out, so that a retry of it takes the task over.")
+@options.together(options.allow_external, options.no_sandbox)
+def command(name: str, take_over: bool, ticket: str, allow_external: bool, no_sandbox: bool) -> Reply:
+    """Claim a task on the remote, run it here, and sync the result."""
+    project = opened(no_sandbox)
+    with interruptible() as interrupt:
+        claims.work(
+            Remote(project), name, Leave(allow_external, confirm()), interrupt, ticket=ticket, take_over=take_over
+        )
+    return render.about(project, name, must_pass=True)

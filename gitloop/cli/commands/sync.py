@@ -1,0 +1,29 @@
+import click
+
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.text import counted
+from gitloop.repo.remotes import Remote
+from gitloop.workflows import merged
+from gitloop.workflows.sync import sync
+
+
+@define("sync", "Share")
+@click.argument("remote", required=False)
+@click.option("--branch", is_flag=True, help="Carry the records on the branch loop-records, from now on.")
+@click.option("--replace", is_flag=True, help="Overwrite the remote's policy, or its root, with this clone's.")
+def command(remote: str | None, branch: bool, replace: bool) -> Reply:
+    """Fetch, verify, join and push the records, with their checkpoints and redacted evidence.
+
+    It also notices accepted work that a forge has merged, and marks those tasks landed.
+    """
+    project = opened()
+    other = Remote(project, remote)
+    outcome = sync(other, on_branch=branch, replace=replace, between=lambda: merged.notice(project))
+    data = {
+        "remote": other.name,
+        "received": sorted(outcome.received),
+        "sent": sorted(outcome.sent),
+        "remarks": outcome.remarks,
+    }
+    total = f"{other.name}: received {counted(len(outcome.received), 'ledger')}, sent {len(outcome.sent)}"
+    return Reply(data, [*outcome.remarks, total], errors=list(outcome.errors.values()))

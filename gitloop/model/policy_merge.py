@@ -1,0 +1,37 @@
+"""Joining two policies that owners changed at the same time."""
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+from gitloop.model.policy import Key, Policy
+
+Table = MutableMapping[str, Any]
+
+
+def merge_settings(base: Table, ours: Table, into: Table, path: str = "") -> Iterator[str]:
+    """Make our changes in `into`, which is theirs. Yields each setting that both changed; theirs stands."""
+    for name in [*ours, *(name for name in base if name not in ours)]:
+        old, mine, theirs = base.get(name), ours.get(name), into.get(name)
+        if mine in (old, theirs) or (name == "keys" and not path):
+            continue
+        if isinstance(mine, MutableMapping) and isinstance(theirs, MutableMapping):
+            yield from merge_settings(old if isinstance(old, MutableMapping) else {}, mine, theirs, f"{path}{name}.")
+        elif theirs != old:
+            yield path + name
+        elif mine is None:
+            del into[name]
+        else:
+            into[name] = mine
+
+
+def merge_keys(base: Policy, ours: Policy, theirs: Policy) -> list[Key]:
+    """A role that either side gave is given, and one that either side took is taken."""
+    before, mine, other = (
+        {(key.key, role) for key in policy.keys for role in key.roles} for policy in (base, ours, theirs)
+    )
+    held = (mine & other) | ((mine | other) - before)
+    keys = {key.key: key for key in (*ours.keys, *theirs.keys)}.values()
+    merged = (
+        key.model_copy(update={"roles": tuple(sorted(role for each, role in held if each == key.key))}) for key in keys
+    )
+    return [key for key in merged if key.roles]

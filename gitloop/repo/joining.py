@@ -1,0 +1,58 @@
+"""Joining another clone's copy of a ledger, or of a task's files, with ours. Nothing good is dropped."""
+
+from typing import NamedTuple
+
+from gitloop.model.records import Joined, Repaired
+from gitloop.repo import signed
+from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.tasks import TaskLedger
+
+ASIDE = "refs/loop/aside/"
+
+
+class Join(NamedTuple):
+    # None if neither copy has a good record.
+    tip: str | None
+    # What was wrong with the records that were set aside.
+    fault: str | None = None
+
+
+def identity(reading: Reading) -> str | None:
+    return reading.good[0].record.task if reading.good else None
+
+
+def ledgers(ledger: Ledger, ours: Reading, theirs: Reading) -> Join:
+    """Both have the same id, or no good record. The result descends from their tip, so pushing it needs no force."""
+    store = ledger.project.store
+    good = {entry.oid: entry for entry in (*ours.good, *theirs.good)}
+    heads = sorted(good.keys() - {parent for entry in good.values() for parent in entry.parents})
+    known = theirs.tip is None or theirs.tip in good or any(store.contains(head, theirs.tip) for head in heads)
+    dropped = [each for each in (ours, theirs) if each.tip and each.bad and (each is ours or not known)]
+    for each in dropped:
+        store.update(f"{ASIDE}{ledger.ref.rpartition('/')[2]}/{str(each.tip)[:12]}", lambda _, tip=each.tip: tip)  # type: ignore[misc]
+    fault = next((each.fault for each in dropped), None)
+    if not good or (len(heads) == 1 and not dropped):
+        return Join(heads[0] if good else None, fault)
+    ledger_id = good[heads[0]].record.task
+    if not dropped:
+        return Join(ledger.sign(Joined(), ledger_id, heads))
+    # Their bad tip becomes a parent that the record disowns. Ours was never shared, and need not be.
+    disowned = [] if known else [str(theirs.tip)]
+    repaired = Repaired(set_aside=tuple(str(each.tip) for each in dropped))
+    return Join(ledger.sign(repaired, ledger_id, [*heads, *disowned]), fault)
+
+
+def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | None:
+    """Every file of both, ours where they differ, less the purged ones and all history that holds one."""
+    project, store = ledger.project, ledger.project.store
+    purged = ledger.evidence.purged
+    files = {tip: store.files(store.tree(tip)) for tip in (theirs, ours) if tip and store.peel(tip) == tip}
+    clean = [tip for tip in files if purged.isdisjoint(files[tip])]
+    wanted = {path: item for each in files.values() for path, item in each.items() if path not in purged}
+    for tip in clean:
+        if files[tip] == wanted and all(store.contains(tip, other) for other in clean):
+            return tip
+    if not files:
+        return None
+    signer, key = project.signer("verifier", "supervisor", "auditor", "owner")
+    return signed.write(store, signer, key.name, store.edit(None, wanted), clean, "Evidence: joined")

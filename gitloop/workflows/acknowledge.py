@@ -1,0 +1,30 @@
+"""An owner's word that commits made without the tool may stand."""
+
+from gitloop.model import gate
+from gitloop.model.errors import BadInput
+from gitloop.model.text import counted, one_line
+from gitloop.repo import policies
+from gitloop.repo.history import History
+from gitloop.repo.project import Project
+from gitloop.workflows import policy, ranges
+
+
+def acknowledge(project: Project, span: str, reason: str) -> list[str]:
+    """`span` is A..B, or one commit. Returns those of its commits that nothing covered."""
+    start, dots, end = span.partition("..")
+    if end.startswith("."):
+        raise BadInput("a range has two dots", f"git loop acknowledge {start}..{end[1:]}")
+    history, trust = History(project, strict=False), project.trust
+    if dots:
+        judged = ranges.judge(
+            history, ranges.resolve(project, end or "HEAD"), [ranges.resolve(project, start or "HEAD")]
+        )
+    else:
+        judged = gate.judge(history, [ranges.resolve(project, span)], trust.policy, trust.acknowledged)
+    if judged.uncovered:
+        listed = {policies.ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
+        message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}" + (
+            f": {one_line(reason)}" if reason else ""
+        )
+        policy.change(project, trust.text(), message, listed)
+    return judged.uncovered

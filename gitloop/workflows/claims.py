@@ -1,0 +1,60 @@
+"""The unit of work for more than one machine: claim a task, run it, and sync it.
+
+A claim counts only once the remote has taken it, and the remote takes a record only on top of all that it has, so
+of two machines that race, one wins. Whatever a machine records after its claim was taken over is left out of the fold.
+"""
+
+from threading import Event
+
+from gitloop.model.errors import Refused
+from gitloop.model.records import Claimed
+from gitloop.model.task import Task
+from gitloop.process import locks
+from gitloop.repo.remotes import Remote
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import run
+from gitloop.workflows.preflight import Leave
+from gitloop.workflows.sync import ATTEMPTS, refs_of, sync
+
+
+def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: str, take_over: bool) -> None:
+    """A claim with the same `ticket` is taken over unasked: a scheduler repeats a unit only if its machine died."""
+    for _ in range(ATTEMPTS):
+        sync(remote, send=False)
+        ledger = TaskLedger.named(remote.project, name)
+        _share(remote, name)
+        task = ledger.load()
+        again = bool(ticket and task.claim and task.claim.ticket == ticket)
+        if again and task.state != "running":
+            return
+        _require_free(ledger, task, take_over or again)
+        plans = run.prepare(remote.project, [name], leave)
+        if plans[0].agent is None:
+            return
+        if _claim(remote, ledger, task, ticket):
+            errors = run.run(plans, 1, interrupt)
+            _share(remote, name)
+            for error in errors.values():
+                raise error
+            return
+    raise Refused(f"{remote.name} would not take the claim on {name}", f"git loop sync {remote.name}")
+
+
+def _require_free(ledger: TaskLedger, task: Task, take_over: bool) -> None:
+    if task.state == "running" and task.clone != ledger.project.clone and not take_over:
+        raise Refused(
+            f"another clone is running {task.name}", f"if that machine is dead: git loop claim {task.name} --take-over"
+        )
+
+
+def _claim(remote: Remote, ledger: TaskLedger, task: Task, ticket: str) -> bool:
+    """On top of the very state that was found free, so that it fails if anyone wrote since."""
+    project, tip = remote.project, task.steps[-1].entry.oid
+    with locks.hold(project.local / "sync.lock"):
+        record = ledger.sign(Claimed(clone=project.clone, ticket=ticket), task.id, [tip])
+        return remote.push({ledger.ref: record}, remote.known()) is None and ledger.publish(tip, record)
+
+
+def _share(remote: Remote, name: str) -> None:
+    for error in sync(remote, only=refs_of([name])).errors.values():
+        raise error

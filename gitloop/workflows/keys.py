@@ -1,0 +1,101 @@
+"""Who may sign what: adding, revoking and rotating keys."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.policy import MACHINE_ROLES, Key, Role
+from gitloop.model.text import listing, one_line
+from gitloop.repo import notes
+from gitloop.repo.project import Project
+from gitloop.trust import keys
+from gitloop.trust.sshsig import fingerprint
+from gitloop.workflows import policy
+
+
+def person_name(text: str) -> str:
+    return re.sub(r"[\s\",*?!\x00-\x1f]", "_", text)
+
+
+def own(project: Project) -> list[Key]:
+    """This user's two keys, with the roles that each is meant for."""
+    person = person_name(project.identity())
+    project.make_keys(person)
+    machine = keys.load("machine").public
+    personal = project.personal.public if project.setting("loop.personalkey") else keys.load("personal").public
+    return [Key(person=person, key=personal, roles=("auditor",)), Key(person=person, key=machine, roles=MACHINE_ROLES)]
+
+
+def add(project: Project, given: str, roles: Sequence[Role], person: str | None) -> Key:
+    public, comment = keys.public_key(given)
+    known = project.policy.holder(public)
+    default: Sequence[Role] = MACHINE_ROLES if comment.startswith("machine:") else ("auditor",)
+    name = person or (known and known.person) or comment.removeprefix("machine:") or f"key-{fingerprint(public)[7:15]}"
+    key = Key(
+        person=person_name(name),
+        key=public,
+        roles=tuple(dict.fromkeys([*(known.roles if known else ()), *(roles or default)])),
+    )
+    _write(project, [*(each for each in project.policy.keys if each.key != public), key], f"Add a key of {key.name}")
+    return key
+
+
+def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
+    """`who` is a person, a signer's name, a fingerprint or a public key. With `roles`, only those are taken."""
+    listed = project.policy.keys
+    found = [key for key in listed if who in (key.person, key.name, fingerprint(key.key), key.key.split()[1])]
+    if not found and (" " in who or Path(who).is_file()):
+        found = [key for key in listed if key.key == keys.public_key(who)[0]]
+    if not found:
+        raise BadInput(f"policy has no key of {one_line(who)}", "git loop key list")
+    left = (
+        key.model_copy(update={"roles": tuple(role for role in key.roles if roles and role not in roles)})
+        if key in found
+        else key
+        for key in listed
+    )
+    kept = [key for key in left if key.roles]
+    if not any("owner" in key.roles for key in kept):
+        raise BadInput("that would leave no owner", "add another first: git loop key backup FILE")
+    _write(project, kept, f"Revoke {listing(key.name for key in found)}")
+    return found
+
+
+def rotate(project: Project, which: keys.Which) -> bool:
+    """Replace one of our keys. Returns False if an owner must do the policy's part.
+
+    Keys serve all the user's repositories, so the old one is kept, and still signs where only it is listed.
+    """
+    if which == "personal" and project.setting("loop.personalkey"):
+        raise BadInput("your personal key is your own SSH key", "git loop init --key NEW_KEY")
+    old = getattr(project, which).public
+    if keys.load(which).public == old:
+        keys.retire(which)
+        project.make_keys(person_name(project.identity()))
+    new = keys.load(which).public
+    if not project.policy.holder(old) or not project.policy.holder(project.personal.public, "owner"):
+        return False
+    _write(
+        project,
+        [key.model_copy(update={"key": new}) if key.key == old else key for key in project.policy.keys],
+        f"Rotate a {which} key",
+    )
+    project.forget_keys()
+    notes.rebuild(project)
+    return True
+
+
+def backup(project: Project, path: Path) -> Key:
+    """Make a second owner key at `path`, to be kept somewhere else."""
+    owner = project.signer("owner")[1]
+    if path.exists():
+        raise BadInput(f"{path} exists", "name a new file")
+    if (root := project.user_checkout.checkout) and path.resolve().is_relative_to(root):
+        raise Refused("a key must not lie in the repository", "git loop key backup /media/stick/git-loop-owner")
+    keys.generate(path, owner.person)
+    return add(project, f"{path}.pub", ("owner", "auditor"), owner.person)
+
+
+def _write(project: Project, listed: Sequence[Key], message: str) -> None:
+    policy.change(project, policy.with_key_list(project.trust.text(), listed), message)

@@ -1,0 +1,51 @@
+"""Sending, along with a plain `git push`, the records that prove it."""
+
+import re
+from collections.abc import Sequence
+
+from gitloop.model.errors import LoopError, Refused
+from gitloop.model.gate import Judgement
+from gitloop.repo import policies
+from gitloop.repo.project import Project
+from gitloop.repo.remotes import Remote, names
+from gitloop.repo.tasks import TASKS, WORK
+
+
+def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
+    """Only to a remote that already holds our ledger. No evidence goes, and checkpoints only where a proof needs them.
+
+    Returns whether records came back, by which the push must be judged again.
+    """
+    covers = [cover for each in judged for cover in each.covers.values() if cover]
+    name = project.setting("loop.remote") or pushed_to
+    if not covers or name not in names(project):
+        return False
+    remote = Remote(project, name)
+    refs = {policies.REF, *(TASKS + cover.proof.task for cover in covers if cover.proof)}
+    refs |= {WORK + cover.proof.task for cover in covers if cover.proof and cover.how == "content"}
+    known = remote.known(*refs)
+    updates = {ref: tip for ref in refs if (tip := project.store.ref(ref)) not in (None, known.get(ref))}
+    if policies.REF not in known or not updates or not _really_pushing():
+        return False
+    if remote.push(updates, known) is not None:
+        from gitloop.workflows.sync import sync
+
+        # Another clone wrote to one of these ledgers, and what it wrote may be an objection.
+        try:
+            for error in sync(remote, only=refs).errors.values():
+                raise error
+        except LoopError as error:
+            raise Refused(f"the records that prove this push could not be sent: {error.message}", error.hint) from error
+        return True
+    return False
+
+
+def _really_pushing() -> bool:
+    """git does not tell a hook of `--dry-run`, so we read its command line. In doubt, nothing is sent."""
+    import psutil
+
+    for process in psutil.Process().parents()[:5]:
+        words = process.cmdline()
+        if words and re.search(r"(^|[/\\])git(-push|\.exe)?$", words[0]) and ("push" in words or "-push" in words[0]):
+            return not any(re.fullmatch(r"--dr.*|-[a-z46]*n[a-z46]*", word) for word in words)
+    return False

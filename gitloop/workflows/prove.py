@@ -1,0 +1,83 @@
+"""Judging a branch's history, as CI does. Unlike a hook, it takes no remote's word for any commit."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gitloop.model.errors import BadInput, LoopError, Untrusted
+from gitloop.model.text import counted, one_line
+from gitloop.repo import policies, remotes
+from gitloop.repo.history import History
+from gitloop.repo.policies import Trust
+from gitloop.repo.project import Project
+from gitloop.workflows import ranges
+from gitloop.workflows.gate import NOTHING, Update, judge_updates, refusal, require_whole
+
+
+class Line(NamedTuple):
+    commit: str
+    subject: str
+    covered: bool
+    how: str | None
+    task: str | None
+    accepted_by: tuple[str, ...]
+    override: str | None
+
+
+class Report(NamedTuple):
+    tip: str
+    commits: list[Line]
+    checked: bool
+    refusal: LoopError | None
+
+    @property
+    def summary(self) -> str:
+        covered = sum(line.covered for line in self.commits)
+        checks = "checked" if self.checked else "not checked here"
+        return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
+
+
+def prove(project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None) -> Report:
+    history = _history(project, root)
+    if oldest_policy and not any(
+        oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
+    ):
+        raise Untrusted(
+            f"the policy here is older than {oldest_policy}, or on another line", "an owner restores it: git loop sync"
+        )
+    tip = ranges.resolve(project, revision)
+    judged = ranges.judge(history, tip, [ranges.resolve(project, since)] if since else [])
+    require_whole(history, revision, judged)
+    lines = []
+    for oid, cover in judged.covers.items():
+        proof = cover.proof if cover else None
+        facts = (proof.task, proof.accepted_by, proof.override) if proof else (None, (), None)
+        subject = one_line(history.commit(oid).message)
+        lines.append(Line(oid, subject, cover is not None, cover.how if cover else None, *facts))
+    error = refusal(history, revision, revision, judged) if judged.uncovered else None
+    if error and " adopt " in error.hint:
+        span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
+        error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"
+    return Report(tip, lines, judged.checked, error)
+
+
+def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:
+    """For the pre-commit framework, which describes one pushed ref in variables and not on stdin."""
+    history, ref = _history(project, root), env.get("PRE_COMMIT_REMOTE_BRANCH", "")
+    new = ranges.resolve(project, env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH", "HEAD"))
+    known = project.store.refs(prefix := f"refs/remotes/{env.get('PRE_COMMIT_REMOTE_NAME')}/")
+    tips = [tip for name, tip in known.items() if history.trust.policy.protects(name.removeprefix(prefix))]
+    judge_updates(history, [Update(ref, known.get(prefix + ref.removeprefix("refs/heads/"), NOTHING), new)], tips)
+
+
+def _history(project: Project, root: str | None) -> History:
+    """A clone that never joined needs no key and no set-up: it reads the remote's records, as they are."""
+    if root is None and project.recall("root") is None:
+        raise BadInput("this clone has no root of trust", "git loop gate --trust ROOT, or: git loop init")
+    if project.initialised:
+        project.pin(root)
+        return History(project, strict=False)
+    for name in remotes.names(project):
+        if policies.REF in (theirs := remotes.Remote(project, name).fetch(evidence=False)):
+            trust = Trust(project.store, theirs[policies.REF], root)
+            return History(project, strict=False, trust=trust, pending=theirs)
+    raise Untrusted("no remote holds a ledger", "an owner shares it: git loop sync")

@@ -1,0 +1,64 @@
+"""The gate on a server, which `--no-verify` cannot skip. It sees the pushed objects while they are in quarantine."""
+
+from collections.abc import Iterable
+
+from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.repo import policies
+from gitloop.repo.evidence import EVIDENCE
+from gitloop.repo.history import History
+from gitloop.repo.ledger import Ledger
+from gitloop.repo.policies import Trust
+from gitloop.repo.project import Project
+from gitloop.repo.remotes import LOOP, SHARED
+from gitloop.repo.tasks import TASKS, WORK, TaskLedger
+from gitloop.workflows.gate import NOTHING, Update, judge_updates
+
+_SYNC = "git loop sync"
+
+
+def pre_receive(project: Project, lines: Iterable[str]) -> None:
+    rows = [line.split(" ", 2) for line in lines if line]
+    if any(len(row) != 3 for row in rows):
+        raise BadInput("that is not what git gives a pre-receive hook", "git push")
+    store, updates = project.store, [Update(ref, old, new) for old, new, ref in rows]
+    for ref, old, _ in updates:
+        # The old value is the client's claim. With a false one, git would drop that update and apply the rest.
+        if old != (store.ref(ref) or NOTHING):
+            raise Refused(f"{ref} has moved", "fetch, and try again")
+    records = [update for update in updates if update.ref.startswith(LOOP)]
+    for ref, old, new in records:
+        if not SHARED.fullmatch(ref):
+            raise Refused(f"{ref} is not a ref that clones share", _SYNC)
+        if store.peel(new) != new or not (old == NOTHING or store.contains(new, old) or ref.startswith(EVIDENCE)):
+            raise Refused(f"records are append-only, and this push would delete, rewind or replace {ref}", _SYNC)
+
+    pending = {ref: new for ref, _, new in records}
+    root, tip = project.recall("root"), pending.get(policies.REF) or store.ref(policies.REF)
+    if root is None or tip is None:
+        raise Untrusted("this server has no policy yet", f"push the records first: {_SYNC}")
+    trust = Trust(store, tip, root)
+    for update in records:
+        _require_sound(project, trust, update, pending)
+    history = History(project, strict=True, trust=trust, pending=pending)
+    branches = store.refs("refs/heads/").items()
+    judge_updates(
+        history, updates, [tip for ref, tip in branches if trust.policy.protects(ref.removeprefix("refs/heads/"))]
+    )
+
+
+def _require_sound(project: Project, trust: Trust, update: Update, pending: dict[str, str]) -> None:
+    store, (ref, old, new) = project.store, update
+    task = TaskLedger(project, ref.rpartition("/")[2], trust)
+    if ref.startswith(TASKS):
+        task.fold(task.read_at(new))
+    elif ref.startswith(EVIDENCE):
+        if tip := pending.get(task.ref) or store.ref(task.ref):
+            task.fold(task.read_at(tip))
+        purged, files = task.evidence.purged, store.files(store.tree(new))
+        before = store.files(store.tree(old)) if old != NOTHING else {}
+        rewritten = old != NOTHING and not store.contains(new, old)
+        kept = all(files.get(path) == item for path, item in before.items() if path not in purged)
+        if not kept or not purged.isdisjoint(files) or (rewritten and purged.isdisjoint(before)):
+            raise Refused(f"{ref} may only grow, or lose what an owner has purged", _SYNC)
+    elif ref != policies.REF and not ref.startswith(WORK) and (fault := Ledger(project, ref, trust).read_at(new).fault):
+        raise Untrusted(f"{ref}: {fault}", _SYNC)

@@ -1,0 +1,219 @@
+"""Sharing records: fetch, verify, join, push. Never with force, so two clones that race both keep all they wrote."""
+
+import random
+import time
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from gitloop.model.errors import LoopError, Refused, Untrusted
+from gitloop.model.notes import notes_of
+from gitloop.model.text import is_name, listing
+from gitloop.process import locks
+from gitloop.repo import joining, notes, policies
+from gitloop.repo.evidence import EVIDENCE
+from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.project import Project
+from gitloop.repo.remotes import LOOP, SHARED, Refs, Remote
+from gitloop.repo.tasks import TASKS, WORK, Broken, TaskLedger, renamed
+from gitloop.workflows import policy_sync
+
+ATTEMPTS = 8
+_FILES = (EVIDENCE, WORK)
+
+
+@dataclass
+class Outcome:
+    received: set[str] = field(default_factory=set)
+    sent: set[str] = field(default_factory=set)
+    # What was wrong, and has been put right.
+    remarks: list[str] = field(default_factory=list)
+    # What is wrong still, by ledger.
+    errors: dict[str, LoopError] = field(default_factory=dict)
+
+
+def local_refs(project: Project) -> Refs:
+    return {ref: tip for ref, tip in project.store.refs(LOOP).items() if SHARED.fullmatch(ref)}
+
+
+def ledger_of(ref: str) -> str:
+    """The ledger that a shared ref belongs to."""
+    return TASKS + ref.rpartition("/")[2] if ref.startswith(_FILES) else ref
+
+
+def refs_of(names: Iterable[str], *, evidence: bool = True) -> set[str]:
+    return {policies.REF} | {prefix + name for name in names for prefix in (TASKS, WORK, *[EVIDENCE] * evidence)}
+
+
+def sync(
+    remote: Remote,
+    *,
+    only: Collection[str] | None = None,
+    send: bool = True,
+    on_branch: bool = False,
+    replace: bool = False,
+    between: Callable[[], None] = lambda: None,
+) -> Outcome:
+    """`only` limits it to these refs. With `replace`, the remote's policy gives way to ours, whatever it is.
+
+    `between` runs once the remote's records are in, and what it writes goes out with the rest.
+    """
+    project, outcome = remote.project, Outcome()
+    project.trust  # noqa: B018 - nothing is fetched into a repository whose own policy is broken
+    with locks.hold(project.local / "sync.lock"):
+        before, refusal = remote.known(), None
+        if send and only is None and not project.recall(f"shared/{remote.name}"):
+            project.say(
+                f"sharing with {remote.name}: the policy, and every task's records, checkpoints and redacted evidence"
+            )
+            project.remember(f"shared/{remote.name}", "yes")
+        for attempt in range(ATTEMPTS):
+            theirs = remote.fetch()
+            if refusal and theirs == before:
+                break  # Nobody got in between, so the remote means it.
+            _notice_losses(remote, before, theirs, outcome)
+            before = theirs
+            updates, replacing = _take_in(project, theirs, only, replace, between, outcome)
+            if not send or not updates:
+                return outcome
+            if (refusal := remote.push(updates, theirs, replacing, on_branch=on_branch)) is None:
+                outcome.sent |= set(map(ledger_of, updates))
+                return outcome
+            time.sleep(random.uniform(0, 0.05 * attempt))
+    raise Refused(f"{remote.name} refused the records:\n{refusal}", f"fix that, then: git loop sync {remote.name}")
+
+
+def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: Outcome) -> None:
+    store = remote.store
+    changed = (ref for ref, tip in before.items() if now.get(ref) != tip and not ref.startswith(_FILES))
+    lost = [
+        ref for ref in changed if not (ref in now and store.peel(now[ref]) and store.contains(now[ref], before[ref]))
+    ]
+    if lost:
+        outcome.remarks.append(f"{remote.name} had lost or rewound records, which this clone restores: {listing(lost)}")
+
+
+def _take_in(
+    project: Project,
+    theirs: Refs,
+    only: Collection[str] | None,
+    replace: bool,
+    between: Callable[[], None],
+    outcome: Outcome,
+) -> tuple[dict[str, str | None], frozenset[str]]:
+    """Join their records with ours. Returns what they then lack, and which of those refs are rewrites."""
+    if replace and policy_sync.has_other_root(project, theirs):
+        # Their ledgers are worthless under our root, and are kept where no sync looks.
+        archive = {ref.replace(LOOP, f"{LOOP}archive/{theirs[policies.REF][:12]}/"): tip for ref, tip in theirs.items()}
+        return {**dict.fromkeys(theirs), **archive, **local_refs(project)}, frozenset(theirs)
+    replacing = {policies.REF} if replace else set()
+    if not replace and policy_sync.join(project, theirs.get(policies.REF), outcome.remarks):
+        outcome.received.add(policies.REF)
+
+    def differing(ours: Refs) -> list[str]:
+        return sorted({ref for ref, _ in ours.items() ^ theirs.items() if only is None or ref in only} - {policies.REF})
+
+    ours = local_refs(project)
+    todo = set(map(ledger_of, differing(ours)))
+    if (revocations := project.trust.revocations) != project.recall("revocations") and only is None:
+        todo |= set(map(ledger_of, ours)) - {policies.REF}  # A revocation may void records that both sides have.
+    outcome.errors.clear()
+    noted = {}
+    for ref in sorted(todo):
+        try:
+            if not ref.startswith(TASKS):
+                _join(Ledger(project, ref), theirs.get(ref), outcome)
+            elif is_name(name := ref.removeprefix(TASKS)):
+                ledger = TaskLedger(project, name)
+                noted[name] = _notes(ledger)
+                replacing |= _join_task(ledger, theirs, outcome)
+        except LoopError as error:
+            outcome.errors[ref] = error
+    _refresh_notes(project, {name: old for name, old in noted.items() if TASKS + name in outcome.received})
+    if only is None:
+        project.remember("revocations", revocations)
+    between()
+    ours = local_refs(project)
+    wanted = [*[policies.REF] * (ours[policies.REF] != theirs.get(policies.REF)), *differing(ours)]
+    updates: dict[str, str | None] = {
+        ref: ours[ref] for ref in wanted if ref in ours and ledger_of(ref) not in outcome.errors
+    }
+    return updates, frozenset(replacing & updates.keys())
+
+
+def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
+    project = ledger.project
+    while True:
+        seen, ours, theirs = project.seen(ledger.ref), ledger.read(), ledger.read_at(their_tip)
+        if ours.newer or theirs.newer:
+            raise Untrusted(f"{ledger.ref}: {ours.fault or theirs.fault}", "upgrade git loop")
+        if (
+            seen in ours.bad
+            and not any(entry.oid == seen for entry in theirs.good)
+            and not ledger.read_at(ours.tip).bad
+        ):
+            raise Untrusted(f"{ledger.ref}: {ours.fault}", "git loop fsck --repair")
+        ours = ledger.read_at(ours.tip)
+        if len({joining.identity(ours), joining.identity(theirs)} - {None}) > 1:
+            raise Refused(f"another clone began a different {ledger.ref}", "begin yours again under another name")
+        joined = joining.ledgers(ledger, ours, _if_ours(ledger, theirs))
+        if joined.tip is None:
+            if joined.fault is None:
+                return
+            raise Untrusted(
+                f"{ledger.ref} has no good record: {joined.fault}",
+                f"delete it from the remote: git push REMOTE :{ledger.ref}",
+            )
+        if joined.tip == ours.tip:
+            return
+        if ledger.publish(ours.tip, joined.tip):
+            outcome.received.add(ledger.ref)
+            outcome.remarks += [f"{ledger.ref}: set aside {joined.fault}"] * bool(joined.fault)
+            return
+
+
+def _if_ours(ledger: Ledger, reading: Reading) -> Reading:
+    """A task's ledger that was copied under another name has no good record."""
+    if isinstance(ledger, TaskLedger) and reading.good:
+        try:
+            ledger.fold(reading._replace(good=list(reading.good), bad={}))
+        except Broken:
+            return Reading(reading.tip, [], {str(reading.tip): ValueError("it belongs to another task")})
+    return reading
+
+
+def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
+    """Returns the evidence ref if a purge means that theirs must be replaced."""
+    store, name = ledger.project.store, ledger.name
+    our_id = joining.identity(ledger.read())
+    their_id = joining.identity(_if_ours(ledger, ledger.read_at(theirs.get(ledger.ref))))
+    if our_id and their_id and our_id != their_id:
+        from gitloop.repo.renaming import rename
+
+        rename(ledger, renamed(name, our_id))
+        outcome.remarks.append(f"another clone also has a task {name}, so this clone's is now {renamed(name, our_id)}")
+    if (work := theirs.get(WORK + name)) and store.peel(work) == work:
+        store.keep(WORK + name, work)
+    _join(ledger, theirs.get(ledger.ref), outcome)
+    if not ledger.exists:
+        return set()
+    ledger.load()  # It tells the evidence what was purged.
+    their_files = theirs.get(EVIDENCE + name)
+    tip = ledger.evidence.update(lambda ours: joining.evidence(ledger, ours, their_files))
+    return {EVIDENCE + name} if tip and their_files and not store.contains(tip, their_files) else set()
+
+
+def _notes(ledger: TaskLedger) -> Collection[str]:
+    try:
+        return notes_of(ledger.load()).keys() if ledger.exists else ()
+    except Broken:
+        return ()
+
+
+def _refresh_notes(project: Project, changed: dict[str, Collection[str]]) -> None:
+    if not project.recall("clone"):
+        return None  # `init` is joining, and builds them next.
+    if len(changed) > 50:
+        notes.rebuild(project)
+        return
+    for name, before in changed.items():
+        notes.refresh(project, name, TaskLedger(project, name).load, also=before)

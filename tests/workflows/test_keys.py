@@ -1,0 +1,130 @@
+import shutil
+
+import pytest
+
+from tests.support.team import Team
+
+
+@pytest.fixture
+def team(tmp_path):
+    return Team(tmp_path)
+
+
+def test_a_revocation_honours_the_past_and_voids_the_rest(team):
+    one, leaver = team.owner, team.join("leaver")
+    leaver.land("before", "echo 1 > before.txt")
+    leaver.git("push", "-q")
+    one.task("after", "echo 2 > after.txt")
+    one.loop("sync")
+    leaver.loop("sync")
+    old_policy = one.rev("refs/loop/policy")
+    one.loop("key", "revoke", "leaver@example.com")
+    leaver.loop("accept", "after", "--land")
+    leaver.git("push", "-q")
+    ci = team.clone("ci")
+    ci.loop("gate", "--trust", team.root, "--policy", old_policy)
+    ci.loop("gate", "--trust", team.root, "--policy", one.rev("refs/loop/policy"), status=3)
+
+    assert "was revoked" in one.loop("sync").stdout
+    report = ci.json("gate", "--trust", team.root, status=1)
+    assert [each["covered"] for each in report["commits"]] == [False, True]
+    assert one.state("before") == "landed" and one.state("after") == "stopped"
+
+
+def test_policy_can_ask_for_two_auditors_other_than_the_starter(team):
+    one, second, third = team.owner, team.join("second"), team.join("third")
+    one.loop("policy", "set", "acceptances", "2")
+    one.loop("policy", "set", "independent_auditor", "true")
+    one.task("fix")
+    assert "other than whoever started" in one.loop("accept", "fix", status=1).stderr
+    one.loop("sync")
+    for auditor in (second, third):
+        auditor.loop("sync")
+    second.loop("accept", "fix")
+    second.loop("accept", "fix")
+    assert "another auditor" in second.loop("land", "fix", status=1).stderr
+    third.loop("accept", "fix")
+    for repo in (second, third, one):
+        repo.loop("sync")
+    one.loop("land", "fix")
+    one.loop("policy", "set", "acceptances", "3")
+    one.run("git", "push", status=1)  # The newest policy judges a push.
+    one.loop("policy", "set", "acceptances", "2")
+    one.git("push", "-q")
+
+
+@pytest.mark.parametrize("kind", [("-t", "rsa", "-b", "2048"), ("-t", "ecdsa", "-b", "256"), ("-t", "ecdsa", "-b", "521")])
+def test_the_usual_ssh_keys_can_decide_and_stock_git_agrees(repo, kind):
+    key = repo.home.path / "id"
+    repo.run("ssh-keygen", "-q", *kind, "-N", "", "-f", key)
+    repo.loop("init", "--key", key)
+    repo.land("fix")
+    repo.loop("gate")
+    assert set(repo.git("log", "--format=%G?", "refs/loop/tasks/fix", "refs/loop/policy").split()) == {"G"}
+
+
+def test_rotation_keeps_old_proofs_and_other_repositories_working(repo, home):
+    second = home.project("second")
+    second.loop("init", "--check", "true")
+    repo.land("fix")
+    before = {key["key"] for key in repo.json("key", "list")["keys"]}
+    for which in ("machine", "personal"):
+        repo.loop("key", "rotate", which)
+    assert before.isdisjoint(key["key"] for key in repo.json("key", "list")["keys"])
+    repo.land("more", "echo fixed more > src/app.txt")
+    repo.loop("gate")
+    repo.loop("fsck")
+    second.land("fix")
+    second.loop("key", "rotate", "machine")
+    assert second.json("key", "show")["machine"].split()[1] in second.loop("policy", "show").stdout
+
+
+def test_a_backup_key_or_a_new_root_gets_past_a_lost_owner_key(team):
+    one, other = team.owner, team.join("other")
+    backup, keys = team.folder / "backup", one.home.path / ".config/git-loop/keys"
+    one.loop("key", "backup", one.path / "in-the-repository", status=1)
+    one.loop("key", "backup", backup)
+    shutil.rmtree(keys)
+    one.loop("init")
+    one.loop("policy", "set", "limits.rounds", "3", status=1)
+    one.loop("init", "--key", backup)
+    one.loop("key", "add", keys / "machine.pub")
+    one.land("fix")
+    one.git("push", "-q")
+    one.loop("fsck")
+
+    one.git("config", "--unset", "loop.personalKey")
+    root = one.json("init", "--new-root")["root"]
+    assert root != team.root and one.json("status")["tasks"] == [] and one.json("policy", "show")["checks"]
+    one.loop("sync", status=3)
+    one.loop("sync", "--replace")
+    assert team.server.git("for-each-ref", "refs/loop/archive")
+    other.loop("sync", status=3)
+    other.loop("init", "--trust", root, "--rejoin")
+    other.loop("sync")
+
+
+def test_two_owners_changes_are_joined_but_a_revoked_owners_fork_is_not(team):
+    one, other = team.owner, team.join("other", personal=("owner", "auditor"))
+    one.loop("policy", "set", "checks.lint", "true # lint")
+    other.loop("policy", "set", "limits.rounds", "4")
+    for repo in (one, other, one):
+        repo.loop("sync")
+    policy = one.json("policy", "show")
+    assert set(policy["checks"]) == {"test", "lint"} and policy["limits"]["rounds"] == 4
+
+    one.loop("key", "revoke", "other@example.com")
+    other.loop("policy", "set", "checks.test", "--unset")
+    other.loop("sync")
+    assert "has forked" in one.loop("sync", status=3).stderr
+    one.loop("sync", "--replace")
+    assert team.server.rev("refs/loop/policy") == one.rev("refs/loop/policy")
+
+
+def test_a_bad_key_changes_nothing(repo):
+    before = repo.rev("refs/loop/policy")
+    assert "private key" in repo.loop("key", "add", repo.home.path / ".config/git-loop/keys/machine", status=2).stderr
+    repo.loop("key", "add", "ssh-ed25519 AAAA", status=2)
+    repo.loop("key", "revoke", "nobody", status=2)
+    assert "no owner" in repo.loop("key", "revoke", "dev@example.com", status=2).stderr
+    assert repo.rev("refs/loop/policy") == before
