@@ -43,11 +43,21 @@ END
     theirs=$folder/$hook
 fi
 # The pre-commit framework is running us as the hook that it replaced, and must not run inside itself.
-[ -n "$PRE_COMMIT_RUNNING_LEGACY" ] && grep -qs pre-commit.com "$theirs" && theirs=
+[ -n "$PRE_COMMIT_RUNNING_LEGACY" ] && grep -qs pre-commit.com "$theirs" && theirs=$theirs.legacy
+
+# lefthook writes its hooks over ours when it runs after its config has changed.
+finish() {
+    status=$?
+    { read -r mark && read -r mark; } <"$0"
+    case $mark in "# git-loop gate."*) ;; *) [ ! -e "$common/loop/gitconfig" ] || "$tool" init >/dev/null ;; esac
+    exit "$status"
+}
 
 case $hook in
 pre-commit | pre-merge-commit)
     if guarded; then judge || exit; fi
+    [ ! -x "$theirs" ] || "$theirs" "$@"
+    finish
     ;;
 pre-push | pre-receive)
     updates=$(cat)
@@ -59,7 +69,7 @@ pre-push | pre-receive)
         # Git LFS does not install its hook over ours, and without it a push leaves the large files behind.
         replay | git lfs pre-push "$@"
     fi
-    exit
+    finish
     ;;
 esac
 [ ! -x "$theirs" ] || exec "$theirs" "$@"

@@ -6,8 +6,7 @@ from gitloop.model.errors import Refused
 from gitloop.model.notes import CHECKPOINT
 from gitloop.model.task import Task
 from gitloop.model.text import one_line, printable
-from gitloop.repo import screening, signed
-from gitloop.repo.branches import read_line
+from gitloop.repo import branches, screening, signed
 from gitloop.repo.git import nul_separated
 from gitloop.repo.project import Project
 from gitloop.repo.worktrees import Edit, Worktree
@@ -35,49 +34,58 @@ def commit(project: Project, task: Task, tree: str, parents: list[str], subject:
 def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     project, store = worktree.project, worktree.store
     worktree.ensure(task.commit)
-    if not by_agent and any((worktree.gitdir / name).exists() for name in ("rebase-merge", "rebase-apply")):
-        raise Refused(f"a rebase is under way in {worktree.path}", f"git -C {worktree.path} rebase --continue")
+    if not by_agent and any((worktree.gitdir / name).exists() for name in branches.REBASES):
+        raise Refused(f"a rebase is under way in {worktree.path}", branches.command(worktree.git, "rebase --continue"))
     head = worktree.head() or task.commit
-    base = _base(project, task, [head, *read_line(worktree.gitdir / "MERGE_HEAD").split()])
-    base_tree, last_tree = store.tree(base), store.tree(task.commit)
+    base = _base(project, task, [head, *branches.merge_heads(worktree.git)])
+    base_tree = store.tree(base)
 
-    # Screened before they are staged, so that a secret does not even become an object.
-    edits, withheld = worktree.status(), {}
-    for code, path in edits:
-        if path.endswith("/"):
-            withheld[path] = "is a repository of its own"
-        elif code[1] not in " D":
-            content = screening.read_untrusted(worktree.path / path)
-            if reason := screening.fault(project, path, content, None) and screening.fault(
-                project, path, content, store.item(base_tree, path)
-            ):
-                withheld[path] = reason
+    edits = worktree.status()
+    withheld = _unfit_to_stage(worktree, edits, base_tree)
     worktree.stage([edit for edit in edits if edit.path not in withheld])
     tree = worktree.git.run("write-tree", finish=True).strip() if edits else store.tree(head)
 
     # The worker may have staged or committed such a file itself.
-    staged = screening.faults(project, base_tree, tree)
-    staged |= {path: "" for path in worktree.private() if store.item(tree, path) and not store.item(base_tree, path)}
-    if staged:
-        tree = store.edit(tree, {path: store.item(base_tree, path) for path in staged})
-        withheld |= {path: reason for path, reason in staged.items() if reason}
+    faults = screening.faults(project, base_tree, tree)
+    private = [path for path in worktree.private() if store.item(tree, path) and not store.item(base_tree, path)]
+    if taken_back := [*faults, *private]:
+        tree = store.edit(tree, {path: store.item(base_tree, path) for path in taken_back})
+        withheld |= {path: reason for path, reason in faults.items() if path not in private}
 
-    if (base, tree) == (task.base, last_tree):
-        checkpoint = task.commit
-    else:
-        # A person's own commits stay in the history. An agent's are folded into ours.
-        own = not by_agent and store.contains(head, base) and not screening.faults_in_history(project, base, head)
-        parents = [head if own else task.commit]
-        parents += [] if store.contains(parents[0], base) else [base]
-        unchanged = own and store.tree(head) == tree
-        subject = f"round {task.rounds}" if by_agent else "edits by hand"
-        checkpoint = head if unchanged else commit(project, task, tree, parents, subject, by_agent)
+    unchanged = (base, tree) == (task.base, store.tree(task.commit))
+    checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
     worktree.point(checkpoint)
-    if staged:
-        paths = nul_separated(list(staged))
+    if taken_back:
+        paths = nul_separated(taken_back)
         worktree.git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths, finish=True)
     reasons = tuple(printable(f"{path} {reason}, so it was left out: remove it") for path, reason in withheld.items())
     return Checkpoint(base, checkpoint, reasons, show_status(edits))
+
+
+def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> dict[str, str]:
+    """Files are screened before they are staged, so that a secret does not even become an object."""
+    project, unfit = worktree.project, {}
+    for code, path in edits:
+        if path.endswith("/"):
+            unfit[path] = "is a repository of its own"
+        elif code[1] not in " D":
+            content = screening.read_untrusted(worktree.path / path)
+            # Most files are clean, and only for the others is the base's version looked up.
+            suspect = screening.fault(project, path, content, None)
+            if suspect and (reason := screening.fault(project, path, content, worktree.store.item(base_tree, path))):
+                unfit[path] = reason
+    return unfit
+
+
+def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:
+    """A person's own commits stay in the history. An agent's are folded into ours."""
+    store = project.store
+    own = not by_agent and store.contains(head, base) and not screening.faults_in_history(project, base, head)
+    if own and store.tree(head) == tree:
+        return head
+    parent = head if own else task.commit
+    parents = [parent] if store.contains(parent, base) else [parent, base]
+    return commit(project, task, tree, parents, f"round {task.rounds}" if by_agent else "edits by hand", by_agent)
 
 
 def _base(project: Project, task: Task, heads: list[str]) -> str:

@@ -1,6 +1,7 @@
 """A change, as people read it."""
 
 from gitloop.model.text import printable
+from gitloop.repo.git import Git
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change
 
@@ -11,7 +12,7 @@ def changed_files(changes: dict[str, Change]) -> str:
 
 
 def diff(project: Project, base: str, commit: str, form: str = "--patch") -> str:
-    # Plumbing: no setting, and no attribute that the change itself brings, can hide a line from the auditor.
-    return project.git.run(
-        "-c", "core.quotePath=false", "-c", "core.bigFileThreshold=8m", "diff-tree", form, "-r", "-M", base, commit
-    )
+    # Plumbing, with no checkout or index to read attributes from, so that a change cannot hide its own lines.
+    settings = ("-c", "core.quotePath=false", "-c", "core.bigFileThreshold=8m")
+    no_index = {"GIT_INDEX_FILE": str(project.local / "no-index")}
+    return Git(project.store.path).run(*settings, "diff-tree", form, "-r", "-M", base, commit, env=no_index)

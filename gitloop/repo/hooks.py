@@ -48,32 +48,40 @@ def _users_folder(project: Project) -> Path | None:
 
 
 def _active_folder(project: Project) -> Path:
-    value = project.setting("core.hookspath")
-    return (
-        (project.here.checkout or project.store.path) / os.path.expanduser(value)
-        if value
-        else project.store.path / "hooks"
-    )
+    if value := project.setting("core.hookspath"):
+        return (project.here.checkout or project.store.path) / os.path.expanduser(value)
+    return project.store.path / "hooks"
+
+
+def _legacy(hook: Path) -> Path:
+    """Where the pre-commit framework keeps the hook that it replaced, which it goes on running."""
+    return hook.with_name(f"{hook.name}.legacy")
+
+
+def _is_framework(hook: Path) -> bool:
+    return hook.is_file() and b"pre-commit.com" in hook.read_bytes()
+
+
+def _is_chained(hook: Path) -> bool:
+    return _is_ours(_legacy(hook)) and _is_framework(hook)
 
 
 def users_hook(project: Project, name: str) -> Path | None:
     """The hook that git would run if we were not here."""
-    folders = (_displaced(_active_folder(project)), _users_folder(project) or project.store.path / "hooks")
-    found = (folder / name for folder in reversed(folders))
+    folders = (_users_folder(project) or project.store.path / "hooks", _displaced(_active_folder(project)))
+    found = (folder / name for folder in folders)
     return next((path for path in found if os.access(path, os.X_OK) and not _is_ours(path)), None)
 
 
 def missing(project: Project, gates: tuple[str, ...] = GATES) -> list[str]:
     """The gates that git would not run."""
+
+    def runs(hook: Path) -> bool:
+        shim = _legacy(hook) if _is_chained(hook) else hook
+        return _is_ours(shim) and os.access(shim, os.X_OK) and os.access(hook, os.X_OK)
+
     folder = _active_folder(project)
-
-    def runs(name: str) -> bool:
-        # The pre-commit framework keeps the hook that it replaces as NAME.legacy, and runs it.
-        hook, legacy = folder / name, folder / f"{name}.legacy"
-        chained = _is_ours(legacy) and hook.is_file() and b"pre-commit.com" in hook.read_bytes()
-        return os.access(hook, os.X_OK) and (_is_ours(hook) or chained)
-
-    return [name for name in gates if not runs(name)]
+    return [name for name in gates if not runs(folder / name)]
 
 
 def make_executable(project: Project) -> None:
@@ -93,42 +101,60 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
         # The remaining hooks run very often, or change what git does by existing, so they get a shim only if used.
         names |= {*_OTHERS, *(path.name for path in (theirs or plain).glob("*-*") if "." not in path.name)}
         _restore(plain)
-    shim = shipped("hooks/gate.sh").read_text().replace("@TOOL@", shlex.quote(str(tool)))
-    shim = shim.replace("@REDIRECTED@", "yes" * redirected)
+    shim = shipped("hooks/gate.sh").read_text().replace("@REDIRECTED@", "yes" if redirected else "")
     for name in names:
-        hook = folder / name
-        if _is_ours(legacy := folder / f"{name}.legacy"):
-            legacy.unlink()
-        if os.path.lexists(hook) and not _is_ours(hook):
-            _set_aside(hook)
-        replace(hook, os.fsencode(shim.replace("@HOOK@", shlex.quote(name))), 0o777)
+        text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(str(tool)))
+        replace(_make_way(folder / name), os.fsencode(text), 0o777)
+    _configure(project, folder if redirected else None)
+    refresh(project)
 
+
+def _make_way(hook: Path) -> Path:
+    """Returns where the shim for this hook belongs."""
+    if _is_chained(hook) and os.access(hook, os.X_OK):
+        return _legacy(hook)
+    # Copies that other tools made of our shim. lefthook will not install while its own is there.
+    for copy in (_legacy(hook), hook.with_name(f"{hook.name}.old")):
+        if _is_ours(copy):
+            copy.unlink()
+    if os.path.lexists(hook) and not _is_ours(hook):
+        _set_aside(hook)
+    return hook
+
+
+def _configure(project: Project, hooks_path: Path | None) -> None:
     settings = {
         "notes": ("displayRef", notes.ALIAS),
         'gpg "ssh"': ("allowedSignersFile", project.local / "allowed_signers"),
     }
-    if redirected:
-        settings["core"] = ("hooksPath", folder)
+    if hooks_path:
+        settings["core"] = ("hooksPath", hooks_path)
     text = "".join(f"[{section}]\n\t{key} = {_quoted(str(value))}\n" for section, (key, value) in settings.items())
     replace(project.store.path / _INCLUDE, os.fsencode(text))
     project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
     project.configure("--add", "include.path", _INCLUDE)
-    refresh(project)
 
 
 def _quoted(value: str) -> str:
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+def _same(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()
+
+
 def _set_aside(hook: Path) -> None:
     aside = _displaced(hook.parent)
     aside.mkdir(exist_ok=True)
-    if os.path.lexists(older := aside / hook.name):
-        older.rename(aside / f"{hook.name}.replaced-{os.urandom(2).hex()}")
-    hook.rename(aside / hook.name)
+    for path in filter(os.path.lexists, (hook, _legacy(hook))):
+        older = aside / path.name
+        if os.path.lexists(older) and not _same(older, path):
+            older.rename(aside / f"{path.name}.replaced-{os.urandom(2).hex()}")
+        path.replace(older)
     # Hooks often source or run files that lie beside them.
     for sibling in hook.parent.iterdir():
-        if sibling.name not in GATES and not _is_ours(sibling) and not os.path.lexists(aside / sibling.name):
+        is_gate = sibling.name.removesuffix(".legacy") in GATES
+        if not is_gate and not _is_ours(sibling) and not os.path.lexists(aside / sibling.name):
             (aside / sibling.name).symlink_to(Path("..", hook.parent.name, sibling.name))
 
 
@@ -137,11 +163,14 @@ def _restore(folder: Path) -> None:
     for path in folder.glob("*"):
         if _is_ours(path):
             path.unlink()
-    for path in aside.glob("*"):
+    for path in list(aside.glob("*")):
+        place = folder / path.name
         if path.is_symlink() and path.readlink() == Path("..", folder.name, path.name):
             path.unlink()
-        elif not os.path.lexists(folder / path.name):
-            path.rename(folder / path.name)
+        elif not os.path.lexists(place) or _same(path, place):
+            path.replace(place)
+        elif _is_framework(place) and not _is_framework(path) and not os.path.lexists(_legacy(place)):
+            path.rename(_legacy(place))
     if aside.is_dir() and not any(aside.iterdir()):
         aside.rmdir()
 
@@ -165,5 +194,6 @@ def refresh(project: Project) -> None:
     if theirs and theirs.is_file():
         signers.insert(0, theirs.read_text(errors="surrogateescape"))
     for name, rows in (("allowed_signers", signers), ("protected", project.policy.protect)):
-        if (project.recall(name) or "") != (text := "\n".join(rows).strip()) or not (project.local / name).exists():
+        text = "\n".join(rows).strip()
+        if (project.recall(name) or "") != text or not (project.local / name).exists():
             project.remember(name, text)

@@ -29,10 +29,8 @@ def merge(project: Project, base: str, ours: str, theirs: str) -> Merge:
 
 def commit_as_user(project: Project, tree: str, parents: list[str], message: str) -> str:
     """Authored and signed as the user's git config says."""
-    sign = (
-        project.git.run("config", "--type=bool", "commit.gpgSign", ok=(0, 1))
-        if project.setting("commit.gpgsign")
-        else ""
-    )
-    options = [*(word for parent in parents for word in ("-p", parent)), *["-S"] * (sign.strip() == "true")]
+    options = [word for parent in parents for word in ("-p", parent)]
+    # commit-tree, being plumbing, does not read this setting by itself.
+    if (project.setting("commit.gpgsign") or "false").lower() not in ("false", "no", "off", "0"):
+        options.append("-S")
     return project.user_checkout.run("commit-tree", *options, tree, stdin=message.encode()).strip()

@@ -20,20 +20,26 @@ def _text(paragraphs: Iterable[str]) -> str:
     return "\n\n".join(sorted(paragraphs))
 
 
+def _decoded(project: Project, note: Item | None) -> str:
+    return (project.store.content(note) or b"").decode(errors="replace").strip()
+
+
 def read(project: Project, commit: str, tip: str | None = None) -> str:
     store = project.store
     tip = tip or store.ref(REF)
-    note = store.content(store.item(store.tree(tip), _path(commit))) if tip and store.peel(tip) else None
-    return (note or b"").decode(errors="replace").strip()
+    return _decoded(project, store.item(store.tree(tip), _path(commit))) if tip and store.peel(tip) else ""
 
 
 def stored(project: Project) -> dict[str, str]:
     store, tip = project.store, project.store.ref(REF)
     files = store.files(store.tree(tip)) if tip and store.peel(tip) else {}
-    return {
-        path.replace("/", ""): (store.content(item) or b"").decode(errors="replace").strip()
-        for path, item in files.items()
-    }
+    return {path.replace("/", ""): _decoded(project, item) for path, item in files.items()}
+
+
+def is_diverted(project: Project) -> bool:
+    """Whether `git log` shows some other ref's notes under our name."""
+    alias = project.store.repository.references.get(ALIAS)
+    return alias is not None and alias.target != REF
 
 
 def expected(tasks: Iterable[Task]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gitloop.model.paths import is_sensitive, matcher
 from gitloop.repo.project import Project
-from gitloop.repo.store import Item
+from gitloop.repo.store import EMPTY_TREE, Item
 
 # How much of one file is searched for secrets.
 SCAN_LIMIT = 32 * 2**20
@@ -36,9 +36,10 @@ def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
     store = project.store
     found: dict[str, str] = {}
     for commit in map(store.commit, store.between(tip, [base])):
-        each = [faults(project, store.tree(parent), commit.tree) for parent in commit.parents]
-        each = each or [faults(project, None, commit.tree)]
-        found |= {path: reason for path, reason in each[0].items() if all(path in other for other in each)}
+        parent_trees = [store.tree(parent) for parent in commit.parents] or [EMPTY_TREE]
+        first, *others = (faults(project, tree, commit.tree) for tree in parent_trees)
+        # A merge answers only for what none of its parents had.
+        found |= {path: reason for path, reason in first.items() if all(path in other for other in others)}
     return found
 
 

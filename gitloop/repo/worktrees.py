@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +17,22 @@ from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import RESCUE, WORK
 
 PREFIX = "loop-"
-RESCUE_LIMIT = 100 * 2**20
-# Ignored folders that a tool makes again by itself. Others say so with a CACHEDIR.TAG or a pyvenv.cfg.
-_REBUILT = ("node_modules", "__pycache__", ".gradle", ".tox", ".nox", ".hypothesis")
+# What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
+_UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
 
 
 class Edit(NamedTuple):
     # As `git status --porcelain` gives it: the index, then the file.
     code: str
     path: str
+
+    @property
+    def staged(self) -> bool:
+        return self.code[0] not in " ?"
+
+    @property
+    def deleted(self) -> bool:
+        return self.code in (" D", "MD", "AD", "TD")
 
 
 class Worktree:
@@ -68,9 +74,8 @@ class Worktree:
             self.store.update(self.branch, lambda tip: tip or commit)
             replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
         if unfilled or unregistered or not (self.gitdir / "index").exists():
-            self.git.run(
-                "reset", "--quiet", "--hard" if unfilled else "--mixed", "--no-recurse-submodules", finish=True
-            )
+            mode = "--hard" if unfilled else "--mixed"
+            self.git.run("reset", "--quiet", mode, "--no-recurse-submodules", finish=True)
             self.remember("worktree", str(self.path))
         if unfilled:
             self.include()
@@ -109,11 +114,9 @@ class Worktree:
             replace(link, text)
 
     def include(self) -> None:
-        copy_into(
-            self.path,
-            {path: file for path, file in self.project.included.items() if not os.path.lexists(self.path / path)},
-        )
-        self.keep_private(list(self.project.included))
+        included = self.project.included
+        copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
+        self.keep_private(list(included))
 
     def keep_private(self, paths: list[str]) -> None:
         """These files were put here by us or by setup, and enter no checkpoint whatever .gitignore says."""
@@ -139,13 +142,14 @@ class Worktree:
         return sorted({*committed, *(edit.path for edit in self.status())})
 
     def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
-        gone = [edit.path for edit in edits if edit.code in (" D", "MD", "AD", "TD")]
-        there = [edit.path for edit in edits if edit.code not in (" D", "MD", "AD", "TD") and edit.code[1] != " "]
-        for paths, options in ((gone, ("--force-remove",)), (there, ("--add", "--remove", "--replace"))):
-            if paths:
-                self.git.run(
-                    "update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True
-                )
+        gone = [edit.path for edit in edits if edit.deleted]
+        there = [edit.path for edit in edits if not edit.deleted and edit.code[1] != " "]
+        self.update_index(gone, "--force-remove", env=env)
+        self.update_index(there, "--add", "--remove", "--replace", env=env)
+
+    def update_index(self, paths: list[str], *options: str, env: dict[str, str] | None = None) -> None:
+        if paths:
+            self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True)
 
     def point(self, commit: str) -> None:
         """Put the branch and HEAD at `commit`, leaving the files. Commits that this strands are rescued."""
@@ -153,15 +157,7 @@ class Worktree:
         self.store.update(self.branch, lambda tip: commit)
         if branches.checked_out(self.gitdir) != f"loop/{self.name}":
             replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
-        for name in (
-            "MERGE_HEAD",
-            "MERGE_MSG",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-            "rebase-merge",
-            "rebase-apply",
-            "sequencer",
-        ):
+        for name in _UNDER_WAY:
             delete(self.gitdir / name)
 
     def move(self, commit: str) -> None:
@@ -172,36 +168,30 @@ class Worktree:
             if self.git.call("read-tree", "-m", "-u", head, commit, finish=True).returncode:
                 raise Refused(
                     f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way",
-                    f"git -C {self.path} stash --include-untracked, and run this again",
+                    f"put them aside, then run this again: {branches.command(self.git, 'stash --include-untracked')}",
                 )
         self.point(commit)
         self.remember("placed", commit)
 
     def rescue(self, *commits: str, unless: str | None = None) -> bool:
         kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
-        lost = [
-            each
-            for each in commits
-            if self.store.peel(each) and not any(self.store.contains(tip, each) for tip in kept)
-        ]
+        present = filter(self.store.peel, commits)
+        lost = [each for each in present if not any(self.store.contains(tip, each) for tip in kept)]
         if lost:
             self.store.keep(RESCUE + self.name, *lost)
         return bool(lost)
 
     def remove(self, commit: str) -> str:
         """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
+        from gitloop.repo import salvage
+
         saved = False
         if self.path.is_dir() and self.recall("placed") != "nothing":
             self.ensure(self.recall("placed") or commit)
-            edits = self.status("--ignored=matching")
-            ignored = [Edit("??", path) for edit in edits if edit.code == "!!" for path in self._precious(edit.path)]
-            edits = [edit for edit in edits if edit.code != "!!"] + ignored
-            edits += [
-                Edit("??", path) for path in self.private() & self.project.included.keys() if self._precious_file(path)
-            ]
-            if obstacle := self._obstacle(edits):
+            edits = salvage.unsaved(self)
+            if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"
-            saved = bool(edits) and self.rescue(self._snapshot(edits))
+            saved = bool(edits) and self.rescue(salvage.snapshot(self, edits))
         visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
         saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
         # From here on the folder holds nothing of value, so a crash must not make it look like an edit.
@@ -214,45 +204,6 @@ class Worktree:
         for what in ("worktree", "private", "setup", "placed"):
             self.remember(what, None)
         return f"what was only in its worktree is saved in {RESCUE}{self.name}" if saved else ""
-
-    def _precious(self, path: str) -> Iterator[str]:
-        """The files at an ignored path that may exist nowhere else."""
-        place = self.path / path
-        if place.is_symlink() or not place.is_dir():
-            yield from [path] if self._precious_file(path) else []
-        elif os.path.lexists(place / ".git"):
-            yield path.rstrip("/") + "/"
-        elif place.name not in _REBUILT and not any((place / tag).exists() for tag in ("CACHEDIR.TAG", "pyvenv.cfg")):
-            for child in os.listdir(place):
-                yield from self._precious(f"{path.rstrip('/')}/{child}")
-
-    def _precious_file(self, path: str) -> bool:
-        place, original = self.path / path, self.project.included.get(path)
-        if place.is_symlink() or not place.is_file():
-            return place.is_symlink()
-        return not path.endswith(".pyc") and not (original and original.read_bytes() == place.read_bytes())
-
-    def _obstacle(self, edits: list[Edit]) -> str | None:
-        if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
-            return f"{nested} in it is a repository of its own"
-        if (self.gitdir / "modules").is_dir():
-            return "its submodules may hold commits that exist nowhere else"
-        places = (self.path / edit.path for edit in edits)
-        if sum(place.lstat().st_size for place in places if os.path.lexists(place)) > RESCUE_LIMIT:
-            return f"it holds over {RESCUE_LIMIT >> 20} MiB of files that are in no commit"
-        return None
-
-    def _snapshot(self, edits: list[Edit]) -> str:
-        head = self.head()
-        parents = [head] if head else []
-        staged = self.git.call("write-tree")
-        if staged.returncode == 0 and any(edit.code[0] not in " ?" for edit in edits):
-            parents = [self.store.scratch_commit(staged.stdout.decode().strip(), *parents, message="Staged files")]
-        # A copy of the index, so that a crash cannot leave an ignored file staged for the next checkpoint.
-        index = {"GIT_INDEX_FILE": str(shutil.copy(self.gitdir / "index", self.gitdir / "rescue-index"))}
-        self.stage(edits, index)
-        tree = self.git.run("write-tree", env=index).strip()
-        return self.store.scratch_commit(tree, *parents, message=f"Files from the worktree of {self.name}")
 
 
 def copy_into(root: Path, files: dict[str, Path]) -> None:

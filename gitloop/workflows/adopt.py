@@ -6,7 +6,7 @@ from pathlib import Path
 from gitloop.model.errors import BadInput, LoopError, Refused
 from gitloop.model.records import Cancelled
 from gitloop.model.task import Task
-from gitloop.model.text import one_line, required, slug, tail
+from gitloop.model.text import listing, one_line, required, slug, tail
 from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
 from gitloop.repo.checkpoints import Checkpoint
@@ -26,7 +26,8 @@ def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
     target = order.target or protected or project.policy.default_branch
     checkpoint = ranges.own_commits(project, tip, target)
     goal = order.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
-    follows = branch if branch != target and not protected else None
+    # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
+    follows = target if project.branch_tip(target) == tip else None if protected else branch
     return submit(project, order._replace(goal=goal, target=target), checkpoint, follows)
 
 
@@ -49,41 +50,56 @@ def accept_and_land(project: Project, task: Task, *, override: str | None, allow
 
 
 def commit(project: Project, message: str, *, everything: bool, override: str | None, allow_test_changes: bool) -> Task:
-    """`git commit` for a protected branch. If it is refused, the branch, the index and the files are as they were."""
-    here, store = project.here, project.store
+    """`git commit` for a protected branch. If it is refused, the branch has not moved and the change is staged."""
+    here, default = project.here, project.policy.default_branch
     branch = branches.checked_out(here.gitdir)
-    project.trust  # noqa: B018 - outside a set-up repository, say that instead
     if here.checkout is None or branch is None:
-        raise BadInput("you are not on a branch", f"git switch {project.policy.default_branch}")
+        raise BadInput("you are not on a branch", f"git switch {default}")
     if here.gitdir.name.startswith(PREFIX) and branch.startswith("loop/"):
         raise BadInput("this is a task's worktree", f"git loop verify {branch.removeprefix('loop/')}")
     message = required(message, "message", 'git loop commit -m "What this changes"')
     project.identity()
-    if everything:
-        here.run("add", "--update", finish=True)
-    head, tree = project.branch_tip(branch), here.run("write-tree", finish=True).strip()
-    merging = branches.read_line(here.gitdir / "MERGE_HEAD").split()
-    if tree == store.tree(head) and not merging:
-        raise BadInput("nothing is staged", "git add FILE, or use: git loop commit -a -m MESSAGE")
-    made = commit_as_user(project, tree, [head, *merging], _through_hook(project, message))
-    order = Order(start.unused_name(project, slug(one_line(message)) or "commit"), message, target=branch)
-    task = submit(project, order, ranges.screened(project, head, made))
-    ledger = TaskLedger(project, task.name)
-    # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
-    allow_test_changes = allow_test_changes or decide.origin() != "agent"
+    checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
+    ledger = TaskLedger(project, start.unused_name(project, slug(one_line(message)) or "commit"))
     try:
-        if task.checked and task.checked.failed and override is None:
-            logs = "\n".join(
-                tail(ledger.evidence.text(task.checked.evidence, each.log), 20) for each in task.checked.failed
-            )
-            hint = "fix it and commit again; an owner who cannot wait adds: --override REASON"
-            raise Refused(f"nothing was committed: {task.reason}\n{logs}", hint)
-        accept_and_land(project, task, override=override, allow_test_changes=allow_test_changes)
-    except LoopError:
-        if ledger.load().state == "verify-failed":
+        task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
+        _require_passed(ledger, task, override)
+        # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
+        allowed = allow_test_changes or decide.origin() != "agent"
+        accept_and_land(project, task, override=override, allow_test_changes=allowed)
+    except (LoopError, KeyboardInterrupt):
+        # The next try makes a task of its own. Only one that waits for a decision or a landing is worth keeping.
+        if ledger.exists and ledger.load().state in ("open", "verify-failed"):
             ledger.append(Cancelled(reason="the commit was refused"))
         raise
+    # As `git commit` does, or git would go on believing that a cherry-pick or a squash is under way.
+    for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "MERGE_MSG"):
+        (here.gitdir / name).unlink(missing_ok=True)
     return ledger.load()
+
+
+def _commit_staged(project: Project, head: str, message: str, everything: bool) -> Checkpoint:
+    """A commit that no branch has yet."""
+    here = project.here
+    if everything:
+        here.run("add", "--update", finish=True)
+    elif conflicts := here.items("diff-files", "-z", "--name-only", "--diff-filter=U"):
+        raise BadInput(f"there are conflicts in {listing(conflicts)}", "resolve them, then: git add FILE")
+    tree, merging = here.run("write-tree", finish=True).strip(), branches.merge_heads(here)
+    if tree == project.store.tree(head) and not merging:
+        raise BadInput("nothing is staged", "git add FILE, or use: git loop commit -a -m MESSAGE")
+    made = commit_as_user(project, tree, [head, *merging], _through_hook(project, message))
+    return ranges.screened(project, head, made)
+
+
+def _require_passed(ledger: TaskLedger, task: Task, override: str | None) -> None:
+    checked = task.checked
+    if checked and checked.problems:
+        raise Refused(f"nothing was committed: {task.reason}", "fix it, then: git loop commit -a -m MESSAGE")
+    if checked and checked.failed and override is None:
+        logs = "\n".join(tail(ledger.evidence.text(checked.evidence, each.log), 20) for each in checked.failed)
+        hint = "fix it and commit again; or, as an owner who cannot wait: git loop commit -m MESSAGE --override REASON"
+        raise Refused(f"nothing was committed: {task.reason}\n{logs}", hint)
 
 
 def _through_hook(project: Project, message: str) -> str:

@@ -28,10 +28,8 @@ def play(tool: Path, narrate: Callable[[str], None], echo: Callable[[str], None]
         # Its keys, settings and worktrees all go with the folder.
         env = {name: str(home / name) for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")}
         env |= {"HOME": str(home), "GIT_CONFIG_GLOBAL": str(home / ".gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
-        env |= {
-            "PATH": os.pathsep.join([str(tool.parent), os.path.dirname(sys.executable), os.environ.get("PATH", "")])
-        }
-        env |= {"PYTHONUSERBASE": site.getuserbase()}
+        path = [str(tool.parent), os.path.dirname(sys.executable), os.environ.get("PATH", "")]
+        env |= {"PATH": os.pathsep.join(path), "PYTHONUSERBASE": site.getuserbase()}
 
         def step(line: str, *, status: int = 0, quiet: bool = False) -> None:
             done = call(["sh", "-c", f"exec 2>&1; {line}"], cwd=project, env=env)
@@ -48,9 +46,9 @@ def play(tool: Path, narrate: Callable[[str], None], echo: Callable[[str], None]
         step("git init -q && git add . && git commit -qm Begin && git init -q --bare ../origin.git", quiet=True)
         step("git remote add origin ../origin.git && git push -qu origin main", quiet=True)
         narrate("A project with a bug. The worker here is a script, not a model: it gets it wrong once, on purpose.")
-        step("git loop init --check 'python -m unittest'")
+        step("git loop init --check 'python3 -m unittest'")
         narrate("The worker says that it is done each time. The checks decide.")
-        worker = shlex.quote("python scripted_worker.py")
+        worker = shlex.quote("python3 scripted_worker.py")
         step(f"git loop start fix-login 'Reject expired tokens' --scope tokens.py --command {worker} --run{unconfined}")
         narrate("Verified is not accepted, so the gate refuses a push.")
         step("git push origin loop/fix-login:main", status=1)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gitloop.model.errors import Untrusted
+from gitloop.model.errors import NewerFormat, Untrusted
 from gitloop.model.records import File, Repaired
 from gitloop.model.task import Task
 from gitloop.model.text import listing
 from gitloop.repo import notes, policies, signed, tasks
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
-from gitloop.repo.store import FILE, Item
+from gitloop.repo.store import FILE, Item, Store
 from gitloop.repo.tasks import WORK, Broken, TaskLedger
 
 ASIDE = "refs/loop/aside/"
@@ -29,58 +29,61 @@ def fsck(project: Project, *, repair: bool) -> tuple[int, list[Problem]]:
     try:
         project.trust  # noqa: B018
     except Untrusted as error:
-        problems.append(
-            Problem(
-                "policy", error.message, _repair_policy(project) if repair and "upgrade" not in error.hint else None
-            )
-        )
-        if problems[0].repair is None:
+        # A policy in a newer format is not damage.
+        fixed = _repair_policy(project) if repair and not isinstance(error.__cause__, NewerFormat) else None
+        problems.append(Problem("policy", error.message, fixed))
+        if not fixed:
             return 0, problems
     names = sorted(tasks.tips(project))
     for name in names:
         problems += _task(TaskLedger(project, name), repair)
-    stored, expected = notes.stored(project), notes.expected(tasks.every_task(project))
-    wrong = sorted(
-        commit[:7] for commit in stored.keys() | expected.keys() if stored.get(commit) != expected.get(commit)
-    )
-    ours = notes.is_ours(project, project.store.ref(notes.REF))
-    # A note that a crash left out of date is ours to finish. One that we did not sign is a forgery.
-    if (wrong and (not ours or any(problems))) or (not ours and stored):
-        what = f"not what the records say, on {listing(wrong)}" if wrong else "not signed by this clone"
-        problems.append(Problem("notes", what, "rebuilt" if repair else None))
-    if repair or (wrong and ours and not problems):
-        notes.rebuild(project)
+    problems += _notes(project, repair, after_faults=bool(problems))
     return len(names), problems
 
 
+def _notes(project: Project, repair: bool, *, after_faults: bool) -> Iterator[Problem]:
+    stored, expected = notes.stored(project), notes.expected(tasks.every_task(project))
+    wrong = sorted(oid[:7] for oid in stored.keys() | expected.keys() if stored.get(oid) != expected.get(oid))
+    ours = notes.is_ours(project, project.store.ref(notes.REF))
+    if notes.is_diverted(project):
+        what = f"{notes.ALIAS} no longer points to {notes.REF}"
+    elif wrong and (after_faults or not ours):
+        what = f"not what the records say, on {listing(wrong)}"
+    else:
+        what = "not signed by this clone" if stored and not ours else ""
+    # Notes of our own that only lag behind good records were cut short by a crash, and are simply finished.
+    if repair or (wrong and not what):
+        notes.rebuild(project)
+    if what:
+        yield Problem("notes", what, "rebuilt" if repair else None)
+
+
 def _task(ledger: TaskLedger, repair: bool) -> Iterator[Problem]:
-    store = ledger.project.store
     try:
-        task: Task | None = ledger.load()
+        task = ledger.load()
     except Broken as error:
-        yield Problem(ledger.name, error.fault, _repair_ledger(ledger) if repair and not ledger.read().newer else None)
-        task = ledger.load() if repair and ledger.exists and not ledger.read().bad else None
-    if task is None:
-        return
-    # A clone that was sent only the proofs never had the logs.
-    expected = store.ref(ledger.evidence.ref) or task.clone == ledger.project.clone
-    if faults := ledger.evidence.faults(task.manifest) if expected else []:
-        what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
-        yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)
-    work = store.ref(WORK + ledger.name)
-    named = {commit for step in task.steps for commit in step.entry.event.keeps}
-    if (
-        loose := [commit for commit in named if store.has(commit) and not (work and store.contains(work, commit))]
-        if expected
-        else []
-    ):
+        fixed = _repair_ledger(ledger) if repair and not ledger.read().newer else None
+        yield Problem(ledger.name, error.fault, fixed)
+        if not fixed or not ledger.exists or ledger.read().bad:
+            return
+        task = ledger.load()
+    # A clone that was sent only the proofs never had the logs or the checkpoints.
+    if ledger.project.store.ref(ledger.evidence.ref) or task.clone == ledger.project.clone:
+        if faults := ledger.evidence.faults(task.manifest):
+            what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
+            yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)
+        yield from _checkpoints(ledger.project.store, task, repair)
+
+
+def _checkpoints(store: Store, task: Task, repair: bool) -> Iterator[Problem]:
+    work = store.ref(WORK + task.name)
+    named = sorted({commit for step in task.steps for commit in step.entry.event.keeps if store.has(commit)})
+    if loose := [commit for commit in named if not (work and store.contains(work, commit))]:
         if repair:
-            store.keep(WORK + ledger.name, *loose)
-        yield Problem(
-            ledger.name, f"no ref keeps {listing(each[:7] for each in loose)}", "kept again" if repair else None
-        )
-    if expected and not store.has(task.commit):
-        yield Problem(ledger.name, f"its checkpoint {task.commit[:7]} is gone; fetch it with git loop sync")
+            store.keep(WORK + task.name, *loose)
+        yield Problem(task.name, f"no ref keeps {listing(oid[:7] for oid in loose)}", "kept again" if repair else None)
+    if not store.has(task.commit):
+        yield Problem(task.name, f"its checkpoint {task.commit[:7]} is gone; fetch it with git loop sync")
 
 
 def _set_aside(project: Project, name: str, tip: str | None) -> str:
@@ -117,13 +120,14 @@ def _repair_evidence(ledger: TaskLedger, faults: list[File]) -> str:
     store, evidence = ledger.project.store, ledger.evidence
     tip = store.ref(evidence.ref)
     earlier = [oid for oid, _ in reversed(signed.ancestry(store, tip))] if tip else []
-    found = {
-        file.path: next((data for oid in earlier if (data := evidence.read(file, oid)) is not None), None)
-        for file in faults
-    }
-    if restored := {path: Item(FILE, store.write(data)) for path, data in found.items() if data is not None}:
+    restored = {}
+    for file in faults:
+        versions = (evidence.read(file, oid) for oid in earlier)
+        if (data := next((each for each in versions if each is not None), None)) is not None:
+            restored[file.path] = Item(FILE, store.write(data))
+    if restored:
         evidence.put(restored, "restored")
-    if lost := tuple(found.keys() - restored.keys()):
+    if lost := tuple(file.path for file in faults if file.path not in restored):
         with ledger.hold("repair"):
             ledger.append(Repaired(lost=lost))
     return f"{len(restored)} restored, {len(lost)} recorded as lost"

@@ -15,7 +15,9 @@ def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
 def require_no_newer_edits(project: Project, task: Task) -> None:
     worktree, follows = Worktree(project, task.name), task.started.follows
     edits = worktree.newer_edits(task.commit)
-    if follows and not worktree.exists and project.store.ref(f"refs/heads/{follows}") not in (None, task.commit):
+    # A target moves on for other reasons, and the gate judges those commits by themselves.
+    own_branch = follows and follows != task.started.target and not worktree.exists
+    if own_branch and project.store.ref(f"refs/heads/{follows}") not in (None, task.commit):
         edits = [f"new commits on {follows}"]
     if edits:
         message = f"{task.name} has edits newer than its checkpoint {task.commit[:7]}: {listing(edits)}"

@@ -1,10 +1,12 @@
 """Which commits of a history are still to be answered for."""
 
+import re
+import shlex
 from collections.abc import Iterable
 
 from gitloop.model import gate
 from gitloop.model.errors import BadInput, Refused
-from gitloop.model.text import one_line
+from gitloop.model.text import listing, one_line
 from gitloop.repo import branches, screening
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.history import History
@@ -43,7 +45,8 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
 
 def screened(project: Project, base: str, tip: str) -> Checkpoint:
     # Refused before anything is recorded, since a record would keep the secret reachable.
-    for path, reason in screening.faults_in_history(project, base, tip).items():
-        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add '/{one_line(path, 200)}'"
-        raise Refused(f"{path} {reason}", hint)
+    if faults := screening.faults_in_history(project, base, tip):
+        exactly = ["/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in faults]
+        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {shlex.join(exactly)}"
+        raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
     return Checkpoint(base, tip)

@@ -1,16 +1,20 @@
 """Beginning a task."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from pydantic import ValidationError
 
 from gitloop.agents import catalog
 from gitloop.model.errors import BadInput
 from gitloop.model.paths import is_sensitive, matcher
 from gitloop.model.policy import Limits
 from gitloop.model.records import Started, Worker
+from gitloop.model.stored import explain
 from gitloop.model.task import Task
 from gitloop.model.text import is_name, one_line, required, slug
 from gitloop.process.places import shipped
@@ -67,9 +71,9 @@ def record(
         brief=_brief(order.brief),
         target=target,
         base=base or project.branch_tip(target),
-        scope=patterns(order.scope),
+        scope=_scope(order.scope),
         checks=tuple(order.checks),
-        require=tuple(path.removeprefix("./") for path in order.require),
+        require=tuple(map(_inside, order.require)),
         after=tuple(_predecessor(project, each, target) for each in order.after),
         worker=worker,
         limits=with_limits(policy.limits, order.limits),
@@ -82,38 +86,47 @@ def record(
         task = ledger.load()
         if len(task.steps) == 1 and task.started.model_copy(update={"evidence": (), "base": started.base}) == started:
             return ledger, task
-    _require_free(ledger)
+    _require_free(project, name)
+    return ledger, ledger.create(started, _attached(project, order.attachments))
+
+
+def _attached(project: Project, paths: Sequence[Path]) -> Bundle:
     bundle = Bundle(project, "brief")
-    for path in order.attachments:
-        with path.open("rb") as file:
-            content = file.read(FILE_LIMIT + 1)
+    for path in dict.fromkeys(paths):
         if is_sensitive(path.name, ()):
-            raise BadInput(
-                f"{path} is a sensitive file, and attachments are stored", "list it in .worktreeinclude instead"
-            )
-        bundle.add(path.name, content)
-    return ledger, ledger.create(started, bundle)
+            raise BadInput(f"{path} is a sensitive file, and attachments are stored", "list it in .worktreeinclude")
+        if any(other != path and other.name == path.name for other in paths):
+            raise BadInput(f"two attachments are named {path.name}", "rename one of them, and start again")
+        with path.open("rb") as file:
+            bundle.add(path.name, file.read(FILE_LIMIT + 1))
+    return bundle
 
 
 def unused_name(project: Project, wish: str) -> str:
     names = (wish if number == 1 else f"{wish[:56]}-{number}" for number in count(1))
-    return next(name for name in names if not TaskLedger(project, name).exists)
+    return next(name for name in names if not _namesake(project, name) and not _branch_in_the_way(project, name))
 
 
-def _require_free(ledger: TaskLedger) -> None:
-    project, name = ledger.project, ledger.name
+def _namesake(project: Project, name: str) -> str | None:
     # Refs are files, so two names that differ only in case would be one task on macOS and Windows.
-    taken = next((ref for ref in project.store.names(TASKS) if ref.lower() == ledger.ref.lower()), None)
-    if taken or ledger.exists:
-        other = (taken or name).removeprefix(TASKS)
-        raise BadInput(
-            f"there is already a task named {other}", f"choose another name, or see it: git loop show {other}"
-        )
-    for branch in ("loop", f"loop/{name}"):
-        if project.store.ref(f"refs/heads/{branch}"):
-            raise BadInput(
-                f"the branch {branch} is in the way of the task's own", f"git branch -m {branch} my-{branch}"
-            )
+    names = (ref.removeprefix(TASKS) for ref in project.store.names(TASKS))
+    alike = next((other for other in names if other.lower() == name.lower()), None)
+    return alike or (name if TaskLedger(project, name).exists else None)
+
+
+def _branch_in_the_way(project: Project, name: str) -> str | None:
+    ref = f"refs/heads/loop/{name}"
+    found = [ref] if project.store.ref(ref) else sorted(project.store.names(f"{ref}/"))
+    return found[0].removeprefix("refs/heads/") if found else None
+
+
+def _require_free(project: Project, name: str) -> None:
+    if other := _namesake(project, name):
+        hint = f"choose another name, or see it: git loop show {other}"
+        raise BadInput(f"there is already a task named {other}", hint)
+    if branch := "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name):
+        hint = shlex.join(["git", "branch", "-m", branch, f"my-{branch}"])
+        raise BadInput(f"the branch {branch} is in the way of the task's own", hint)
 
 
 def check_worker(project: Project, worker: Worker) -> None:
@@ -149,19 +162,36 @@ def patterns(given: Sequence[str]) -> tuple[str, ...]:
     return cleaned
 
 
+def _scope(given: Sequence[str]) -> tuple[str, ...]:
+    if given and all(each.startswith("!") for each in given):
+        raise BadInput("a scope of exceptions alone allows nothing", "put this before them: --scope '*'")
+    return patterns(given)
+
+
+def _inside(path: str) -> str:
+    place = PurePosixPath(path)
+    if place.is_absolute() or ".." in place.parts or not place.parts:
+        raise BadInput(f"{path!r} is no file of the repository", "give its path from the top: --require docs/plan.md")
+    return str(place)
+
+
 def with_limits(limits: Limits, changes: Mapping[str, float]) -> Limits:
-    return Limits.model_validate(limits.model_dump() | dict(changes))
+    try:
+        return Limits.model_validate(limits.model_dump() | dict(changes))
+    except ValidationError as error:
+        raise BadInput(f"bad limit: {explain(error)}", "give a number above zero") from error
 
 
 def _brief(text: str) -> str:
+    """The template's headings alone count as empty."""
     if not text:
         return ""
-    for placeholder in re.findall(r"<.*>", shipped("templates/brief.md").read_text()):
-        if placeholder in text:
-            raise BadInput(
-                f"the brief still has the template's line {placeholder}", "fill it in or delete it, and start again"
-            )
-    return required(text, "brief", "git loop brief > brief.md, and fill it in")
+    template = shipped("templates/brief.md").read_text().splitlines()
+    if left := next((line for line in template if line.startswith("<") and line in text), None):
+        raise BadInput(f"the brief still has the template's line {left}", "fill it in or delete it, and start again")
+    hint = "fill in the template that this prints: git loop brief"
+    required("".join(line for line in text.splitlines() if line.strip() not in template), "brief", hint)
+    return required(text, "brief", hint)
 
 
 def _predecessor(project: Project, name: str, target: str) -> str:

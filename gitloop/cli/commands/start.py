@@ -39,7 +39,11 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
     """Begin a task, with a branch and a worktree of its own."""
     project = opened(no_sandbox)
     order = Order(
-        *(name, goal, read_text(o["brief"]) or " " if o["brief"] else "", o["attach"]),
+        name,
+        goal,
+        # A blank is refused, where an empty string would mean that no brief was given.
+        brief=(read_text(o["brief"]) or " ") if o["brief"] else "",
+        attachments=o["attach"],
         scope=o["scope"],
         checks=o["checks"],
         require=o["require"],
@@ -61,10 +65,5 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
 
         return drive(project, [name], allow_external=allow_external, detach=detach)
     reply = render.about(project, name)
-    return reply._replace(
-        lines=[
-            f"Worktree: {reply.data['worktree']}",
-            *reply.lines,
-            f"or edit there yourself, then: git loop verify {name}",
-        ]
-    )
+    by_hand = f"or edit there yourself, then: git loop verify {name}"
+    return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines, by_hand])

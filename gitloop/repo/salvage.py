@@ -1,0 +1,76 @@
+"""Finding what exists only in a worktree, and making a commit of it, before the worktree is removed."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from gitloop.repo.worktrees import Edit, Worktree
+
+LIMIT = 100 * 2**20
+# Ignored folders that a tool makes again by itself. Others say so by holding one of the tags.
+_REBUILT = ("node_modules", "__pycache__", ".gradle", ".tox", ".nox", ".hypothesis")
+_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def unsaved(worktree: Worktree) -> list[Edit]:
+    """Every edit, ignored files among them. A path that ends in a slash is a repository."""
+    _reveal(worktree)
+    status = worktree.status("--ignored=matching")
+    ignored = [edit.path for edit in status if edit.code == "!!"]
+    copied_in = worktree.private() & worktree.project.included.keys()
+    extra = {file for path in (*ignored, *copied_in) for file in _precious(worktree, path.rstrip("/"))}
+    return [edit for edit in status if edit.code != "!!"] + [Edit("??", path) for path in sorted(extra)]
+
+
+def _reveal(worktree: Worktree) -> None:
+    """`git status` hides edits to files that are marked assume-unchanged or skip-worktree."""
+    marked = (line[2:] for line in worktree.git.items("ls-files", "-v", "-z") if line[0] in "hsS")
+    present = [path for path in marked if os.path.lexists(worktree.path / path)]
+    worktree.update_index(present, "--no-assume-unchanged")
+    worktree.update_index(present, "--no-skip-worktree")
+
+
+def _precious(worktree: Worktree, path: str) -> Iterator[str]:
+    """The files at an untracked path that may exist nowhere else."""
+    place = worktree.path / path
+    if place.is_symlink():
+        yield path
+    elif place.is_file():
+        original = worktree.project.included.get(path)
+        if not path.endswith(".pyc") and not (original and original.read_bytes() == place.read_bytes()):
+            yield path
+    elif os.path.lexists(place / ".git"):
+        yield f"{path}/"
+    elif place.is_dir() and place.name not in _REBUILT and not any((place / tag).exists() for tag in _TAGS):
+        for child in os.listdir(place):
+            yield from _precious(worktree, f"{path}/{child}")
+
+
+def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:
+    """Why no commit can hold all that the worktree does."""
+    if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
+        return f"{nested} in it is a repository of its own"
+    if (worktree.gitdir / "modules").is_dir():
+        return "its submodules may hold commits that exist nowhere else"
+    # A repository that was added to the index no longer shows as untracked.
+    links = (line.partition("\t")[2] for line in worktree.git.items("ls-files", "-s", "-z") if line[:6] == "160000")
+    if nested := next((path for path in links if os.path.lexists(worktree.path / path / ".git")), None):
+        return f"{nested}/ in it is a repository of its own"
+    places = (worktree.path / edit.path for edit in edits)
+    if sum(place.lstat().st_size for place in places if os.path.lexists(place)) > LIMIT:
+        return f"it holds over {LIMIT >> 20} MiB of files that are in no commit"
+    return None
+
+
+def snapshot(worktree: Worktree, edits: list[Edit]) -> str:
+    """A commit of the files. What was staged, if anything, is its parent."""
+    store, head = worktree.store, worktree.head()
+    parents = [head] if head else []
+    staged = worktree.git.call("write-tree")
+    if staged.returncode == 0 and any(edit.staged for edit in edits):
+        parents = [store.scratch_commit(staged.stdout.decode().strip(), *parents, message="Staged files")]
+    # A copy of the index, so that a crash cannot leave an ignored file staged for the next checkpoint.
+    index = {"GIT_INDEX_FILE": str(shutil.copy2(worktree.gitdir / "index", worktree.gitdir / "rescue-index"))}
+    worktree.stage(edits, index)
+    tree = worktree.git.run("write-tree", env=index).strip()
+    return store.scratch_commit(tree, *parents, message=f"Files from the worktree of {worktree.name}")
