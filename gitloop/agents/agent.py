@@ -29,6 +29,7 @@ class Agent(ABC):
     external: bool
     # Whether `Turn.conversation` can be handed back in the next request.
     resumes: bool
+    reports_cost = False
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
@@ -49,6 +50,11 @@ class Agent(ABC):
     @abstractmethod
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         """Run it once. `should_stop` is asked again and again, with what the turn has used so far."""
+
+    def salvage(self, request: Request) -> Turn:
+        """What can still be told of a turn whose driver died, from the log that it left."""
+        failure = Failure("stopped", "its driver died")
+        return Turn("", None, None, Usage(), failure, 0, (), "unknown: its driver died", request.model)
 
     def _confinement(self, request: Request) -> Confinement | None:
         """The request's confinement, with what the user's settings add."""

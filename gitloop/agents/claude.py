@@ -23,6 +23,7 @@ class Claude(Client):
     variables = ("ANTHROPIC_*", "CLAUDE_*")
     lost = ("No conversation found", "--resume requires a valid session")
     takes_shell = True
+    reports_cost = True
     rewrites = (".claude.json",)
 
     def home(self, request: Request) -> Home:

@@ -93,7 +93,7 @@ class Client(Agent):
             confinement = self._widened(request, home, fixed)
             prompt = request.prompt.encode()
             job = Job(argv, request.cwd, request.log, request.timeout, confinement, prompt, env, request.lock)
-            outcome = supervise.run(job, on_line=stream.feed, should_stop=watch)
+            outcome = supervise.run(job, on_lines=stream.feed_lines, should_stop=watch)
             stream.poll()
         finally:
             home.close()
@@ -110,6 +110,14 @@ class Client(Agent):
             enforced=outcome.enforced + self._network_note(request),
             model=stream.model or request.model,
         )
+
+    def salvage(self, request: Request) -> Turn:
+        request = self._settled(request)
+        stream = self.stream(request)
+        stream.feed_lines(request.log.read_bytes())
+        stream.poll()
+        conversation = stream.conversation if self.resumes else None
+        return super().salvage(request)._replace(conversation=conversation, usage=stream.usage)
 
     def _settled(self, request: Request) -> Request:
         if not (self.resumes and request.conversation):
@@ -148,7 +156,7 @@ class Client(Agent):
             if request.conversation and any(words in said for words in self.lost):
                 return Failure("lost-conversation", f"{self.name} no longer has conversation {request.conversation}")
             if any(words in said for words in self.logged_out):
-                failure = Failure("login", f"{self.name} is not logged in")
+                failure = Failure("login", "it found no login")
             failure = failure or Failure("error", f"{self.name} did not start a turn")
             return failure._replace(message=f"{failure.message}: {said}" if said else failure.message)
         return failure or (None if stream.finished else Failure("error", f"{self.name} ended in mid-turn"))

@@ -20,6 +20,7 @@ class Opencode(Client):
     variables = ("OPENCODE_*", *PROVIDER_VARIABLES)
     lost = ("Session not found",)
     takes_shell = True
+    reports_cost = True
 
     def home(self, request: Request) -> Home:
         users = users_folder("XDG_DATA_HOME", ".local/share") / "opencode"

@@ -16,6 +16,7 @@ class Pi(Client):
     lost = ("No session found",)
     logged_out = ("No API key found",)
     takes_shell = True
+    reports_cost = True
 
     def home(self, request: Request) -> Home:
         return Home(

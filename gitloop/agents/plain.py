@@ -17,12 +17,12 @@ class Output:
         self._tail = bytearray()
         self._last_line = b""
 
-    def add(self, line: bytes) -> None:
-        self._tail += line
+    def add(self, lines: bytes) -> None:
+        self._tail += lines
         self._tail += b"\n"
         del self._tail[: -LIMIT - 1]
-        if line.strip():
-            self._last_line = line
+        if written := lines.rstrip():
+            self._last_line = written.rpartition(b"\n")[2]
 
     @property
     def text(self) -> str:
@@ -67,7 +67,7 @@ class Plain(Agent):
             lock=request.lock,
         )
         output, usage = Output(), Usage()
-        outcome = supervise.run(job, on_line=output.add, should_stop=lambda: should_stop(usage))
+        outcome = supervise.run(job, on_lines=output.add, should_stop=lambda: should_stop(usage))
         failure = failure_of(outcome, request)
         report = None
         if request.wants_report and not failure:

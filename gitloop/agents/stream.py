@@ -63,6 +63,10 @@ class Stream:
     def started(self) -> bool:
         return bool(self.conversation or self.text or self.obstacle)
 
+    def feed_lines(self, lines: bytes) -> None:
+        for line in lines.split(b"\n"):
+            self.feed(line)
+
     def feed(self, line: bytes) -> None:
         event = Event.parse(line)
         if isinstance(event.value, dict):

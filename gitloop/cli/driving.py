@@ -1,5 +1,6 @@
 """Running tasks from a terminal: signals, the live view, and the reply."""
 
+import os
 import signal
 import sys
 import threading
@@ -10,6 +11,7 @@ from typing import Any
 from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
+from gitloop.model.errors import LoopError
 from gitloop.repo.project import Project
 from gitloop.workflows import run
 from gitloop.workflows.preflight import Leave
@@ -24,41 +26,57 @@ def drive(
     jobs: int = run.JOBS,
     auditor: str | None = None,
     detach: bool = False,
+    spare_others: bool = False,
     kept: bool = False,
 ) -> Reply:
-    leave = Leave(allow_external, confirm())
-    plans = run.prepare(project, names, leave, changes, kept=kept)
+    """With `spare_others`, a task that cannot run holds up no other. `kept`: a detached run's keeper is calling."""
+    leave, names = Leave(allow_external, confirm()), list(dict.fromkeys(names))
+    plans: list[run.Plan] = []
+    errors: list[LoopError] = []
+    for name in names:
+        try:
+            plans += [run.prepared(project, name, leave)] if kept else run.prepare(project, [name], leave, changes)
+        except LoopError as error:
+            if not spare_others:
+                raise
+            project.say(f"{name} is left out: {error.message}")
+            errors.append(error)
+    ready = [plan.task.name for plan in plans]
     then = None
     if auditor:
         from gitloop.workflows.auditors import reviewer
 
-        then = reviewer(project, list(names), auditor, leave)
+        then = reviewer(project, ready, auditor, leave)
     if len(plans) > 1:
         from gitloop.workflows import overlaps
 
         for overlap in overlaps.find(project, [plan.task for plan in plans]):
             project.say(f"note: {overlap}")
-    if detach:
+    if ready and detach:
         from gitloop.workflows import background
 
-        options = [f"--jobs={jobs}", *["--allow-external"] * allow_external, *[f"--auditor={auditor}"] * bool(auditor)]
-        project.say(f"running in the background; its log is {background.begin(project, names, options)}")
-        return render.about_all(project, names, must_pass=False)
-    with interruptible() as interrupt, _live(project, names):
-        errors = run.run(plans, jobs, interrupt, then)
-    return render.about_all(project, list(dict.fromkeys(names)), list(errors.values()))
+        log = background.begin(project, ready, jobs, allow_external, auditor)
+        project.say(f"running in the background; its log is {log}")
+    elif ready:
+        with interruptible() as interrupt, _live(project, ready):
+            errors += run.run(plans, jobs, interrupt, then).values()
+    return render.about_all(project, names, errors, must_pass=not detach)
 
 
 @contextmanager
 def interruptible() -> Iterator[threading.Event]:
     """Ctrl-C, a closed terminal or SIGTERM asks for a stop, which ends the workers and saves their edits."""
     interrupt = threading.Event()
-    numbers = [
-        number
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) != signal.SIG_IGN
-    ]
-    before = {number: signal.signal(number, lambda *_: interrupt.set()) for number in numbers}
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+    def handle(number: int, frame: object) -> None:
+        interrupt.set()
+        for descriptor in terminals if number == signal.SIGHUP else ():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)  # Each write to it would fail from now on.
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    # One that is ignored stays so: that is how nohup works.
+    before = {each: signal.signal(each, handle) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     try:
         yield interrupt
     finally:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.live import Live
@@ -25,7 +25,8 @@ def board(project: Project, names: Sequence[str]) -> Iterator[None]:
         name, _, what = line.partition(": ")
         if name in doing:
             doing[name] = what, time.monotonic()
-        console.print(Text(printable(line), style="dim"))
+        with suppress(OSError):  # The terminal is gone, and the work must still be brought to a safe stop.
+            console.print(Text(printable(line), style="dim"))
 
     def draw() -> Table:
         table = Table.grid(padding=(0, 2))

@@ -1,9 +1,19 @@
 """What happens next to a task: when its driver must halt, and what a person should run."""
 
-from gitloop.model.records import Halted
+from gitloop.model.records import Entry, Halted, OnCommit, RoundBegan
 from gitloop.model.report import Usage
 from gitloop.model.task import State, Task
 from gitloop.model.text import counted
+
+# States in which a worker has nothing to do.
+SETTLED: tuple[State, ...] = ("verified", "needs-review", "accepted", "landed", "cancelled")
+
+
+def open_round(task: Task) -> Entry | None:
+    """The record of a round that began and has not ended: it is under way, or its driver died."""
+    events = (step.entry for step in reversed(task.steps))
+    last = next((entry for entry in events if isinstance(entry.event, RoundBegan | OnCommit)), None)
+    return last if last and isinstance(last.event, RoundBegan) else None
 
 
 def over_budget(task: Task, usage: Usage | None = None, seconds: float = 0) -> tuple[str, str] | None:
@@ -19,7 +29,7 @@ def over_budget(task: Task, usage: Usage | None = None, seconds: float = 0) -> t
 
 
 def exhausted(task: Task) -> tuple[str, str] | None:
-    if task.spent >= task.limits.rounds:
+    if task.spent - bool(open_round(task)) >= task.limits.rounds:
         return f"it used its {counted(task.limits.rounds, 'round')}", "--rounds 5"
     return over_budget(task)
 

@@ -16,6 +16,8 @@ class Confinement(NamedTuple):
     readable: tuple[Path, ...] = ()
     # Unreadable, beyond the usual credentials: signing keys, other tasks' transcripts.
     hidden: tuple[Path, ...] = ()
+    # Settings that hold a credential, each with the text that the job reads in its place.
+    stand_ins: Mapping[Path, str] = {}
     # Names or globs of credential variables that the job may see.
     variables: tuple[str, ...] = ()
     # Our own folder for package caches, and whether this job (setup) may fill it for later ones.

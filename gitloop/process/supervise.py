@@ -9,6 +9,7 @@ import os
 import select
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -23,20 +24,25 @@ if TYPE_CHECKING:
     from gitloop.process.orders import Orders, Result
 
 LONGEST_LINE = 4 << 20
+# Set when the whole command is being given up: it stops every job, in every thread.
+ABANDONED = threading.Event()
 _POLL_SECONDS = 0.2
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _KEEPER = "import sys; sys.path.append(sys.argv[1]); from gitloop.process.keeper import main; main(*sys.argv[2:])"
 
 
 def run(
-    job: Job, *, on_line: Callable[[bytes], None] | None = None, should_stop: Callable[[], bool] | None = None
+    job: Job, *, on_lines: Callable[[bytes], None] | None = None, should_stop: Callable[[], bool] = lambda: False
 ) -> Outcome:
     """Run `job` to its end. However this returns or raises, every process that the job started is gone.
 
-    `on_line` gets each line of stdout without its newline, cut at LONGEST_LINE. A job killed by signal N has
-    status 128 + N. Raises Refused when the job could not be started.
+    `on_lines` gets stdout in pieces of whole lines, each cut at LONGEST_LINE, without the last newline. A job
+    killed by signal N has status 128 + N. Raises Refused when the job could not be started.
     """
-    stopping = should_stop or (lambda: False)
+
+    def stopping() -> bool:
+        return ABANDONED.is_set() or should_stop()
+
     with ExitStack() as stack:
         lock = None
         while job.lock and lock is None:
@@ -48,14 +54,14 @@ def run(
                     return Outcome("stopped", 137, 0.0, "not started")
         # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
         for _ in range(3):
-            if outcome := _attempt(job, lock, on_line, stopping):
+            if outcome := _attempt(job, lock, on_lines, stopping):
                 return outcome
     reason = job.log.read_text(errors="replace").strip().rpartition("\n")[2]
     raise Refused(f"could not start {job.argv[0]}: {reason}", "git loop doctor")
 
 
 def _attempt(
-    job: Job, lock: int | None, on_line: Callable[[bytes], None] | None, stopping: Callable[[], bool]
+    job: Job, lock: int | None, on_lines: Callable[[bytes], None] | None, stopping: Callable[[], bool]
 ) -> Outcome | None:
     name = os.urandom(6).hex()
     scratch = os.path.join(sandbox.scratch_folder(), name) if job.confinement else ""
@@ -73,7 +79,7 @@ def _attempt(
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # One pipe keeps the two in order, when nobody needs them apart.
-            stderr=subprocess.PIPE if on_line else subprocess.STDOUT,
+            stderr=subprocess.PIPE if on_lines else subprocess.STDOUT,
             pass_fds=passed if lock is None else [*passed, lock],
             start_new_session=True,
         )
@@ -87,7 +93,7 @@ def _attempt(
 
             given = orders.draw_up(job, marker, scratch)
             _send(given, lifeline)
-            _relay(keeper, job.stdin, log, _Lines(on_line), report, lambda: lifeline.close() if stopping() else None)
+            _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
         finally:
             lifeline.close()
             if keeper.wait() != 0:
@@ -115,17 +121,21 @@ def _send(orders: "Orders", lifeline: FileIO) -> None:
 
 
 class _Lines:
-    def __init__(self, on_line: Callable[[bytes], None] | None) -> None:
-        self._on_line = on_line
+    """Hands on many lines at a time, since a call for each would take minutes on a flood."""
+
+    def __init__(self, on_lines: Callable[[bytes], None] | None) -> None:
+        self._on_lines = on_lines
         self._line = bytearray()
 
     def feed(self, data: bytes) -> None:
-        if self._on_line:
-            *whole, rest = data.split(b"\n")
-            for piece in whole:
-                self._on_line(bytes(self._line + piece[: LONGEST_LINE - len(self._line)]))
-                self._line.clear()
-            self._line += rest[: LONGEST_LINE - len(self._line)]
+        if not self._on_lines:
+            return
+        first, ended, rest = data.partition(b"\n")
+        self._line += first[: LONGEST_LINE - len(self._line)]
+        if ended:
+            whole, more, unfinished = rest.rpartition(b"\n")
+            self._on_lines(bytes(self._line + more + whole))
+            self._line = bytearray(unfinished)
 
     def finish(self) -> None:
         if self._line:

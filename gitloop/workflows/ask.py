@@ -12,32 +12,23 @@ from gitloop.repo import rooms
 from gitloop.repo.project import Project
 from gitloop.repo.worktrees import delete
 from gitloop.workflows import preflight, ranges
-from gitloop.workflows.confinement import Stopped, Terms
+from gitloop.workflows.confinement import Terms
 from gitloop.workflows.drive import LONGEST_WAIT, wait_for_limit
 from gitloop.workflows.preflight import Leave
 from gitloop.workflows.start import check_worker
+from gitloop.workflows.stopping import Stopped
 
 
 def ask(project: Project, question: str, worker: Worker, leave: Leave, revision: str = "HEAD") -> Turn:
     question = required(question, "question", 'git loop ask "How does login work?"')
     check_worker(project, worker)
     agent = preflight.agent_for(project, worker)
-    terms = Terms(
-        project,
-        f".ask-{os.urandom(3).hex()}",
-        worker.network,
-        not project.unsandboxed,
-        project.policy.limits.round_timeout,
-    )
+    commit = ranges.resolve(project, revision)
+    name, timeout = f".ask-{os.urandom(3).hex()}", project.policy.limits.round_timeout
+    terms = Terms(project, name, worker.network, not project.unsandboxed, timeout)
     preflight.clear(terms, agent, leave, "git loop ask QUESTION")
     try:
-        return consult(
-            terms,
-            agent,
-            ranges.resolve(project, revision),
-            question,
-            worker.model or agent.model_for(worker.complexity),
-        )
+        return consult(terms, agent, commit, question, worker.model or agent.model_for(worker.complexity))
     finally:
         delete(terms.folder)
 

@@ -15,14 +15,16 @@ RESTARTS = 3
 _READY = "detached"
 
 
-def begin(project: Project, names: Sequence[str], options: Sequence[str]) -> Path:
-    """`options` are for `git loop run`. Returns the driver's log."""
+def begin(project: Project, names: Sequence[str], jobs: int, allow_external: bool, auditor: str | None) -> Path:
+    """Returns the driver's log."""
+    options = [f"--jobs={jobs}"]
+    if allow_external:
+        options.append("--allow-external")
+    if auditor:
+        options.append(f"--auditor={auditor}")
     log = project.local / "run" / f".detached-{os.urandom(3).hex()}.log"
-    detach(
-        ourselves("keep", *(f"--pass={each}" for each in options), *names),
-        project.user_checkout.checkout or project.store.path,
-        log,
-    )
+    keeper = ourselves("keep", *(f"--pass={each}" for each in options), *names)
+    detach(keeper, project.user_checkout.checkout or project.store.path, log)
     if _READY not in (said := log.read_text(errors="replace")).splitlines():
         raise Refused(f"the detached run did not start:\n{said.strip()}", "git loop status")
     return log

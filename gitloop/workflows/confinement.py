@@ -13,13 +13,12 @@ from gitloop.model.paths import is_sensitive, matcher
 from gitloop.model.task import Task
 from gitloop.process import places, sandbox
 from gitloop.process.jobs import Confinement
+from gitloop.process.sandbox import credentials
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-
-
-class Stopped(Exception):
-    """The user asked for the work to stop."""
+from gitloop.workflows.stopping import Stopped as Stopped
+from gitloop.workflows.stopping import asked, ctrl_c_ends_jobs
 
 
 class Terms(NamedTuple):
@@ -35,7 +34,11 @@ class Terms(NamedTuple):
     @classmethod
     def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "Terms":
         sandboxed = not (ledger.project.unsandboxed or ledger.marked("unsandboxed"))
-        return cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, stopping)
+
+        def either() -> bool:
+            return stopping() or asked(ledger)
+
+        return cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, either)
 
     @property
     def folder(self) -> Path:
@@ -52,7 +55,7 @@ class Terms(NamedTuple):
             return {"GIT_LOOP_TASK": self.name}
         from gitloop.repo import tampering
 
-        return {"GIT_LOOP_TASK": self.name, **tampering.ENVIRONMENT}
+        return {"GIT_LOOP_TASK": self.name, **tampering.environment(self.project)}
 
     def confinement(self, checkout: Path, commit: str, *, setup: bool = False) -> Confinement | None:
         """For a job in `checkout`, which holds `commit`."""
@@ -60,45 +63,65 @@ class Terms(NamedTuple):
             return None
         sandbox.require()
         project = self.project
-        root = project.user_checkout.checkout
-        secrets = [root / name for name in os.listdir(root) if is_sensitive(name, ())] if root else []
-        own_key = [Path(key.removesuffix(".pub")).expanduser() for key in project.config.get("loop.personalkey", ())]
-        ours = [
-            places.keys_folder(),
-            places.checkouts_folder() / "agents",
-            project.outside / "tasks",
-            project.local / "run",
-        ]
-        # A remote's URL can carry a token.
-        config = project.store.path / "config"
-        secrets += [config] * (project.redactor.text(text := config.read_text(errors="replace")) != text)
-        for folder in ours:
-            folder.mkdir(parents=True, exist_ok=True)
+        cache = dependencies(project, project.store.tree(commit), project.policy.setup).cache
+        # Named, so that they stay read-only even inside a folder that the user made writable.
+        guarded = (project.store.path, project.user_checkout.checkout, project.outside)
         return Confinement(
             writable=(checkout, *(Path(folder).expanduser() for folder in project.config.get("loop.writable", ()))),
             network=self.network or setup,
             read_only=(checkout / ".git",),
-            readable=(project.store.path,),
-            hidden=(*ours, *own_key, *(path for path in secrets if path.is_file())),
+            readable=tuple(filter(None, guarded)),
+            hidden=(*_private_folders(project), *_secret_files(project)),
+            stand_ins=_config_without_tokens(project),
             variables=tuple(project.config.get("loop.passenv", ())),
-            cache=project.outside
-            / "caches"
-            / dependencies(project, project.store.tree(commit), project.policy.setup).cache,
+            cache=project.outside / "caches" / cache,
             fills_cache=setup,
         )
 
     @contextmanager
     def watch(self) -> Iterator[list[str]]:
         """Undo, afterwards, what the sandbox could not prevent. Yields a list that then names it."""
-        if self.sandboxed:
-            yield []
-            if sandbox.backend() == "landlock":
-                hooks.make_executable(self.project)  # Without namespaces, Landlock cannot stop chmod.
-        else:
-            from gitloop.repo import tampering
+        with ctrl_c_ends_jobs():
+            if not self.sandboxed:
+                from gitloop.repo import tampering
 
-            with tampering.watch(self.project, self.name) as restored:
-                yield restored
+                with tampering.watch(self.project, self.name) as restored:
+                    yield restored
+                return
+            try:
+                yield []
+            finally:
+                if sandbox.backend() == "landlock":
+                    hooks.make_executable(self.project)  # Without namespaces, Landlock cannot stop chmod.
+
+
+def _private_folders(project: Project) -> list[Path]:
+    """Keys, and what belongs to other tasks. Each is made first, since only what exists can be hidden."""
+    folders = [
+        places.keys_folder(),
+        places.checkouts_folder() / "agents",
+        project.outside / "tasks",
+        project.local / "run",
+    ]
+    for folder in folders:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folders
+
+
+def _secret_files(project: Project) -> list[Path]:
+    root = project.user_checkout.checkout
+    files = [Path(key.removesuffix(".pub")).expanduser() for key in project.config.get("loop.personalkey", ())]
+    if root:
+        files += [root / name for name in os.listdir(root) if is_sensitive(name, ())]
+    return [path for path in files if path.is_file()]
+
+
+def _config_without_tokens(project: Project) -> dict[Path, str]:
+    """A remote's URL or header can carry one. Hiding the file would stop git from working at all."""
+    config = project.store.path / "config"
+    text = credentials.read_settings(str(config))
+    clean = project.redactor.text(credentials.cleaned(text, {}))
+    return {config: clean} if clean != text else {}
 
 
 class Dependencies(NamedTuple):

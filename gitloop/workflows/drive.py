@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import Refused
-from gitloop.model.progress import halt_before_round, over_budget
+from gitloop.model.progress import SETTLED, halt_before_round, over_budget
 from gitloop.model.records import Halted, RoundEnded
 from gitloop.model.task import Task
 from gitloop.model.text import one_line
@@ -17,28 +17,29 @@ from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import preflight, rebase, rounds, verify
-from gitloop.workflows.confinement import Stopped, Terms
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.stopping import Stopped
 
-SETTLED = ("verified", "needs-review", "accepted", "landed", "cancelled")
-# How long a task waits, in all, for rate and usage limits before it gives up.
+# How long a task waits at a stretch for a rate or usage limit, before it gives up.
 LONGEST_WAIT = 24 * 3600
 
 
 def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
-    """The caller holds the task's lock."""
+    """The caller holds the task's lock, and has seen that it is not settled."""
     task = ledger.load()
-    if task.state in SETTLED:
-        return task
-    task = task if stopping() else rebase.follow_predecessors(ledger, task)
     terms = Terms.of(ledger, task, stopping)
+    _show_wait(terms, None)
+    task = rounds.close_abandoned(ledger, task, agent, terms)
+    if not stopping():
+        task = rebase.follow_predecessors(ledger, task)
     try:
-        if task.state == "open" and not stopping():
+        if task.last_round is None and not stopping():
             preflight.try_checks(terms, task, agent)
         return _loop(ledger, task, agent, terms)
-    except Stopped:
-        return ledger.append(Halted(state="stopped", reason="it was asked to stop"))
+    except Stopped as stop:
+        return ledger.append(Halted(state="stopped", reason=stop.message))
     except Refused as error:
-        return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}, then run it again"))
+        return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
 
 
 def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
@@ -61,14 +62,19 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
             return ledger.append(halt)
         if task.last_round.outcome == "limit":
             waited += wait_for_limit(terms, task.last_round.until, waited)
+            task = ledger.load()  # Hours may have passed, with feedback or new limits.
+        else:
+            waited = 0
     return task
 
 
 def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
-    if ended.outcome == "blocked":
+    # Feedback that came in meanwhile may be the very answer that the worker needs.
+    if ended.outcome == "blocked" and not task.feedback:
         return Halted(state="blocked", reason=f"the worker needs a person: {ended.message or 'it gave no reason'}")
     if ended.outcome == "login":
-        return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}")
+        fix = f"start {task.agent} yourself and log in, then run the task again"
+        return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}\n{fix}")
     if ended.outcome == "limit" and max(waited, (ended.until or 0) - time.time()) > LONGEST_WAIT:
         return Halted(state="failed", reason=f"{task.agent} is at a limit that lasts over a day: {ended.message}")
     if ended.outcome == "stopped" and (spent := over_budget(task)):
@@ -79,15 +85,20 @@ def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
 def wait_for_limit(terms: Terms, until: float | None, waited: float) -> float:
     """Sleep until the client's limit lifts or, if it did not say, for as long again as we have so far."""
     began = time.time()
-    until = until if until and until > began else began + min(max(waited, 15), 1800)
+    if not until or until <= began:
+        until = began + min(max(waited, 15), 1800)
     when = time.strftime("%a %H:%M:%S", time.localtime(until))
     terms.project.say(f"{terms.name}: at a rate or usage limit, waiting until {when}")
-    terms.project.remember(f"run/{terms.name}/waiting", when)
+    _show_wait(terms, when)
     try:
         while time.time() < until:
             if terms.stopping():
                 raise Stopped
             time.sleep(0.1)
     finally:
-        terms.project.remember(f"run/{terms.name}/waiting", None)
+        _show_wait(terms, None)
     return time.time() - began
+
+
+def _show_wait(terms: Terms, until: str | None) -> None:
+    terms.project.remember(f"run/{terms.name}/waiting", until)

@@ -1,38 +1,50 @@
 """The one graph runner: work through nodes in parallel, each after those that it depends on."""
 
+import time
 from collections.abc import Callable, Collection, Mapping
+
+_POLL_SECONDS = 0.2
 
 
 def run(
     needs: Mapping[str, Collection[str]],
     work: Callable[[str], bool],
     jobs: int,
-    at_once: Callable[[str], bool] = lambda name: False,
-) -> dict[str, bool]:
+    held_up: Callable[[str], bool] = lambda node: False,
+    at_once: Callable[[str], bool] = lambda node: False,
+) -> None:
     """Call `work` on each node whose needs succeeded, earlier keys first. Needs that are not nodes count as met.
 
-    Returns each called node's success. A failure holds up only its own dependants. A waiting node for which
-    `at_once` holds, such as one that was told to stop, is called without its turn.
+    A node takes no place while something outside has it `held_up`, so two runs that wait for each other cannot jam.
+    One for which `at_once` holds, such as one that was told to stop, is called without its turn. A failure stops
+    only its own dependants, and a crash is raised when the other nodes are done.
     """
-    if len(needs) == 1:
-        return {name: work(name) for name in needs}
+    waiting = list(needs)
+    if len(waiting) == 1 and not held_up(waiting[0]):
+        work(waiting[0])
+        return
     from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-    done: dict[str, bool] = {}
-    waiting = dict(needs)
-    running: dict[Future[bool], str] = {}
-    with ThreadPoolExecutor(jobs) as pool:
-        while True:
-            for name in list(filter(at_once, waiting)):
-                del waiting[name]
-                done[name] = work(name)
-            ready = [
-                name for name, after in waiting.items() if all(done.get(each, each not in needs) for each in after)
-            ]
-            for name in ready[: jobs - len(running)]:
-                del waiting[name]
-                running[pool.submit(work, name)] = name
-            if not running:
-                return done
-            for finished in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                done[running.pop(finished)] = finished.result()
+    begun: dict[str, Future[bool]] = {}
+
+    def met(need: str) -> bool:
+        done = begun.get(need)
+        return need not in needs or bool(done and done.done() and not done.exception() and done.result())
+
+    with ThreadPoolExecutor(max(len(needs), 1)) as pool:
+        while waiting:
+            running = [each for each in begun.values() if not each.done()]
+            ready = [node for node in waiting if all(map(met, needs[node]))]
+            for node in list(waiting):
+                if (node in ready and len(running) < jobs and not held_up(node)) or at_once(node):
+                    waiting.remove(node)
+                    begun[node] = pool.submit(work, node)
+                    running.append(begun[node])
+            if running:
+                wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+            elif ready:
+                time.sleep(_POLL_SECONDS)
+            else:
+                break
+    for each in begun.values():
+        each.result()

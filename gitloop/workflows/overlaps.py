@@ -33,18 +33,21 @@ def _overlaps(project: Project, tasks: list[Task]) -> Iterator[Overlap]:
     store = project.store
     changed = {task.id: set(store.changes(store.tree(task.base), store.tree(task.commit))) for task in tasks}
     for one, other in combinations([task for task in tasks if changed[task.id] or task.started.scope], 2):
-        ordered = any(each.endswith((one.id, other.id)) for each in (*one.started.after, *other.started.after))
-        if ordered or one.started.target != other.started.target:
+        if _ordered(one, other) or one.started.target != other.started.target:
             continue
         ours, theirs = changed[one.id], changed[other.id]
-        shared = (
-            ours & theirs if ours and theirs else _within(one, theirs or other.started.scope) if not ours else set()
-        )
-        shared |= _within(other, ours or one.started.scope) if not theirs else set()
-        if shared:
-            conflicts = merge(project, other.base, one.commit, other.commit).conflicts if ours and theirs else ()
-            yield Overlap((one.name, other.name), sorted(shared), sorted(shared.intersection(conflicts)))
+        if ours and theirs:
+            if shared := ours & theirs:
+                conflicts = merge(project, other.base, one.commit, other.commit).conflicts
+                yield Overlap((one.name, other.name), sorted(shared), sorted(shared.intersection(conflicts)))
+        elif shared := _expected(one, ours, other, theirs) | _expected(other, theirs, one, ours):
+            yield Overlap((one.name, other.name), sorted(shared), [])
 
 
-def _within(task: Task, paths: set[str] | Sequence[str]) -> set[str]:
-    return set(filter(matcher(task.started.scope), paths))
+def _ordered(one: Task, other: Task) -> bool:
+    return any(each.endswith((one.id, other.id)) for each in (*one.started.after, *other.started.after))
+
+
+def _expected(task: Task, changed: set[str], other: Task, its_changes: set[str]) -> set[str]:
+    """For a task that has changed nothing yet: what of the other's changes, or else scope, lies in its own scope."""
+    return set() if changed else set(filter(matcher(task.started.scope), its_changes or other.started.scope))

@@ -2,24 +2,44 @@
 
 import shutil
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
-from gitloop.model.errors import Refused
+from gitloop.model.errors import LoopError, Refused
+from gitloop.model.paths import is_sensitive
+from gitloop.model.progress import exhausted, next_command
 from gitloop.model.records import Worker
-from gitloop.model.task import Task
-from gitloop.model.text import tail
+from gitloop.model.task import FINISHED, Task
+from gitloop.model.text import listing, tail
 from gitloop.process import sandbox
 from gitloop.process.jobs import shell
 from gitloop.process.programs import call
+from gitloop.process.redact import MARK
 from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import checks
 from gitloop.workflows.confinement import Terms
+from gitloop.workflows.guards import require_unfinished
+
+Decision = Literal["BLOCKED", "NEEDS_USER_APPROVAL", "SAFE_TO_INVOKE"]
+
+
+class Approval(NamedTuple):
+    """Something that only the user can allow."""
+
+    what: str
+    # Allows it for one command.
+    option: str
+    # The git config key that remembers a yes for this agent. With none, it is asked for each task.
+    setting: str | None
 
 
 class NeedsApproval(Refused):
-    pass
+    def __init__(self, missing: list[Approval], retry: str, leave: "Leave") -> None:
+        wanted = {each.option for each in missing} | ({"--allow-external"} if leave.external else set())
+        self.options = " ".join(sorted(wanted))
+        super().__init__("; ".join(each.what for each in missing), f"{retry} {self.options}")
 
 
 class Leave(NamedTuple):
@@ -30,54 +50,143 @@ class Leave(NamedTuple):
 
 
 def agent_for(project: Project, worker: Worker, last: str | None = None) -> Agent:
+    """With no worker named, the agent of the `last` round goes on, or else the default one begins."""
     if worker.command is not None:
         return catalog.command(worker.command)
-    return catalog.find(
-        worker.agent or (last if last != "command" else None) or catalog.default(project.config), project.config
-    )
+    earlier = last if last != "command" else None
+    return catalog.find(worker.agent or earlier or catalog.default(project.config), project.config)
 
 
-def clear(terms: Terms, agent: Agent, leave: Leave, retry: str) -> None:
+def approvals(terms: Terms, agent: Agent, task: Task | None = None) -> list[Approval]:
+    """All that calling `agent` needs, whether or not it was given."""
+    needed = []
+    if agent.external:
+        what = f"{agent.name} sends this repository's code to an outside service"
+        if included := [path for path in terms.project.included if is_sensitive(path, ())]:
+            what += f", and can read {listing(included)}"
+        needed.append(Approval(what, "--allow-external", "loop.allowExternal"))
+    # The secret itself is gone, but text that held one may hold another, of a shape that we do not know.
+    if agent.external and task and _held_secret(task):
+        what = f"a secret was taken out of the text that {agent.name} is to be sent, so read the rest of it"
+        needed.append(Approval(what, "--allow-external", None))
+    if terms.sandboxed and not terms.network and not agent.cuts_network():
+        what = f"the commands that {agent.name} runs cannot be kept off the network here"
+        needed.append(Approval(what, "--network", "loop.allowNetwork"))
+    return needed
+
+
+def _held_secret(task: Task) -> bool:
+    return any(MARK in text for text in (task.started.goal, task.started.brief, *task.feedback.values()))
+
+
+def clear(terms: Terms, agent: Agent, leave: Leave, retry: str, task: Task | None = None) -> None:
     """Raises unless `agent` may be called. `retry` is the command to suggest."""
+    project = terms.project
     if terms.sandboxed:
         sandbox.require()
-    if agent.external and not leave.external:
-        question = f"{agent.name} sends this repository's code to an outside service"
-        _consent(terms.project, agent, leave, "loop.allowExternal", question, f"{retry} --allow-external")
-    if terms.sandboxed and not terms.network and not agent.cuts_network():
-        question = f"the commands that {agent.name} runs cannot be kept off the network here"
-        _consent(
-            terms.project,
-            agent,
-            leave,
-            "loop.allowNetwork",
-            question,
-            f"{retry} --network{' --allow-external' * leave.external}",
-        )
+    missing = [each for each in approvals(terms, agent, task) if not _given(project, agent, leave, each)]
+    while missing and leave.ask:
+        what, _, setting = missing[0]
+        if not leave.ask(f"{what}. {'Allow that in this repository from now on' if setting else 'Go on'}?"):
+            break
+        if setting:
+            project.configure("--add", setting, agent.name)
+        else:
+            TaskLedger(project, terms.name).mark("external")
+        del missing[0]
+    if missing:
+        raise NeedsApproval(missing, retry, leave)
 
 
-def _consent(project: Project, agent: Agent, leave: Leave, setting: str, question: str, hint: str) -> None:
-    if agent.name not in project.config.get(setting.lower(), ()):
-        if not (leave.ask and leave.ask(f"{question}. Allow that in this repository from now on?")):
-            raise NeedsApproval(question, hint)
-        project.configure("--add", setting, agent.name)
+def _given(project: Project, agent: Agent, leave: Leave, approval: Approval) -> bool:
+    if approval.option == "--allow-external" and leave.external:
+        return True
+    return approval.setting is not None and agent.name in project.config.get(approval.setting.lower(), ())
+
+
+def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave) -> Agent:
+    """The agent for the task's next round, as `worker` names it. Raises unless it may be called."""
+    agent = agent_for(ledger.project, worker, task.agent)
+    terms = Terms.of(ledger, task)._replace(network=worker.network)
+    leave = leave._replace(external=leave.external or ledger.marked("external"))
+    clear(terms, agent, leave, f"git loop run {task.name}", task)
+    return agent
+
+
+def require_rounds_left(task: Task, leave: Leave) -> None:
+    if (spent := exhausted(task)) and task.state not in FINISHED and (task.feedback or not task.claimed):
+        raise Refused(f"{task.name} cannot go on: {spent[0]}", next_command(task, task.state, external=leave.external))
+
+
+def notes(terms: Terms, task: Task, agent: Agent) -> list[str]:
+    """What the user should know of a run that may go ahead."""
+    found = []
+    if not terms.sandboxed:
+        found.append("it runs with no sandbox")
+    if _held_secret(task):
+        found.append(f"the worker reads {MARK} where a secret was; pass one in a variable, with loop.passEnv")
+    if task.limits.cost and not agent.reports_cost:
+        found.append(f"{agent.name} reports no cost, so only its other limits can stop it")
+    return found
+
+
+def evidence(terms: Terms, task: Task, agent: Agent) -> dict[str, Any]:
+    """Of a preflight that passed."""
+    return {
+        "decision": "SAFE_TO_INVOKE",
+        "agent": agent.name,
+        "outside_service": agent.external,
+        "sandbox": sandbox.backend() if terms.sandboxed else None,
+        "network": terms.network,
+        "approved": [each.what for each in approvals(terms, agent, task)],
+        "notes": notes(terms, task, agent),
+    }
+
+
+def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
+    """What `run` would decide. It calls no agent and changes nothing."""
+    ledger = TaskLedger.named(project, name)
+    task = ledger.load()
+    try:
+        require_unfinished(task)
+        if ledger.state(task) == "running":
+            raise Refused(f"task {name} is running", f"git loop wait {name}")
+        require_rounds_left(task, leave)
+        agent, terms = clear_task(ledger, task, task.worker, leave), Terms.of(ledger, task)
+        require_programs(project, task)
+    except LoopError as error:
+        decision: Decision = "NEEDS_USER_APPROVAL" if isinstance(error, NeedsApproval) else "BLOCKED"
+        return {"name": name, "decision": decision, "reason": error.message, "next_command": error.hint}
+    onward = next_command(task, task.state, external=leave.external)
+    return {"name": name, **evidence(terms, task, agent), "reason": "", "next_command": onward}
+
+
+def require_programs(project: Project, task: Task) -> None:
+    """Raises if a check begins with a program that is not installed."""
+    if project.policy.setup:
+        return  # It may install the program.
+    for name, check in checks.applicable(project.policy, task.started.checks, ()).items():
+        program = check.command.split()[0]
+        # Only a plain word can be looked for: a path may be what the task is to make.
+        plain = program.replace("-", "").replace("_", "").isalnum()
+        if plain and not shutil.which(program) and call(shell(f"command -v {program}")).returncode:
+            raise Refused(f"check {name} cannot run here: {program} is not installed", f"install {program}")
 
 
 def try_checks(terms: Terms, task: Task, agent: Agent) -> None:
     """Raises if a check cannot run here at all. One that runs and fails is what the task is for."""
-    policy = terms.project.policy
-    wanted = checks.applicable(policy, task.started.checks, ())
-    for name, check in wanted.items():
-        program = check.command.split()[0]
-        # Only a plain word can be looked for: a path may be what the task is to make, and setup may install it.
-        plain = program.replace("-", "").replace("_", "").isalnum() and not policy.setup
-        if plain and not shutil.which(program) and call(shell(f"command -v {program}")).returncode:
-            raise Refused(f"check {name} cannot run here: {program} is not installed", f"install {program}")
-        if agent.external:
-            terms.project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
-            with terms.watch():
-                ran = checks.run(terms, task.base, check)
-            missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
-            blocked = ran.outcome != "passed" and checks.SANDBOX_NOTE in ran.log and not ran.tests
-            if missing or blocked:
-                raise Refused(f"check {name} cannot run here:\n{tail(ran.log, 8)}", "fix that")
+    project = terms.project
+    require_programs(project, task)
+    # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.
+    if not agent.external or task.state != "open":
+        return
+    for name, check in checks.applicable(project.policy, task.started.checks, ()).items():
+        project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
+        with terms.watch():
+            ran = checks.run(terms, task.base, check)
+        missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
+        blocked = ran.outcome != "passed" and checks.SANDBOX_NOTE in ran.log and not ran.tests
+        if missing or blocked:
+            raise Refused(
+                f"check {name} cannot run here:\n{tail(ran.log, 8)}", "fix that, unless it is what the task is for"
+            )

@@ -1,7 +1,7 @@
 """Putting a task's work on another base: a newer tip of its target, or its predecessors' checkpoints."""
 
 from gitloop.model.errors import Refused
-from gitloop.model.progress import next_command
+from gitloop.model.progress import SETTLED, next_command
 from gitloop.model.records import Moved
 from gitloop.model.task import Task
 from gitloop.model.text import listing, printable
@@ -15,12 +15,13 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "") -> Ta
     """Conflicts are left in the files, as markers, for the worker to resolve."""
     project = ledger.project
     merged = merge(project, task.base, onto, task.commit)
-    if task.commit == task.base or onto == task.base:
-        commit = onto if task.commit == task.base else task.commit
+    if task.commit == task.base:
+        commit = onto
+    elif onto == task.base:
+        commit = task.commit
     else:
-        commit = checkpoints.commit(
-            project, task, merged.tree, [task.commit, onto], f"onto {onto[:7]}", bool(task.agent)
-        )
+        parents = [task.commit, onto]
+        commit = checkpoints.commit(project, task, merged.tree, parents, f"onto {onto[:7]}", bool(task.agent))
     conflicts = tuple(map(printable, merged.conflicts))
     if conflicts:
         resolve = "The worktree now has both sides. Resolve the conflict markers, keeping the intent of each."
@@ -32,10 +33,11 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "") -> Ta
 
 
 def follow_predecessors(ledger: TaskLedger, task: Task) -> Task:
+    """Put the task on its target's tip plus the checkpoints of the tasks that it comes after, if it lacks any."""
     project, store = ledger.project, ledger.project.store
     earlier = [each for each in tasks.predecessors(project, task) if each.state != "cancelled"]
     for each in earlier:
-        if each.state not in ("verified", "needs-review", "accepted", "landed"):
+        if each.state not in SETTLED:
             raise Refused(f"{task.name} comes after {each.name}, which is {each.state}", next_command(each, each.state))
 
     def has(tip: str, other: Task) -> bool:

@@ -5,7 +5,7 @@ import time
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
-from gitloop.model.progress import over_budget
+from gitloop.model.progress import open_round, over_budget
 from gitloop.model.records import RoundBegan, RoundEnded
 from gitloop.model.report import Usage
 from gitloop.model.task import Task
@@ -16,7 +16,7 @@ from gitloop.repo.checkpoints import Checkpoint, show_status
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
-from gitloop.workflows import checks, prompt
+from gitloop.workflows import checks, preflight, prompt
 from gitloop.workflows.confinement import Terms
 
 
@@ -26,15 +26,51 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Ta
     text, carried = prompt.compose(ledger, task), tuple(task.feedback)
     bundle = Bundle(project, f"round-{task.rounds + 1}")
     bundle.add("prompt.md", text)
+    bundle.add("preflight.json", _json(preflight.evidence(terms, task, agent)))
     bundle.add("status-before.txt", show_status(worktree.status()))
     task = ledger.append(RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone))
     project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
 
+    request = _request(task, agent, terms, worktree, text)
+    began, latest = time.monotonic(), task
+
+    def should_stop(usage: Usage) -> bool:
+        nonlocal latest
+        if over_budget(latest, usage, time.monotonic() - began):
+            latest = ledger.load()  # Its budget may have been extended meanwhile.
+        return terms.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
+
+    with terms.watch() as restored:
+        turn = agent.take_turn(request, should_stop=should_stop)
+    # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
+    turn = turn._replace(seconds=time.monotonic() - began)
+    bundle.add("call.json", _call(agent, request, turn, restored))
+    return _end(ledger, task, request, turn, bundle, carried)
+
+
+def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+    """End a round whose driver died: checkpoint its edits, and find its conversation and tokens in its log."""
+    began = open_round(task)
+    if not (began and isinstance(began.event, RoundBegan) and began.event.clone == ledger.project.clone):
+        return task
+    request = _request(task, agent, terms, Worktree(ledger.project, task.name), "")
+    readable = request.log.exists() and agent.name == task.agent
+    turn = agent.salvage(request) if readable else Agent.salvage(agent, request)
+    bundle = Bundle(ledger.project, f"round-{task.rounds}")
+    with terms.watch():  # With no sandbox, this puts back what the dead driver could not.
+        pass
+    return _end(ledger, task, request, turn, bundle, ())[0]
+
+
+def _request(task: Task, agent: Agent, terms: Terms, worktree: Worktree, text: str) -> Request:
+    """For the task's open round. Its log is named after that round's record, so that any driver can find it."""
+    began = open_round(task)
+    assert began
     resumed = task.conversation if agent.resumes else None
-    request = Request(
+    return Request(
         prompt=text,
         cwd=worktree.path,
-        log=ledger.folder / f"{bundle.folder}.log",
+        log=terms.folder / f"round-{task.rounds}-{began.oid[:8]}.log",
         state=terms.agent_state,
         timeout=task.limits.round_timeout,
         confinement=terms.confinement(worktree.path, task.base),
@@ -42,25 +78,22 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Ta
         conversation=resumed,
         used=task.conversation_usage if resumed else None,
         env=terms.environment | {"GIT_LOOP_ROUND": str(task.rounds)},
-        lock=ledger.job_lock,
+        lock=TaskLedger(terms.project, task.name).job_lock,
     )
-    began, started_as = time.monotonic(), task
 
-    def should_stop(usage: Usage) -> bool:
-        return terms.stopping() or over_budget(started_as, usage, time.monotonic() - began) is not None
 
-    with terms.watch() as restored:
-        turn = agent.take_turn(request, should_stop=should_stop)
-    checkpoint = checkpoints.take(worktree, task, by_agent=True)
-
+def _end(
+    ledger: TaskLedger, task: Task, request: Request, turn: Turn, bundle: Bundle, carried: tuple[str, ...]
+) -> tuple[Task, Checkpoint]:
+    """`carried` is the feedback that the prompt held."""
+    checkpoint = checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
     bundle.add("status-after.txt", checkpoint.status)
     bundle.add("report.json" if turn.report else "report.txt", _report(turn))
-    bundle.add("call.json", _call(agent, request, turn, restored))
-    outcome = turn.failure.kind if turn.failure else turn.report.status if turn.report else "done"
+    claim = turn.report.status if turn.report else "done"
     ended = RoundEnded(
         base=checkpoint.base,
         commit=checkpoint.commit,
-        outcome=outcome,
+        outcome=turn.failure.kind if turn.failure else claim,
         message=printable(_message(ledger, request, turn)),
         changed=checkpoint.commit != task.commit,
         report=turn.report,
@@ -98,17 +131,20 @@ def _report(turn: Turn) -> str:
 
 
 def _call(agent: Agent, request: Request, turn: Turn, restored: list[str]) -> str:
-    facts = {
-        "preflight": "SAFE_TO_INVOKE",
-        "agent": agent.name,
-        "outside_service": agent.external,
-        "argv": turn.argv,
-        "sandbox": turn.enforced,
-        "commands_have_network": not (request.confinement and not request.confinement.network and agent.cuts_network()),
-        "restored": restored,
-        # The transcript itself stays in this clone.
-        "transcript_sha256": logs.sha256(request.log),
-    }
+    return _json(
+        {
+            "agent": agent.name,
+            "argv": turn.argv,
+            "sandbox": turn.enforced,
+            "commands_have_network": not (request.offline and agent.cuts_network()),
+            "restored": restored,
+            # The transcript itself stays in this clone.
+            "transcript_sha256": logs.sha256(request.log),
+        }
+    )
+
+
+def _json(facts: object) -> str:
     return json.dumps(facts, indent=1) + "\n"
 
 

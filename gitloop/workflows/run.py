@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import LoopError, Refused
-from gitloop.model.progress import exhausted, next_command
+from gitloop.model.progress import SETTLED, exhausted
 from gitloop.model.records import Configured
 from gitloop.model.task import Task
 from gitloop.repo import tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import graph, preflight, start
+from gitloop.workflows import graph, preflight, start, stopping
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.drive import SETTLED, drive
+from gitloop.workflows.drive import drive
 from gitloop.workflows.guards import require_unfinished
-from gitloop.workflows.preflight import Leave
+from gitloop.workflows.preflight import Leave, NeedsApproval
 
 JOBS = 3
 
@@ -28,113 +28,129 @@ Wrapper = Callable[[TaskLedger, Callable[[], Task], Callable[[], bool]], Task]
 class Plan(NamedTuple):
     ledger: TaskLedger
     task: Task
-    # None when there is nothing left for a worker to do.
+    # None when it is to be chosen only if a round turns out to be needed.
     agent: Agent | None
     leave: Leave
 
 
 def runnable(project: Project) -> list[str]:
     """This clone's tasks that need a worker and no person first, oldest first."""
-    found = [
-        task
-        for task in tasks.every_task(project)
-        if task.clone == project.clone
-        and not task.by_hand
-        and _wants_worker(task, TaskLedger(project, task.name).state(task))
-    ]
+    ours = (task for task in tasks.every_task(project) if task.clone == project.clone and not task.by_hand)
+    found = [task for task in ours if _wants_worker(task, TaskLedger(project, task.name).state(task))]
     return [task.name for task in sorted(found, key=lambda task: task.steps[0].entry.record.time)]
 
 
 def _wants_worker(task: Task, state: str) -> bool:
     # With a streak still open, the driver died between a failed check and the next round.
     interrupted = state == "verify-failed" and task.streaks.failures > 0
-    return (interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")) and (
-        task.claimed or not exhausted(task)
-    )
+    waits = interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")
+    return waits and (task.claimed or not exhausted(task))
 
 
-def prepare(
-    project: Project, names: Sequence[str], leave: Leave, changes: Mapping[str, Any] = {}, *, kept: bool = False
-) -> list[Plan]:
-    """Refuse now, before anything runs, whatever can be known to fail. `changes` are to each task's worker.
-
-    `kept`: a detached run's keeper is calling, after the user's own command prepared these tasks.
-    """
-    plans = []
-    for name in dict.fromkeys(names):
-        ledger = TaskLedger.named(project, name)
-        if kept:
-            plans.append(Plan(ledger, ledger.load(), None, leave))
-            continue
-        with ledger.hold("prepare"):
-            if ledger.kept:
-                raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
-            ledger.mark("stop", False)
-            task = ledger.load()
-            require_unfinished(task, landed_is_fine=True)
-            if task.state not in SETTLED and (spent := exhausted(task)) and (task.feedback or not task.claimed):
-                raise Refused(
-                    f"{name} cannot go on: {spent[0]}", next_command(task, task.state, external=leave.external)
-                )
-            agent = None if task.state in SETTLED else _agent(ledger, task, leave, changes)
-            plans.append(Plan(ledger, ledger.load(), agent, leave._replace(ask=None)))
-    return plans
+def prepare(project: Project, names: Sequence[str], leave: Leave, changes: Mapping[str, Any] = {}) -> list[Plan]:
+    """Refuse now, before anything runs, whatever can be known to fail. `changes` are to each task's worker."""
+    return [_prepare(project, name, leave, changes) for name in dict.fromkeys(names)]
 
 
-def _agent(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, Any]) -> Agent:
-    project = ledger.project
+def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, Any]) -> Plan:
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("prepare"):
+        if ledger.kept:
+            raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
+        task, agent = ledger.load(), None
+        require_unfinished(task, landed_is_fine=True)
+        if task.state not in SETTLED:
+            preflight.require_rounds_left(task, leave)
+            agent = _engage(ledger, task, leave, changes)
+        return Plan(ledger, ledger.load(), agent, leave._replace(ask=None))
+
+
+def prepared(project: Project, name: str, leave: Leave) -> Plan:
+    """For a detached run, whose tasks the user's own command prepared."""
+    ledger = TaskLedger.named(project, name)
+    return Plan(ledger, ledger.load(), None, leave)
+
+
+def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, Any]) -> Agent:
+    """Clear the task's worker for its next rounds, and record `changes` to it."""
+    project, lacks = ledger.project, f"run/{task.name}/lacks"
     replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
     worker = task.worker.model_copy(update={**replaced, **changes})
     start.check_worker(project, worker)
-    agent = preflight.agent_for(project, worker, task.agent)
-    terms = Terms.of(ledger, task)._replace(network=worker.network)
-    leave = leave._replace(external=leave.external or ledger.marked("external"))
-    preflight.clear(terms, agent, leave, f"git loop run {task.name}")
+    try:
+        agent = preflight.clear_task(ledger, task, worker, leave)
+    except NeedsApproval as error:
+        if worker == task.worker:
+            project.remember(lacks, error.options)
+        else:
+            error.hint = f"give the same command again, with {error.options}"
+        raise
+    project.remember(lacks, None)
     if worker != task.worker:
-        ledger.append(Configured(worker=worker, limits=task.limits))
+        task = ledger.append(Configured(worker=worker, limits=task.limits))
+    terms = Terms.of(ledger, task)
+    for note in preflight.notes(terms, task, agent):
+        project.say(f"note: {task.name}: {note}")
     ledger.mark("unsandboxed", not terms.sandboxed)
     ledger.mark("starting", False)
     return agent
 
 
 def run(
-    plans: Sequence[Plan],
-    jobs: int = JOBS,
-    interrupt: threading.Event | None = None,
-    then: Wrapper | None = None,
+    plans: Sequence[Plan], jobs: int, interrupt: threading.Event, then: Wrapper | None = None
 ) -> dict[str, LoopError]:
     """Drive each task as far as it goes. Returns what kept a task from running, by name."""
-    by_id = {plan.task.id: plan for plan in plans}
+    by_name = {plan.task.name: plan for plan in plans}
+    earlier = {name: _earlier(plan) for name, plan in by_name.items()}
     errors: dict[str, LoopError] = {}
+
+    def told_to_stop(name: str) -> bool:
+        return interrupt.is_set() or stopping.asked(by_name[name].ledger)
+
+    def held_up(name: str) -> bool:
+        return any(map(stopping.busy, earlier[name]))
+
     with ExitStack() as everything:
         # Every lock is taken now, so that a queued task shows as running and no second run takes it.
-        held = {each: everything.enter_context(ExitStack()) for each in by_id}
-        for each, (ledger, *_) in by_id.items():
-            held[each].enter_context(ledger.hold("run"))
+        held = {name: everything.enter_context(ExitStack()) for name in by_name}
+        for name, plan in by_name.items():
+            held[name].enter_context(plan.ledger.hold("run"))
 
-        def work(task_id: str) -> bool:
-            ledger, task, agent, leave = by_id[task_id]
-
-            def stopping() -> bool:
-                return bool(interrupt and interrupt.is_set()) or ledger.marked("stop")
-
-            def go() -> Task:
-                now = ledger.load()
-                # A task that had passed can be sent back meanwhile, by feedback or by an auditing agent.
-                return now if now.state in SETTLED else drive(ledger, agent or _agent(ledger, now, leave, {}), stopping)
-
-            with held[task_id]:
+        def work(name: str) -> bool:
+            with held[name]:
                 try:
-                    settled = (then(ledger, go, stopping) if then else go()).state in SETTLED
+                    _drive(by_name[name], lambda: told_to_stop(name), then)
                 except LoopError as error:
-                    errors[task.name], settled = error, False
-                ledger.keeper_lock.unlink(missing_ok=True)
-            return settled
+                    errors[name] = error
+                except OSError as error:
+                    errors[name] = Refused(f"{name}: {error}", f"fix that, then: git loop run {name}")
+                by_name[name].ledger.keeper_lock.unlink(missing_ok=True)
+            return name not in errors
 
-        needs = {each: [after.partition("@")[2] for after in plan.task.started.after] for each, plan in by_id.items()}
-        for each in (
-            by_id.keys() - graph.run(needs, work, jobs, at_once=lambda each: by_id[each].ledger.marked("stop")).keys()
-        ):
-            name = by_id[each].task.name
-            errors[name] = Refused(f"{name} did not run, because a task before it did not pass", "git loop status")
+        # A task waits on its predecessors' locks, whoever holds them. Its driver then sees whether they passed.
+        graph.run(dict.fromkeys(by_name, ()), work, jobs, held_up, told_to_stop)
     return errors
+
+
+def _earlier(plan: Plan) -> list[TaskLedger]:
+    project = plan.ledger.project
+    try:
+        return [TaskLedger(project, each.name) for each in tasks.predecessors(project, plan.task)]
+    except LoopError:
+        return []  # Its driver meets the same error, where it stops only this task.
+
+
+def _drive(plan: Plan, told_to_stop: Callable[[], bool], then: Wrapper | None) -> None:
+    ledger = plan.ledger
+
+    def go() -> Task:
+        # A task that had passed can be sent back meanwhile, by feedback or by an auditing agent.
+        task = ledger.load()
+        if task.state in SETTLED:
+            return task
+        return drive(ledger, plan.agent or _engage(ledger, task, plan.leave, {}), told_to_stop)
+
+    if then:
+        then(ledger, go, told_to_stop)
+    else:
+        go()

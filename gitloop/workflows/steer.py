@@ -7,10 +7,10 @@ from gitloop.model.errors import BadInput, Refused
 from gitloop.model.records import Cancelled, Configured, Feedback, Halted, Restarted
 from gitloop.model.task import Task
 from gitloop.model.text import printable, required
-from gitloop.process import locks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import WORK, TaskLedger
 from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import stopping
 from gitloop.workflows.guards import require_unfinished
 
 
@@ -38,12 +38,7 @@ def extend(project: Project, name: str, more: Mapping[str, float], replace: Mapp
 def stop(project: Project, name: str) -> Task:
     """Ask the driver to stop, and wait until it has saved the work."""
     ledger = TaskLedger.named(project, name)
-    ledger.mark("stop")
-    deadline = time.monotonic() + 60
-    while _busy(ledger):
-        if time.monotonic() > deadline:
-            raise Refused(f"{name} was asked to stop, and has not yet", f"git loop wait {name}")
-        time.sleep(0.02)
+    stopping.ask(ledger)
     task = ledger.load()
     if ledger.state(task) == "stalled":
         with ledger.hold("stop"):
@@ -55,15 +50,11 @@ def wait(project: Project, names: Sequence[str], timeout: float | None = None) -
     """Until none of these tasks is running, nor about to be restarted. False if time ran out."""
     ledgers = [TaskLedger.named(project, name) for name in names]
     began = time.monotonic()
-    while any(map(_busy, ledgers)):
+    while any(map(stopping.busy, ledgers)):
         if timeout is not None and time.monotonic() - began > timeout:
             return False
         time.sleep(0.05)
     return True
-
-
-def _busy(ledger: TaskLedger) -> bool:
-    return ledger.kept or locks.holder(ledger.folder / "lock") is not None
 
 
 def restart(project: Project, name: str) -> str:

@@ -10,6 +10,7 @@ import pytest
 from tests.agents.desk import Desk, write
 from tests.support import clients
 from tests.support.scripted_model import INPUT, KEY, OUTPUT, call, fail, hang, report, say, shell, tools_of
+from tests.support.workers import SOAK
 
 pytestmark = [
     pytest.mark.skipif(not clients.available(), reason="needs the real clients (make clients) and network namespaces"),
@@ -30,6 +31,11 @@ AT_ONCE = {"retry-after-ms": "1"}
 
 def each(*names):
     return pytest.mark.parametrize("desk", names or clients.NAMES, indirect=True)
+
+
+def sample(*names):
+    """Where the clients differ little, or a story covers it too: these, and in a soak all."""
+    return each() if SOAK > 1 else each(*names)
 
 
 @pytest.fixture
@@ -62,7 +68,7 @@ def test_client_edits_reports_and_resumes_with_the_tokens_of_each_turn(desk):
     assert bool(second.usage.cost) == (desk.client in ("claude", "opencode", "pi"))
 
 
-@each()
+@sample("claude", "codex")
 def test_client_works_and_resumes_under_landlock_and_admits_to_its_network(desk):
     desk.env["GIT_LOOP_SANDBOX"] = "landlock"
     first = desk.turn(shell(f"echo one > work.txt; echo out > {desk.home}/out"), report())
@@ -216,7 +222,7 @@ def test_settings_in_the_checkout_do_not_undo_the_cut_but_its_instructions_count
     assert ("AGENTS.md" if desk.client == "claude" else "Mind the gap.") in json.dumps(desk.ran.requests[0])
 
 
-@each()
+@sample("claude", "codex", "pi")
 def test_users_settings_cannot_be_changed_and_planted_ones_are_gone_next_round(desk):
     settings, instructions = SETTINGS[desk.client]
     write(desk.home, {".claude/settings.json": "{}", ".config/opencode/.gitignore": ""})
@@ -236,7 +242,7 @@ def test_users_settings_cannot_be_changed_and_planted_ones_are_gone_next_round(d
 
 
 @each()
-@pytest.mark.parametrize("sandboxed", [True, False])
+@pytest.mark.parametrize("sandboxed", [True, False] if SOAK > 1 else [False])
 def test_read_only_turn_answers_and_cannot_write(desk, sandboxed):
     path = str(desk.checkout / "written")
     writes = {

@@ -17,10 +17,10 @@ def job(tmp_path):
     return lambda line, **fields: Job(shell(line), tmp_path, tmp_path / "log", 60, None)._replace(**fields)
 
 
-def test_the_log_is_private_and_has_both_streams_while_on_line_has_stdout(job):
+def test_the_log_is_private_and_has_both_streams_while_on_lines_has_stdout(job):
     lines, talker = [], job("echo out; echo err >&2; printf last; exit 3")
     talker.log.write_text("old")
-    outcome = supervise.run(talker, on_line=lines.append)
+    outcome = supervise.run(talker, on_lines=lambda piece: lines.extend(piece.split(b"\n")))
     assert (outcome.ending, outcome.status, lines) == ("exited", 3, [b"out", b"last"])
     assert sorted(talker.log.read_text()) == sorted("out\nerr\nlast")
     assert talker.log.stat().st_mode & 0o777 == 0o600
@@ -35,7 +35,7 @@ def test_a_large_prompt_never_deadlocks(job, line, printed):
 
 def test_a_flood_keeps_its_head_and_tail_within_bounds(job):
     lines, flood = [], job("echo first; head -c 80000000 /dev/zero; echo; echo last")
-    assert supervise.run(flood, on_line=lambda line: lines.append(len(line))).ok
+    assert supervise.run(flood, on_lines=lambda piece: lines.extend(map(len, piece.split(b"\n")))).ok
     assert lines == [5, supervise.LONGEST_LINE, 4]
     kept = flood.log.read_bytes()
     assert len(kept) <= logs.LARGEST
@@ -57,7 +57,7 @@ def test_an_error_in_a_callback_ends_the_job(job):
         raise LookupError(int(line))
 
     with pytest.raises(LookupError) as error:
-        supervise.run(job("sleep 120 & echo $!; wait"), on_line=fail)
+        supervise.run(job("sleep 120 & echo $!; wait"), on_lines=fail)
     assert not psutil.pid_exists(error.value.args[0])
 
 

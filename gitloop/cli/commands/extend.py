@@ -16,12 +16,14 @@ from gitloop.workflows.steer import extend
 @click.option("--check-timeout", type=AMOUNT, metavar="SECONDS", help="A new limit for one check.")
 @click.option("--run", is_flag=True, help="Then run the worker.")
 @options.allow_external
+@options.network
 def command(
     name: str,
     round_timeout: float | None,
     check_timeout: float | None,
     run: bool,
     allow_external: bool,
+    network: bool,
     **more: float | None,
 ) -> Reply:
     """Raise a task's limits. This is recorded."""
@@ -30,5 +32,5 @@ def command(
     if run:
         from gitloop.cli.driving import drive
 
-        return drive(project, [name], allow_external=allow_external)
+        return drive(project, [name], allow_external=allow_external, changes=given(network=network))
     return render.about(project, name)

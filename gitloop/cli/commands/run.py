@@ -37,7 +37,7 @@ def command(
     project = opened(no_sandbox)
     if bool(names) == everything:
         raise BadInput("name the tasks to run, or give --all", "git loop run --all")
-    chosen = list(dict.fromkeys(names)) or runnable(project)
+    chosen = names or runnable(project)
     if not chosen:
         return Reply({"tasks": []}, ["No task is waiting for its worker."])
     changes = options.given(**worker)
@@ -49,5 +49,6 @@ def command(
         jobs=jobs,
         auditor=auditor,
         detach=detach,
+        spare_others=everything or kept,
         kept=kept,
     )

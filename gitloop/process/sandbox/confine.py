@@ -85,7 +85,8 @@ def _surroundings(job: Job, limits: Confinement, ours: dict[str, str], env: dict
 
 def _replace_settings(view: View, limits: Confinement, ours: dict[str, str], env: dict[str, str], scratch: str) -> None:
     """Swap each settings file that holds a credential for a copy that does not."""
-    for number, (path, text, variable) in enumerate(credentials.mixed_settings(ours, env)):
+    given = [(str(path), text, "") for path, text in limits.stand_ins.items()]
+    for number, (path, text, variable) in enumerate([*credentials.mixed_settings(ours, env), *given]):
         if os.path.realpath(path) in _real((*limits.readable, *limits.writable)):
             continue
         copy = f"{scratch}/{number}-{os.path.basename(path)}"

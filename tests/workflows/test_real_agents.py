@@ -1,0 +1,71 @@
+"""The real clients as workers, through the real command. tests/agents has each adapter's own tests."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support import clients
+from tests.support.repo import FIX
+from tests.support.scripted_model import INPUT, KEY, OUTPUT, fail, hang, report, shell
+from tests.support.workers import SOAK
+
+pytestmark = [
+    pytest.mark.skipif(not clients.available(), reason="needs the real clients (make clients) and network namespaces"),
+    pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed"),
+]
+
+each = pytest.mark.parametrize("client", clients.NAMES)
+# One client, and in a soak all.
+sample = pytest.mark.parametrize("client", clients.NAMES if SOAK > 1 else ["codex"])
+
+
+def run(repo, client, *script, meanwhile="wait"):
+    """Run the task `fix`, and the shell line `meanwhile` beside it. Returns the task and the model's requests."""
+    network = "--network" * (client == "gemini")
+    begin = f"git-loop show fix || git-loop start fix 'Mend it' --agent {client} {network}"
+    line = f"{begin}; git-loop run fix --allow-external & {meanwhile}"
+    ran = clients.run(client, repo.home.path, script, ["sh", "-c", line], cwd=repo.path)
+    print(ran.stdout, ran.stderr)
+    return repo.show("fix"), ran.requests
+
+
+def when(condition, action):
+    return f"timeout 120 sh -c 'until {condition}; do sleep 0.1; done'; {action}; wait"
+
+
+@each
+def test_client_finishes_a_task_in_the_sandbox(repo, client):
+    task, _ = run(repo, client, shell(FIX), report())
+    assert (task["state"], task["rounds"], task["tokens"]) == ("verified", 1, 2 * (INPUT + OUTPUT))
+    assert repo.git("diff", "--name-only", "main", task["commit"]) == "src/app.txt"
+    stored = repo.git("cat-file", "--batch-all-objects", "--batch")
+    assert '"sandbox": "bubblewrap: ' in stored
+    assert KEY not in stored
+
+
+@sample
+@pytest.mark.parametrize(("status", "rounds", "why"), [(401, 0, "not logged in"), (500, 3, "failed 3 times")])
+def test_bad_login_fails_at_once_and_a_broken_service_after_three_rounds(repo, client, status, rounds, why):
+    task, _ = run(repo, client, fail(status, headers={"retry-after-ms": "1"}))
+    assert (task["state"], task["rounds"]) == ("failed", rounds)
+    assert why in task["reason"]
+
+
+@sample
+def test_rate_limit_waits_and_spends_no_round(repo, client):
+    look = when("test -e .git/loop/run/fix/waiting", "git-loop show fix --json > ../waiting; git-loop stop fix")
+    task, _ = run(repo, client, fail(429, headers={"retry-after-ms": "1"}), meanwhile=look)
+    waiting = json.loads((repo.home.path / "waiting").read_text())
+    assert (waiting["state"], task["state"], task["rounds"]) == ("running", "stopped", 0)
+    assert "waiting until" in waiting["reason"]
+
+
+@sample
+def test_conversation_of_a_killed_driver_is_resumed(repo, client):
+    kill = when("test -e ~/.local/share/git-loop/*/tasks/fix/half-way", "sleep 1; kill -9 $!")
+    task, _ = run(repo, client, shell("touch half-way"), hang(), meanwhile=kill)
+    assert task["state"] == "stalled"
+    task, requests = run(repo, client, shell(FIX), report())
+    assert task["state"] == "verified"
+    assert "touch half-way" in json.dumps(requests[0])
