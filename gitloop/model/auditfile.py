@@ -20,6 +20,14 @@ _HEDGE = (
     r"|needs?|would|maybe|probably|tbd|todo|draft|example|(condition|provision|tentativ|partial|contingent|reject)\w*"
     r"|caveats?|reservations?|rework|blocked)\b|\bno\W*$"
 )
+# All that may follow ACCEPTED on its line. No list of hedges is ever complete, so any other remark is refused.
+_PRAISE = (
+    r"(?i)(?:[\s*_.,;:!()\u2013\u2014\u3002✅✔✓👍\ufe0f-]|\b(?:and|lgtm|thanks|approved?|as[ -]is|ship it|well done"
+    r"|(?:with )?no (?:further |blocking )?(?:issues|findings|problems|concerns|objections)(?: found)?"
+    r"|(?:looks|all) (?:good|correct|fine)(?: to me)?|(?:good|nice|great) (?:work|job|fix)"
+    r"|(?:ready|safe|good|ok) to (?:land|merge|ship|go)|(?:all )?(?:tests|checks) (?:pass(?:ed)?|are green))\b)*+"
+)
+_GRAVE = r"high|critical|blocker|blocking|major|severe|p[01]\b"
 _NOTHING = r"(?i)\W*(none|n/?a|no (findings|issues))?\W*"
 _HINT = "write one line, outside any quote or code block, such as `Decision: REWORK` (or ACCEPTED, or BLOCKED)"
 
@@ -59,6 +67,11 @@ def parse(text: str) -> Audit:
     decision, remarks = _decision([field for field in fields if field.label == "decision"], text)
     remarks += [field.text() for field in fields if field.label == "reason"]
     findings = _findings(fields)
+    if decision == "ACCEPTED" and (grave := next((each for each in findings if re.match(_GRAVE, each.severity)), None)):
+        raise BadInput(
+            f"it decides ACCEPTED, but has a finding of {grave.severity[:20]} severity: {grave.title[:80]!r}",
+            "decide REWORK, or lower the severity if it can land as it is",
+        )
     if decision != "ACCEPTED" and not findings and not any(remarks):
         # The worker must be told something, so prose under any other heading will do.
         remarks = [field.text() for field in fields if not field.label]
@@ -105,7 +118,7 @@ def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
             )
             # Below the value, prose may begin with one of the words; a list of choices has them alone or in capitals.
             if line.kind == "quoted" or (index and not (found and (not found[2] or found[1].isupper()))):
-                if index == 1 and re.match(rf"(?i)\W*({_CONDITION}|but|or)\b", value) and "ACCEPTED" in stated:
+                if index and _qualifies(line, field.value[index - 1], stated.get("ACCEPTED")):
                     unclear.append(line)
                 remarks.append(value)
             elif found and not _in_doubt(_DECISIONS[found[1][:3].lower()], found[2]):
@@ -113,7 +126,7 @@ def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
                 remarks.append(found[2])
             elif value and not _is_template(value):
                 # Under a bare heading, the decision may follow some prose.
-                if line.number == field.number or re.search(rf"\b{_WORD}\b|(?i:reject)", value):
+                if line.number == field.number or re.search(rf"\b{_WORD}\b|(?i:reject|\b({_CONDITION})\b)", value):
                     unclear.append(line)
                 remarks.append(value)
     if len(stated) > 1:
@@ -133,13 +146,22 @@ def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
     return next(iter(stated)), remarks
 
 
+def _qualifies(line: Line, before: Line, accepted_on: int | None) -> bool:
+    """Whether `line` may go on with the sentence that said ACCEPTED, or take it back."""
+    if before.number != accepted_on or re.fullmatch(_PRAISE, line.text):
+        return False
+    if line.number == before.number + 1 and line.kind == "text":
+        return not line.text.lstrip("*_`")[:1].isupper() or bool(re.search(_HEDGE, line.text))
+    return bool(re.match(rf"(?i)\W*({_CONDITION}|but|or|except|however)\b", line.text))
+
+
 def _is_template(value: str) -> bool:
     return bool(re.fullmatch(rf"(?i)[\W_]*+(one of\W*+)?{_WORD}((?:[\W_]|or)++{_WORD}){{2}}[\W_]*", value))
 
 
 def _in_doubt(decision: Decision, remark: str) -> bool:
     if decision == "ACCEPTED":
-        return bool(re.search(_HEDGE, remark))
+        return not re.fullmatch(_PRAISE, remark)
     return bool(re.match(rf"(\W|or)*+{_WORD}\W*($|or\b|{_WORD})", remark))
 
 

@@ -18,8 +18,18 @@ _MOST_FOLDERS = 16
 _SHELLS = r"(ba|da|z|k)?sh|source|\."
 _INTERPRETERS = r"python[\d.]*|pypy3?|coverage|node|tsx|ts-node|deno|bun|ruby|perl|php|pwsh|Rscript|lua|\$\w+|\$\{\w+\}"
 _OPTIONS_WITH_VALUE = r"-[a-z]*o|-[WX]|--(require|import|loader)|-r"
+# What stands before a command in tox.ini or a YAML file.
+_AROUND_COMMANDS = r"(?m)^\s*(commands\w*\s*=|(- )?(entry|run):|- )|\{\w*(dir|root)\}/"
 _RULE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
-_TOOL_FILES = {"nox": ("noxfile.py",), "tox": ("tox.ini", "tox.toml"), "rake": ("Rakefile",), "task": ("Taskfile.yml",)}
+_TOOL_FILES = {
+    "nox": ("noxfile.py",),
+    "tox": ("tox.ini", "tox.toml"),
+    "rake": ("Rakefile",),
+    "task": ("Taskfile.yml",),
+    **dict.fromkeys(("pre-commit", "pre_commit", "prek"), (".pre-commit-config.yaml", "prek.toml")),
+    "lefthook": ("lefthook.yml", "lefthook.yaml", ".lefthook.yml", "*lefthook*.*", ".lefthook/*"),
+    "lint-staged": (".lintstagedrc", ".lintstagedrc.json", "*.lintstagedrc*", "*lint-staged.config.*"),
+}
 
 
 def scripts_run(
@@ -104,6 +114,8 @@ class _Trace:
             self._rules(name.removeprefix("g"), arguments, folders)
         for file in _TOOL_FILES.get(name, ()):
             self._file(file, folders)
+        if name == "lint-staged":
+            self._part("package.json", table("package.json", self.read("package.json"), "lint-staged"))
         if name == "tox":
             self._part("pyproject.toml", table("pyproject.toml", self.read("pyproject.toml"), "tool", "tox"))
             sections = table("setup.cfg", self.read("setup.cfg"))
@@ -145,18 +157,22 @@ class _Trace:
                     continue
                 self.found[path] = content
                 beside = (*folders, dirname(path))
-                if is_source or path.endswith(".toml"):
+                if is_source or path.endswith((".toml", ".json", ".lintstagedrc")):
                     for line in shell.quoted_commands(text):
                         self.script(line, beside)
                     # At the root, what a script imports is the code under test.
                     for module in shell.local_imports(text) if dirname(path) else ():
                         self._file(module, (dirname(path),))
                 elif "\0" not in text:
-                    self.script(re.sub(r"(?m)^\s*(commands\w*\s*=|- )|\{\w*(dir|root)\}/", "", text), beside)
+                    self.script(re.sub(_AROUND_COMMANDS, "", text), beside)
+
+    def _note(self, path: str, part: dict[str, object]) -> None:
+        if isinstance(reached := self.found.setdefault(path, {}), dict):
+            reached.update(part)
 
     def _part(self, path: str, part: dict[str, object]) -> None:
         if part:
-            self.found[path] = part
+            self._note(path, part)
             for line in shell.quoted_commands(repr(part).replace("\\n", ";")):
                 self.script(line, ("",))
 
@@ -172,9 +188,7 @@ class _Trace:
         for path in paths:
             for name, line in table(path, self.read(path), "scripts").items():
                 if any(fnmatchcase(name, hook + word) for word in wanted for hook in ("", "pre", "post")):
-                    reached = self.found.setdefault(path, {})
-                    if isinstance(reached, dict):
-                        reached[name] = line
+                    self._note(path, {name: line})
                     self.script(str(line), (dirname(path),))
         return None
 

@@ -48,6 +48,15 @@ def _named(runner: str, results: Results, outcomes: tuple[str, ...]) -> Counter[
     return Counter(re.sub(r" \(#\d+\)$", "", key.removeprefix(prefix)) for key in keys)
 
 
+def _still_unloaded(runner: str, base: Results, new: Results, runs: Counter[str], *, ran_nothing: bool) -> list[str]:
+    """Test files that failed to load on the base, and now run no test."""
+    files = list(_named(runner, base, ("error",)) - _named(runner, new, ("error",)))
+    if not ran_nothing:
+        files = [name for name in files if runner == "pytest" and name.endswith(".py") and runs]
+        files = [name for name in files if not any(test.startswith(f"{name}::") for test in runs)]
+    return [f"{name} failed to load on the base, and now runs no test" for name in files]
+
+
 def _lost(runner: str, base: Results, new: Results) -> list[str]:
     def placeless(name: str) -> str:
         return re.sub(_PLACE.get(runner, "^"), "", name, count=1)
@@ -84,4 +93,4 @@ def _lost(runner: str, base: Results, new: Results) -> list[str]:
         skips = _named(runner, new, SET_ASIDE).total() + skips_unnamed
         if skips > skipped:
             sentences.append(f"{runner} now skips {skips} of its tests, and skipped {skipped} on the base")
-    return sentences
+    return sentences + _still_unloaded(runner, base, new, runs, ran_nothing=not before and not after)

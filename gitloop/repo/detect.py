@@ -90,6 +90,9 @@ def _node(project: _Project) -> _Suite | None:
     else:
         setup = f"{tool} install"
     check = "bun run test" if tool == "bun" else f"{tool} test"
+    # An audit of the dependencies asks the registry, which a check cannot reach.
+    if tool == "npm" and re.search(r"\baud(it)?\b", str(project.table("package.json", "scripts").get("posttest"))):
+        check = "npm run pretest --if-present && npm test --ignore-scripts"
     # These two name each test only when asked on the command line.
     if runner := re.fullmatch(r"(?:.*&& *)?(jest|vitest)(?: (?!.*(?:--verbose|--reporter))[^&|;]*)?", script):
         check += (" --" if tool == "npm" else "") + (" --verbose" if runner[1] == "jest" else " --reporter=verbose")

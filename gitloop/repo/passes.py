@@ -21,6 +21,18 @@ class Run(NamedTuple):
     flaky: bool = False
     reused: bool = False
 
+    @property
+    def finished(self) -> bool:
+        """It ran to its own end, and was not timed out or killed."""
+        status = self.outcome.removeprefix("exit ")
+        return self.outcome == "passed" or (status.isdecimal() and int(status) not in (137, 143))
+
+    @property
+    def failed_plainly(self) -> bool:
+        """Named tests failed, and none failed to load, as it might for want of something on this machine."""
+        outcomes = set(self.tests.values())
+        return self.finished and "failed" in outcomes and "error" not in outcomes
+
 
 def recall(project: Project, key: str) -> Run | None:
     try:

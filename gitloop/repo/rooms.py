@@ -12,7 +12,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from posixpath import basename
 
+from gitloop.model.errors import Refused
 from gitloop.process import locks
 from gitloop.process.jobs import Confinement
 from gitloop.repo.git import Git
@@ -25,6 +27,8 @@ SPARE = 3
 
 _THOROUGH = ("sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "trustctime=true", "checkStat=default")
 _THOROUGH_OPTIONS = tuple(word for each in _THOROUGH for word in ("-c", f"core.{each}"))
+
+_BUILD_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 Stamps = dict[str, int]
 
@@ -47,30 +51,41 @@ class Room:
         """Make it hold exactly `commit`. Returns whether what setup made, under this key, is still there."""
         with locks.hold(self.job_lock):
             pass  # A killed check is being ended.
-        usable = (self.gitdir / "index").exists() and self.path.is_dir() and not (self.gitdir / "index.lock").exists()
-        stamps: Stamps = json.loads(self._stamps.read_bytes()) if usable and self.setup_key == setup_key else {}
         try:
-            intact = usable and self._sweep(stamps)
-        except OSError:
-            usable = intact = False
-        if not usable:
+            return self._reuse(commit, setup_key)
+        except (OSError, ValueError, KeyError, Refused):
+            # It is new, or a check or a crash left it in a state that is not worth repairing.
             self._build()
-        elif not intact:
-            self._sweep({})
-        if not (warm := intact and self.setup_key == setup_key):
+            self.check_out(commit)
+            return False
+
+    def _reuse(self, commit: str, setup_key: str) -> bool:
+        store = self.project.store
+        held = (self.gitdir / "holds").read_text()
+        changed = store.changes(store.tree(held), store.tree(commit))
+        if any(basename(path) == ".gitattributes" for path in changed):
+            raise ValueError("files that did not change may now be checked out differently")
+        tracked = set(self.git.items("ls-files", "-z"))
+        warm = self.setup_key == setup_key and self._sweep(tracked, json.loads(self._stamps.read_bytes()))
+        if not warm:
             (self.gitdir / "setup-key").unlink(missing_ok=True)
+            self._sweep(tracked, {})
+            # uv rebuilds a package only if one of these is newer than its cached build.
+            for path in tracked:
+                if path.endswith(_BUILD_MARKERS):
+                    delete(self.path / path)
         self.check_out(commit)
         return warm
 
     def check_out(self, commit: str) -> None:
+        store, holds = self.project.store, self.gitdir / "holds"
+        holds.unlink(missing_ok=True)  # So that a checkout that is cut short is not built on.
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
         replace(self.gitdir / "HEAD", f"{commit}\n".encode())
         self.git.run(*_THOROUGH_OPTIONS, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-        store = self.project.store
-        copy_into(
-            self.path,
-            {path: file for path, file in self.project.included.items() if not store.item(store.tree(commit), path)},
-        )
+        tree, included = store.tree(commit), self.project.included
+        copy_into(self.path, {path: file for path, file in included.items() if not store.item(tree, path)})
+        replace(holds, commit.encode())
 
     def stage_on(self, base: str, confinement: Confinement | None) -> tuple[Confinement | None, dict[str, str]]:
         """Show a git hook the room's tree as staged on `base`, in a throw-away repository that it may write to."""
@@ -79,7 +94,9 @@ class Room:
         (scratch / "refs").mkdir(parents=True)
         replace(scratch / "HEAD", f"{base}\n".encode())
         replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
-        replace(scratch / "config", (real / "config").read_bytes() + b"[core]\n\tbare = false\n")
+        # A remote's URL can carry a token, and the hook may run the worker's code.
+        config = self.project.redactor.text((real / "config").read_text(errors="surrogateescape"))
+        replace(scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {_quoted(self.path)}\n"))
         shutil.copy2(self.gitdir / "index", scratch / "index")
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))
         # The pre-commit framework keeps its hooks' environments here, and can use them read-only.
@@ -88,8 +105,11 @@ class Room:
         return confinement and confinement._replace(writable=(*confinement.writable, scratch)), env
 
     def note_setup(self, setup_key: str) -> None:
+        tracked = set(self.git.items("ls-files", "-z"))
         stamps = {
-            path: _stamp(entry) for path, entry in self._untracked(descend=None) if path not in self.project.included
+            path: _stamp(entry)
+            for path, entry in self._untracked(tracked, descend=None)
+            if path not in self.project.included and not _is_bytecode_of(tracked, path)
         }
         replace(self._stamps, json.dumps(stamps).encode())
         self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
@@ -106,17 +126,18 @@ class Room:
         replace(self.gitdir / "commondir", b"../../..\n")
         replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
 
-    def _sweep(self, stamps: Stamps) -> bool:
-        found = 0
-        for path, entry in self._untracked(descend=stamps):
+    def _sweep(self, tracked: set[str], stamps: Stamps) -> bool:
+        """Delete every untracked file but setup's. Returns whether all of those are as setup left them."""
+        intact = 0
+        for path, entry in self._untracked(tracked, descend=stamps):
             if path not in stamps:
                 delete(Path(entry.path))
-            found += stamps.get(path) == _stamp(entry) if path in stamps else 0
-        return found == len(stamps)
+            elif stamps[path] == _stamp(entry):
+                intact += 1
+        return intact == len(stamps)
 
-    def _untracked(self, descend: Stamps | None) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def _untracked(self, tracked: set[str], descend: Stamps | None) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Our own walk, since git would pass over a nested .git, a pipe or an empty folder."""
-        tracked = set(self.git.items("ls-files", "-z"))
         folders = {path.rpartition("/")[0] for path in tracked}
         folders |= {folder[:end] for folder in folders for end, letter in enumerate(folder) if letter == "/"}
         todo = [""]
@@ -132,6 +153,16 @@ class Room:
                     yield path, entry
                 if path in folders or descend is None or path in descend:
                     todo.append(f"{path}/")
+
+
+def _is_bytecode_of(tracked: set[str], path: str) -> bool:
+    """Python would trust it for another version of the source that has the same size and time."""
+    folder, cache, name = path.rpartition("__pycache__/")
+    return bool(cache) and f"{folder}{name.partition('.')[0]}.py" in tracked
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
 
 
 def _stamp(entry: os.DirEntry[str]) -> int:

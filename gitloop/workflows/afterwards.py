@@ -28,11 +28,9 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     start.require_no_secret(project, line, "command")
     tip, history = project.branch_tip(branch), History(project, strict=True)
     # The tip itself is always judged, even once a remote has it.
-    known = [
-        each
-        for other in branches.remote_tips(project)
-        for each in (project.store.commit(tip).parents if project.store.contains(other, tip) else [other])
-    ]
+    known: list[str] = []
+    for remote in branches.remote_tips(project):
+        known += project.store.commit(tip).parents if project.store.contains(remote, tip) else [remote]
     judged = ranges.judge(history, tip, known)
     if judged.uncovered:
         raise refusal(history, branch, branch, judged)
@@ -43,8 +41,11 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     # Unconfined, since it is the owner's command and needs their credentials.
     with rooms.take(project, "shipping") as room:
         room.prepare(tip, "shipping")
-        script = f"{{ {project.policy.setup or ':'}\n}} && {{ {line}\n}} >&2"
-        status = call(shell(f"exec >&2; {script}"), cwd=room.path, env={"SHIP_SHA": tip}, attached=True).returncode
+        script = f"exec >&2; ( {project.policy.setup or ':'}\n) && ( {line}\n)"
+        try:
+            status = call(shell(script), cwd=room.path, env={"SHIP_SHA": tip}, attached=True).returncode
+        finally:
+            room.prepare(tip, "shipping")  # It may have left a credential, where checks could read it.
     ledger.append(Shipped(tip=tip, command=line, status=status))
     return tip, status
 

@@ -84,6 +84,11 @@ def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) 
     return audited
 
 
+def allow_network(project: Project, agent_name: str) -> None:
+    """As `loop.allowNetwork` does, for this command alone. The task's own terms stay as they are."""
+    project.config.setdefault("loop.allownetwork", []).append(agent_name)
+
+
 def require_auditable(project: Project, name: str) -> None:
     ledger = TaskLedger.named(project, name)
     if (state := ledger.state(task := ledger.load())) not in ("verified", "needs-review"):

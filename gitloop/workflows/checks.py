@@ -2,9 +2,8 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -16,13 +15,21 @@ from gitloop.model.testnames import Tally, failing, reporting_environment
 from gitloop.model.text import listing, tail
 from gitloop.process import logs, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
-from gitloop.repo import passes, rooms
+from gitloop.repo import editable, passes, rooms
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
 from gitloop.workflows.confinement import Stopped, Terms, dependencies, digest
 
 T = TypeVar("T")
+
+SANDBOX_NOTE = "\ngit loop: "
+# These choose which code, tests or hooks run, so a pass under one value says nothing about another.
+_STEERING = (
+    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONPATH", "PYTHONOPTIMIZE", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("NODE_OPTIONS", "NODE_PATH", "NODE_ENV", "GOFLAGS", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "MAKEFLAGS", "MAVEN_ARGS"),
+    *("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE"),
+)
 
 
 class SetupFailed(Refused):
@@ -35,6 +42,8 @@ class Check(NamedTuple):
     command: str
     # For a git hook: the commit that the change is staged on top of.
     staged_on: str | None = None
+    # Shell text that the command runs from outside the checkout, and that may name scripts inside it.
+    runs: tuple[str, ...] = ()
 
 
 def applicable(policy: Policy, own: Sequence[str], changed: Iterable[str]) -> dict[str, Check]:
@@ -80,15 +89,35 @@ def trial(
     return Trial(tree=project.store.tree(commit), suite=project.policy.suite, results=tuple(results), enforced=enforced)
 
 
-def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, any_outcome: bool = False) -> Run:
-    """A remembered pass stands in for a run, unless `fresh`. With `any_outcome`, so does a remembered failure."""
-    project, tree = terms.project, terms.project.store.tree(commit)
-    surroundings = _surroundings(terms)
-    key = digest(tree, check.command, check.staged_on, project.policy.setup, surroundings)
+def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
+    """A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed."""
+    project, key = terms.project, _key(terms, commit, check)
     earlier = passes.recall(project, key)
-    if earlier and not fresh and (any_outcome or earlier.outcome == "passed"):
+    if earlier and not fresh and (earlier.outcome == "passed" or (reuse_failure and earlier.failed_plainly)):
         return earlier
-    setup_key = digest(dependencies(project, tree, project.policy.setup).setup, surroundings)
+    ran = _run_in_room(terms, commit, check)._replace(key=key)
+    # Looked up again, since another task may have run the same check meanwhile.
+    earlier = passes.recall(project, key)
+    if earlier and (earlier.flaky or (earlier.outcome == "passed") != (ran.outcome == "passed")):
+        ran = ran._replace(flaky=True)
+    passes.remember(project, ran)
+    return ran
+
+
+def known_to_pass(terms: Terms, commit: str, check: Check) -> bool:
+    earlier = passes.recall(terms.project, _key(terms, commit, check))
+    return earlier is not None and earlier.outcome == "passed"
+
+
+def _key(terms: Terms, commit: str, check: Check) -> str:
+    store = terms.project.store
+    staged_on = check.staged_on and store.tree(check.staged_on)
+    return digest(store.tree(commit), check.command, staged_on, terms.project.policy.setup, _surroundings(terms))
+
+
+def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
+    project, tree = terms.project, terms.project.store.tree(commit)
+    setup_key = digest(dependencies(project, tree, project.policy.setup).setup, _surroundings(terms))
     with rooms.take(project, setup_key) as room:
         log = project.local / "run" / f".room-{room.number}.log"
         if not room.prepare(commit, setup_key):
@@ -96,17 +125,22 @@ def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, any_out
                 set_up(terms, room.path, commit, log, room.job_lock)
                 room.check_out(commit)
             room.note_setup(setup_key)
-        env = reporting_environment(os.environ) | _import_path(project, tree, room.path)
+        env, hidden = editable.redirect(project, tree, room.path, check.command)
+        env |= reporting_environment(os.environ)
+        env["SPAWN_WRAP_SHIM_ROOT"] = str(room.path)  # Older nyc and tap would write to the home folder.
         confinement = terms.confinement(room.path, commit)
+        confinement = confinement and confinement._replace(hidden=(*confinement.hidden, *hidden))
         if check.staged_on:
             confinement, staged = room.stage_on(check.staged_on, confinement)
             env |= staged
         job = Job(shell(check.command), room.path, log, terms.check_timeout, confinement, env=env, lock=room.job_lock)
-        ran = _execute(terms, job)._replace(key=key)
-    if earlier and (earlier.flaky or (earlier.outcome == "passed") != (ran.outcome == "passed")):
-        ran = ran._replace(flaky=True)
-    passes.remember(project, ran)
-    return ran
+        return _execute(terms, job)
+
+
+def require_setup(terms: Terms, commit: str) -> None:
+    """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
+    with terms.watch():
+        _run_in_room(terms, commit, Check("true"))
 
 
 def set_up(terms: Terms, checkout: Path, commit: str, log: Path, lock: Path) -> None:
@@ -128,23 +162,13 @@ def _execute(terms: Terms, job: Job) -> Run:
         for line in iter(partial(file.readline, 4096), b""):
             tally.feed(line)
     redactor = terms.project.redactor
+    tests = {redactor.text(name): outcome for name, outcome in tally.result().items()}
     text = logs.clipped(job.log, redactor)
-    if not ended.ok and (names := failing(tally.result())):
-        text += f"\nFailing tests: {listing(map(redactor.text, names), 20)}\n"
     if not ended.ok:
+        text += f"\nFailing tests: {listing(names, 20)}\n" if (names := failing(tests)) else ""
         text += _blame_sandbox(text, job.confinement)
     outcome = "passed" if ended.ok else "timed out" if ended.ending == "timeout" else f"exit {ended.status}"
-    return Run(
-        "",
-        outcome,
-        round(ended.seconds, 3),
-        text,
-        {redactor.text(name): each for name, each in tally.result().items()},
-        ended.enforced,
-    )
-
-
-SANDBOX_NOTE = "\ngit loop: "
+    return Run("", outcome, round(ended.seconds, 3), text, tests, ended.enforced)
 
 
 def _blame_sandbox(log: str, confinement: Confinement | None) -> str:
@@ -156,30 +180,5 @@ def _surroundings(terms: Terms) -> object:
     project = terms.project
     included = {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in project.included.items()}
     allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
-    return included, terms.sandboxed and sandbox.backend(), terms.network, allowed
-
-
-def _import_path(project: Project, tree: str, room: Path) -> dict[str, str]:
-    """Put the room's Python code ahead of an editable install, or a PYTHONPATH, that leads to the user's checkout."""
-    root, top = project.user_checkout.checkout, project.store.entries(tree)
-    given = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
-    moved = [room / Path(each).relative_to(root) for each in given if root and Path(each).is_relative_to(root)]
-    if root and not top.keys().isdisjoint(("pyproject.toml", "setup.py", "setup.cfg")):
-        moved.append(room / "src" if "src" in top and not project.store.item(tree, "src/__init__.py") else room)
-    if root:
-        moved += [room / inside for inside in _editable_folders(root, os.environ.get("PATH", ""))]
-    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys([*map(str, moved), *given]))} if moved else {}
-
-
-@lru_cache(1)
-def _editable_folders(root: Path, path: str) -> list[str]:
-    """Folders of the user's checkout that a virtual environment on PATH imports from."""
-    environments = [Path(each).parent for each in path.split(os.pathsep) if os.path.exists(f"{each}/../pyvenv.cfg")]
-    inside, found = re.escape(str(root)), []
-    for site in (site for each in environments for site in each.glob("lib/python*/site-packages")):
-        for file in (*site.glob("*.pth"), *site.glob("__editable__*_finder.py")):
-            text = file.read_text(errors="replace")
-            found += re.findall(rf"(?m)^{inside}(?:/(.*))?$", text) + re.findall(
-                rf"': '{inside}/(?:([^']*)/)?[^'/]+'", text
-            )
-    return found
+    steering = [os.environ.get(name) for name in _STEERING]
+    return included, terms.sandboxed and sandbox.backend(), terms.network, allowed, steering

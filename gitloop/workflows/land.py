@@ -13,7 +13,7 @@ from gitloop.model.errors import LoopError, Refused
 from gitloop.model.notes import TASK
 from gitloop.model.progress import next_command
 from gitloop.model.records import Landed, Landing
-from gitloop.model.task import Task
+from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, one_line, tail
 from gitloop.process import locks
 from gitloop.repo import branches, tasks
@@ -151,6 +151,7 @@ def _advance(project: Project, destination: Destination, batch: list[Member], ou
         return
     destination.require_movable(project, target, onto, chain[-1].tip)
 
+    # The first `good` tasks pass together and the first `bad` fail. All of them are tried first.
     tried: dict[int, Tried] = {}
     good, bad, probe = 0, len(chain) + 1, len(chain)
     while bad - good > 1:
@@ -159,9 +160,28 @@ def _advance(project: Project, destination: Destination, batch: list[Member], ou
         probe = (good + bad) // 2
     if good and not _publish(project, destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
+    if bad == 1:
+        _require_sound_target(project, onto, chain[0].member, tried[bad])
     if bad <= len(chain):
         reason = f"it fails when merged with {target} as it now is\n{tried[bad].failure}"
         _send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome)
+
+
+def _require_sound_target(project: Project, onto: str, member: Member, tried: Tried) -> None:
+    """If the target broke by itself since the task began, the task is not to blame, and keeps its acceptance."""
+    terms, task = Terms.of(*member), member.task
+    failed = {name: tried.wanted[name] for name, ran in tried.runs.items() if ran.outcome != "passed"}
+    if not failed or not failed.keys() <= project.policy.checks.keys() or onto == task.base:
+        return
+    alone = checks.run_all(terms, onto, failed)
+    if any(ran.outcome == "passed" for ran in alone.values()):
+        return
+    if all(ran.outcome == "passed" for ran in checks.run_all(terms, task.base, failed).values()):
+        logs = "\n".join(tail(ran.log, 12) for ran in alone.values())
+        raise Refused(
+            f"{task.started.target} fails {listing(failed)} by itself, so {task.name} stays accepted:\n{logs}",
+            "fix it, git add the fix, then: git loop commit -m MESSAGE && git loop land --all",
+        )
 
 
 def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcome) -> tuple[list[Merged], list[Member]]:
@@ -169,33 +189,45 @@ def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcom
     conflicting: list[Member] = []
     for member in batch:
         ahead = {each.member.task.id for each in chain}
-        waits = [
-            each
-            for each in tasks.predecessors(project, member.task)
-            if each.state not in ("landed", "cancelled") and each.id not in ahead
-        ]
-        if waits and not chain and not conflicting:
-            message = f"{member.task.name} lands only after {waits[0].name}, which is {waits[0].state}"
-            outcome.refused[member.task.name] = Refused(message, next_command(waits[0], waits[0].state))
-        elif not waits:
-            merged = _merge_one(project, member, chain[-1].tip if chain else onto)
-            chain += [merged] if merged else []
-            conflicting += [] if merged else [member]
+        earlier = tasks.predecessors(project, member.task)
+        awaited = next((each for each in earlier if each.state not in FINISHED and each.id not in ahead), None)
+        if awaited is None:
+            if merged := _merge_one(project, member, chain[-1].tip if chain else onto):
+                chain.append(merged)
+            else:
+                conflicting.append(member)
+        elif not chain and not conflicting:  # Otherwise it gets another turn, once those are settled.
+            message = f"{member.task.name} lands only after {awaited.name}, which is {awaited.state}"
+            outcome.refused[member.task.name] = Refused(message, next_command(awaited, awaited.state))
     return chain, conflicting
 
 
 def _merge_one(project: Project, member: Member, tip: str) -> Merged | None:
+    """None if it conflicts. A worker's change becomes one commit."""
     store, task = project.store, member.task
-    as_they_are = task.checked and task.checked.adopted and store.contains(tip, task.base)
-    own = tuple(store.between(task.commit, [task.base])) if as_they_are else ()
-    if as_they_are and (store.contains(tip, task.commit) or store.contains(task.commit, tip)):
-        return Merged(member, own, tip if store.contains(tip, task.commit) else task.commit)
-    merged = merge(project, (as_they_are and store.merge_base(tip, task.commit)) or task.base, tip, task.commit)
+    if task.checked and task.checked.adopted and store.contains(tip, task.base):
+        return _merge_own_commits(project, member, tip)
+    merged = merge(project, task.base, tip, task.commit)
     if merged.conflicts:
         return None
-    if merged.tree == store.tree(tip) and not as_they_are:
+    if merged.tree == store.tree(tip):
         return Merged(member, (), tip)
-    commit = commit_as_user(project, merged.tree, [tip, task.commit] if as_they_are else [tip], message(task))
+    commit = commit_as_user(project, merged.tree, [tip], message(task))
+    return Merged(member, (commit,), commit)
+
+
+def _merge_own_commits(project: Project, member: Member, tip: str) -> Merged | None:
+    """A person's commits land as they are."""
+    store, task = project.store, member.task
+    own = tuple(store.between(task.commit, [task.base]))
+    if store.contains(tip, task.commit):
+        return Merged(member, own, tip)
+    if store.contains(task.commit, tip):
+        return Merged(member, own, task.commit)
+    merged = merge(project, store.merge_base(tip, task.commit) or task.base, tip, task.commit)
+    if merged.conflicts:
+        return None
+    commit = commit_as_user(project, merged.tree, [tip, task.commit], message(task))
     return Merged(member, (commit, *own), commit)
 
 
@@ -220,7 +252,7 @@ def _try(project: Project, onto: str, chain: list[Merged], outcome: Outcome) -> 
     try:
         runs = checks.run_all(terms, tip, wanted)
     except checks.SetupFailed as error:
-        checks.run(terms, onto, checks.Check("true"))  # If it fails on the branch too, no task is to blame.
+        checks.require_setup(terms, onto)
         return Tried(wanted, {}, error.message)
     failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed" and name not in members[0].task.waived}
     if not all(ran.reused for ran in runs.values()):
@@ -262,6 +294,7 @@ def _still_accepted(task: Task) -> None:
 
 
 def finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
+    """Record that the target holds `landing`, and remove the worktree. Repeating it is harmless."""
     ledger, task = member
     if task.state != "landed" and landing:
         ledger.append(Landed(tip=landing.tip))

@@ -1,15 +1,13 @@
 """Judging a checkpoint. Every verdict, on an agent's work or a person's, is reached here."""
 
-import hashlib
 import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 
 from gitloop.model.paths import outside
-from gitloop.model.records import Checked, Verdict
+from gitloop.model.records import Checked, Trial, Verdict
 from gitloop.model.task import Task
 from gitloop.model.text import listing, printable
-from gitloop.repo import checkpoints, hooks
+from gitloop.repo import checkpoints
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.diffs import changed_files, diff
 from gitloop.repo.evidence import Bundle
@@ -17,7 +15,7 @@ from gitloop.repo.project import Project
 from gitloop.repo.store import Change
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
-from gitloop.workflows import checks, goalposts
+from gitloop.workflows import checks, goalposts, hookcheck
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_unfinished
 from gitloop.workflows.ranges import own_commits
@@ -33,33 +31,39 @@ def verify(project: Project, name: str, *, fresh: bool = False) -> Task:
             return task
         for text in task.feedback.values():
             project.say(f"{name}: feedback: {text}")
-        worktree, last = Worktree(project, name), task.checked
-        follows = project.store.ref(f"refs/heads/{task.started.follows}") if task.started.follows else None
-        if worktree.exists or not (follows or (last and last.adopted)):
-            checkpoint = checkpoints.take(worktree, task, by_agent=False)
-            adopted = bool(last and last.adopted and checkpoint.commit == last.commit)
-        else:
-            adopted = True
-            moved_on = follows and follows != task.commit
-            checkpoint = (
-                own_commits(project, str(follows), task.started.target)
-                if moved_on
-                else Checkpoint(task.base, task.commit)
-            )
+        checkpoint, adopted = _current_work(project, task)
         if not fresh and _stands(ledger, task, checkpoint):
             return task
         return judge(ledger, task, checkpoint, adopted=adopted, delivered=list(task.feedback), fresh=fresh)
 
 
+def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
+    """The checkpoint to judge, and whether it is a person's own commits, which land as they are."""
+    worktree = Worktree(project, task.name)
+    adopted = bool(task.checked and task.checked.adopted)
+    follows = project.store.ref(f"refs/heads/{task.started.follows}") if task.started.follows else None
+    if worktree.exists or not (follows or adopted):
+        checkpoint = checkpoints.take(worktree, task, by_agent=False)
+        return checkpoint, adopted and checkpoint.commit == task.commit
+    if follows and follows != task.commit:
+        return own_commits(project, follows, task.started.target), True
+    return Checkpoint(task.base, task.commit), True
+
+
 def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
-    last = task.checked
-    return (
-        last is not None
-        and task.state in ("verified", "needs-review", "accepted")
-        and checkpoint[:3] == (last.base, last.commit, ())
-        and (last.trial is None or last.trial.suite == ledger.project.policy.suite)
-        and not ledger.evidence.faults(last.evidence)
-    )
+    """Whether judging again could only repeat the last verdict. A need for review may have had a passing cause."""
+    project, store, last = ledger.project, ledger.project.store, task.checked
+    if last is None or last.trial is None or task.state not in ("verified", "accepted"):
+        return False
+    if (checkpoint.base, checkpoint.commit) != (last.base, last.commit) or checkpoint.withheld:
+        return False
+    under = next(step.entry.record.policy for step in task.steps if step.entry.event is last)
+    if under != project.trust.tip or ledger.evidence.faults(last.evidence):
+        return False
+    changes = store.changes(store.tree(last.base), store.tree(last.commit))
+    wanted = checks.applicable(project.policy, task.started.checks, changes) | hookcheck.find(project, last.base)
+    terms = Terms.of(ledger, task)
+    return all(name in task.waived or checks.known_to_pass(terms, last.commit, each) for name, each in wanted.items())
 
 
 def judge(
@@ -83,27 +87,20 @@ def judge(
         problems.append("nothing was changed")
 
     wanted = checks.applicable(project.policy, task.started.checks, changes)
-    trial = as_base = None
-    found = goalposts.Findings()
+    trial, as_base, found = None, None, goalposts.Findings()
     if not problems:
         terms = Terms.of(ledger, task, stopping)
-        everything = wanted | _hook(project, base)
-        if everything:
-            project.say(f"{task.name}: checking {commit[:7]}: {listing(everything)}")
         try:
-            runs = checks.run_all(terms, commit, everything, fresh=fresh)
+            trial, as_base, found = _measure(terms, checkpoint, changes, wanted, bundle, fresh)
         except checks.SetupFailed as error:
-            checks.run(terms, base, checks.Check("true"))  # If it fails on the base too, the worker is not to blame.
+            checks.require_setup(terms, base)
             problems.append(f"setup works on the base, but with this change {error.message}")
-        else:
-            trial = checks.trial(project, commit, everything, runs, bundle)
-            if passed := {name: check for name, check in wanted.items() if runs[name].outcome == "passed"}:
-                found = goalposts.inspect(terms, base, commit, passed, runs)
-            if found.restored:
-                as_base = checks.trial(project, found.restored, wanted, found.runs, bundle, "checks-as-base")
 
-    failed = problems or (trial and trial.failed)
-    verdict: Verdict = "verify-failed" if failed else "needs-review" if found.test_changes or not wanted else "verified"
+    verdict: Verdict = "verified"
+    if problems or (trial and trial.failed):
+        verdict = "verify-failed"
+    elif found.test_changes or not wanted:
+        verdict = "needs-review"
     last_round = task.last_round.evidence if task.last_round else ()
     checked = Checked(
         base=base,
@@ -119,6 +116,34 @@ def judge(
         evidence=tuple(file for file in last_round if file in task.manifest),
     )
     return ledger.append(checked, bundle)
+
+
+def _measure(
+    terms: Terms,
+    checkpoint: Checkpoint,
+    changes: dict[str, Change],
+    wanted: dict[str, checks.Check],
+    bundle: Bundle,
+    fresh: bool,
+) -> tuple[Trial, Trial | None, goalposts.Findings]:
+    """The checks on the checkpoint, the same with the base's guarded files, and what a person must look at."""
+    project, base, commit = terms.project, checkpoint.base, checkpoint.commit
+    wanted = wanted | hookcheck.find(project, base)
+    if wanted:
+        project.say(f"{terms.name}: checking {commit[:7]}: {listing(wanted)}")
+    runs = checks.run_all(terms, commit, wanted, fresh=fresh)
+    hook = hookcheck.NAME
+    excuse = hookcheck.excuse(terms, base, changes, wanted[hook], runs[hook]) if hook in wanted else None
+    if excuse:
+        bundle.add("checks/hook-could-not-run.log", runs.pop(hook).log)
+        del wanted[hook]
+    trial = checks.trial(project, commit, wanted, runs, bundle)
+    found = goalposts.inspect(terms, base, commit, wanted, runs) if wanted else goalposts.Findings()
+    if excuse:
+        found = found._replace(test_changes=(*found.test_changes, excuse))
+    if found.restored and found.runs:
+        return trial, checks.trial(project, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
+    return trial, None, found
 
 
 def _problems(project: Project, task: Task, commit: str, changes: dict[str, Change], bundle: Bundle) -> Iterator[str]:
@@ -138,12 +163,3 @@ def _problems(project: Project, task: Task, commit: str, changes: dict[str, Chan
             yield f"the required file {path} has a line that starts with MISSING:"
         else:
             bundle.add(f"required/{path}", content)
-
-
-def _hook(project: Project, base: str) -> dict[str, checks.Check]:
-    """Our commits run no hooks, so the repository's own pre-commit hook runs as a check."""
-    hook = hooks.users_hook(project, "pre-commit")
-    if hook is None:
-        return {}
-    edition = hashlib.sha256(hook.read_bytes()).hexdigest()[:12]
-    return {"hook:pre-commit": checks.Check(f"{shlex.quote(str(hook))} # {edition}", staged_on=base)}

@@ -114,3 +114,11 @@ def test_a_quiet_pytest_names_its_tests_and_still_ends_with_the_failure(tmp_path
     assert "test_off" not in run.stdout
     assert run.stdout.splitlines()[-3].startswith("FAILED test_a.py::test_bad")
     assert set(failing(read(run.stdout))) == {"test_a.py::test_bad", "test_b.py"}
+
+
+def test_a_file_that_failed_to_load_on_the_base_must_now_run_tests():
+    base = {"pytest:test_a.py": "error", "pytest:test_b.py::test_b": "passed"}
+    rest = {"pytest:test_b.py::test_b": "passed"}
+    assert lost(base, rest) == ["test_a.py failed to load on the base, and now runs no test"]
+    assert lost(base, rest | {"pytest:test_a.py::test_a": "passed"}) == []
+    assert lost({"go:calc": "error"}, {}) == ["calc failed to load on the base, and now runs no test"]

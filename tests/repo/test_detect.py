@@ -74,6 +74,11 @@ def test_make_replaces_only_the_suites_that_it_runs():
     assert detected.setup.endswith(" && cargo fetch")
 
 
+def test_an_audit_after_the_tests_is_left_out_since_it_needs_the_network():
+    files = {"package.json": json.dumps({"scripts": {"test": "tape", "posttest": "npm audit --production"}})}
+    assert found(files, "npm").checks == {"test": "npm run pretest --if-present && npm test --ignore-scripts"}
+
+
 def test_a_make_target_that_needs_the_network_gives_way():
     files = {"Makefile": "test:\n\ttox\n", "test_calc.py": PYTEST_STYLE}
     assert found(files, "make", "python3").checks == {"test": "python3 -m pytest"}

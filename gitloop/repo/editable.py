@@ -1,0 +1,62 @@
+"""Keeping the user's own checkout out of a check, when their environment leads there."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.repo.project import Project
+
+
+class Redirection(NamedTuple):
+    env: dict[str, str]
+    # Code that a check could still import from the user's checkout, were it missing from the room.
+    hidden: list[Path]
+
+
+def redirect(project: Project, tree: str, room: Path, command: str) -> Redirection:
+    """Lead an editable install, PYTHONPATH and PATH from the user's checkout to `room`, which holds `tree`."""
+    store, root = project.store, project.user_checkout.checkout
+    if root is None:
+        return Redirection({}, [])
+    given, programs = _entries("PYTHONPATH"), _entries("PATH")
+    folders = [Path(each).relative_to(root) for each in given if Path(each).is_relative_to(root)]
+    folders += _editable_folders(root, [*programs, *re.findall(r"(?<![^\s'\"=])(/[^\s'\"]+/bin)/", command)])
+    hidden = [each for folder in dict.fromkeys(folders) for each in _importable(root / folder)]
+
+    top = store.entries(tree)
+    if not top.keys().isdisjoint(("pyproject.toml", "setup.py", "setup.cfg")):
+        folders.append(Path("src" if "src" in top and not store.item(tree, "src/__init__.py") else "."))
+    env = {}
+    if folders:
+        env["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*(str(room / each) for each in folders), *given]))
+    inside = {each: Path(each).relative_to(root).as_posix() for each in programs if Path(each).is_relative_to(root)}
+    if moved := {each: str(room / place) for each, place in inside.items() if store.item(tree, place)}:
+        env["PATH"] = os.pathsep.join(moved.get(each, each) for each in programs)
+    return Redirection(env, hidden)
+
+
+def _entries(variable: str) -> list[str]:
+    return [each for each in os.environ.get(variable, "").split(os.pathsep) if each]
+
+
+def _editable_folders(root: Path, program_folders: list[str]) -> list[Path]:
+    """Folders of `root` that the user's own site, or a Python in one of these folders, imports from."""
+    prefixes = {Path.home() / ".local", *(Path(each).parent for each in program_folders)}
+    inside, found = re.escape(str(root)), []
+    for site in sorted(site for prefix in prefixes for site in prefix.glob("lib/python*/site-packages")):
+        for file in (*site.glob("*.pth"), *site.glob("__editable__*_finder.py")):
+            text = file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
+            found += re.findall(rf"(?m)^{inside}(?:/(.*))?$", text)
+            found += re.findall(rf"': '{inside}/(?:([^']*)/)?[^'/]+'", text)
+    return [Path(each) for each in found if not (root / each).is_relative_to(root / ".venv")]
+
+
+def _importable(folder: Path) -> list[Path]:
+    entries = (each for each in folder.glob("*") if each.name.partition(".")[0].isidentifier())
+    return [
+        each
+        for each in entries
+        if not each.is_symlink()
+        and (each.suffix in (".py", ".so") or any(each.glob("*.py")) or any(each.glob("*/__init__.py")))
+    ]
