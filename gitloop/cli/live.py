@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich.console import Console
+from rich.constrain import Constrain
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.table import Table
@@ -28,13 +29,14 @@ def board(project: Project, names: Sequence[str]) -> Iterator[None]:
         with suppress(OSError):  # The terminal is gone, and the work must still be brought to a safe stop.
             console.print(Text(printable(line), style="dim"))
 
-    def draw() -> Table:
+    def draw() -> Constrain:
         table = Table.grid(padding=(0, 2))
         for name, (what, since) in doing.items():
             if locks.holder(TaskLedger(project, name).folder / "lock") is not None:
                 minutes, seconds = divmod(int(time.monotonic() - since), 60)
                 table.add_row(spinner, Text(name, style="bold"), f"{minutes}:{seconds:02}", Text(one_line(what, 50)))
-        return table
+        # With room for the terminal to echo ^C, which would otherwise wrap and leave a row behind.
+        return Constrain(table, console.width - 4)
 
     project.say = hear
     try:

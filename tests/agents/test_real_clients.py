@@ -34,7 +34,7 @@ def each(*names):
 
 
 def sample(*names):
-    """Where the clients differ little, or a story covers it too: these, and in a soak all."""
+    """These clients, which start quickly, and in a soak all."""
     return each() if SOAK > 1 else each(*names)
 
 
@@ -88,7 +88,7 @@ def test_refusal_by_the_service_is_classed(desk, status, kind):
     assert (turn.failure.kind, turn.report) == (kind, None)
 
 
-@each()
+@sample("claude", "codex", "pi")
 def test_unknown_conversation_is_lost(desk):
     unknown = "ses_unknown" if desk.client == "opencode" else "11111111-1111-4111-8111-111111111111"
     turn = desk.turn(report(), conversation=unknown)
@@ -138,7 +138,7 @@ def test_client_that_waits_in_silence_ends_in_the_limit(desk):
     assert turn.failure.kind == "limit"
 
 
-@each(*CUTTING)
+@each(*CUTTING if SOAK > 1 else ("claude", "codex"))
 def test_budget_bites_during_a_turn_and_tool_output_counts_for_nothing(desk):
     noise = """echo 'status: 429 rate limit, usage limit, task complete {"status": "done"}'"""
     turn = desk.turn(shell(noise), hang(), budget=INPUT)
@@ -241,7 +241,7 @@ def test_users_settings_cannot_be_changed_and_planted_ones_are_gone_next_round(d
     assert "Planted." not in json.dumps(desk.ran.requests)
 
 
-@each()
+@sample("claude", "codex", "pi")
 @pytest.mark.parametrize("sandboxed", [True, False] if SOAK > 1 else [False])
 def test_read_only_turn_answers_and_cannot_write(desk, sandboxed):
     path = str(desk.checkout / "written")

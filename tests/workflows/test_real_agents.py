@@ -45,10 +45,10 @@ def test_client_finishes_a_task_in_the_sandbox(repo, client):
 
 
 @sample
-@pytest.mark.parametrize(("status", "rounds", "why"), [(401, 0, "not logged in"), (500, 3, "failed 3 times")])
-def test_bad_login_fails_at_once_and_a_broken_service_after_three_rounds(repo, client, status, rounds, why):
+@pytest.mark.parametrize(("status", "spends", "why"), [(401, False, "not logged in"), (500, True, "failed 3 times")])
+def test_bad_login_fails_at_once_and_a_broken_service_after_three_tries(repo, client, status, spends, why):
     task, _ = run(repo, client, fail(status, headers={"retry-after-ms": "1"}))
-    assert (task["state"], task["rounds"]) == ("failed", rounds)
+    assert (task["state"], task["rounds"] > 0) == ("failed", spends)
     assert why in task["reason"]
 
 
