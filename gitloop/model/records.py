@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import ValidationError
@@ -67,6 +68,8 @@ class Worker(Stored):
 
 
 EVENTS: dict[str, type["Event"]] = {}
+# A kind named FAMILY-... is defined in FAMILY_records.py, which is imported only when one is met.
+_FAMILIES = ("feature", "memory", "plan", "stage")
 
 
 class Event(Stored):
@@ -400,6 +403,8 @@ def parse(data: bytes) -> tuple[Record, Event]:
     require_known_format(fields.get("format") if isinstance(fields, dict) else None)
     try:
         record = Record.model_validate(fields)
+        if record.kind not in EVENTS and (family := record.kind.partition("-")[0]) in _FAMILIES:
+            import_module(f"gitloop.model.{family}_records")
         if record.kind not in EVENTS:
             raise NewerFormat(f"the record kind {record.kind!r}")
         return record, EVENTS[record.kind].model_validate(record.event)

@@ -87,14 +87,18 @@ class Evidence:
     def faults(self, manifest: Iterable[File]) -> list[File]:
         return [file for file in manifest if file.path not in self.purged and self.read(file) is None]
 
+    def versions(self) -> list[str]:
+        """Every commit of it that this clone has had, newest first. Some may be missing."""
+        tips = dict.fromkeys(filter(None, (self.store.ref(self.ref), self.project.seen(self.ref))))
+        return [oid for tip in tips for oid, _ in reversed(signed.ancestry(self.store, tip))]
+
     def damaged(self, manifest: Iterable[File]) -> list[File]:
         """The faults, less the files that another clone made and has not shared with this one."""
-        tips = [tip for tip in (self.project.seen(self.ref), self.store.ref(self.ref)) if tip]
-        return [
-            file
-            for file in self.faults(manifest)
-            if any(not self.store.peel(tip) or self.store.item(self.store.tree(tip), file.path) for tip in tips)
-        ]
+        faults, store = self.faults(manifest), self.store
+        versions = self.versions() if faults else []
+        if not all(map(store.peel, versions)):
+            return faults
+        return [file for file in faults if any(store.item(store.tree(oid), file.path) for oid in versions)]
 
     def require(self, manifest: Iterable[File]) -> None:
         if faults := self.faults(manifest):

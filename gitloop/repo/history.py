@@ -1,6 +1,6 @@
 """The repository as the gate's rule sees it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 import pygit2
@@ -8,7 +8,7 @@ from pygit2.enums import FileMode
 
 from gitloop.model.gate import Commit, Proof, proof_of
 from gitloop.model.notes import named
-from gitloop.repo import notes, tasks
+from gitloop.repo import many, notes, tasks
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change, Item
@@ -46,6 +46,11 @@ class History:
                     self.broken[name] = error
         return self._proofs[name]
 
+    def preload(self, names: Iterable[str]) -> None:
+        """Only a speed-up. A task with no proof is read again when asked for, to learn why."""
+        wanted = [name for name in dict.fromkeys(names) if name not in self._proofs]
+        self._proofs |= {proof.task: proof for proof in many.each(self.proof, wanted) if proof}
+
     def names(self, commit: Commit) -> Iterator[str]:
         yield from named(commit.message)
         yield from named(notes.read(self.project, commit.oid))
@@ -57,7 +62,9 @@ class History:
         if self._by_commit is None:
             self._by_commit = {}
             arriving = (ref.removeprefix(tasks.TASKS) for ref in self.pending if ref.startswith(tasks.TASKS))
-            for proof in filter(None, map(self.proof, sorted({*arriving, *tasks.tips(self.project)}))):
+            names = sorted({*arriving, *tasks.tips(self.project)})
+            self.preload(names)
+            for proof in filter(None, map(self.proof, names)):
                 for oid in proof.landed:
                     self._by_commit.setdefault(oid, []).append(proof)
                 if self.has(proof.base) and self.has(proof.commit):

@@ -24,10 +24,6 @@ _MARK = b"# git-loop gate."
 _INCLUDE = "loop/gitconfig"
 
 
-def gates(project: Project) -> tuple[str, ...]:
-    return GATES
-
-
 def _is_ours(path: Path) -> bool:
     return path.is_file() and _MARK in path.read_bytes()[:100]
 
@@ -106,7 +102,8 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
         text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(str(tool)))
         replace(_make_way(folder / name), os.fsencode(text), 0o777)
     _configure(project, folder if redirected else None)
-    refresh(project)
+    if project.initialised:  # A new server is not, until its first push.
+        refresh(project)
 
 
 def _make_way(hook: Path) -> Path:

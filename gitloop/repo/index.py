@@ -10,7 +10,7 @@ from typing import Any
 from gitloop import __version__
 from gitloop.model.summary import Summary, broken, summarise
 from gitloop.model.task import FINISHED, Task
-from gitloop.repo import tasks
+from gitloop.repo import many, tasks
 from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 
@@ -18,11 +18,17 @@ from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 def summaries(project: Project) -> dict[str, Summary]:
     edition = f"{__version__} {project.trust.tip}"
     stored = _read(project, edition)
-    found: dict[str, Summary] = {}
-    for name, tip in sorted(tasks.tips(project).items()):
-        entry = stored.get(name)
-        current = entry and entry["tip"] == tip and (entry["state"] in FINISHED or project.seen(TASKS + name) == tip)
-        found[name] = entry if entry and current else summary(TaskLedger(project, name))
+    tips = tasks.tips(project)
+
+    def current(name: str) -> bool:
+        entry, tip = stored.get(name), tips[name]
+        return bool(
+            entry and entry["tip"] == tip and (entry["state"] in FINISHED or project.seen(TASKS + name) in (tip, None))
+        )
+
+    stale = [name for name in tips if not current(name)]
+    fresh = dict(zip(stale, many.each(lambda name: summary(TaskLedger(project, name)), stale), strict=True))
+    found = {name: fresh.get(name) or stored[name] for name in sorted(tips)}
     if found != stored:
         try:
             replace(project.local / "index", json.dumps([edition, found]).encode())

@@ -1,10 +1,12 @@
 """Joining another clone's copy of a ledger, or of a task's files, with ours. Nothing good is dropped."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from gitloop.model.records import Joined, Repaired
+from gitloop.model.records import Entry, Joined, Repaired
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 
 ASIDE = "refs/loop/aside/"
@@ -21,25 +23,34 @@ def identity(reading: Reading) -> str | None:
     return reading.good[0].record.task if reading.good else None
 
 
+def heads(entries: Collection[Entry]) -> list[str]:
+    return sorted({entry.oid for entry in entries} - {parent for entry in entries for parent in entry.parents})
+
+
+def set_aside(project: Project, name: str, tip: str) -> str:
+    project.store.update(ref := f"{ASIDE}{name}/{tip[:12]}", lambda old: tip)
+    return ref
+
+
 def ledgers(ledger: Ledger, ours: Reading, theirs: Reading) -> Join:
     """Both have the same id, or no good record. The result descends from their tip, so pushing it needs no force."""
     store = ledger.project.store
     good = {entry.oid: entry for entry in (*ours.good, *theirs.good)}
-    heads = sorted(good.keys() - {parent for entry in good.values() for parent in entry.parents})
-    known = theirs.tip is None or theirs.tip in good or any(store.contains(head, theirs.tip) for head in heads)
+    tips = heads(good.values())
+    known = theirs.tip is None or theirs.tip in good or any(store.contains(head, theirs.tip) for head in tips)
     dropped = [each for each in (ours, theirs) if each.tip and each.bad and (each is ours or not known)]
     for each in dropped:
-        store.update(f"{ASIDE}{ledger.ref.rpartition('/')[2]}/{str(each.tip)[:12]}", lambda _, tip=each.tip: tip)  # type: ignore[misc]
+        set_aside(ledger.project, ledger.ref.rpartition("/")[2], str(each.tip))
     fault = next((each.fault for each in dropped), None)
-    if not good or (len(heads) == 1 and not dropped):
-        return Join(heads[0] if good else None, fault)
-    ledger_id = good[heads[0]].record.task
+    if not good or (len(tips) == 1 and not dropped):
+        return Join(tips[0] if good else None, fault)
+    ledger_id = good[tips[0]].record.task
     if not dropped:
-        return Join(ledger.sign(Joined(), ledger_id, heads))
+        return Join(ledger.sign(Joined(), ledger_id, tips))
     # Their bad tip becomes a parent that the record disowns. Ours was never shared, and need not be.
     disowned = [] if known else [str(theirs.tip)]
     repaired = Repaired(set_aside=tuple(str(each.tip) for each in dropped))
-    return Join(ledger.sign(repaired, ledger_id, [*heads, *disowned]), fault)
+    return Join(ledger.sign(repaired, ledger_id, [*tips, *disowned]), fault)
 
 
 def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | None:

@@ -52,9 +52,14 @@ def expected(tasks: Iterable[Task]) -> dict[str, str]:
 
 def is_ours(project: Project, tip: str | None) -> bool:
     try:
-        return tip is not None and signed.Signed(project.store, tip).signer() == project.machine.public
+        signer = signed.Signed(project.store, tip).signer() if tip else None
     except ValueError:
         return False
+    if signer in (None, project.machine.public):
+        return signer is not None
+    from gitloop.trust import keys
+
+    return keys.load("machine", lambda public: public == signer).public == signer  # One that we have since rotated.
 
 
 def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str] = ()) -> None:

@@ -33,6 +33,7 @@ class Change(NamedTuple):
 class Store:
     def __init__(self, repository: pygit2.Repository) -> None:
         pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
+        pygit2.option(Option.SET_CACHE_MAX_SIZE, 16 << 20)
         self.repository = repository
         self.odb = repository.odb
         self.path = Path(repository.path)

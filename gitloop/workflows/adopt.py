@@ -31,6 +31,14 @@ def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
     return submit(project, order._replace(goal=goal, target=target), checkpoint, follows)
 
 
+def pull_request(project: Project, order: Order, number: int) -> Task:
+    from gitloop.workflows.pull_requests import fetch_request
+
+    base, tip, target, title = fetch_request(project, number)
+    order = order._replace(goal=order.goal or title, target=order.target or target)
+    return submit(project, order, ranges.screened(project, base, tip))
+
+
 def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str | None = None) -> Task:
     """Make a task whose first checkpoint is these commits, as they are, and verify it."""
     ledger, task = start.record(project, order, base=checkpoint.base, follows=follows)

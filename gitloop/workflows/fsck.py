@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gitloop.model.errors import NewerFormat, Untrusted
-from gitloop.model.records import File, Repaired
+from gitloop.model.records import Entry, File, Repaired
 from gitloop.model.task import Task
 from gitloop.model.text import listing
-from gitloop.repo import notes, policies, signed, tasks
+from gitloop.repo import joining, notes, policies, signed, tasks
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, Item, Store
 from gitloop.repo.tasks import WORK, Broken, TaskLedger
-
-ASIDE = "refs/loop/aside/"
 
 
 class Problem(NamedTuple):
@@ -67,11 +65,11 @@ def _task(ledger: TaskLedger, repair: bool) -> Iterator[Problem]:
         if not fixed or not ledger.exists or ledger.read().bad:
             return
         task = ledger.load()
-    # A clone that was sent only the proofs never had the logs or the checkpoints.
-    if ledger.project.store.ref(ledger.evidence.ref) or task.clone == ledger.project.clone:
-        if faults := ledger.evidence.faults(task.manifest):
-            what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
-            yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)
+    if faults := ledger.evidence.damaged(task.manifest):
+        what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
+        yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)
+    # A clone that was sent only the proofs never had the checkpoints.
+    if task.clone == ledger.project.clone:
         yield from _checkpoints(ledger.project.store, task, repair)
 
 
@@ -89,15 +87,14 @@ def _checkpoints(store: Store, task: Task, repair: bool) -> Iterator[Problem]:
 def _set_aside(project: Project, name: str, tip: str | None) -> str:
     if tip is None or not project.store.has(tip):
         return "there was nothing to keep"
-    project.store.update(f"{ASIDE}{name}/{tip[:12]}", lambda old: tip)
-    return f"the rest is in {ASIDE}{name}/{tip[:12]}"
+    return f"the rest is in {joining.set_aside(project, name, tip)}"
 
 
 def _repair_ledger(ledger: TaskLedger) -> str:
     project = ledger.project
     with ledger.hold("repair"):
         tip = project.store.ref(ledger.ref)
-        good: dict[str, tuple[str, ...]] = {}
+        good: dict[str, Entry] = {}
         task_id = None
         # What this clone last saw comes first: it decides which task this is, and may hold what was cut off.
         for reading in (ledger.read_at(project.seen(ledger.ref)), ledger.read_at(tip)):
@@ -106,8 +103,8 @@ def _repair_ledger(ledger: TaskLedger) -> str:
             except Broken:
                 continue
             task_id = task_id or task.id
-            good |= {entry.oid: entry.parents for entry in reading.good if task.id == task_id}
-        heads = sorted(good.keys() - {parent for parents in good.values() for parent in parents})
+            good |= {entry.oid: entry for entry in reading.good if task.id == task_id}
+        heads = joining.heads(good.values())
         aside = _set_aside(project, ledger.name, tip) if tip not in good else "nothing was dropped"
         if task_id is None:
             ledger.publish(tip, None)
@@ -118,8 +115,7 @@ def _repair_ledger(ledger: TaskLedger) -> str:
 
 def _repair_evidence(ledger: TaskLedger, faults: list[File]) -> str:
     store, evidence = ledger.project.store, ledger.evidence
-    tip = store.ref(evidence.ref)
-    earlier = [oid for oid, _ in reversed(signed.ancestry(store, tip))] if tip else []
+    earlier = evidence.versions()
     restored = {}
     for file in faults:
         versions = (evidence.read(file, oid) for oid in earlier)

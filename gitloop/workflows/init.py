@@ -94,10 +94,7 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
         hint = f"to put its records away and serve that root: git loop init --server --trust {root} --rejoin"
         raise Untrusted(f"this server's records have the root {held}", hint)
     project.remember("root", root)
-    try:
-        hooks.install(project, tool, ("pre-receive",))
-    except BadInput:
-        pass  # Its last step reads the policy, which a new server does not have yet.
+    hooks.install(project, tool, ("pre-receive",))
     return root
 
 

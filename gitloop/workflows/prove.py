@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gitloop.model import gate
 from gitloop.model.errors import BadInput, LoopError, Untrusted
+from gitloop.model.notes import named
 from gitloop.model.text import counted, one_line
 from gitloop.repo import policies, remotes
 from gitloop.repo.history import History
@@ -45,7 +47,9 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
             f"the policy here is older than {oldest_policy}, or on another line", "an owner restores it: git loop sync"
         )
     tip = ranges.resolve(project, revision)
-    judged = ranges.judge(history, tip, [ranges.resolve(project, since)] if since else [])
+    commits = history.between(tip, [*history.trust.baseline, *([ranges.resolve(project, since)] if since else [])])
+    history.preload(name for oid in commits for name in named(history.commit(oid).message))
+    judged = gate.judge(history, commits, history.trust.policy, history.trust.acknowledged)
     require_whole(history, revision, judged)
     lines = []
     for oid, cover in judged.covers.items():

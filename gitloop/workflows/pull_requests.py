@@ -118,12 +118,14 @@ def issue(project: Project, number: int) -> tuple[str, str]:
     )
 
 
-def fetch_request(project: Project, number: int) -> tuple[str, str, str]:
-    """A pull request's head commit, the branch that it is for, and its title."""
+def fetch_request(project: Project, number: int) -> tuple[str, str, str, str]:
+    """Where a pull request forks, its head, the branch that it is for, and its title."""
     found = forge.fields(project, "pr", "view", str(number), wanted="title,baseRefName,headRefOid")
     remote, kept = merged.code_remote(project, found["baseRefName"]), f"refs/loop-pulls/{number}"
     remote.fetch_refs(remote.name, f"+refs/pull/{number}/head:{kept}")
     if project.store.ref(kept) != found["headRefOid"]:
         raise Refused(f"pull request {number} changed while it was fetched", "run the same command again")
-    merged.fetch_branch(project, found["baseRefName"])
-    return found["headRefOid"], found["baseRefName"], one_line(found["title"], 200)
+    base = project.store.merge_base(merged.fetch_branch(project, found["baseRefName"]), found["headRefOid"])
+    if base in (None, found["headRefOid"]):
+        raise BadInput(f"pull request {number} adds nothing to its branch", "git loop pr triage")
+    return str(base), found["headRefOid"], found["baseRefName"], one_line(found["title"], 200)

@@ -211,7 +211,7 @@ def _notes(ledger: TaskLedger) -> Collection[str]:
 
 def _refresh_notes(project: Project, changed: dict[str, Collection[str]]) -> None:
     if not project.recall("clone"):
-        return None  # `init` is joining, and builds them next.
+        return  # `init` is joining, and builds them next.
     if len(changed) > 50:
         notes.rebuild(project)
         return

@@ -12,7 +12,9 @@ from tests.support.repo import Home
 
 compileall.compile_dir(Path(gitloop.__file__).parent, quiet=1)  # As an installed copy is.
 groups = [
-    each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.name not in ("__main__", "timing")
+    each.name
+    for each in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if each.name not in ("__main__", "timing", "history")
 ]
 print("| Work | Measured | Compared with | Ratio | At most | |\n|---|---|---|---|---|---|")
 for group in sys.argv[1:] or groups:

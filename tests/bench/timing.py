@@ -1,7 +1,11 @@
+import contextlib
 import statistics
 import sys
+import threading
 import time
 from typing import NamedTuple
+
+import psutil
 
 from tests.support.repo import Repo
 
@@ -47,3 +51,15 @@ def floor(repo: Repo):
 
 def many_files(count):
     return {f"pkg{number // 100}/file{number}.txt": f"line {number}\n" * 20 for number in range(count)}
+
+
+def peak_megabytes(repo, *args):
+    """Of `git loop ARGS` and its children together, with the pages that they share counted once."""
+    command, peak = repo.spawn(*args), 0
+    threading.Thread(target=command.stdout.read, daemon=True).start()
+    top = psutil.Process(command.pid)
+    while command.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_full_info().pss for each in (top, *top.children(recursive=True))))
+        time.sleep(0.02)
+    return peak / 2**20

@@ -53,7 +53,9 @@ def test_policy_can_ask_for_two_auditors_other_than_the_starter(team):
     one.git("push", "-q")
 
 
-@pytest.mark.parametrize("kind", [("-t", "rsa", "-b", "2048"), ("-t", "ecdsa", "-b", "256"), ("-t", "ecdsa", "-b", "521")])
+@pytest.mark.parametrize(
+    "kind", [("-t", "rsa", "-b", "2048"), ("-t", "ecdsa", "-b", "256"), ("-t", "ecdsa", "-b", "521")]
+)
 def test_the_usual_ssh_keys_can_decide_and_stock_git_agrees(repo, kind):
     key = repo.home.path / "id"
     repo.run("ssh-keygen", "-q", *kind, "-N", "", "-f", key)

@@ -34,7 +34,10 @@ def test_a_third_clone_proves_a_squashed_task_and_names_the_bots_commit(team):
 
         ci = team.clone("ci")
         report = ci.json("gate", "--trust", team.root, status=1)
-        assert [(each["commit"], each["task"], each["covered"]) for each in report["commits"]] == [(squashed, "fix", True), (bots, None, False)]
+        assert [(each["commit"], each["task"], each["covered"]) for each in report["commits"]] == [
+            (squashed, "fix", True),
+            (bots, None, False),
+        ]
         assert report["commits"][0]["accepted_by"] == ["auditor@example.com"] and not report["checked"]
         assert not (ci.home.path / ".config").exists() and not ci.git("for-each-ref", "refs/loop/")
         ci.loop("gate", "--trust", team.root, "--since", bots)
@@ -72,7 +75,9 @@ def test_a_clone_never_begins_a_rival_ledger_by_accident(team):
 
 def test_another_clone_resumes_and_lands_what_one_began(team):
     other = team.join("other")
-    team.owner.task("fix", "echo half >> src/app.txt", "--check", "grep -c half src/app.txt | grep -q 2", "--max-rounds=1", status=1)
+    team.owner.task(
+        "fix", "echo half >> src/app.txt", "--check", "grep -c half src/app.txt | grep -q 2", "--max-rounds=1", status=1
+    )
     team.owner.loop("sync")
     other.loop("sync")
     other.loop("extend", "fix", "--rounds=1", "--run")
@@ -168,14 +173,19 @@ def test_a_push_takes_its_proof_along_and_nothing_else(team):
         one.git(*dry)
     assert records(team.server) == before
     one.git("push", "-q")
-    assert team.server.git("for-each-ref", "--format=%(refname)", "refs/loop").split() == ["refs/loop/policy", "refs/loop/tasks/fix"]
+    assert team.server.git("for-each-ref", "--format=%(refname)", "refs/loop").split() == [
+        "refs/loop/policy",
+        "refs/loop/tasks/fix",
+    ]
     assert team.clone("ci").json("gate", "--trust", team.root)["checked"]
     team.join("other").loop("fsck")
 
 
 def test_records_ride_on_a_branch_when_the_host_refuses_other_refs(home):
     repo = home.project()
-    repo.origin.write({"hooks/update": '#!/bin/sh\ncase $1 in refs/heads/*) ;; *) echo "branches only"; exit 1 ;; esac\n'})
+    repo.origin.write(
+        {"hooks/update": '#!/bin/sh\ncase $1 in refs/heads/*) ;; *) echo "branches only"; exit 1 ;; esac\n'}
+    )
     (repo.origin.path / "hooks/update").chmod(0o755)
     root = repo.json("init", "--check", "true")["root"]
     assert "loop-records" in repo.loop("sync").stderr
@@ -198,7 +208,9 @@ def test_records_can_go_to_a_remote_of_their_own(repo, home):
     repo.land("fix")
     repo.git("push", "-q")
     assert vault.git("for-each-ref", "refs/loop/tasks") and not repo.origin.git("for-each-ref", "refs/loop")
-    assert "no remote holds its ledger" in Home(home.path.parent / "new").clone(repo.origin).loop("init", status=1).stderr
+    assert (
+        "no remote holds its ledger" in Home(home.path.parent / "new").clone(repo.origin).loop("init", status=1).stderr
+    )
 
 
 def test_clones_that_sync_at_once_converge(team):
@@ -233,7 +245,9 @@ def test_any_order_of_writes_and_syncs_converges_and_loses_no_record(team, seed)
         written |= set(repo.git("rev-list", "--glob=refs/loop/tasks/*", "refs/loop/policy").split())
     for repo in (*clones, *clones[:2]):
         repo.loop("sync")
-    states = [[(task["name"], task["state"], task["feedback"]) for task in repo.json("status")["tasks"]] for repo in clones]
+    states = [
+        [(task["name"], task["state"], task["feedback"]) for task in repo.json("status")["tasks"]] for repo in clones
+    ]
     assert states[0] == states[1] == states[2]
     for repo in clones:
         assert records(repo) == records(team.server)

@@ -11,6 +11,7 @@ from gitloop.workflows.start import Order
 @define("adopt", "Work")
 @options.name
 @click.argument("revision", default="HEAD", metavar="[REV]")
+@click.option("--pr", type=options.COUNT, metavar="N", help="Take the commits of this pull request.")
 @click.option("--goal", default="", help="What the commits are for; by default, the last one's subject.")
 @options.together(options.scope, options.check, options.base, options.network)
 @click.option("--land", is_flag=True, help="Accept and land it if it passes.")
@@ -18,6 +19,7 @@ from gitloop.workflows.start import Order
 def command(
     name: str,
     revision: str,
+    pr: int | None,
     goal: str,
     scope: tuple[str, ...],
     checks: tuple[str, ...],
@@ -31,7 +33,7 @@ def command(
     """Make a task of existing commits, and verify it. They land as they are."""
     project = opened(no_sandbox)
     order = Order(name, goal, scope=scope, checks=checks, target=base, worker=Worker(network=network))
-    task = adopt.adopt(project, order, revision)
+    task = adopt.pull_request(project, order, pr) if pr else adopt.adopt(project, order, revision)
     try:
         if land:
             adopt.accept_and_land(project, task, override=override, allow_test_changes=allow_test_changes)

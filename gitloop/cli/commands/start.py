@@ -12,12 +12,13 @@ from gitloop.workflows.start import Order, start
 
 @define("start", "Work")
 @options.name
-@click.argument("goal")
+@click.argument("goal", default="", metavar="GOAL")
 @options.scope
 @options.check
 @options.base
 @click.option("--after", multiple=True, metavar="TASK", help="Build on this task's checkpoint, and land after it.")
 @options.worker
+@click.option("--issue", type=COUNT, metavar="N", help="Take the brief, and if need be the goal, from this issue.")
 @click.option("--brief", metavar="FILE", help="More for the worker and the auditor; see git loop brief.")
 @click.option(
     "--attach",
@@ -38,11 +39,17 @@ from gitloop.workflows.start import Order, start
 def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **o: Any) -> Reply:
     """Begin a task, with a branch and a worktree of its own."""
     project = opened(no_sandbox)
+    # A blank is refused, where an empty string would mean that no brief was given.
+    brief = (read_text(o["brief"]) or " ") if o["brief"] else ""
+    if o["issue"]:
+        from gitloop.workflows.pull_requests import issue
+
+        title, report = issue(project, o["issue"])
+        goal, brief = goal or title, f"{brief}\n\n{report}"
     order = Order(
         name,
         goal,
-        # A blank is refused, where an empty string would mean that no brief was given.
-        brief=(read_text(o["brief"]) or " ") if o["brief"] else "",
+        brief=brief,
         attachments=o["attach"],
         scope=o["scope"],
         checks=o["checks"],
