@@ -19,7 +19,8 @@ _COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.pyx", "*.pxd", "*.rs")
 
 # What, in each manifest, makes an install build, copy or run the project's own code.
 _OWN_CODE = {
-    "package.json": r'"((pre|post)?(install|prepare)|prepublish)"\s*:\s*"(?!(husky|lefthook)( install)?")|"file:',
+    "package.json": r'"((pre|post)?(install|prepare)|prepublish)"\s*:\s*"'
+    r'(?!(husky|lefthook)( install)?"|not-in-publish \|\| [^&;"]*")|"file:',
     "binding.gyp": r"",
     "pyproject.toml": r"backend-path|cmdclass|force-include|\.hooks\.(?!vcs)|poetry\.build|mesonpy|scikit.build|file:"
     r"|(?m:^build *=)|\{(?![^}]*(editable|develop) *= *true)[^}]*\bpath *=",

@@ -98,6 +98,9 @@ def _node(project: _Project) -> _Suite | None:
         check += (" --" if tool == "npm" else "") + (" --verbose" if runner[1] == "jest" else " --reporter=verbose")
     # Without CI, react-scripts watches for changes and never ends.
     variables = "CI=true " if "react-scripts" in script else ""
+    # Early nyc insists on writing to the home folder, which the sandbox keeps read-only.
+    if re.match(r"[~^]?(\d|1[01])\.", str(project.table("package.json", "devDependencies").get("nyc"))):
+        variables = f'export HOME="$(mktemp -d)"; {variables}'
     return _Suite(tool, check, setup, rf"\b{tool} (run )?test\b", variables)
 
 

@@ -18,6 +18,7 @@ def inputs(command, files):
         ("UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen && uv pip install --python .venv pytest", {"uv.lock": ""}),
         (f"{PIP} -e '.[test]' pytest", {"setup.py": "import os\nfrom setuptools import setup"}),
         (f"{PIP} -r deps/all.txt", {"deps/all.txt": "-r pins.txt\n-e .", "deps/pins.txt": "six==1.0  # via ./a"}),
+        ("npm ci", {"package.json": '{"scripts": {"prepublish": "not-in-publish || npm run build"}}'}),
         ("cargo fetch", {"Cargo.toml": ""}),
     ],
 )

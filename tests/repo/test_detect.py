@@ -79,6 +79,12 @@ def test_an_audit_after_the_tests_is_left_out_since_it_needs_the_network():
     assert found(files, "npm").checks == {"test": "npm run pretest --if-present && npm test --ignore-scripts"}
 
 
+def test_only_early_nyc_gets_a_home_folder_of_its_own():
+    for version, check in (("^10.3.2", 'export HOME="$(mktemp -d)"; npm test'), ("^15.1.0", "npm test")):
+        manifest = json.dumps({"scripts": {"test": "nyc tape"}, "devDependencies": {"nyc": version}})
+        assert found({"package.json": manifest}, "npm").checks == {"test": check}
+
+
 def test_a_make_target_that_needs_the_network_gives_way():
     files = {"Makefile": "test:\n\ttox\n", "test_calc.py": PYTEST_STYLE}
     assert found(files, "make", "python3").checks == {"test": "python3 -m pytest"}
