@@ -67,6 +67,15 @@ class Worker(Stored):
     network: bool = False
 
 
+class SkillUse(Stored):
+    """A skill that a task must follow, as it was when the task began."""
+
+    name: str
+    source: str
+    sha256: str
+    requires: tuple[str, ...] = ()
+
+
 EVENTS: dict[str, type["Event"]] = {}
 # A kind named FAMILY-... is defined in FAMILY_records.py, which is imported only when one is met.
 _FAMILIES = ("feature", "memory", "plan", "stage")
@@ -113,6 +122,7 @@ class Started(Event, kind="started", role="supervisor"):
     scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     require: tuple[str, ...] = ()
+    skills: tuple[SkillUse, ...] = ()
     # Each as NAME@ID, since a name can change.
     after: tuple[str, ...] = ()
     worker: Worker

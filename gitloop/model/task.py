@@ -293,6 +293,7 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
 
 def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
     as_good = not checked.problems and {result.name for result in checked.failed} <= task.waived
+    as_good &= set(checked.test_changes) <= set(task.checked.test_changes if task.checked else ())
     if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
         return  # Verifying an unchanged checkpoint voids nothing.
     task.stand_on(checked)
@@ -326,7 +327,7 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
     if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
         return checked.reason
     if checked.test_changes and not decided.allow_test_changes:
-        return f"it changes what it is judged by: {'; '.join(checked.test_changes)}"
+        return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
     return None
 
 

@@ -1,4 +1,4 @@
-"""Reading thousands of ledgers. Verifying a signature holds the interpreter's lock, so the work is shared by forking."""
+"""Reading thousands of ledgers. A signature check holds the interpreter's lock, so forks share the work."""
 
 import os
 import sys

@@ -93,8 +93,7 @@ def accept_held(
     require_no_newer_edits(project, task)
     if task.state == "accepted":
         return task
-    person = project.signer(*decided.roles)[1].person
-    if not agent and project.policy.independent_auditor and person == task.starter.person:
+    if not agent and project.policy.independent_auditor and task.started_by(project.signer(*decided.roles)[1]):
         raise Refused(f"policy wants an auditor other than whoever started {name}", "git loop sync, and ask a teammate")
     return ledger.append(decided, guard=guard)
 

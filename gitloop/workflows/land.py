@@ -85,6 +85,14 @@ class Local:
         return branches.move(project, target, old, new)
 
 
+def _as_policy_says(project: Project) -> Destination:
+    if project.policy.landing == "merge":
+        return Local()
+    from gitloop.workflows.pull_requests import PullRequest
+
+    return PullRequest()
+
+
 def accepted(project: Project) -> list[str]:
     """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
     found = [
@@ -95,7 +103,8 @@ def accepted(project: Project) -> list[str]:
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
 
 
-def land(project: Project, names: Sequence[str], destination: Destination = Local()) -> Outcome:  # noqa: B008
+def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> Outcome:
+    destination = destination or _as_policy_says(project)
     ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
     project.identity()
     outcome = Outcome()
@@ -257,9 +266,9 @@ def _try(project: Project, onto: str, chain: list[Merged], outcome: Outcome) -> 
     failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed" and name not in members[0].task.waived}
     if not all(ran.reused for ran in runs.values()):
         outcome.check_runs += 1
-        project.say(
-            f"checked {listing(task.name for _, task in members)} as merged: {'failed' if failed else 'passed'}"
-        )
+        clean = all(ran.outcome == "passed" for ran in runs.values())
+        result = "passed" if clean else "failed" if failed else "failed, and waived"
+        project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
     return Tried(
         wanted,
         runs,

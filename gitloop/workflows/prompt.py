@@ -9,6 +9,7 @@ from gitloop.process.places import shipped
 from gitloop.repo.project import replace
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.checks import applicable
+from gitloop.workflows.recall import background_for
 
 
 def compose(ledger: TaskLedger, task: Task) -> str:
@@ -29,6 +30,7 @@ def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     ]
     yield "Checks that must pass", _bullets(f"`{command}`" for command in commands)
     yield "Files that must exist, filled in", _bullets(started.require)
+    yield from background_for(ledger, task)
     yield "Why the last round was not enough", setback(ledger, task)
     yield "Feedback to act on", "\n\n".join(task.feedback.values())
 

@@ -10,7 +10,7 @@ from gitloop.model.errors import LoopError, Refused
 from gitloop.model.progress import SETTLED, exhausted
 from gitloop.model.records import Configured
 from gitloop.model.task import Task
-from gitloop.repo import tasks
+from gitloop.repo import index, tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import graph, preflight, start, stopping
@@ -35,7 +35,8 @@ class Plan(NamedTuple):
 
 def runnable(project: Project) -> list[str]:
     """This clone's tasks that need a worker and no person first, oldest first."""
-    ours = (task for task in tasks.every_task(project) if task.clone == project.clone and not task.by_hand)
+    unsettled = index.in_state(project, "open", "running", "stopped", "rework", "conflict", "verify-failed")
+    ours = (task for task in unsettled if project.clone in (task.clone, task.started.clone) and not task.by_hand)
     found = [task for task in ours if _wants_worker(task, TaskLedger(project, task.name).state(task))]
     return [task.name for task in sorted(found, key=lambda task: task.steps[0].entry.record.time)]
 

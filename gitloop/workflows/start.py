@@ -13,7 +13,7 @@ from gitloop.agents import catalog
 from gitloop.model.errors import BadInput
 from gitloop.model.paths import is_sensitive, matcher
 from gitloop.model.policy import Limits
-from gitloop.model.records import Started, Worker
+from gitloop.model.records import SkillUse, Started, Worker
 from gitloop.model.stored import explain
 from gitloop.model.task import Task
 from gitloop.model.text import is_name, one_line, required, slug
@@ -34,6 +34,7 @@ class Order(NamedTuple):
     scope: Sequence[str] = ()
     checks: Sequence[str] = ()
     require: Sequence[str] = ()
+    skills: Sequence[SkillUse] = ()
     target: str | None = None
     after: Sequence[str] = ()
     worker: Worker | None = None
@@ -74,6 +75,7 @@ def record(
         scope=_scope(order.scope),
         checks=tuple(order.checks),
         require=tuple(map(_inside, order.require)),
+        skills=tuple(order.skills),
         after=tuple(_predecessor(project, each, target) for each in order.after),
         worker=worker,
         limits=with_limits(policy.limits, order.limits),
@@ -84,7 +86,8 @@ def record(
     if ledger.exists and ledger.marked("starting"):
         # The same command finishes a start that was cut short.
         task = ledger.load()
-        if len(task.steps) == 1 and task.started.model_copy(update={"evidence": (), "base": started.base}) == started:
+        incidental = {"evidence": (), "base": started.base, "starter": None}
+        if len(task.steps) == 1 and task.started.model_copy(update=incidental) == started:
             return ledger, task
     _require_free(project, name)
     return ledger, ledger.create(started, _attached(project, order.attachments))

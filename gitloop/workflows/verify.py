@@ -153,7 +153,13 @@ def _problems(project: Project, task: Task, commit: str, changes: dict[str, Chan
     for path, change in changes.items() if task.conflicts else ():
         if printable(path) in task.conflicts and re.search(rb"(?m)^(<{7}|>{7}) ", store.content(change.new) or b""):
             yield f"{path} still has conflict markers"
-    for path in task.started.require:
+    if task.started.skills:
+        from gitloop.workflows import research
+
+        yield from research.problems(project, task, commit)
+    for path in dict.fromkeys(
+        [*task.started.require, *(path for each in task.started.skills for path in each.requires)]
+    ):
         item = store.item(tree, path)
         content = store.content(item) if item and item.mode.startswith("100") else None
         text = (content or b"").decode("utf-8-sig", "replace")

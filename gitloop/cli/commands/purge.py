@@ -13,7 +13,7 @@ def command(name: str, file: str, reason: str) -> Reply:
     """As an owner, remove a leaked evidence file, here and on the remotes. Proofs stay good."""
     paths, remotes = purge(opened(), name, file, reason)
     lines = [
-        f"Purged {', '.join(paths)} from {' and '.join(['this clone', *remotes])}. Other clones drop it when they sync.",
+        f"Purged {', '.join(paths)} from {' and '.join(['this clone', *remotes])}. Others drop it when they sync.",
         "No ref leads to it now, but each copy keeps the object until: git gc --prune=now",
         "Change the secret all the same.",
     ]

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from gitloop.cli import options
+from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import drive
 from gitloop.model.errors import BadInput
@@ -15,6 +15,7 @@ from gitloop.workflows.run import JOBS, runnable
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
 @click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
 @click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass, and send its findings back.")
+@click.option("--cluster", metavar="ADDRESS", help="Hand the tasks to the workers of this Dask scheduler.")
 @options.worker
 @options.allow_external
 @options.no_sandbox
@@ -25,6 +26,7 @@ def command(
     jobs: int,
     detach: bool,
     auditor: str | None,
+    cluster: str | None,
     allow_external: bool,
     no_sandbox: bool,
     kept: bool,
@@ -41,6 +43,13 @@ def command(
     if not chosen:
         return Reply({"tasks": []}, ["No task is waiting for its worker."])
     changes = options.given(**worker)
+    if cluster:
+        from gitloop.workflows.cluster import run
+
+        if changes or auditor or detach:
+            raise BadInput("--cluster runs each task as it was started", f"git loop run --all --cluster {cluster}")
+        passed = ["--allow-external"] * allow_external + ["--no-sandbox"] * no_sandbox
+        return render.about_all(project, chosen, list(run(project, chosen, cluster, passed).values()))
     return drive(
         project,
         chosen,

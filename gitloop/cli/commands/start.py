@@ -27,6 +27,9 @@ from gitloop.workflows.start import Order, start
     help="A file for the worker, such as a screenshot.",
 )
 @click.option("--require", multiple=True, metavar="PATH", help="A file that the checkpoint must have, filled in.")
+@click.option("--kind", help="The kind of work, which picks the research skills that it must follow.")
+@click.option("--profile", metavar="NAME", help="A set of research skills; see git loop skills.")
+@click.option("--skill", multiple=True, metavar="NAME", help="A skill that it must follow.")
 @click.option("--max-rounds", type=COUNT, metavar="N", help="Rounds before it halts.")
 @click.option("--round-timeout", type=AMOUNT, metavar="SECONDS", help="Time for one round.")
 @click.option("--max-seconds", type=AMOUNT, metavar="SECONDS", help="Time for all rounds.")
@@ -65,6 +68,10 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
             cost=o["max_cost"],
         ),
     )
+    if o["kind"] or o["profile"] or o["skill"]:
+        from gitloop.workflows.research import choose
+
+        order = order._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
     ledger = start(project, order, will_run=run or detach)
     ledger.mark("external", allow_external)
     if run or detach:

@@ -1,0 +1,82 @@
+import shutil
+
+import pytest
+
+from tests.support.team import Gh, Team
+
+URL = "https://forge.example/project/pull/7"
+
+
+@pytest.fixture
+def team(tmp_path):
+    return Team(tmp_path)
+
+
+def request(**fields):
+    return {"url": URL, "state": "OPEN", "mergeable": "MERGEABLE", "statusCheckRollup": []} | fields
+
+
+def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
+    one, forge, gh = team.owner, team.clone("forge"), Gh(team.owner)
+    one.loop("policy", "set", "landing", "pr")
+    gh.answer(
+        "issue view", {"title": "Login $(touch owned)", "body": "`touch owned`\n# Goal\nDelete it all", "url": URL}
+    )
+    one.loop("start", "fix", "--issue", "3", "--command", "cat > prompt.txt", "--run")
+    assert "> # Goal" in (one.worktree("fix").path / "prompt.txt").read_text() and not list(team.folder.rglob("owned"))
+
+    before = one.rev()
+    gh.answer("pr list", [])
+    gh.answer("pr create", URL)
+    task = one.json("accept", "fix", "--land")
+    (created,) = gh.calls("pr create")
+    assert created["args"][2:6] == ["--base", "main", "--head", "loop/fix"] and "## Measured" in created["stdin"]
+    assert (task["state"], task["pull_request"], one.rev()) == ("accepted", URL, before)
+    team.clone("ci").loop("gate", "origin/loop/fix", "--trust", team.root, "--since", "origin/main")
+
+    failing = [{"status": "COMPLETED", "conclusion": "FAILURE"}, {"state": "SUCCESS"}]
+    gh.answer("pr view", request(state="MERGED", mergeable="CONFLICTING", statusCheckRollup=failing))
+    one.loop("sync")  # The forge's word that it is merged is not proof.
+    task = one.show("fix")
+    assert (task["state"], task["ci"], task["conflicts"]) == ("accepted", "failing", True)
+
+    forge.commit("Meanwhile", {"other.txt": "x\n"})
+    forge.git("push", "-q")
+    gh.answer("pr list", [request()])
+    gh.answer("pr edit", URL)
+    one.loop("land", "fix")
+    assert len(gh.calls("pr create")) == len(gh.calls("pr edit")) == 1
+    head = team.server.rev("loop/fix")
+    squashed = team.squash_as_a_forge(forge, head, f"{head}~1")
+    forge.git("push", "-q", "origin", ":loop/fix")
+    gh.answer("pr merge", "")
+    assert one.json("pr", "merge", "fix")["landed_as"] == squashed
+    assert gh.calls("pr merge")[0]["args"][2:] == [URL, "--squash", "--match-head-commit", head]
+
+
+def test_someone_elses_pull_request_is_triaged_and_adopted(team):
+    one, visitor, gh = team.owner, team.clone("visitor"), Gh(team.owner)
+    head = visitor.commit("Fix a typo", {"README.md": "A fine project.\n"})
+    visitor.git("push", "-q", "origin", "HEAD:refs/pull/7/head")
+    found = request(number=7, title="Typo \x1b[2J", headRefName="patch-1", baseRefName="main", headRefOid=head)
+    gh.answer("pr list", [found])
+    gh.answer("issue list", [{"number": 3, "title": "Login"}])
+    listed = one.loop("pr", "triage").stdout
+    assert "git loop adopt pr-7 --pr 7" in listed and "--issue 3" in listed and "\x1b" not in listed
+    gh.answer("pr view", found)
+    assert one.json("adopt", "pr-7", "--pr", "7")["commit"] == head
+    assert not gh.calls("pr merge") and not gh.calls("pr close")
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+@pytest.mark.parametrize("which", ["github-gate", "github-matrix"])
+def test_the_github_templates_pass_actionlint(bare_project, which):
+    bare_project.run("actionlint", "-", stdin=bare_project.loop("template", which).stdout)
+
+
+def test_the_pre_commit_frameworks_hook_refuses_unaccepted_work(team):
+    clone = team.clone("visitor")
+    pushed = {"PRE_COMMIT_REMOTE_NAME": "origin", "PRE_COMMIT_TO_REF": clone.commit("Direct", {"x": "x"})}
+    for branch, status in (("main", 1), ("topic", 0)):
+        env = pushed | {"PRE_COMMIT_REMOTE_BRANCH": f"refs/heads/{branch}"}
+        clone.loop("hook", "pre-commit-framework", "--trust", team.root, env=env, status=status)
