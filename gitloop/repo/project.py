@@ -167,7 +167,9 @@ class Project:
         root = self.user_checkout.checkout
         if not root or not (root / ".worktreeinclude").is_file():
             return {}
-        listed = self.user_checkout.items("ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude")
+        patterns = (root / ".worktreeinclude").read_text("utf-8-sig", "surrogateescape").splitlines()
+        wanted = [f"--exclude={each}" for each in map(str.rstrip, patterns) if each and not each.startswith("#")]
+        listed = self.user_checkout.items("ls-files", "-z", "--others", "--ignored", *wanted) if wanted else []
         return {path: root / path for path in listed if (root / path).is_file()}
 
     @cached_property

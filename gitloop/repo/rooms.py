@@ -17,6 +17,7 @@ from posixpath import basename
 from gitloop.model.errors import Refused
 from gitloop.process import locks
 from gitloop.process.jobs import Confinement
+from gitloop.process.sandbox import credentials
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project, replace
 from gitloop.repo.worktrees import copy_into, delete
@@ -95,7 +96,7 @@ class Room:
         replace(scratch / "HEAD", f"{base}\n".encode())
         replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
         # A remote's URL can carry a token, and the hook may run the worker's code.
-        config = self.project.redactor.text((real / "config").read_text(errors="surrogateescape"))
+        config = credentials.cleaned((real / "config").read_text(errors="surrogateescape"), {})
         replace(scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {_quoted(self.path)}\n"))
         shutil.copy2(self.gitdir / "index", scratch / "index")
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))

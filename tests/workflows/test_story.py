@@ -21,7 +21,7 @@ def writing(comparison):
 @pytest.mark.parametrize("client", ["codex", "claude"])
 def test_a_real_agent_fails_then_resumes_its_conversation_and_passes(home, client):
     repo = home.project(files={"tokens.py": "def is_valid(now, expires): return True\n", "test_tokens.py": TESTS})
-    repo.loop("init", "--check", "python -m pytest -q")
+    repo.loop("init", "--check", "python -m pytest -q", "--setup", "true")
     script = [writing("<="), report(summary="First try."), writing("<"), report(summary="Second try.")]
     start = ["git", "loop", "start", "fix", "Reject expired tokens", "--scope", "tokens.py", "--run"]
 

@@ -109,7 +109,7 @@ def _provide_cache(
         caches.bring_settings(env, cache)
         view.add("write", [cache])
         return caches.variables(env, cache, cache, fills=True)
-    if cache and os.path.isdir(cache) and os.listdir(cache):
+    if cache and os.path.isdir(cache):
         orders["copy"] = (cache, throwaway)
         view.add("write", [cache], source=throwaway)
         return caches.variables(env, cache, cache, fills=False)
