@@ -65,6 +65,9 @@ class Policy(Setting):
     checks: dict[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Check] = Field(default_factory=dict)
     allow_sensitive: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
+    # For commands that come from a plan, graph or packet.
+    allow_commands: tuple[Line, ...] = ()
+    deny_commands: tuple[Line, ...] = ()
     ship: str = ""
     landing: Literal["merge", "pr"] = "merge"
     acceptances: PositiveInt = 1

@@ -1,0 +1,234 @@
+"""JSON and YAML files as people and models save them, read into models. Errors name the file, line and field."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from gitloop.model.errors import BadInput
+from gitloop.model.stored import Stored
+from gitloop.model.text import listing, one_line
+
+SIZE_LIMIT = 1 << 20
+DEPTH_LIMIT = 32
+# Counted with every alias expanded.
+VALUE_LIMIT = 100_000
+
+# A place in a document: ("nodes", 2, "id").
+Place = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+_FENCE = re.compile(r"(?ms)^(`{3,}|~{3,})[ \t]*(\w*)[^\n]*\n(.*?)^\1[ \t]*$")
+_EXPECTED = {"tuple_type": "a list", "list_type": "a list", "model_type": "a mapping", "string_type": "text"}
+
+
+class Form(Stored):
+    """Part of a document. Names and choices may have any letter case, an empty field counts as absent, one item may
+    stand for a list of one, and unknown fields are kept."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_written(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        fields, tidy = _fields(cls), {}
+        for key, value in data.items():
+            name, is_list, choices = fields.get(_plain(key), (key, False, {}))
+            if name in tidy:
+                raise ValueError(f"{name} is given twice")
+            if value is not None:
+                value = choices.get(value.strip().lower(), value) if isinstance(value, str) else value
+                tidy[name] = [value] if is_list and isinstance(value, str) else value
+        return tidy
+
+
+@cache
+def _fields(model: type[BaseModel]) -> dict[str, tuple[str, bool, dict[str, str]]]:
+    fields = {}
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        choices = {str(each).lower(): each for kind in kinds if get_origin(kind) is Literal for each in get_args(kind)}
+        for spelling in getattr(field.validation_alias, "choices", None) or [field.alias or name]:
+            fields[_plain(spelling)] = field.alias or name, get_origin(field.annotation) in (tuple, list), choices
+    return fields
+
+
+def _plain(key: str) -> str:
+    """dependsOn, depends-on and Depends_On are all depends_on."""
+    return re.sub(r"[-_ ]", "", key).lower()
+
+
+class Source:
+    """Where each value of one file stands."""
+
+    def __init__(self, name: str, hint: str) -> None:
+        self.name, self.hint = name, hint
+        self.lines: dict[Place, int] = {(): 1}
+
+    def at(self, *place: str | int) -> str:
+        """FILE:LINE of that value or, if it is absent, of what should hold it."""
+        place = tuple(_plain(part) if isinstance(part, str) else part for part in place)
+        known = (place[:length] for length in range(len(place), -1, -1) if place[:length] in self.lines)
+        return f"{self.name}:{self.lines[next(known)]}"
+
+    def describe(self, place: Place, problem: str) -> str:
+        return f"{self.at(*place)}: {field_name(place)}{': ' if place else ''}{problem}"
+
+    def refuse(self, line: int, problem: str) -> BadInput:
+        return BadInput(f"{self.name}:{line}: {problem}", self.hint)
+
+
+class Document(NamedTuple, Generic[M]):
+    value: M
+    # Each as "FILE:LINE: field".
+    unknown: tuple[str, ...]
+    source: Source
+
+
+def field_name(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{one_line(part, 40)}" for part in place).lstrip(".")
+
+
+def load(model: type[M], text: str, name: str, hint: str = "correct the file, and try again") -> Document[M]:
+    """Raises BadInput. `name` is the file's, for messages. Plain values reach `model` as text: the id 1.10 stays."""
+    source = Source(name, hint)
+    if len(text) > SIZE_LIMIT:
+        raise BadInput(f"{name} is longer than {SIZE_LIMIT:,} characters", "shorten it")
+    text = _unfenced(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), source)
+    data = _parse(text, source)
+    if data is None:
+        raise source.refuse(1, "it is empty")
+    try:
+        value = model.model_validate(data)
+    except ValidationError as error:
+        problems = [source.describe(each["loc"], _expected(each)) for each in error.errors()[:10]]
+        raise BadInput("\n".join(problems), hint) from error
+    return Document(value, tuple(f"{source.at(*place)}: {field_name(place)}" for place in _unknown(value, ())), source)
+
+
+def _expected(error: Any) -> str:
+    if error["type"] == "missing":
+        return "this field is required"
+    wanted = _EXPECTED.get(error["type"])
+    message = f"expected {wanted}" if wanted else error["msg"].removeprefix("Value error, ")
+    given = f", not {one_line(error['input'], 40)!r}" if isinstance(error["input"], str) else ""
+    return re.sub(r"^\w+ should (be )?", lambda found: "expected " if found[1] else "it should ", message) + given
+
+
+def _unknown(value: object, place: Place) -> Iterator[Place]:
+    if isinstance(value, BaseModel):
+        yield from ((*place, name) for name in value.model_extra or ())
+        for name in type(value).model_fields:
+            yield from _unknown(getattr(value, name), (*place, name))
+    elif isinstance(value, tuple | list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unknown(item, (*place, key))
+
+
+def _unfenced(text: str, source: Source) -> str:
+    """What a Markdown fence holds, on the lines where it stood."""
+    fences = [each for each in _FENCE.finditer(text) if each[2].lower() in ("", "json", "jsonc", "yaml", "yml")]
+    fences = [each for each in fences if each[2]] or fences
+    lines = [text.count("\n", 0, each.start(3)) for each in fences[:8]]
+    if len(fences) > 1:
+        raise source.refuse(lines[1], f"there are fenced blocks on lines {listing(map(str, lines))}; keep only one")
+    return "\n" * lines[0] + fences[0][3] if fences else text
+
+
+def _parse(text: str, source: Source) -> Any:
+    """JSON is read as the YAML that it is, but for the tabs and surrogate pairs that only JSON has."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    if text.lstrip().startswith(("{", "[")):
+        text = text.replace("\t", " ")
+    try:
+        events = YAML(typ="safe", pure=True).parse(text)
+        documents = [_Reader(events, source).value(next(events), ()) for event in events if _is(event, "DocumentStart")]
+    except (YAMLError, ValueError, OverflowError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        problem = one_line(getattr(error, "problem", None) or str(error), 200)
+        raise source.refuse(line + 1, f"it is not valid JSON or YAML: {problem}") from error
+    documents = [each for each in documents if each is not None]
+    if len(documents) > 1:
+        raise source.refuse(source.lines[()], "a second document begins here; keep only one")
+    return next(iter(documents), None)
+
+
+def _is(event: object, kind: str) -> bool:
+    return type(event).__name__ == f"{kind}Event"
+
+
+class _Reader:
+    """Builds values from the parser's events, so that a limit stops it at once and no tag constructs anything."""
+
+    def __init__(self, events: Iterator[Any], source: Source) -> None:
+        self.events, self.source = events, source
+        self.values = self.characters = self.deepest = 0
+        # Each anchor's value, with what it adds to those three.
+        self.anchors: dict[str, tuple[Any, int, int, int]] = {}
+
+    def value(self, event: Any, place: Place) -> Any:
+        line = event.start_mark.line + 1
+        self.source.lines[place] = self.source.lines.get(place, line) if place else line
+        if _is(event, "Alias"):
+            if event.anchor not in self.anchors:
+                raise self.source.refuse(line, f"*{one_line(event.anchor)} names no anchor; put a pattern in quotes")
+            value, values, characters, depth = self.anchors[event.anchor]
+            self._count(line, values, characters, len(place) + depth)
+            return value
+        if event.tag:
+            raise self.source.refuse(line, f"{one_line(str(event.tag))} is read as a YAML tag; put the text in quotes")
+        values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, 0
+        self._count(line, 1, len(getattr(event, "value", "")), len(place))
+        value = self._scalar(event) if _is(event, "Scalar") else self._collection(event, place)
+        if event.anchor:
+            added = self.values - values, self.characters - characters, self.deepest - len(place)
+            self.anchors[event.anchor] = value, *added
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def _count(self, line: int, values: int, characters: int, depth: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > DEPTH_LIMIT:
+            raise self.source.refuse(line, f"it is nested more than {DEPTH_LIMIT} deep")
+        if self.values > VALUE_LIMIT or self.characters > SIZE_LIMIT:
+            limits = f"{VALUE_LIMIT:,} values or {SIZE_LIMIT:,} characters"
+            raise self.source.refuse(line, f"it has more than {limits}, counting what aliases repeat")
+
+    def _scalar(self, event: Any) -> str | None:
+        if not event.style and event.value in ("", "~", "null", "Null", "NULL"):
+            return None
+        return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+    def _collection(self, start: Any, place: Place) -> Any:
+        items: list[Any] = []
+        pairs: dict[str, Any] = {}
+        while not (_is(event := next(self.events), "SequenceEnd") or _is(event, "MappingEnd")):
+            if _is(start, "SequenceStart"):
+                items.append(self.value(event, (*place, len(items))))
+                continue
+            line = event.start_mark.line + 1
+            if not _is(event, "Scalar"):
+                raise self.source.refuse(line, "expected the name of a field")
+            key = self._scalar(event) or ""
+            if key in pairs:
+                raise self.source.refuse(line, f"{one_line(key)} is given twice")
+            self._count(line, 0, len(key), 0)
+            self.source.lines[(*place, _plain(key))] = line
+            pairs[key] = self.value(next(self.events), (*place, _plain(key)))
+        if _is(start, "SequenceStart"):
+            return [item for item in items if item is not None]
+        merged = pairs.pop("<<", [])
+        for inherited in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(inherited, dict):
+                raise self.source.refuse(start.start_mark.line + 1, "<<: expected a mapping")
+            pairs = inherited | pairs
+        return pairs

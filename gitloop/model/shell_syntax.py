@@ -1,0 +1,188 @@
+"""Every program that a shell line would start, read with tree-sitter's Bash grammar.
+
+Unlike shell.py, which guesses, this says so whenever it cannot tell.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from gitloop.model.text import one_line
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+LINE_LIMIT = 10_000
+DEPTH_LIMIT = 8
+
+_SHELLS = r"(?:a|ba|da|k|mk|z|c|tc|fi)?sh"
+INTERPRETERS = re.compile(rf"{_SHELLS}|eval|source|\.|(?:python|pypy|perl|ruby|node|php|lua|pwsh)[\d.]*")
+# Programs that run the rest of their line: the options that take a value, and the operands before the command.
+_WRAPPERS = {
+    **dict.fromkeys(("builtin", "busybox", "command", "coproc", "nohup", "setsid", "unbuffer"), ("", 0)),
+    "env": ("-u -C --unset --chdir", 0),
+    "exec": ("-a", 0),
+    "flock": ("-w -E --timeout", 1),
+    "ionice": ("-c -n --class --classdata", 0),
+    "nice": ("-n --adjustment", 0),
+    "npx": ("-p --package", 0),
+    "stdbuf": ("-i -o -e --input --output --error", 0),
+    "sudo": ("-u -g --user --group", 0),
+    "taskset": ("", 1),
+    "time": ("-f -o --format --output", 0),
+    "timeout": ("-k -s --kill-after --signal", 1),
+    "xargs": ("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs", 0),
+}
+_RUNNERS = {(tool, "run") for tool in ("uv", "poetry", "pipenv", "pdm", "hatch")} | {
+    (tool, "exec") for tool in ("bundle", "npm", "pnpm", "yarn")
+}
+_HIDDEN_SUBSTITUTION = re.compile(r"`|\$\(")
+
+# None: a word that is known only when the line runs.
+Word = str | None
+
+
+class Call(NamedTuple):
+    path: str
+    arguments: tuple[Word, ...]
+    # It only starts another command, which is reported too.
+    wraps: bool = False
+
+    @property
+    def program(self) -> str:
+        # On macOS, CURL finds curl.
+        return self.path.rpartition("/")[2].lower()
+
+
+class Unclear(NamedTuple):
+    why: str
+
+
+def calls(line: str, depth: int = 0) -> Iterator[Call | Unclear]:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    if len(line) > LINE_LIMIT or depth > DEPTH_LIMIT:
+        yield Unclear(f"it is longer than {LINE_LIMIT:,} characters, or nested more than {DEPTH_LIMIT} deep")
+        return
+    if re.search(r"[\x00-\x08\x0b-\x1f\x7f]", line):
+        yield Unclear("it holds a control character")
+    # The grammar splits a word at a continued line, where a shell joins it; in a comment, a shell does not.
+    for text in dict.fromkeys((line.replace("\\\n", ""), line)):
+        tree = Parser(Language(tree_sitter_bash.language())).parse(text.encode(errors="replace"))
+        if tree.root_node.has_error:
+            yield Unclear("it is not a shell line that can be parsed")
+        nodes = [tree.root_node]
+        while nodes:
+            node = nodes.pop()
+            nodes += reversed(node.named_children)
+            if node.type == "command":
+                yield from _command(_words(node), depth)
+            elif _hides_a_command(node):
+                yield Unclear(f"{one_line(_text(node), 40)} may hide a command")
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _hides_a_command(node: "Node") -> bool:
+    """The grammar misses substitutions in a few places, such as ${x#$(y)} and backticks inside backticks."""
+    plain = not node.children and node.type not in ("raw_string", "comment", "ansi_c_string")
+    return plain and bool(_HIDDEN_SUBSTITUTION.search(_text(node)))
+
+
+def _words(command: "Node") -> list[Word]:
+    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+    # In `rm >log -rf x`, the grammar takes all that follows the file for more files.
+    outer = command.parent
+    while outer and outer.type in ("redirected_statement", "pipeline", "list", "negated_command"):
+        for redirect in outer.children_by_field_name("redirect"):
+            if command.end_byte == (outer.child_by_field_name("body") or outer).end_byte:
+                nodes += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name(
+                    "argument"
+                )
+        outer = outer.parent
+    return [_literal(node) for node in nodes]
+
+
+def _literal(node: "Node") -> Word:
+    text = _text(node)
+    match node.type:
+        case "word" | "number" if not node.named_children:
+            expands = re.search(r"[*?[{$]", re.sub(r"\\.", "", text)) and text not in ("{}", "[")
+            return None if expands else re.sub(r"\\(.)", r"\1", text)
+        case "raw_string":
+            return text[1:-1]
+        case "string" if all(child.type == "string_content" for child in node.named_children):
+            return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+        case "command_name" | "concatenation":
+            parts = [_literal(child) for child in node.children]
+            return text if text == "{}" else None if None in parts else "".join(map(str, parts))
+    return None if node.is_named or "$" in text else text
+
+
+def _command(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
+    if not words:
+        return
+    if words[0] is None or depth > DEPTH_LIMIT:
+        yield Unclear("the name of a program in it is computed, or nested too deep")
+        return
+    call, rest = Call(words[0], tuple(words[1:])), words[1:]
+    program = call.program
+    if program == "command" and rest[:1] in (["-v"], ["-V"]):
+        yield call
+    elif program in _WRAPPERS or (program, *rest[:1]) in _RUNNERS:
+        yield call._replace(wraps=program in _WRAPPERS and program == call.path)
+        yield from _wrapped(program, rest if program in _WRAPPERS else rest[1:], depth + 1)
+    elif program in ("eval", "trap", "watch", "alias"):
+        yield call
+        lines = [word and word.partition("=")[2] for word in rest] if program == "alias" else rest
+        yield from _script([word for word in lines if not (word or "").startswith("-") or program == "eval"], depth)
+    elif INTERPRETERS.fullmatch(program):
+        yield from _interpreter(call, depth)
+    else:
+        yield call
+        for index, word in enumerate(rest if program == "find" else ()):
+            if word in ("-exec", "-execdir", "-ok", "-okdir"):
+                yield from _command(rest[index + 1 :], depth + 1)
+
+
+def _wrapped(program: str, words: list[Word], depth: int) -> Iterator[Call | Unclear]:
+    valued, operands = _WRAPPERS.get(program, ("--with --extra --group --python -p --project", 0))
+    while words and (word := words[0]) and (word.startswith("-") or "=" in word or operands):
+        if program == "env" and re.match(r"-\w*S|--s", word):
+            yield Unclear("env splits a string into a command")
+        operands -= bool(operands) and not word.startswith("-")
+        words = words[2 if word in valued.split() else 1 :]
+    if words[:1] == ["-c"] or (words and " " in (words[0] or "")):
+        yield from _script(words[words[0] == "-c" :], depth)
+    else:
+        yield from _command([*words, None] if words and program == "xargs" else words, depth)
+
+
+def _script(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
+    if None in words:
+        yield Unclear("it runs text that is computed")
+    else:
+        yield from calls(" ".join(map(str, words)), depth + 1)
+
+
+def _interpreter(call: Call, depth: int) -> Iterator[Call | Unclear]:
+    is_shell, inline = bool(re.fullmatch(_SHELLS, call.program)), False
+    words = iter(call.arguments)
+    for word in words:
+        if word is None or word == "-" or word.startswith(("/dev/", "/proc/")) or (is_shell and word == "-s"):
+            break
+        if word in ("--version", "--test", "-m") or not word.startswith(("-", "+")):
+            yield call._replace(wraps=inline and call.program == call.path)
+            yield from _script([word], depth) if inline else ()
+            return
+        if is_shell:
+            inline |= bool(re.fullmatch(r"-\w*c\w*", word))
+        elif re.fullmatch(r"-[A-Za-z]*[ceEpr]\b.*|-c.+|--(eval|print).*", word, re.DOTALL):
+            break
+        if re.fullmatch(r"[-+]\w*[oO]|--rcfile" if is_shell else r"-[WX]", word):
+            next(words, None)
+    yield call
+    yield Unclear(f"{call.program} runs code that is inline, computed or read from its input")
