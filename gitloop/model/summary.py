@@ -3,15 +3,20 @@
 from typing import Any
 
 from gitloop.model.progress import next_command
-from gitloop.model.task import FINISHED, Task
+from gitloop.model.task import FINISHED, State, Task
 
 Summary = dict[str, Any]
+
+# Raise it with any change to what a summary holds, so that every index is made again.
+SHAPE = 2
+# Keys that serve the making of a view, and are no part of one.
+PRIVATE = ("next", "tip", "clone", "after_ids", "months")
 
 
 def summarise(task: Task) -> Summary:
     checked = task.checked
     landed = [*task.rewritten, *(task.landings[-1].commits if task.landings else ())]
-    states = [task.state, *([] if task.state in FINISHED else ["running", "stalled"])]
+    states: list[State] = [task.state] if task.state in FINISHED else [task.state, "running", "stalled"]
     return {
         "name": task.name,
         "state": task.state,
@@ -35,22 +40,27 @@ def summarise(task: Task) -> Summary:
         "feedback": list(task.feedback.values()),
         "accepted_by": [f"agent {d.agent}" if d.agent else key.name for _, key, d in task.acceptances],
         "override": task.override,
+        "created": task.steps[0].entry.record.time,
         "updated": task.steps[-1].entry.record.time,
+        "months": sorted({step.entry.record.time[:7] for step in task.steps}),
+        "id": task.id,
+        "after_ids": [each.partition("@")[2] for each in task.started.after],
         "clone": task.clone,
-        # For each state that this clone may find it in: without, and with, leave to call an outside service.
-        "next": {state: [next_command(task, state), next_command(task, state, external=True)] for state in states},  # type: ignore[arg-type]
+        # For each state that this clone may find it in: the command, before any option that only this clone needs.
+        "next": {state: [next_command(task, state)] for state in states},
     }
 
 
 def broken(name: str, fault: str, hint: str) -> Summary:
-    unknown = ("branch", "target", "base", "commit", "landed_as", "pull_request", "agent", "override", "clone")
-    empty: Summary = {key: [] for key in ("scope", "after", "checks", "feedback", "accepted_by")}
+    unknown = ("branch", "target", "base", "commit", "landed_as", "pull_request", "agent", "override", "clone", "id")
+    empty: Summary = {key: [] for key in ("scope", "after", "after_ids", "months", "checks", "feedback", "accepted_by")}
     known = {
         "name": name,
         "state": "broken",
         "reason": fault,
         "goal": "",
+        "created": "",
         "updated": "",
-        "next": {"broken": [hint, hint]},
+        "next": {"broken": [hint]},
     }
     return known | dict.fromkeys(unknown) | empty | dict.fromkeys(("rounds", "tokens", "cost"), 0)

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from gitloop import __version__
-from gitloop.model.summary import Summary, broken, summarise
+from gitloop.model.summary import SHAPE, Summary, broken, summarise
 from gitloop.model.task import FINISHED, Task
 from gitloop.repo import many, tasks
 from gitloop.repo.project import Project, replace
@@ -16,7 +16,7 @@ from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 
 
 def summaries(project: Project) -> dict[str, Summary]:
-    edition = f"{__version__} {project.trust.tip}"
+    edition = f"{__version__} {SHAPE} {project.trust.tip}"
     stored = _read(project, edition)
     tips = tasks.tips(project)
 

@@ -1,38 +1,65 @@
 """What is shown of a task, everywhere: its summary, and what is true of it on this machine."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
-from gitloop.model.summary import Summary, summarise
+from gitloop.model.progress import SETTLED
+from gitloop.model.summary import PRIVATE, Summary, summarise
 from gitloop.model.task import FINISHED, Task
 from gitloop.repo import index
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger, live_state
 from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import onward
 
 View = dict[str, Any]
+
+# Each view's `group`, with its states, in the order that a person needs them: what holds up other work, what can be
+# decided at once, what went wrong, and then what asks nothing of them.
+GROUPS = {
+    "needs-you": (
+        *("broken", "blocked", "awaiting-approval", "needs-review", "verified", "accepted"),
+        *("conflict", "verify-failed", "failed", "budget-exceeded", "stalled"),
+    ),
+    "running": ("running",),
+    "waiting": ("rework", "stopped", "open"),
+    "finished": FINISHED,
+}
+TITLES = {"needs-you": "Needs you", "running": "Running", "waiting": "Waiting", "finished": "Finished"}
+_GROUP_OF = {state: group for group, states in GROUPS.items() for state in states}
 
 
 def view(project: Project, name: str) -> View:
     return _here(project, index.summary(TaskLedger(project, name)))
 
 
-def views(project: Project) -> list[View]:
-    return [_here(project, summary) for summary in index.summaries(project).values()]
+def views(project: Project, *, finished: bool = True) -> list[View]:
+    """By group and state, and within those whichever has waited longest. Finished tasks come last, newest first."""
+    summaries = index.summaries(project).values()
+    by_id = {summary["id"]: summary for summary in summaries}
+    unfinished = [_here(project, each, by_id) for each in summaries if each["state"] not in FINISHED]
+    groups, states = list(GROUPS), list(_GROUP_OF)
+    unfinished.sort(key=lambda task: (groups.index(task["group"]), states.index(task["state"]), task["updated"]))
+    done = [_here(project, each) for each in summaries if each["state"] in FINISHED] if finished else []
+    return unfinished + sorted(done, key=lambda task: task["updated"], reverse=True)
 
 
 def of_task(ledger: TaskLedger, task: Task) -> View:
     return _here(ledger.project, summarise(task))
 
 
-def _here(project: Project, summary: Summary) -> View:
+def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {}) -> View:
     name, state = summary["name"], summary["state"]
-    shown = {key: value for key, value in summary.items() if key not in ("next", "tip", "clone")}
+    shown = summary.copy()
+    for key in PRIVATE:
+        shown.pop(key, None)
     if state in (*FINISHED, "broken"):
-        return shown | {"worktree": None, "next_command": summary["next"][state][0]}
+        shown.update(group=_GROUP_OF[state], worktree=None, next_command=summary["next"][state][0])
+        return shown
     state = live_state(project, name, state, summary["clone"])
     path = Worktree(project, name).path
-    shown |= {"state": state, "next_command": summary["next"][state][_needs_leave(project, summary)]}
+    shown |= {"state": state, "group": _GROUP_OF[state], "next_command": _next(project, summary, state, by_id)}
     shown |= {"worktree": str(path), "branch": f"loop/{name}"} if path.is_dir() else {"worktree": None}
     if state == "stalled":
         shown["reason"] = "its driver is gone; its edits are kept"
@@ -45,6 +72,33 @@ def _here(project: Project, summary: Summary) -> View:
     elif state == "accepted" and summary["pull_request"]:
         shown |= _request(project, name, summary["pull_request"])
     return shown
+
+
+def _next(project: Project, summary: Summary, state: str, by_id: Mapping[str, Summary]) -> str:
+    """Following a task's predecessors verifies their ledgers, so a listing follows their summaries if it has them."""
+    if summary["after"] and summary["next"][state][0].startswith(("git loop run", "git loop extend")):
+        earlier = _predecessors(summary, by_id)
+        if earlier is not None:
+            first = next((each for each in earlier if each["state"] not in SETTLED), summary)
+            state = live_state(project, first["name"], first["state"], first["clone"])
+            summary = first | {"after": []}
+    return onward.command(project, summary, state)
+
+
+def _predecessors(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary] | None:
+    """Earliest first. None if one of them has no summary."""
+    found, seen = [], set()
+    stack = [(each, False) for each in reversed(summary["after_ids"])]
+    while stack:
+        task_id, expanded = stack.pop()
+        if task_id not in by_id:
+            return None
+        if expanded:
+            found.append(by_id[task_id])
+        elif task_id not in seen:
+            seen.add(task_id)
+            stack += [(task_id, True), *((each, False) for each in reversed(by_id[task_id]["after_ids"]))]
+    return found
 
 
 def _request(project: Project, name: str, url: str) -> View:
@@ -60,13 +114,8 @@ def _request(project: Project, name: str, url: str) -> View:
         "ci": request.ci,
         "conflicts": request.conflicts,
         "next_command": command,
+        "group": "needs-you" if again or request.ci == "failing" else "waiting",
     }
-
-
-def _needs_leave(project: Project, summary: Summary) -> bool:
-    allowed, agent = project.config.get("loop.allowexternal", ()), summary["agent"]
-    given = agent == "command" or (agent in allowed if agent else bool(allowed))
-    return not given and not TaskLedger(project, summary["name"]).marked("external")
 
 
 def transitions(task: Task) -> list[View]:

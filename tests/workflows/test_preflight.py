@@ -95,3 +95,12 @@ def test_complexity_picks_the_model(repo):
     repo.git("config", "loop.agent.mine.external", "false")
     repo.loop("start", "fix", "Mend it", *agent, "--complexity", "high", "--run")
     assert repo.git("show", "loop/fix:model") == "large"
+
+
+def test_next_command_leads_on_past_an_approval_and_a_predecessor(repo):
+    repo.loop("start", "one", "Mend it", *outside_agent(repo))
+    repo.loop("start", "two", "Go on", "--command", "touch more", "--after", "one")
+    follow(repo, repo.show("two"), status=1)
+    assert repo.show("two")["next_command"] == "git loop run one --allow-external --network"
+    follow(repo, repo.show("two"))
+    assert follow(repo, repo.show("two"))["state"] == "verified"

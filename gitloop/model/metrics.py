@@ -1,0 +1,168 @@
+"""One month's figures, worked out from the records that were signed before it ended. docs/views.md defines each."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from gitloop.model import records as r
+from gitloop.model.errors import BadInput
+from gitloop.model.task import Step, Task
+
+# What one ledger adds to each sum, by (figure, part). A figure is a metric's name, or an agent and its model.
+Counts = dict[tuple[Any, str], float]
+
+_AWAITS_DECISION = ("verified", "needs-review", "awaiting-approval")
+
+
+class Month(NamedTuple):
+    name: str
+    begins: datetime
+    ends: datetime
+
+    @classmethod
+    def named(cls, name: str) -> "Month":
+        if not re.fullmatch(r"[1-8][0-9]{3}-(0[1-9]|1[0-2])", name):
+            raise BadInput(f"a month is written YYYY-MM, not {name[:20]!r}", "git loop metrics")
+        year, month = map(int, name.split("-"))
+        return cls(
+            name, datetime(year, month, 1, tzinfo=UTC), datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)
+        )
+
+    def holds(self, time: str) -> bool:
+        return bool((when := moment(time)) and self.begins <= when < self.ends)
+
+    def precedes(self, time: str) -> bool:
+        return bool((when := moment(time)) and when >= self.ends)
+
+
+def moment(time: str) -> datetime | None:
+    """A record's time is its signer's word, and may be anything."""
+    try:
+        when = datetime.fromisoformat(time)
+    except ValueError:
+        return None
+    return when if when.tzinfo else None
+
+
+class Sums:
+    def __init__(self, parts: Iterable[Counts] = ()) -> None:
+        self.counts: Counts = {}
+        for part in parts:
+            for (figure, name), amount in part.items():
+                self.add(figure, **{name: amount})
+
+    def add(self, figure: Any, **amounts: float) -> None:
+        for name, amount in amounts.items():
+            self.counts[figure, name] = self.counts.get((figure, name), 0) + amount
+
+    def observe(self, figure: Any, value: float | None) -> None:
+        """One sample: a yes or no, an amount, or None when the records do not tell."""
+        if value is None:
+            self.add(figure, missing=1)
+        else:
+            self.add(figure, numerator=value, denominator=1)
+
+    def get(self, figure: Any, name: str) -> float:
+        return self.counts.get((figure, name), 0)
+
+    def ratio(self, figure: Any) -> dict[str, float | None]:
+        numerator, denominator, missing = (self.get(figure, each) for each in ("numerator", "denominator", "missing"))
+        return {
+            "value": numerator / denominator if denominator else None,
+            "numerator": numerator,
+            "denominator": denominator,
+            "sample_size": denominator + missing,
+            "missing": missing,
+        }
+
+
+def of_task(task: Task, month: Month) -> Counts:
+    sums, steps = Sums(), [step for step in task.steps if not month.precedes(step.entry.record.time)]
+    for measure in (_outcomes, _decisions, _recoveries, _spending):
+        measure(steps, month, sums)
+    return sums.counts
+
+
+def _outcomes(steps: list[Step], month: Month, sums: Sums) -> None:
+    judged = {}
+    for entry, before, after in steps:
+        if month.holds(entry.record.time):
+            if after != before and after in ("landed", "cancelled"):
+                sums.observe("tasks_delivered", after == "landed")
+            if isinstance(entry.event, r.Checked):
+                judged[entry.event.commit] = any(each.startswith("out of scope") for each in entry.event.problems)
+    for strayed in judged.values():
+        sums.observe("scope_violations_caught", strayed)
+
+
+def _decisions(steps: list[Step], month: Month, sums: Sums) -> None:
+    asked: datetime | None = None
+    for entry, before, after in steps:
+        event, when = entry.event, moment(entry.record.time)
+        by_person = isinstance(event, r.Decided) and not event.agent and event.via != "agent"
+        if by_person and before in _AWAITS_DECISION and month.holds(entry.record.time):
+            # Two clones' clocks can disagree.
+            waited = int((when - asked).total_seconds()) if when and asked and when >= asked else None
+            sums.observe("seconds_to_decision", waited)
+        if after in _AWAITS_DECISION and after != before:
+            asked = when
+
+
+def _recoveries(steps: list[Step], month: Month, sums: Sums) -> None:
+    failed_at, rounds = None, 0
+    for entry, _, after in steps:
+        event = entry.event
+        rounds += isinstance(event, r.RoundEnded) and event.spends_round
+        if failed_at is None and after in ("verify-failed", "failed", "conflict"):
+            failed_at, rounds = entry.record.time, 0
+        elif failed_at and isinstance(event, r.Checked) and event.verdict != "verify-failed":
+            if month.holds(entry.record.time):
+                sums.observe("rounds_to_recover", rounds)
+            failed_at = None
+    if failed_at and month.holds(failed_at):
+        sums.observe("rounds_to_recover", None)
+
+
+def _spending(steps: list[Step], month: Month, sums: Sums) -> None:
+    agent, worker, tried, workers = "", None, False, set()
+    for entry, before, after in steps:
+        event, counts = entry.event, month.holds(entry.record.time)
+        first_try: bool | None = False
+        if isinstance(event, r.RoundBegan):
+            agent = event.agent
+        elif isinstance(event, r.RoundEnded):
+            # A turn that was refused or cut short may not say which model it had.
+            worker = worker if worker and worker[0] == agent and not event.model else (agent, event.model or "")
+            if counts:
+                sums.add(worker, rounds=event.spends_round, tokens=event.usage.tokens, cost=event.usage.cost)
+                sums.add(worker, unpriced=event.spends_round and not event.usage.cost)
+                workers.add(worker)
+        elif isinstance(event, r.Advised) and counts:
+            sums.add((event.agent, ""), audits=1, tokens=event.usage.tokens, cost=event.usage.cost)
+        elif isinstance(event, r.Checked):
+            unchecked = event.verdict == "needs-review" and not event.test_changes
+            first_try = None if unchecked else event.verdict == "verified"
+        if worker and not tried and (isinstance(event, r.Checked) or after in ("failed", "budget-exceeded")):
+            tried = True
+            for figure in ("first_pass", worker) if counts else ():
+                sums.observe(figure, first_try)
+        if worker and counts and after == "landed" != before:
+            sums.add(worker, landed=1)
+    for each in workers:
+        sums.add(each, tasks=1)
+
+
+def by_agent(sums: Sums) -> list[Mapping[str, Any]]:
+    workers = {figure for figure, _ in sums.counts if isinstance(figure, tuple)}
+    return [
+        {
+            "agent": worker[0],
+            "model": worker[1] or None,
+            **{name: int(sums.get(worker, name)) for name in ("tasks", "landed", "rounds", "audits", "tokens")},
+            "cost": round(sums.get(worker, "cost"), 6),
+            "rounds_without_cost": int(sums.get(worker, "unpriced")),
+            "first_pass": sums.ratio(worker),
+        }
+        for worker in sorted(workers)
+    ]

@@ -1,0 +1,42 @@
+"""Monthly metrics, in UTC, from ledgers that are verified afresh."""
+
+from typing import Any
+
+from gitloop.model import metrics
+from gitloop.model.metrics import Counts, Month, Sums
+from gitloop.repo import index, many
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+
+# Each metric's title, and the unit of its value: a share of one, or a mean.
+METRICS = {
+    "tasks_delivered": ("Tasks delivered", "share"),
+    "first_pass": ("Verified at the first try", "share"),
+    "rounds_to_recover": ("Rounds to recover", "rounds"),
+    "seconds_to_decision": ("Time to a person's decision", "seconds"),
+    "scope_violations_caught": ("Scope violations caught", "share"),
+    "features_closed": ("Features closed", "share"),
+    "failures_with_follow_up": ("Failures with a follow-up", "share"),
+    "follow_ups_succeeded": ("Follow-ups that succeeded", "share"),
+    "criteria_with_evidence": ("Required criteria with evidence", "share"),
+}
+
+
+def monthly(project: Project, month: str) -> dict[str, Any]:
+    """`month` is YYYY-MM. `unreadable` names the broken ledgers, which no figure counts."""
+    span, summaries = Month.named(month), index.summaries(project)
+    broken = [name for name, each in summaries.items() if each["state"] == "broken"]
+    active = [name for name, each in summaries.items() if month in each["months"]]
+
+    def count(name: str) -> Counts:
+        return metrics.of_task(TaskLedger(project, name).load(), span)
+
+    sums = Sums(many.each(count, active))
+    return {
+        "month": month,
+        "metrics": {
+            name: {"title": title, "unit": unit, **sums.ratio(name)} for name, (title, unit) in METRICS.items()
+        },
+        "agents": metrics.by_agent(sums),
+        "unreadable": broken,
+    }
