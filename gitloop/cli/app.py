@@ -1,25 +1,52 @@
 """Finds a command by its name, and imports only that one."""
 
 import os
+import re
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from gitloop import __version__
 from gitloop.cli import commands
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 _FOLDER = os.path.dirname(commands.__file__)
 # The order of the help: what a user is doing, from first to last.
 GROUPS = ("Set up", "Work", "Watch", "Steer", "Decide", "Land", "Share", "Prove", "Keep up")
+EVERYDAY = {
+    "init": "Set up this repository: checks, keys and the gate",
+    "start NAME GOAL --run": "Have an agent work until the checks pass",
+    "status": "See what needs you, why, and what to run",
+    "review": "Read each verified task; accept it or send it back",
+    "land --all": "Merge what you accepted, ready for git push",
+}
+_GROUP = re.compile(r'(?:@define\(\s*"[^"]+",\s*|group_name=)"([^"]+)"')
+
+
+def _names() -> list[str]:
+    files = (name for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
+    return sorted(name.removesuffix(".py").replace("_", "-") for name in files)
+
+
+def listed() -> dict[str, str]:
+    """Each command that is not hidden, with its group. Read from the source, since importing them all is slow."""
+    found = {}
+    for name in _names():
+        with open(os.path.join(_FOLDER, f"{name.replace('-', '_')}.py"), encoding="utf-8") as file:
+            if group := _GROUP.search(file.read()):
+                found[name] = group[1]
+    return found
 
 
 class App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        files = (name for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
-        return sorted(name.removesuffix(".py").replace("_", "-") for name in files)
+        return _names()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _names():
             return None
         found: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
         return found
@@ -27,25 +54,32 @@ class App(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing and args[0][:1] != "-":
+        if args[0] not in _names() and not ctx.resilient_parsing and args[0][:1] != "-":
             from difflib import get_close_matches
 
-            nearest = get_close_matches(args[0], names, 1)
+            nearest = get_close_matches(args[0], listed(), 1)
             ctx.fail(f"there is no command {args[0]!r}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        found = {name: getattr(self.get_command(ctx, name), "group_name", None) for name in self.list_commands(ctx)}
-        with formatter.section("Commands"):
-            formatter.write_dl(
-                [
-                    (group, " ".join(name for name in found if found[name] == group))
-                    for group in GROUPS
-                    if group in found.values()
-                ]
-            )
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        words = ("--help", "--version") if incomplete.startswith("-") else listed()
+        return [CompletionItem(word) for word in words if word.startswith(incomplete)]
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        found = listed()
+        formatter.write_text("Usage: git loop COMMAND ...     Supervise coding agents from inside git.")
         formatter.write_paragraph()
-        formatter.write_text("For one command: git loop COMMAND -h")
+        with formatter.indentation():
+            width = max(map(len, EVERYDAY))
+            for usage, meaning in EVERYDAY.items():
+                formatter.write(f"  {usage:<{width}}  {meaning}\n")
+            formatter.write_paragraph()
+            rows = [(group, " ".join(name for name in found if found[name] == group)) for group in GROUPS]
+            formatter.write_dl([row for row in rows if row[1]])
+        formatter.write_paragraph()
+        formatter.write_text("For one command: git loop COMMAND -h     To see it work: git loop demo")
 
 
 @click.group(cls=App, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,14 +6,18 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from gitloop.cli.output import Line, complain, say, write
 from gitloop.model.errors import BadInput, LoopError, Refused
+from gitloop.model.text import is_name
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class Reply(NamedTuple):
@@ -25,12 +29,32 @@ class Reply(NamedTuple):
     errors: Sequence[LoopError] = ()
 
 
+class _Name(click.types.StringParamType):
+    """Any text, which the shell completes as the name of a task or, under `feature`, of a feature."""
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        family = ctx.parent.info_name if ctx.parent and ctx.parent.parent else None
+        if family not in (None, "pr", "feature") or (ctx.info_name in ("start", "new") and param.name == "name"):
+            return []
+        store = Project().store
+        # Only an unfinished task has a branch, and those are offered if any fits.
+        places = ("refs/loop/features/",) if family == "feature" else ("refs/loop/tasks/", "refs/heads/loop/")
+        known, *live = ({ref.removeprefix(place) for ref in store.names(place)} for place in places)
+        fitting = {name for name in known if name.startswith(incomplete) and is_name(name)}
+        return [CompletionItem(name) for name in sorted(fitting.intersection(*live) or fitting)]
+
+
 class Command(click.Command):
     """Its callback returns a Reply, or raises a LoopError."""
 
     def __init__(self, *args: Any, group_name: str | None = None, **rest: Any) -> None:
         super().__init__(*args, **rest)
         self.group_name = group_name
+        for param in self.params:
+            if param.name in ("name", "names", "after") and param.type is click.STRING:
+                param.type = _Name()
         self.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -52,6 +76,10 @@ class Command(click.Command):
                 raise
             reply = Reply({}, errors=[Refused(str(error), "fix that, then run the same command again")])
         _finish(ctx, reply)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["json"])
 
 
 def _finish(ctx: click.Context, reply: Reply) -> None:

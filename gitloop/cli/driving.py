@@ -13,7 +13,7 @@ from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
 from gitloop.model.errors import LoopError
 from gitloop.repo.project import Project
-from gitloop.workflows import run
+from gitloop.workflows import alerts, run
 from gitloop.workflows.preflight import Leave
 
 
@@ -52,6 +52,8 @@ def drive(
 
         for overlap in overlaps.find(project, [plan.task for plan in plans]):
             project.say(f"note: {overlap}")
+    if not kept:
+        alerts.note_terminal(project, ready)
     if ready and detach:
         from gitloop.workflows import background
 
@@ -59,7 +61,7 @@ def drive(
         project.say(f"running in the background; its log is {log}")
     elif ready:
         with interruptible() as interrupt, _live(project, ready):
-            errors += run.run(plans, jobs, interrupt, then).values()
+            errors += run.run(plans, jobs, interrupt, alerts.around(project, then)).values()
     return render.about_all(project, names, errors, must_pass=not detach)
 
 

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from gitloop.model.errors import LoopError
@@ -13,21 +15,66 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 Line = str | list[tuple[str, str]]
 
 
+def _capable(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def coloured(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return _capable(stream) and not os.environ.get("NO_COLOR")
+
+
+def _text(lines: Iterable[Line], stream: TextIO) -> Iterator[str]:
+    paint, encoding = coloured(stream), stream.encoding or "utf-8"
+    for line in lines:
+        text = "".join(
+            f"\x1b[{_CODES[style]}m{printable(each)}\x1b[0m" if style and paint else printable(each)
+            for each, style in ([(line, "")] if isinstance(line, str) else line)
+        )
+        yield text.encode(encoding, "backslashreplace").decode(encoding) + "\n"
 
 
 def write(line: Line, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
-    pieces = [(line, "")] if isinstance(line, str) else line
-    paint = coloured(stream)
-    text = "".join(
-        f"\x1b[{_CODES[style]}m{printable(each)}\x1b[0m" if style and paint else printable(each)
-        for each, style in pieces
-    )
-    encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.writelines(_text([line], stream))
     stream.flush()
+
+
+def page(lines: Iterable[Line]) -> None:
+    """Through the user's pager, if it is longer than the terminal."""
+    import shutil
+
+    import click
+
+    text = "".join(_text(lines, sys.stdout))
+    if text.count("\n") + 2 < shutil.get_terminal_size().lines:
+        click.echo(text, nl=False)
+    else:
+        click.echo_via_pager(text)
+
+
+@contextmanager
+def own_screen() -> Iterator[Callable[[list[Line]], None]]:
+    """Yields a way to replace all that is shown. The terminal gets its old screen back afterwards."""
+    out = sys.stdout
+
+    def send(text: str) -> None:
+        out.write(text)
+        out.flush()
+
+    def draw(lines: list[Line]) -> None:
+        rows, height = "".join(_text(lines, out)).splitlines(), os.get_terminal_size().lines or 24
+        if len(rows) > height:
+            rows[height - 1 :] = [f"and {len(rows) - height + 1:,} more lines"]
+        send("\x1b[H" + "\n".join(f"\x1b[2K{row}" for row in rows) + "\x1b[J")
+
+    if not _capable(out):
+        yield lambda lines: send("".join(_text([*lines, ""], out)))
+        return
+    send("\x1b[?1049h\x1b[?7l")  # The other screen, where a long line is cut and not wrapped.
+    try:
+        yield draw
+    finally:
+        send("\x1b[0m\x1b[?7h\x1b[?1049l")
 
 
 def say(line: Line) -> None:

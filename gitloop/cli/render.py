@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from gitloop.cli import layout
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
 from gitloop.model.errors import LoopError
 from gitloop.model.task import PASSED
-from gitloop.model.text import one_line
 from gitloop.repo.project import Project
 from gitloop.workflows.status import View, view
 
@@ -26,7 +26,7 @@ def summary(task: View) -> Iterator[Line]:
     """Where a task stands, why, and what to run."""
     at = f" on {task['target']} as {task['landed_as'][:7]}" if task.get("landed_as") else ""
     yield [(f"{task['name']}: ", "bold"), (task["state"], style(task["state"])), (at, "")]
-    yield from (f"  {line}" for line in task["reason"].splitlines())
+    yield from (f"  {line}" for line in layout.wrapped(task["reason"], layout.columns() - 2))
     if task["override"]:
         yield [(f"  override: {task['override']}", "yellow")]
     if task["state"] not in ("landed", "cancelled"):
@@ -35,7 +35,7 @@ def summary(task: View) -> Iterator[Line]:
 
 def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
     task = view(project, name)
-    return Reply(task, [*extra, *summary(task)], _status([task]) if must_pass else 0)
+    return Reply(task, [*extra, *summary(task)], exit_status([task]) if must_pass else 0)
 
 
 def about_all(
@@ -44,23 +44,13 @@ def about_all(
     tasks = [view(project, name) for name in names]
     # With one task, its fields stand at the top too, as in `show`.
     data = {**(tasks[0] if len(tasks) == 1 else {}), "tasks": tasks}
-    return Reply(data, [line for task in tasks for line in summary(task)], _status(tasks) if must_pass else 0, errors)
+    return Reply(
+        data, [line for task in tasks for line in summary(task)], exit_status(tasks) if must_pass else 0, errors
+    )
 
 
-def _status(tasks: Sequence[View]) -> int:
+def exit_status(tasks: Sequence[View]) -> int:
     return max((3 if task["state"] == "broken" else int(task["state"] not in PASSED) for task in tasks), default=0)
-
-
-def table(tasks: Sequence[View]) -> Iterator[Line]:
-    names, states = (max(len(task[key]) for task in tasks) for key in ("name", "state"))
-    for task in tasks:
-        remark = task["next_command"] if task["state"] not in ("landed", "cancelled") else one_line(task["goal"], 50)
-        flag = " (override)" * bool(task["override"])
-        yield [
-            (task["name"].ljust(names + 2), "bold"),
-            (task["state"].ljust(states + 2), style(task["state"])),
-            (remark + flag, ""),
-        ]
 
 
 def patch(text: str) -> Iterator[Line]:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from gitloop.model import records as r
+from gitloop.model.clock import moment
 from gitloop.model.errors import BadInput
 from gitloop.model.task import Step, Task
 
@@ -34,15 +35,6 @@ class Month(NamedTuple):
 
     def precedes(self, time: str) -> bool:
         return bool((when := moment(time)) and when >= self.ends)
-
-
-def moment(time: str) -> datetime | None:
-    """A record's time is its signer's word, and may be anything."""
-    try:
-        when = datetime.fromisoformat(time)
-    except ValueError:
-        return None
-    return when if when.tzinfo else None
 
 
 class Sums:

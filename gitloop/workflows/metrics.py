@@ -3,7 +3,10 @@
 from typing import Any
 
 from gitloop.model import metrics
+from gitloop.model.clock import length
+from gitloop.model.markdown import document, inline, section, table
 from gitloop.model.metrics import Counts, Month, Sums
+from gitloop.model.text import listing
 from gitloop.repo import index, many
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -40,3 +43,40 @@ def monthly(project: Project, month: str) -> dict[str, Any]:
         "agents": metrics.by_agent(sums),
         "unreadable": broken,
     }
+
+
+def markdown(figures: dict[str, Any]) -> str:
+    rows = (
+        (each["title"], *_values(each, each["unit"]), each["sample_size"], each["missing"])
+        for each in figures["metrics"].values()
+    )
+    agents = (
+        (
+            " ".join(filter(None, (each["agent"], each["model"]))),
+            each["tasks"],
+            each["landed"],
+            _values(each["first_pass"], "share")[0],
+            each["rounds"],
+            f"{each['tokens']:,}",
+            f"${each['cost']:,.2f}" + "+" * bool(each["rounds_without_cost"]) if each["cost"] else "n/a",
+        )
+        for each in figures["agents"]
+    )
+    partial = any(each["cost"] and each["rounds_without_cost"] for each in figures["agents"])
+    return document(
+        f"# Metrics for {figures['month']} (UTC)",
+        table(("Metric", "Value:", "Ratio:", "Sample:", "Missing:"), rows),
+        section(
+            "By agent and model",
+            table(("Agent", "Tasks:", "Landed:", "First try:", "Rounds:", "Tokens:", "Cost:"), agents),
+            "A + marks a cost that leaves out rounds for which the agent gave none." * partial,
+        ),
+        f"Broken, and so not counted: {inline(listing(figures['unreadable']))}" * bool(figures["unreadable"]),
+    )
+
+
+def _values(ratio: dict[str, Any], unit: str) -> tuple[str, str]:
+    value, fraction = ratio["value"], f"{ratio['numerator']}/{ratio['denominator']}"
+    if value is None:
+        return "n/a", fraction
+    return {"share": f"{value:.0%}", "rounds": f"{value:.1f}", "seconds": length(value)}[unit], fraction

@@ -1,7 +1,7 @@
 """What is shown of a task, everywhere: its summary, and what is true of it on this machine."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gitloop.model.progress import SETTLED
@@ -27,6 +27,7 @@ GROUPS = {
     "finished": FINISHED,
 }
 TITLES = {"needs-you": "Needs you", "running": "Running", "waiting": "Waiting", "finished": "Finished"}
+TO_DECIDE = ("needs-review", "verified")
 _GROUP_OF = {state: group for group, states in GROUPS.items() for state in states}
 
 
@@ -43,6 +44,12 @@ def views(project: Project, *, finished: bool = True) -> list[View]:
     unfinished.sort(key=lambda task: (groups.index(task["group"]), states.index(task["state"]), task["updated"]))
     done = [_here(project, each) for each in summaries if each["state"] in FINISHED] if finished else []
     return unfinished + sorted(done, key=lambda task: task["updated"], reverse=True)
+
+
+def to_decide(project: Project, names: Sequence[str] = ()) -> list[View]:
+    """The tasks that wait for an auditor, among those named if any are."""
+    named = [view(project, TaskLedger.named(project, name).name) for name in dict.fromkeys(names)]
+    return [task for task in named or views(project, finished=False) if task["state"] in TO_DECIDE]
 
 
 def of_task(ledger: TaskLedger, task: Task) -> View:
@@ -76,7 +83,7 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
 
 def _next(project: Project, summary: Summary, state: str, by_id: Mapping[str, Summary]) -> str:
     """Following a task's predecessors verifies their ledgers, so a listing follows their summaries if it has them."""
-    if summary["after"] and summary["next"][state][0].startswith(("git loop run", "git loop extend")):
+    if summary["after"] and summary["next"][state][0].split()[2] in ("run", "extend", "plan"):
         earlier = _predecessors(summary, by_id)
         if earlier is not None:
             first = next((each for each in earlier if each["state"] not in SETTLED), summary)
@@ -171,6 +178,7 @@ def recovery(project: Project, name: str | None) -> View:
 _ACTIONS = {
     "open": "run the worker",
     "running": "wait for it",
+    "awaiting-approval": "read the plan or its step, and approve or revise it",
     "verified": "audit it",
     "needs-review": "audit it",
     "accepted": "land it",

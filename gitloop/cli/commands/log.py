@@ -1,12 +1,14 @@
 import json
+from collections.abc import Iterator
 
 import click
 
-from gitloop.cli import options
+from gitloop.cli import layout, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
+from gitloop.model.clock import local
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.status import transitions
+from gitloop.workflows.status import View, transitions
 
 
 @define("log", "Watch")
@@ -15,10 +17,16 @@ from gitloop.workflows.status import transitions
 def command(name: str, ndjson: bool) -> Reply:
     """Show a task's timeline: each record, who signed it, and the state that it led to."""
     steps = transitions(TaskLedger.named(opened(), name).load())
-    lines: list[Line] = [
-        json.dumps(step)
-        if ndjson
-        else [(f"{step['time']} ", "dim"), (f"{step['to']:<13} {step['reason']}", ""), (f"  {step['actor']}", "dim")]
-        for step in steps
-    ]
-    return Reply({"name": name, "transitions": steps}, lines)
+    return Reply({"name": name, "transitions": steps}, map(json.dumps, steps) if ndjson else _timeline(steps))
+
+
+def _timeline(steps: list[View]) -> Iterator[Line]:
+    """The day and the signer head the records that share them."""
+    width, heading = max(len(step["to"]) for step in steps) + 2, None
+    for step in steps:
+        day, _, time = local(step["time"]).partition(" ")
+        if heading != (heading := f"{day}, signed by {step['actor']}"):
+            yield [(heading, "dim")]
+        first, *rest = layout.wrapped(step["reason"], layout.columns() - width - 9)
+        yield [(f"  {time:<7}", "dim"), (step["to"].ljust(width), render.style(step["to"])), (first, "")]
+        yield from (" " * (width + 9) + line for line in rest)

@@ -1,4 +1,4 @@
-from gitloop.cli import options, render
+from gitloop.cli import layout, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.status import view
@@ -13,7 +13,7 @@ def command(name: str) -> Reply:
     if task["state"] == "broken":
         return Reply(task, render.summary(task), 3)
     rows = {
-        "Goal": task["goal"],
+        "Goal": _fitted(task["goal"]),
         "Scope": ", ".join(task["scope"]),
         "After": ", ".join(task["after"]),
         "Branch": f"{task['branch']}, for {task['target']}",
@@ -24,7 +24,11 @@ def command(name: str) -> Reply:
         "Checks": ", ".join(
             f"{check['name']} {check['outcome']}{' (flaky)' * check['flaky']}" for check in task["checks"]
         ),
-        "Feedback": "\n".join(task["feedback"]),
+        "Feedback": _fitted("\n".join(task["feedback"])),
         "Accepted by": ", ".join(task["accepted_by"]),
     }
     return Reply(task, [*render.fields(rows), *render.summary(task)])
+
+
+def _fitted(text: str) -> str:
+    return "\n".join(layout.wrapped(text, layout.columns() - len("Accepted by  ")))

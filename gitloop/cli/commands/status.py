@@ -1,10 +1,80 @@
-from gitloop.cli import render
-from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.status import views
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import click
+
+from gitloop.cli import board
+from gitloop.cli.base import Reply, define, opened, wants_json
+from gitloop.cli.output import Line
+from gitloop.model.errors import BadInput
+from gitloop.repo.project import Project
+from gitloop.workflows import collisions
+from gitloop.workflows.status import GROUPS, TO_DECIDE, View, views
+
+_STATES = list(dict.fromkeys([*GROUPS, *(state for states in GROUPS.values() for state in states)]))
 
 
 @define("status", "Watch")
-def command() -> Reply:
-    """List the tasks, each with its state and the next command."""
-    tasks = views(opened())
-    return Reply({"tasks": tasks}, render.table(tasks) if tasks else ['No tasks yet: git loop start NAME "GOAL" --run'])
+@click.argument("names", nargs=-1, metavar="[GLOB...]")
+@click.option("--all", "-a", "everything", is_flag=True, help="Show finished tasks too. --json always does.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice(_STATES, False),
+    metavar="STATE",
+    help="Only this state, or group: needs-you, running, waiting, finished.",
+)
+@click.option("--agent", metavar="NAME", help="Only this agent's tasks.")
+@click.option("--watch", "-w", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@click.option("--markdown", is_flag=True, help="Print it as a Markdown table.")
+@click.option("--sync", "file", type=click.Path(path_type=Path), help="Keep that table as a block in this file.")
+def command(
+    names: tuple[str, ...],
+    everything: bool,
+    states: tuple[str, ...],
+    agent: str | None,
+    watch: bool,
+    markdown: bool,
+    file: Path | None,
+) -> Reply:
+    """List the tasks: first those that need you, each with why, and what to run."""
+    project, filtered = opened(), bool(names or states or agent)
+
+    def chosen(task: View) -> bool:
+        return (
+            (not names or any(fnmatchcase(task["name"], each) for each in names))
+            and (not states or task["state"] in states or task["group"] in states)
+            and agent in (None, task["agent"])
+        )
+
+    def look() -> Reply:
+        every = views(project)
+        tasks = list(filter(chosen, every)) if filtered else every
+        shown = tasks if everything or names or states else [task for task in tasks if task["group"] != "finished"]
+        lines = _lines(project, shown, len(tasks) - len(shown), filtered)
+        if not (file or markdown):
+            return Reply({"tasks": tasks}, lines)
+        from gitloop.workflows import reports
+
+        said = [f"{file} {'was updated' if reports.sync(file, shown) else 'is up to date'}."] if file else []
+        return Reply({"tasks": tasks}, [reports.status_markdown(shown)] if markdown else lines if watch else said)
+
+    if not watch:
+        return look()
+    if wants_json():
+        raise BadInput("--json prints one object, so it cannot watch", "git loop status --json")
+    from gitloop.cli.watching import keep_showing
+
+    keep_showing(lambda: look().lines)
+    return Reply({})
+
+
+def _lines(project: Project, shown: list[View], hidden: int, filtered: bool) -> Iterator[Line]:
+    if not shown:
+        nothing = "Nothing is under way" if hidden else "No tasks yet"
+        yield "No task matches." if filtered and not hidden else f'{nothing}: git loop start NAME "GOAL" --run'
+    yield from board.board(shown)
+    overlaps = [] if filtered else collisions.among(project, shown)
+    yield from board.footer(overlaps, hidden, sum(task["state"] in TO_DECIDE for task in shown))

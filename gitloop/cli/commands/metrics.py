@@ -1,0 +1,14 @@
+import time
+
+import click
+
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows import metrics
+
+
+@define("metrics", "Watch")
+@click.argument("month", required=False, metavar="[YYYY-MM]")
+def command(month: str | None) -> Reply:
+    """A month's outcomes, and each agent's rounds and cost, as Markdown. This month by default, in UTC."""
+    figures = metrics.monthly(opened(), month or time.strftime("%Y-%m", time.gmtime()))
+    return Reply(figures, [metrics.markdown(figures)])

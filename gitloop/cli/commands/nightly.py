@@ -1,0 +1,36 @@
+from datetime import UTC, datetime
+
+import click
+
+from gitloop.cli import morning, options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.driving import interruptible
+from gitloop.model import clock
+from gitloop.model.errors import Refused
+from gitloop.workflows import nightly, reports
+from gitloop.workflows.preflight import Leave
+from gitloop.workflows.run import JOBS
+
+
+@define("nightly", "Work")
+@click.option("--deadline", metavar="WHEN", help="Stop then, keeping all edits: such as 6h, or 06:30.")
+@click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
+@click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass, and send its findings back.")
+@click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
+@options.allow_external
+@options.no_sandbox
+def command(
+    deadline: str | None, jobs: int, auditor: str | None, markdown: bool, allow_external: bool, no_sandbox: bool
+) -> Reply:
+    """For cron or CI: run all that waits for a worker, then print the morning report.
+
+    It never prompts, and lands nothing on a protected branch. It exits 0 only if all that it ran was verified.
+    """
+    project, began = opened(no_sandbox), datetime.now(UTC)
+    ends = clock.typed(deadline, began, ahead=True, hint="git loop nightly --deadline 6h") if deadline else None
+    with interruptible() as stop:
+        night = nightly.work(project, Leave(allow_external, None), jobs, auditor, ends, stop)
+    report = reports.morning(project, began) | {"ran": night.tasks, "out_of_time": night.out_of_time}
+    counted = [task for task in report["tasks"] if task["name"] in night.tasks or task["state"] == "broken"]
+    late = [Refused("the deadline came before the work was done", "git loop nightly")] * night.out_of_time
+    return morning.reply(report, markdown)._replace(status=render.exit_status(counted), errors=night.errors + late)

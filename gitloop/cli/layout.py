@@ -1,0 +1,36 @@
+"""Fitting text to a terminal's columns. A pipe gets each line whole."""
+
+import shutil
+import sys
+
+from gitloop.model.text import one_line, printable
+
+_NO_LIMIT = 10_000
+
+
+def columns() -> int:
+    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else _NO_LIMIT
+
+
+def cut(text: str, room: int) -> str:
+    """The first line of `text`, in at most `room` columns."""
+    line, room = one_line(text, _NO_LIMIT), max(room, 4)
+    if line.isascii():
+        return one_line(line, room)
+    from rich.cells import cell_len, set_cell_size
+
+    return line if cell_len(line) <= room else set_cell_size(line, room - 3).rstrip() + "..."
+
+
+def wrapped(text: str, room: int) -> list[str]:
+    """Broken between words. A line that holds a command of ours stays whole, so that it can be copied."""
+    lines = []
+    for line in printable(text).splitlines():
+        if len(line) * (1 if line.isascii() else 2) <= room or "git loop " in line:
+            lines.append(line)
+        else:
+            from rich.console import Console
+            from rich.text import Text
+
+            lines += [each.plain.rstrip() for each in Text(line).wrap(Console(), max(room, 20))]
+    return lines

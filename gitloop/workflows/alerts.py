@@ -1,0 +1,175 @@
+"""Telling a person that a task needs them, in the ways that their git config asks for.
+
+Each run of a task has a watcher, a process of its own. So a driver that dies raises an alert too, an alert outlives
+the terminal, and a slow command of the user's holds up no task.
+"""
+
+import html
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from gitloop.model import clock
+from gitloop.model.errors import BadInput, LoopError
+from gitloop.model.task import Task
+from gitloop.model.text import one_line, printable
+from gitloop.process import locks
+from gitloop.process.programs import call, detach, ourselves
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import status, stopping
+from gitloop.workflows.status import View
+
+if TYPE_CHECKING:
+    from gitloop.workflows.run import Wrapper
+
+LONGEST_REPEAT = 24 * 3600
+_APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+class Settings(NamedTuple):
+    ways: frozenset[str]
+    command: str | None
+    # Seconds between repeats.
+    repeat: float | None
+
+    @classmethod
+    def of(cls, project: Project) -> "Settings":
+        ways = frozenset(" ".join(project.config.get("loop.alert", ())).lower().replace(",", " ").split())
+        if unknown := ways - {"bell", "desktop"}:
+            raise BadInput(
+                f"loop.alert takes bell and desktop, not {min(unknown)!r}",
+                'git config --replace-all loop.alert "bell desktop"',
+            )
+        typed = project.setting("loop.alertrepeat")
+        repeat = clock.seconds(typed) if typed else None
+        if typed and (repeat or 0) < 1:
+            raise BadInput(f"loop.alertRepeat is a time such as 5m, not {typed!r}", "git config loop.alertRepeat 5m")
+        return cls(ways, project.setting("loop.alertcommand"), repeat)
+
+    @property
+    def any(self) -> bool:
+        return bool(self.ways or self.command)
+
+
+def _terminal() -> str | None:
+    return os.ttyname(2) if os.isatty(2) else None
+
+
+def note_terminal(project: Project, names: Sequence[str]) -> None:
+    """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
+    if "bell" in Settings.of(project).ways:
+        for name in names:
+            project.remember(f"run/{name}/terminal", _terminal())
+
+
+def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
+    """`inner`, with a watcher set on each task as its run begins."""
+    if not Settings.of(project).any:
+        return inner
+
+    def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Callable[[], bool]) -> Task:
+        watcher = ourselves("alert", "--watch", ledger.name)
+        detach(watcher, project.user_checkout.checkout or project.store.path, ledger.folder / "alert.log")
+        return inner(ledger, go, told_to_stop) if inner else go()
+
+    return watched
+
+
+def watch(project: Project, name: str) -> None:
+    """Wait until the task is idle, then alert if it needs a person. A newer watcher of the task ends this one."""
+    ledger, settings, token = TaskLedger.named(project, name), Settings.of(project), os.urandom(8).hex()
+    with locks.hold(ledger.folder / f"alert-{token}.lock"):
+        project.remember(f"run/{name}/alert", token)
+        os.dup2(2, 1)  # Closing our stdout lets the driver go on.
+
+        def ours() -> bool:
+            return project.recall(f"run/{name}/alert") == token
+
+        while stopping.busy(ledger) and ours():
+            time.sleep(0.2)
+        tip, ends = project.store.ref(ledger.ref), time.time() + LONGEST_REPEAT
+        alerted = ours() and _alert(project, name, settings)
+        (ledger.folder / f"alert-{token}.lock").unlink(missing_ok=True)
+    due = time.time() + (settings.repeat or 0)
+    # Any new record is someone's answer.
+    while alerted and settings.repeat and ours() and project.store.ref(ledger.ref) == tip and due < ends:
+        if time.time() >= due:
+            alerted, due = _alert(project, name, settings), time.time() + settings.repeat
+        time.sleep(0.5)
+    if ours():
+        project.remember(f"run/{name}/alert", None)
+
+
+def _alert(project: Project, name: str, settings: Settings) -> bool:
+    task = status.view(project, name)
+    if task["group"] != "needs-you":
+        return False
+    for fault in send(project, task, settings, project.recall(f"run/{name}/terminal")):
+        project.say(fault)
+    return True
+
+
+def send(project: Project, task: View, settings: Settings, terminal: str | None) -> list[str]:
+    """Returns what went wrong. The task's words are only ever arguments, variables and input, never shell."""
+    title, reason = f"git loop: {task['name']} is {task['state']}", one_line(task["reason"] or task["goal"], 200)
+    programs = {}
+    if "bell" in settings.ways and terminal:
+        with suppress(OSError):  # That terminal was closed.
+            descriptor = os.open(terminal, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            with open(descriptor, "wb", 0) as screen:
+                screen.write(b"\a" * screen.isatty())
+    if "desktop" in settings.ways:
+        programs["the desktop notice"] = _notice(title, f"{reason}\n{task['next_command']}")
+    if settings.command:
+        programs["loop.alertCommand"] = ["/bin/sh", "-c", settings.command]
+    words = {"NAME": task["name"], "STATE": task["state"], "REASON": reason, "NEXT": task["next_command"]}
+    env = {f"LOOP_{key}": printable(text) for key, text in (words | {"TITLE": title}).items()}
+    faults = []
+    for what, argv in programs.items():
+        try:
+            done = call(argv, env=env, stdin=json.dumps(task).encode())
+            if done.returncode:
+                faults.append(f"{what} failed (exit {done.returncode}): {done.stderr.decode(errors='replace')[-500:]}")
+        except LoopError as error:
+            faults.append(f"{what} failed: {error.message}")
+    return [fault.rstrip(": \n") for fault in faults]
+
+
+def _notice(title: str, body: str) -> list[str]:
+    if sys.platform == "darwin" and not shutil.which("notify-send"):
+        return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body]
+    # A notification server reads the body as markup.
+    return ["notify-send", "--app-name=git loop", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]
+
+
+def rehearse(project: Project) -> list[str]:
+    settings = Settings.of(project)
+    if not settings.any:
+        raise BadInput("no alert is set up", 'git config loop.alert "bell desktop"')
+    task = {"name": "example", "state": "verified", "reason": "This is a test.", "next_command": "git loop status"}
+    return send(project, task, settings, _terminal())
+
+
+def dismiss(project: Project, names: Sequence[str]) -> list[str]:
+    """End the alerts that repeat. A running task keeps its watcher, whose alert is still to come."""
+    ledgers = [TaskLedger.named(project, name) for name in names]
+    ledgers = ledgers or [TaskLedger(project, path.parent.name) for path in project.local.glob("run/*/alert")]
+    ringing = [each for each in ledgers if each.marked("alert") and not stopping.busy(each)]
+    for ledger in ringing:
+        ledger.mark("alert", False)
+    return sorted(each.name for each in ringing)
+
+
+def wait_until_sent(project: Project, seconds: float = 30) -> None:
+    """For a caller, such as a CI job, whose end takes the watchers with it."""
+    ends = time.monotonic() + seconds
+    for lock in project.local.glob("run/*/alert-*.lock"):
+        ledger = TaskLedger(project, lock.parent.name)
+        while locks.holder(lock) is not None and not stopping.busy(ledger) and time.monotonic() < ends:
+            time.sleep(0.05)
