@@ -121,6 +121,8 @@ class Started(Event, kind="started", role="supervisor"):
     base: Oid
     scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    # Seconds for each check line that has a limit of its own.
+    timeouts: tuple[tuple[str, float], ...] = ()
     require: tuple[str, ...] = ()
     skills: tuple[SkillUse, ...] = ()
     # Each as NAME@ID, since a name can change.
@@ -132,6 +134,8 @@ class Started(Event, kind="started", role="supervisor"):
     clone: str
     # The personal key of whoever started it, for a policy that wants another auditor.
     starter: str | None = None
+    # It follows a plan. Said here, so that it cannot run even if the plan's own record never came.
+    stepwise: bool = False
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -203,14 +207,27 @@ class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
         return f"Round ended at {self.commit[:7]}: {self.outcome}"
 
 
-class Checked(OnCommit, kind="checked", role="verifier"):
-    verdict: Verdict
+class Judged(OnCommit):
+    """What was found of a checkpoint: as a whole task, or as one step or stage of it."""
+
     # Faults that no override waives: out of scope, a sensitive file, missing evidence.
     problems: tuple[str, ...] = ()
+    trial: Trial | None = None
+
+    @property
+    def failed(self) -> list[Result]:
+        return self.trial.failed if self.trial else []
+
+    @property
+    def faults(self) -> list[str]:
+        return [*self.problems, *(f"check {result.name} failed ({result.outcome})" for result in self.failed)]
+
+
+class Checked(Judged, kind="checked", role="verifier"):
+    verdict: Verdict
     # Ways in which the change moves what it is judged by.
     test_changes: tuple[str, ...] = ()
     new_tests_fail_on_base: bool | None = None
-    trial: Trial | None = None
     # The same checks, with the guarded paths as the base has them.
     as_base: Trial | None = None
     # The commits from base to commit are a person's own, and land as they are.
@@ -222,14 +239,9 @@ class Checked(OnCommit, kind="checked", role="verifier"):
         return digest(self.evidence)
 
     @property
-    def failed(self) -> list[Result]:
-        return self.trial.failed if self.trial else []
-
-    @property
     def reason(self) -> str:
-        faults = [*self.problems, *(f"check {result.name} failed ({result.outcome})" for result in self.failed)]
         unchecked = "no check is configured" if self.verdict == "needs-review" else ""
-        return "; ".join(faults or self.test_changes) or unchecked
+        return "; ".join(self.faults or self.test_changes) or unchecked
 
     def headline(self) -> str:
         return f"Checked {self.commit[:7]}: {self.verdict}" + (f" ({one_line(self.reason)})" if self.reason else "")
@@ -331,6 +343,21 @@ class Landed(Event, kind="landed", role="supervisor"):
 
     def headline(self) -> str:
         return f"Landed: the branch is at {self.tip[:7]}"
+
+
+class Collected(Event, kind="collected", role="supervisor"):
+    """A feature's branch now has the checkpoint's change, checked as merged. Nobody accepted it: it covers nothing."""
+
+    commit: Oid
+    tip: Oid
+    trial: Trial
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return (self.tip,)
+
+    def headline(self) -> str:
+        return f"Collected on its feature's branch as {self.tip[:7]}"
 
 
 class Rechecked(Event, kind="rechecked", role="verifier"):

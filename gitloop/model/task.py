@@ -9,11 +9,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gitloop.model import records as r
 from gitloop.model.policy import Key, Limits, Policy
 from gitloop.model.report import Usage
+
+if TYPE_CHECKING:
+    from gitloop.model.course import Course
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",
@@ -86,6 +89,8 @@ class Task:
     landed_under: str | None = None
     rechecks: list[r.Rechecked] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    # The plan or the stages that it follows, if any.
+    course: "Course | None" = None
 
     @property
     def branch(self) -> str:
@@ -95,7 +100,8 @@ class Task:
     def by_hand(self) -> bool:
         """A person has worked on it, and no agent was ever asked to."""
         asked = self.agent or self.worker.agent or self.worker.command
-        return not asked and any(isinstance(step.entry.event, r.Checked) for step in self.steps)
+        judged = (step.entry.event.kind in ("checked", "plan-step-checked") for step in self.steps)
+        return not asked and not (self.course and self.course.kind == "stages") and any(judged)
 
     @property
     def waived(self) -> set[str]:
@@ -134,6 +140,10 @@ class Task:
         self.acceptances, self.landings, self.rechecks = [], [], []
         self.rewritten, self.landed_under = (), None
 
+    def deliver(self, feedback: Iterable[str]) -> None:
+        for oid in feedback:
+            self.feedback.pop(oid, None)
+
     def stand_on(self, event: r.OnCommit) -> None:
         if (self.base, self.commit) != (event.base, event.commit):
             self.base, self.commit, self.checked, self.advice = event.base, event.commit, None, None
@@ -161,8 +171,11 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
         base=started.base,
         commit=started.base,
         clone=started.clone,
-        steps=[Step(first, None, "open")],
+        course=_course("plan-proposed") if started.stepwise else None,
     )
+    if task.course:
+        task.course.settle(task)
+    task.steps.append(Step(first, None, task.state))
     objections = 0
     for entry in rest:
         before, event = task.state, entry.event
@@ -179,7 +192,10 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
         elif isinstance(event, r.Purged):
             task.purged.update(event.paths)
         elif task.state not in FINISHED:
-            _work(task, entry)
+            if event.kind != "plan-approved" or seen_by[entry.oid] & objections == objections:
+                _proceed(task, entry)
+        if task.course:
+            task.course.settle(task)
         task.steps.append(Step(entry, before, task.state))
     return task
 
@@ -204,6 +220,30 @@ def _untangle(
         )
 
     return [entry for entry in ordered if not overtaken(entry)]
+
+
+def _course(kind: str) -> "Course | None":
+    """The course that a record of this kind begins. A task with none never imports their code."""
+    if kind == "plan-proposed":
+        from gitloop.model.plan import Plan
+
+        return Plan()
+    if kind == "stage-graph":
+        from gitloop.model.stages import Stages
+
+        return Stages()
+    return None
+
+
+def _proceed(task: Task, entry: r.Entry) -> None:
+    # Where two clones chose at once, a plan wins over stages, since it asks for more.
+    if task.course is None or (entry.event.kind == "plan-proposed" and task.course.kind != "plan"):
+        task.course = _course(entry.event.kind)
+    if task.course:
+        if not task.course.admits(entry.event):
+            return
+        task.course.take(task, entry)
+    _work(task, entry)
 
 
 def _work(task: Task, entry: r.Entry) -> None:
@@ -250,6 +290,9 @@ def _work(task: Task, entry: r.Entry) -> None:
         case r.Halted():
             task.streaks = Streaks()
             task.turn(event.state, event.reason)
+        case r.Collected() if task.state in PASSED and event.commit == task.commit:
+            task.turn("landed", "collected, not accepted: its feature is audited as a whole")
+            task.rewritten = (event.tip,)
         case r.Cancelled():
             task.turn("cancelled", event.reason)
         case r.Repaired() if task.state != "open":
@@ -265,14 +308,9 @@ def _tell(task: Task, entry: r.Entry, text: str) -> None:
         task.turn("rework", "it has undelivered feedback")
 
 
-def _deliver(task: Task, delivered: Iterable[str]) -> None:
-    for oid in delivered:
-        task.feedback.pop(oid, None)
-
-
 def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.stand_on(ended)
-    _deliver(task, ended.delivered)
+    task.deliver(ended.delivered)
     task.last_round, task.claimed = ended, ended.outcome == "done"
     task.usage += ended.usage
     task.seconds += ended.seconds
@@ -297,7 +335,7 @@ def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
     if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
         return  # Verifying an unchanged checkpoint voids nothing.
     task.stand_on(checked)
-    _deliver(task, checked.delivered)
+    task.deliver(checked.delivered)
     task.checked, task.verifier, task.claimed = checked, entry.signer, False
     task.streaks.failures = task.streaks.failures + 1 if checked.verdict == "verify-failed" else 0
     if task.feedback and checked.verdict != "verify-failed":
@@ -318,6 +356,8 @@ def _object(task: Task, entry: r.Entry, decided: r.Decided) -> None:
 def obstacle(task: Task, decided: r.Decided) -> str | None:
     """Why this acceptance would not count, if it would not."""
     checked = task.checked
+    if task.course and (missing := task.course.missing((task.base, task.commit))):
+        return missing
     if task.feedback:
         return "it has undelivered feedback"
     if checked is None or task.state in (*FINISHED, "running", "blocked", "rework"):

@@ -133,7 +133,8 @@ def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
         if check.staged_on:
             confinement, staged = room.stage_on(check.staged_on, confinement)
             env |= staged
-        job = Job(shell(check.command), room.path, log, terms.check_timeout, confinement, env=env, lock=room.job_lock)
+        timeout = dict(terms.timeouts).get(check.command, terms.check_timeout)
+        job = Job(shell(check.command), room.path, log, timeout, confinement, env=env, lock=room.job_lock)
         return _execute(terms, job)
 
 

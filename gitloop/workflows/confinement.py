@@ -30,6 +30,8 @@ class Terms(NamedTuple):
     sandboxed: bool
     check_timeout: float
     stopping: Callable[[], bool] = lambda: False
+    # For single check lines, in place of `check_timeout`.
+    timeouts: tuple[tuple[str, float], ...] = ()
 
     @classmethod
     def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "Terms":
@@ -38,7 +40,8 @@ class Terms(NamedTuple):
         def either() -> bool:
             return stopping() or asked(ledger)
 
-        return cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, either)
+        terms = cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, either)
+        return terms._replace(timeouts=task.started.timeouts)
 
     @property
     def folder(self) -> Path:

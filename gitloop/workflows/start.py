@@ -39,6 +39,7 @@ class Order(NamedTuple):
     after: Sequence[str] = ()
     worker: Worker | None = None
     limits: Mapping[str, float] = {}
+    timeouts: Mapping[str, float] = {}
 
 
 def start(project: Project, order: Order, *, will_run: bool = False) -> TaskLedger:
@@ -74,6 +75,7 @@ def record(
         base=base or project.branch_tip(target),
         scope=_scope(order.scope),
         checks=tuple(order.checks),
+        timeouts=tuple(order.timeouts.items()),
         require=tuple(map(_inside, order.require)),
         skills=tuple(order.skills),
         after=tuple(_predecessor(project, each, target) for each in order.after),
