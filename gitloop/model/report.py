@@ -1,6 +1,10 @@
 """What a worker says about a round, and what the round cost. Claims, never proof."""
 
-from typing import Literal
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from gitloop.model.stored import Stored
 
@@ -15,6 +19,28 @@ class ClaimedTest(Stored):
     result: str = ""
 
 
+class Proposal(Stored):
+    """Something for later workers to be told, once an owner approves it."""
+
+    kind: Literal["lesson", "rule"] = "lesson"
+    text: str
+    # The paths that it is about, as in .gitignore; none means all.
+    scope: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_agents_write_it(cls, value: Any) -> Any:
+        fields = {"text": value} if isinstance(value, str) else value
+        if isinstance(fields, dict) and isinstance(fields.get("scope"), str):
+            return fields | {"scope": fields["scope"].split()}
+        return fields
+
+    @property
+    def id(self) -> str:
+        """Of its content, so that an approval covers exactly the words that the owner read."""
+        return hashlib.sha256(json.dumps([self.kind, self.text, self.scope]).encode()).hexdigest()[:12]
+
+
 class Report(Stored):
     status: Literal["done", "in_progress", "blocked"]
     summary: str = ""
@@ -23,6 +49,7 @@ class Report(Stored):
     unfinished: tuple[str, ...] = ()
     risks: tuple[str, ...] = ()
     manual_checks: tuple[str, ...] = ()
+    proposals: tuple[Proposal, ...] = ()
 
 
 class Usage(Stored):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitloop.model.records import Entry, Joined, Repaired
+from gitloop.model.text import counted
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project
@@ -51,6 +52,19 @@ def ledgers(ledger: Ledger, ours: Reading, theirs: Reading) -> Join:
     disowned = [] if known else [str(theirs.tip)]
     repaired = Repaired(set_aside=tuple(str(each.tip) for each in dropped))
     return Join(ledger.sign(repaired, ledger_id, [*tips, *disowned]), fault)
+
+
+def mend(ledger: Ledger) -> str:
+    """Repair a ledger that is not a task's, from its good records and those this clone last saw. Says what it did."""
+    project = ledger.project
+    tip = project.store.ref(ledger.ref)
+    found = [entry for each in (project.seen(ledger.ref), tip) for entry in ledger.read_at(each).good]
+    good = {entry.oid: entry for entry in found if entry.record.task == found[0].record.task}
+    bad = (tip,) if tip and tip not in good else ()
+    aside = [set_aside(project, ledger.ref.rpartition("/")[2], each) for each in bad if project.store.has(each)]
+    mended = ledger.sign(Repaired(set_aside=bad), found[0].record.task, heads(good.values())) if good else None
+    ledger.publish(tip, mended)
+    return f"kept {counted(len(good), 'good record')}" + "".join(f"; the rest is in {ref}" for ref in aside)
 
 
 def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | None:

@@ -17,6 +17,8 @@ from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, Item
 
 RECORD = "record.json"
+# Its id is the root of trust, so that clones which each began it before they met hold one ledger.
+MEMORY = "refs/loop/memory"
 _RECORD_TREE = f"{FILE} {RECORD}\0".encode()
 
 
@@ -65,7 +67,7 @@ class Ledger:
                     aside = set(entry.event.set_aside) & bad.keys()
                     entry = entry._replace(parents=tuple(each for each in entry.parents if each not in aside))
                     disowned |= aside
-                _fits(entry, good, trust)
+                _fits(entry, good, trust, is_memory=self.ref == MEMORY)
                 _require_standing(entry, trust, commits)
                 good[oid] = entry
             except ValueError as error:
@@ -121,8 +123,10 @@ class Ledger:
         return published
 
 
-def _fits(entry: Entry, earlier: dict[str, Entry], trust: Trust) -> None:
-    if entry.event.opens == bool(entry.parents) or (earlier and entry.event.opens):
+def _fits(entry: Entry, earlier: dict[str, Entry], trust: Trust, *, is_memory: bool) -> None:
+    if is_memory != (entry.record.task == trust.root):
+        raise ValueError("it belongs to another ledger")
+    if entry.event.opens == bool(entry.parents) or (earlier and entry.event.opens and not is_memory):
         raise ValueError("a ledger begins once, with its opening record")
     for parent in entry.parents:
         if parent not in earlier:

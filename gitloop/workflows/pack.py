@@ -10,14 +10,14 @@ from gitloop.model.errors import Refused
 from gitloop.model.packtext import headline, markdown, sections
 from gitloop.model.paths import matcher
 from gitloop.model.progress import next_command
-from gitloop.model.task import Task
+from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, printable, tail
 from gitloop.repo.diffs import changed_files, diff
 from gitloop.repo.merges import merge
 from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Change, Store
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import status
+from gitloop.workflows import research, status
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
 
@@ -39,8 +39,9 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
         "brief": task.started.brief,
+        "skills": [use.model_dump() for use in task.started.skills],
         "changed_tests": old_tests,
-        "claims": report.model_dump() if report else None,
+        "claims": report.model_dump(exclude={"proposals"}) if report else None,
         "flags": [printable(flag) for flag in _flags(project, task, changes, patches)],
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
@@ -144,6 +145,11 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
         yield "no sandbox: the worker or the checks ran unconfined"
     if task.worker.network:
         yield "network: the worker and the checks could reach it"
+    for skill, paths in research.suggested(project, task, changes).items():
+        command = f"git loop skills link {task.name} {skill}"
+        yield f"suggested skill: {skill}, for {listing(paths, 3)}; to require it: {command}"
+    if task.state not in FINISHED:
+        yield from research.faults(project, task)
 
 
 def _accept_command(ledger: TaskLedger, task: Task) -> str:

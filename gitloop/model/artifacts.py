@@ -1,0 +1,100 @@
+"""Whether a skill's file was really written, and what a provenance table says."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from gitloop.model.text import one_line
+
+# In backticks, it is only spoken of.
+_UNFILLED = re.compile(r"(?i)(?<!`)\[\s*FILL\s*:[^\]\n]*\]?")
+_PUT_OFF = {"todo", "tbd", "tba", "fixme", "xxx", "placeholder"}
+_HEADING = re.compile(r"(?m)^#{1,6}[ \t]+(.*)$")
+
+_HASH = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
+_FILE_COLUMNS = ("file", "path", "filename", "filepath", "datafile", "figurefile", "figure", "data", "output")
+_HASH_COLUMNS = ("sha256", "sha256sum", "sha256hash", "hash", "checksum")
+_RULE = re.compile(r"[\s|:-]*")
+
+
+def unfilled(text: str, template: str) -> str | None:
+    """Why `text` is still a template, if it is."""
+    if left := _UNFILLED.search(text):
+        return f"line {text.count(chr(10), 0, left.start()) + 1} still has {one_line(left[0], 60)}"
+    if not _adds_to(text, template):
+        return "it has nothing of its own"
+    written = _sections(text)
+    for title, asked in _sections(template).items():
+        if title in written and _UNFILLED.search(asked) and not _adds_to(written[title], asked):
+            return f"its section {title!r} has nothing of its own"
+    return None
+
+
+def _adds_to(text: str, template: str) -> bool:
+    def words(each: str) -> set[str]:
+        return set(re.findall(r"[^\W_]+", each.casefold()))
+
+    return bool(words(text) - words(_UNFILLED.sub("", template)) - _PUT_OFF)
+
+
+def _sections(text: str) -> dict[str, str]:
+    """The text under each heading, with that under its subheadings."""
+    headings = [(len(found[0]) - len(found[0].lstrip("#")), found) for found in _HEADING.finditer(text)]
+    sections = {}
+    for index, (level, found) in enumerate(headings):
+        end = next((later.start() for depth, later in headings[index + 1 :] if depth <= level), len(text))
+        sections[found[1].strip().casefold()] = text[found.end() : end]
+    return sections
+
+
+class Traced(NamedTuple):
+    line: int
+    path: str
+    sha256: str
+
+
+def provenance(text: str) -> list[Traced]:
+    """The rows of every table with a file column and a SHA-256 column. Raises ValueError."""
+    rows = list(_rows(text))
+    if not rows and not re.search(r"(?im)^\W*none\b\W*\w", text):
+        raise ValueError("it has no table with the columns File and SHA-256, nor a line `None: REASON`")
+    return rows
+
+
+def _rows(text: str) -> Iterator[Traced]:
+    columns: tuple[int, int] | None = None
+    lines = text.splitlines()
+    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False), 1):
+        cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))]
+        if _RULE.fullmatch(line):
+            continue
+        if len(cells) < 2:
+            columns = None
+        elif (header := _columns(cells)) or (
+            "-" in following and _RULE.fullmatch(following) and not _HASH.search(line)
+        ):
+            columns = header
+        elif columns:
+            path, stated = (cells[index] if index < len(cells) else "" for index in columns)
+            if not (found := _HASH.search(stated)) or not path:
+                raise ValueError(f"line {number} needs a file and all 64 digits of its SHA-256")
+            yield Traced(number, _path(path), found[0].lower())
+            continue
+        # A claim that looks checked must be checked.
+        if _HASH.search(line):
+            raise ValueError(f"line {number} has a hash outside a table with the columns File and SHA-256")
+
+
+def _columns(cells: list[str]) -> tuple[int, int] | None:
+    names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+    file, sha256 = (
+        next((names.index(name) for name in wanted if name in names), None) for wanted in (_FILE_COLUMNS, _HASH_COLUMNS)
+    )
+    return None if file is None or sha256 is None else (file, sha256)
+
+
+def _path(cell: str) -> str:
+    if link := re.fullmatch(r"!?\[.*\]\(<?(.*?)>?\)", cell):
+        return unquote(link[1])
+    return re.sub(r"\\(?=[_*|\[\]])", "", cell.strip("`*\"' ")).replace("\\", "/")
