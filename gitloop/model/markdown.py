@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from gitloop.model.text import printable
 
-# What starts markup anywhere, and then what does so only at the start of a line.
-_MARKUP = re.compile(
-    r"[\\`*\[\]<>|&~]|\$(?![0-9])|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )"
-)
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|\$(?![0-9])|(?<![^\W_])_|_(?![^\W_])")
+# The place for a backslash, in a line that would begin a heading or a list.
+_OPENS_BLOCK = re.compile(r"^(?=[#+=-])|^[0-9]+(?=[.)](?: |$))")
 
 
 def inline(text: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(str(text)).split()))
+    return _OPENS_BLOCK.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", " ".join(printable(str(text)).split())))
 
 
 def _ticks(text: str, least: int) -> str:

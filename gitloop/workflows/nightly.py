@@ -31,7 +31,7 @@ def work(
 
 @contextmanager
 def _alarm(deadline: datetime | None, stop: threading.Event) -> Iterator[threading.Event]:
-    """At the deadline, ask for the same stop as Ctrl-C does. It goes by the wall clock, which a suspend does not halt."""
+    """At the deadline, ask for the same stop as Ctrl-C does. It reads the wall clock, which a suspend cannot halt."""
     if deadline and deadline <= datetime.now(UTC):
         raise BadInput("that deadline has passed", "git loop nightly --deadline 6h")
     rang, over = threading.Event(), threading.Event()

@@ -30,7 +30,8 @@ def command(
     ends = clock.typed(deadline, began, ahead=True, hint="git loop nightly --deadline 6h") if deadline else None
     with interruptible() as stop:
         night = nightly.work(project, Leave(allow_external, None), jobs, auditor, ends, stop)
-    report = reports.morning(project, began) | {"ran": night.tasks, "out_of_time": night.out_of_time}
+    report = reports.morning(project, began)
+    report.update(ran=night.tasks, out_of_time=night.out_of_time)
     counted = [task for task in report["tasks"] if task["name"] in night.tasks or task["state"] == "broken"]
     late = [Refused("the deadline came before the work was done", "git loop nightly")] * night.out_of_time
     return morning.reply(report, markdown)._replace(status=render.exit_status(counted), errors=night.errors + late)

@@ -54,7 +54,7 @@ def _review(project: Project, name: str, place: str) -> str:
     # The pack ends in the command that accepts it, which the question replaces.
     output.page([[(f"\n[{place}]", "dim")], *list(lines(shown))[:-1]])
     while True:
-        output.write([(f"\n[{place}] ", "dim"), (f"{name} at {commit[:7]}", "bold"), (f": {shown['size']}", "")])
+        output.write([(f"\n[{place}] ", "dim"), (f"{name} at {commit[:7]}", "bold")])
         typed = click.prompt(_QUESTION, "s", show_default=False, prompt_suffix="? ").strip().lower()
         answer = next((each for each in _ANSWERS if typed and each.startswith(typed)), None)
         if answer == "diff":

@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+import click
+import pytest
+
+from gitloop.cli.app import EVERYDAY, GROUPS, app, listed
+
+IMPORTED = """
+import sys
+from gitloop.cli import main
+try:
+    main()
+finally:
+    print(*(name.split(".")[3] for name in sys.modules if name.startswith("gitloop.cli.commands.")), file=sys.stderr)
+"""
+
+
+def run(*args):
+    return subprocess.run(
+        [sys.executable, "-c", IMPORTED, *args], capture_output=True, text=True, env={"COLUMNS": "80"}
+    )
+
+
+def test_the_help_fits_one_screen_and_names_every_command_in_its_group():
+    context = click.Context(app)
+    groups = {name: app.get_command(context, name).group_name for name in app.list_commands(context)}
+    assert listed() == {name: group for name, group in groups.items() if group}
+    assert set(listed().values()) <= set(GROUPS) and {usage.split()[0] for usage in EVERYDAY} <= listed().keys()
+    text = run("-h").stdout
+    assert len(text.splitlines()) < 24 and listed().keys() <= set(text.split())
+
+
+@pytest.mark.parametrize(("args", "imported"), [(["-h"], []), (["complete", "--", "st"], ["complete"])])
+def test_help_and_completion_import_no_other_command(args, imported):
+    done = run(*args)
+    assert "status" in done.stdout and done.stderr.split() == imported
