@@ -59,7 +59,8 @@ def find(name: str, config: Config) -> Agent:
 def default(config: Config) -> str:
     if chosen := config.get("loop.agent", [""])[-1]:
         return chosen
-    if names := installed(config):
+    # One that the user defined may be meant only to audit, so it is never chosen unasked.
+    if names := [name for name in installed(config) if name in KNOWN]:
         return names[0]
     raise BadInput(
         "no coding agent is installed",

@@ -67,15 +67,23 @@ def parse(text: str) -> Audit:
     decision, remarks = _decision([field for field in fields if field.label == "decision"], text)
     remarks += [field.text() for field in fields if field.label == "reason"]
     findings = _findings(fields)
-    if decision == "ACCEPTED" and (grave := next((each for each in findings if re.match(_GRAVE, each.severity)), None)):
+    if decision == "ACCEPTED" and (grave := next(filter(_is_grave, findings), None)):
         raise BadInput(
-            f"it decides ACCEPTED, but has a finding of {grave.severity[:20]} severity: {grave.title[:80]!r}",
+            f"it decides ACCEPTED, but has a finding of {grave.severity[:20] or 'high'} severity: {grave.title[:80]!r}",
             "decide REWORK, or lower the severity if it can land as it is",
         )
     if decision != "ACCEPTED" and not findings and not any(remarks):
         # The worker must be told something, so prose under any other heading will do.
         remarks = [field.text() for field in fields if not field.label]
     return Audit(decision, findings, _commit(fields), "\n".join(filter(None, remarks)))
+
+
+def _is_grave(finding: Finding) -> bool:
+    # With no field of its own, the severity may stand in the title: "[HIGH] ...", "High: ...", "(severity: high)".
+    tagged = (
+        rf"(?i)severity\W{{1,6}}({_GRAVE})|[\[(]({_GRAVE})[\])]|^\W*({_GRAVE})( severity)?[*_ ]*([:\u2013\u2014]|- )"
+    )
+    return bool(re.match(_GRAVE, finding.severity) if finding.severity else re.search(tagged, finding.title))
 
 
 def _fields(text: str) -> list[_Field]:

@@ -47,7 +47,9 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
         *(task.name, checked.base, checked.commit, checked.adopted),
         landed=frozenset(commit for landing in task.landings for commit in landing.commits),
         passes=frozenset((t.tree, t.suite) for t in trials if t and all(each.name in waived for each in t.failed)),
-        accepted_by=tuple(each.decided.agent or each.signer.name for each in task.acceptances),
+        accepted_by=tuple(
+            f"agent {each.decided.agent}" if each.decided.agent else each.signer.name for each in task.acceptances
+        ),
         override=task.override,
     )
 
@@ -103,11 +105,17 @@ def judge(history: History, commits: Sequence[str], policy: Policy, acknowledged
                 found = {oid: Cover("acknowledged")}
             found = found or _by_proof(history, commit, history.candidates(commit))
             covers.update({each: cover for each, cover in found.items() if each in covers})
-    if not commits or not policy.checks or covers[commits[0]] == Cover("acknowledged"):
+    if not commits or not policy.checks:
         return Judgement(covers, True)
     tip = history.commit(commits[0])
-    proofs = [*Judgement(covers, False).proofs, *history.hinted(tip)]
-    return Judgement(covers, any((tip.tree, policy.suite) in proof.passes for proof in proofs))
+
+    def passed(proofs: Iterable[Proof]) -> bool:
+        return any((tip.tree, policy.suite) in proof.passes for proof in proofs)
+
+    known = Judgement(covers, False).proofs
+    return Judgement(
+        covers, passed(known) or passed(history.hinted(tip)) or (not known and passed(history.candidates(tip)))
+    )
 
 
 def _merges_cleanly(history: History, commit: Commit) -> bool:

@@ -40,6 +40,11 @@ def is_sensitive(path: str, exempt: Sequence[str]) -> bool:
     return bool(_names(_SENSITIVE).match(name)) and not _names(_HARMLESS).match(name) and not matcher(exempt)(path)
 
 
+def exactly(path: str) -> str:
+    """The pattern that matches this path alone."""
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
+
+
 def outside(scope: Sequence[str], paths: Sequence[str]) -> list[str]:
     """The paths that `scope` does not allow. An empty scope allows all."""
     allowed = matcher(scope)

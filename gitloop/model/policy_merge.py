@@ -16,6 +16,9 @@ def merge_settings(base: Table, ours: Table, into: Table, path: str = "") -> Ite
             continue
         if isinstance(mine, MutableMapping) and isinstance(theirs, MutableMapping):
             yield from merge_settings(old if isinstance(old, MutableMapping) else {}, mine, theirs, f"{path}{name}.")
+        elif isinstance(mine, list) and isinstance(theirs, list):
+            dropped = [each for each in old or () if each not in mine or each not in theirs]
+            into[name] = [each for each in dict.fromkeys([*theirs, *mine]) if each not in dropped]
         elif theirs != old:
             yield path + name
         elif mine is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gitloop.model.errors import NewerFormat, Untrusted
+from gitloop.model.errors import BadInput, NewerFormat, Untrusted
 from gitloop.model.policy import Key, Policy, Role, parse
 from gitloop.repo import signed
 from gitloop.repo.store import FILE, Item, Store
@@ -41,9 +41,16 @@ class Trust:
                 raise Untrusted(f"policy {oid[:7]} cannot be trusted: {error}", "git loop fsck --repair") from error
         self.root = next(iter(self.policies))
         self.policy = self.policies[tip]
-        if root and root != self.root:
-            message = f"the policy's root of trust is {self.root}, not {root}"
-            raise Untrusted(message, "git loop fsck --repair")
+        if root is not None and root != self.root:
+            raise Untrusted(f"the policy's root of trust is {self.root}, not {root}", "git loop fsck --repair")
+
+    def require_root(self, given: str) -> None:
+        """`given` comes from the user. A blank, as from a variable that CI does not set, must pin nothing less."""
+        hint = "give all 40 digits from the first line of an owner's: git loop policy show"
+        if not given.strip():
+            raise BadInput("the root of trust is blank", hint)
+        if given.strip().lower() != self.root:
+            raise Untrusted(f"the root of trust is {self.root}, not {given}", hint)
 
     def _admit(self, oid: str, commit: signed.Signed | ValueError) -> None:
         if isinstance(commit, ValueError):

@@ -61,14 +61,6 @@ class Project:
     def policy(self) -> Policy:
         return self.trust.policy
 
-    def pin(self, root: str | None) -> None:
-        """Refuse to go on unless the policy descends from `root`."""
-        if root is not None and self.trust.root != root.strip().lower():
-            raise Untrusted(
-                f"the root of trust here is {self.trust.root}, not {root}",
-                "give all 40 digits, from an owner's: git loop policy show",
-            )
-
     def recall(self, name: str) -> str | None:
         try:
             return (self.local / name).read_text(errors="surrogateescape").strip() or None
@@ -153,7 +145,7 @@ class Project:
             signer: Signer = getattr(self, which)
             if (key := policy.holder(signer.public)) and set(key.roles) & set(roles):
                 return signer, key
-        hint = "send an owner the lines that this prints: git loop key show"
+        hint = "ask an owner" if roles == ("owner",) else "send an owner the lines that this prints: git loop key show"
         raise Refused(f"policy gives none of your keys the role {roles[0] if len(roles) == 1 else 'of any kind'}", hint)
 
     @cached_property

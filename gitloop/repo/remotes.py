@@ -134,3 +134,8 @@ class Remote:
         if refusal is None:
             store.update(self._branch, lambda tip: new)
         return refusal
+
+
+def holders(project: Project) -> list[Remote]:
+    """The remotes that we know to hold our ledger."""
+    return [remote for name in names(project) if (remote := Remote(project, name)).known(policies.REF)]

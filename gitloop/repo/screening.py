@@ -17,6 +17,8 @@ def fault(project: Project, path: str, content: bytes | None, before: Item | Non
     exempt = project.policy.allow_sensitive
     if is_sensitive(path, exempt):
         return "is a sensitive file"
+    if before is None and project.redactor.find(path):
+        return "has a secret in its name"
     found = project.redactor.find((content or b"")[:SCAN_LIMIT].decode(errors="replace"))
     if not found or matcher(exempt)(path):
         return None

@@ -21,6 +21,10 @@ def acknowledge(project: Project, span: str, reason: str) -> list[str]:
         )
     else:
         judged = gate.judge(history, [ranges.resolve(project, span)], trust.policy, trust.acknowledged)
+    if not judged.covers:
+        raise BadInput(
+            f"{one_line(span)} holds no commit that a gate judges", "git pull; the older end comes first: A..B"
+        )
     if judged.uncovered:
         listed = {policies.ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
         message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}" + (

@@ -34,9 +34,11 @@ def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
 def pull_request(project: Project, order: Order, number: int) -> Task:
     from gitloop.workflows.pull_requests import fetch_request
 
-    base, tip, target, title = fetch_request(project, number)
+    base, tip, target, title, url = fetch_request(project, number)
     order = order._replace(goal=order.goal or title, target=order.target or target)
-    return submit(project, order, ranges.screened(project, base, tip))
+    task = submit(project, order, ranges.screened(project, base, tip))
+    project.remember(f"run/{task.name}/adopted-request", url)
+    return task
 
 
 def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str | None = None) -> Task:
@@ -66,9 +68,11 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     if here.gitdir.name.startswith(PREFIX) and branch.startswith("loop/"):
         raise BadInput("this is a task's worktree", f"git loop verify {branch.removeprefix('loop/')}")
     message = required(message, "message", 'git loop commit -m "What this changes"')
+    if override is not None:
+        required(override, "reason for the override", 'git loop commit -m MESSAGE --override "Why it cannot wait"')
     project.identity()
     checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
-    ledger = TaskLedger(project, start.unused_name(project, slug(one_line(message)) or "commit"))
+    ledger = TaskLedger(project, start.unused_name(project, slug(one_line(project.redactor.text(message))) or "commit"))
     try:
         task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, override)
@@ -83,6 +87,8 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     # As `git commit` does, or git would go on believing that a cherry-pick or a squash is under way.
     for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "MERGE_MSG"):
         (here.gitdir / name).unlink(missing_ok=True)
+    if (hook := hooks.users_hook(project, "post-commit")) and ledger.load().state == "landed":
+        call(["sh", "-c", '"$0" >&2', hook], cwd=here.checkout, attached=True)
     return ledger.load()
 
 

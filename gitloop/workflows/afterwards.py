@@ -37,6 +37,8 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     proofs = [*judged.proofs, *history.hinted(history.commit(tip))]
     if not proofs or not judged.checked:
         raise Refused(f"{tip[:7]}, the tip of {branch}, is not a landed and checked commit", "git loop land")
+    for proof in {proof for proof in proofs if proof.override}:
+        project.say(f"{proof.task} has an override: {proof.override}")
     ledger = TaskLedger(project, proofs[0].task)
     # Unconfined, since it is the owner's command and needs their credentials.
     with rooms.take(project, "shipping") as room:
@@ -54,16 +56,21 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     """Land a checked revert of a landed task, as a task of its own."""
     task, store = TaskLedger.named(project, name).load(), project.store
     if task.state != "landed":
-        raise Refused(f"{name} is {task.state}, and only landed work can be undone", f"git loop cancel {name}")
-    tip = project.branch_tip(task.started.target)
+        hint = "git loop status --all" if task.state == "cancelled" else f"git loop cancel {name}"
+        raise Refused(f"{name} is {task.state}, and only landed work can be undone", hint)
+    # Work that was promoted from an integration branch is undone where it matters.
+    default = project.policy.default_branch
+    promoted = any(store.contains(project.branch_tip(default), landing.tip) for landing in task.landings)
+    target = default if promoted else task.started.target
+    tip = project.branch_tip(target)
     reverted = merge(project, task.commit, tip, task.base)
     if reverted.conflicts:
         hint = f'git loop start undo-{name[:59]} "Undo {name}, keeping what came after it" --run'
         raise Refused(f"later work builds on {name}, in {listing(reverted.conflicts)}", hint)
     if reverted.tree == store.tree(tip):
-        raise Refused(f"{task.started.target} no longer has the change of {name}", "git loop status")
+        raise Refused(f"{target} no longer has the change of {name}", "git loop status")
     goal = f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.\n'
-    order = start.Order(start.unused_name(project, f"undo-{name[:59]}"), goal, target=task.started.target)
+    order = start.Order(start.unused_name(project, f"undo-{name[:59]}"), goal, target=target)
     checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], goal))
     undoing = adopt.submit(project, order, checkpoint)
     # A revert takes the task's own tests away with it.

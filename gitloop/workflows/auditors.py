@@ -8,15 +8,17 @@ from gitloop.agents.agent import Agent
 from gitloop.model import auditfile
 from gitloop.model.auditfile import Audit
 from gitloop.model.errors import BadInput, Refused
+from gitloop.model.paths import exactly
 from gitloop.model.progress import next_command
-from gitloop.model.records import Advised
+from gitloop.model.records import Advised, Moved
 from gitloop.model.task import Task
 from gitloop.model.text import one_line, printable, tail
 from gitloop.process.places import shipped
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import ask, decide, pack, preflight, run, start
+from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import ask, decide, pack, preflight, run, start, steer
 from gitloop.workflows.confinement import Stopped, Terms
 from gitloop.workflows.preflight import Leave
 
@@ -34,7 +36,7 @@ def words(audit: Audit) -> str:
 def from_file(
     project: Project, name: str, text: str, *, allow_test_changes: bool = False, as_task: str | None = None
 ) -> Task:
-    """With `as_task`, the findings of a REWORK become that new task, which builds on this one."""
+    """With `as_task`, the findings of a REWORK become that new task, which takes this one over."""
     audit = auditfile.parse(text)
     if as_task:
         if audit.decision != "REWORK" or not audit.findings:
@@ -48,19 +50,37 @@ def from_file(
 
 
 def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
+    """The new task takes over the checkpoint, so that the rejected work cannot land without its fix."""
+    store, unlanded = project.store, task.state != "landed"
+    files = [path.partition(":")[0].removeprefix("./") for finding in audit.findings for path in finding.files]
+    files += store.changes(store.tree(task.base), store.tree(task.commit)) if unlanded else ()
     bounded = all(finding.files for finding in audit.findings)
-    files = [f"/{path.partition(':')[0].removeprefix('./')}" for finding in audit.findings for path in finding.files]
     order = start.Order(
         name,
-        f"Fix what the audit of {task.name} found: {one_line(audit.findings[0].title)}",
-        brief=words(audit),
-        scope=list(dict.fromkeys(files)) if bounded else task.started.scope,
+        task.started.goal
+        if unlanded
+        else f"Fix what the audit of {task.name} found: {one_line(audit.findings[0].title)}",
+        brief=f"{task.started.brief}\n\nThe audit of {task.name} found:\n\n{words(audit)}",
+        scope=list(dict.fromkeys(map(exactly, files))) if bounded else task.started.scope,
         checks=task.started.checks,
+        require=task.started.require,
+        skills=task.started.skills,
         target=task.started.target,
-        after=[task.name],
+        after=[each.partition("@")[0] for each in task.started.after],
         worker=task.worker,
     )
-    return start.start(project, order).load()
+    if not unlanded:
+        return start.start(project, order).load()
+    decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
+    ledger, _ = start.record(project, order, base=task.base)
+    with ledger.hold("start"):
+        successor = ledger.append(Moved(base=task.base, commit=task.commit, reason=f"it must mend {task.name}"))
+        Worktree(project, name).ensure(task.commit)
+    ledger.mark("starting", False)
+    project.say(
+        f"{task.name}: cancelled in favour of {name}; {steer.cancel(project, task.name, f'{name} takes it over')}"
+    )
+    return successor
 
 
 def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) -> run.Wrapper:

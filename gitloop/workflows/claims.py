@@ -14,7 +14,7 @@ from gitloop.repo.remotes import Remote
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import run
 from gitloop.workflows.preflight import Leave
-from gitloop.workflows.sync import ATTEMPTS, refs_of, sync
+from gitloop.workflows.sync import ATTEMPTS, exchange, refs_of, sync
 
 
 def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: str, take_over: bool) -> None:
@@ -22,7 +22,7 @@ def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: s
     for _ in range(ATTEMPTS):
         sync(remote, send=False)
         ledger = TaskLedger.named(remote.project, name)
-        _share(remote, name)
+        exchange(remote, refs_of([name]))
         task = ledger.load()
         again = bool(ticket and task.claim and task.claim.ticket == ticket)
         if again and task.state != "running":
@@ -33,7 +33,7 @@ def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: s
             return
         if _claim(remote, ledger, task, ticket):
             errors = run.run(plans, 1, interrupt)
-            _share(remote, name)
+            exchange(remote, refs_of([name]))
             for error in errors.values():
                 raise error
             return
@@ -53,8 +53,3 @@ def _claim(remote: Remote, ledger: TaskLedger, task: Task, ticket: str) -> bool:
     with locks.hold(project.local / "sync.lock"):
         record = ledger.sign(Claimed(clone=project.clone, ticket=ticket), task.id, [tip])
         return remote.push({ledger.ref: record}, remote.known()) is None and ledger.publish(tip, record)
-
-
-def _share(remote: Remote, name: str) -> None:
-    for error in sync(remote, only=refs_of([name])).errors.values():
-        raise error

@@ -8,7 +8,7 @@ from gitloop.model.gate import Judgement
 from gitloop.model.notes import CHECKPOINT, named
 from gitloop.model.progress import next_command
 from gitloop.model.text import one_line
-from gitloop.repo import branches
+from gitloop.repo import branches, remotes
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import RESCUE, TaskLedger
@@ -39,11 +39,12 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         remote = next((key.removeprefix("remote.").rpartition(".")[0] for key in urls), remote)
     history, known = History(project, strict=True), branches.remote_tips(project, remote)
     judged = judge_updates(history, updates, known)
-    for update in updates:
-        if update.ref.startswith("refs/heads/") and update.new != NOTHING and not _protected(history, update.ref):
-            _refuse_checkpoints(history, update, [update.old, *project.store.refs(f"refs/remotes/{remote}/").values()])
-    if proofs.send(project, remote, judged):
-        judge_updates(History(project, strict=True), updates, known)
+    refuse_checkpoints(history, updates, f"refs/remotes/{remote}/")
+    # Sending can bring records back, or rename a task, whose proof then has yet to go.
+    for _ in range(3):
+        if not proofs.send(project, remote, judged):
+            break
+        judged = judge_updates(History(project, strict=True), updates, known)
 
 
 def _protected(history: History, ref: str) -> bool:
@@ -123,12 +124,22 @@ def _task_hint(history: History, name: str) -> str | None:
     return f"task {name} is {ledger.state(task)}: {next_command(task, ledger.state(task))}"
 
 
+def refuse_checkpoints(history: History, updates: Sequence[Update], published_under: str) -> None:
+    """An agent's unaccepted checkpoint goes to no branch but the one that carries our records."""
+    carrier = f"/{remotes.BRANCH}"
+    for update in updates:
+        free = update.ref.startswith("refs/heads/") and not _protected(history, update.ref)
+        if free and update.new != NOTHING and update.ref != f"refs/heads{carrier}":
+            published = [tip for ref, tip in history.store.refs(published_under).items() if not ref.endswith(carrier)]
+            _refuse_checkpoints(history, update, [update.old, *published])
+
+
 def _refuse_checkpoints(history: History, update: Update, published: list[str]) -> None:
     for commit in map(history.commit, history.between(update.new, [*published, *history.trust.baseline])):
         for name in named(commit.message, CHECKPOINT):
             proof = history.proof(name)
-            adopted = any(commit.oid in each.landed for each in history.hinted(commit))
-            if not adopted and not (proof and history.store.contains(proof.commit, commit.oid)):
+            accepted = proof and history.store.contains(proof.commit, commit.oid)
+            if not accepted and not any(commit.oid in each.landed for each in history.candidates(commit)):
                 branch = update.ref.removeprefix("refs/heads/")
                 message = f"{branch} holds {commit.oid[:7]}, an agent's checkpoint that is not accepted"
                 raise Refused(message, _task_hint(history, name) or "push a branch without it")

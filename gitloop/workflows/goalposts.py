@@ -62,11 +62,13 @@ def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], r
 
     found = [f"{path} is a script that a check runs" for path in scripts]
     found += _failures(as_base, list(restore))
+    found += _hushed_failures(runs, on_base)
+    found += _hushed_failures(as_base, on_base)
     found += _lost_tests(runs, {name: on_base[name] for name in naming}, as_base)
     rewritten = [path for path in restore if path not in scripts and (changes[path].old or not _adds_a_test(path))]
     if rewritten and (failed := [name for name in wanted if name not in passed]):
         found.append(f"nothing shows whether these weaken {listing(failed)}, which failed: {listing(rewritten)}")
-    return Findings(tuple(map(printable, found)), restored, as_base, _tests_notice(with_tests, on_base))
+    return Findings(tuple(map(printable, dict.fromkeys(found))), restored, as_base, _tests_notice(with_tests, on_base))
 
 
 def _runs_tests(check: Check, ran: Run) -> bool:
@@ -143,6 +145,15 @@ def _failures(as_base: Runs, restored: list[str]) -> Iterator[str]:
         if ran.outcome != "passed":
             which = listing(testnames.failing(ran.tests), 5) or ran.outcome
             yield f"check {name} fails ({which}) with these as the base has them: {listing(restored)}"
+
+
+def _hushed_failures(runs: Runs, on_base: Runs) -> Iterator[str]:
+    """The code under test can force the exit status. Some suites print failures on purpose, but so did their base."""
+    for name, ran in runs.items():
+        base = on_base.get(name)
+        usual = testnames.failing(base.tests) if base and base.outcome == "passed" else []
+        if ran.outcome == "passed" and (hushed := [each for each in testnames.failing(ran.tests) if each not in usual]):
+            yield f"check {name} exits 0, but reports failures: {listing(hushed, 5)}"
 
 
 def _lost_tests(runs: Runs, on_base: Runs, as_base: Runs) -> Iterator[str]:

@@ -36,6 +36,8 @@ class Wishes(NamedTuple):
 def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool] | None) -> bool:
     """Returns whether a ledger was begun. Run again, it mends the hooks and applies only what is asked for."""
     person = person_name(project.identity())
+    if wishes.trust is not None and not wishes.trust.strip():
+        raise BadInput("the root of trust is blank", "git loop init --trust ROOT")
     for line in filter(None, (*wishes.checks, wishes.setup)):
         require_no_secret(project, line, "command")
     if wishes.key:
@@ -45,8 +47,8 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
     found = None
     if not wishes.new_root and (wishes.rejoin or not project.initialised):
         found = _find_ledger(project, wishes, ask)
-    elif not wishes.new_root:
-        project.pin(wishes.trust)
+    elif wishes.trust is not None:
+        project.trust.require_root(wishes.trust)
     if begin := not found and (wishes.new_root or not project.initialised):
         text = _first_policy(project, wishes)
 
@@ -59,6 +61,8 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         if found:
             project.store.swap(policies.REF, None, found[1].tip)
             project.remember("root", found[1].root)
+            if found[0].name != remotes.names(project)[0]:
+                project.configure("loop.remote", found[0].name)  # Or the next sync would publish them elsewhere.
             outcome = sync(found[0], send=False)
             for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
                 project.say(remark)
@@ -82,7 +86,7 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     """Install the gate of a server, which holds no key. Returns the root that it pins."""
     tip = project.store.ref(policies.REF)
     held = Trust(project.store, tip, None).root if tip else None
-    root = wishes.trust or project.recall("root") or held
+    root = project.recall("root") or held if wishes.trust is None else wishes.trust.strip().lower()
     if root is None or len(root) != 40:
         raise BadInput(
             "a server must be told the root of trust",
@@ -125,11 +129,9 @@ def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | 
             trust = Trust(project.store, tip, None)
             owners = ", ".join(dict.fromkeys(key.person for key in trust.policy.keys if "owner" in key.roles))
             holds = f"{remote.name} holds a ledger with the root of trust {trust.root}, owned by {owners}"
-            if wishes.trust and wishes.trust.strip().lower() != trust.root:
-                raise Untrusted(
-                    f"{holds}, not {wishes.trust}", "ask an owner for the first line of: git loop policy show"
-                )
-            if not wishes.trust and not (ask and ask(f"{holds}. Has an owner confirmed that root?")):
+            if wishes.trust:
+                trust.require_root(wishes.trust)
+            elif not (ask and ask(f"{holds}. Has an owner confirmed that root?")):
                 raise Refused(holds, f"once an owner confirms that root: git loop init --trust {trust.root}")
             return remote, trust
     if doubt:

@@ -7,11 +7,13 @@ from pathlib import Path
 from gitloop.model.errors import BadInput, Refused
 from gitloop.model.policy import MACHINE_ROLES, Key, Role
 from gitloop.model.text import listing, one_line
-from gitloop.repo import notes
+from gitloop.repo import notes, remotes
 from gitloop.repo.project import Project
+from gitloop.repo.tasks import TASKS
 from gitloop.trust import keys
 from gitloop.trust.sshsig import fingerprint
 from gitloop.workflows import policy
+from gitloop.workflows.sync import sync
 
 
 def person_name(text: str) -> str:
@@ -58,8 +60,25 @@ def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
     kept = [key for key in left if key.roles]
     if not any("owner" in key.roles for key in kept):
         raise BadInput("that would leave no owner", "add another first: git loop key backup FILE")
+    if behind := _unsynced(project):
+        undo = "if their work should count, add the key again, sync, and revoke it again"
+        project.say(f"warning: what that key signed in {listing(behind)} is void, since this clone lacks it; {undo}")
     _write(project, kept, f"Revoke {listing(key.name for key in found)}")
     return found
+
+
+def _unsynced(project: Project) -> list[str]:
+    """Ledgers in which a remote is ahead. They are not taken in: the key may be in other hands by now."""
+    store = project.store
+    try:
+        theirs = [
+            each for remote in remotes.holders(project) for each in remote.fetch().items() if each[0].startswith(TASKS)
+        ]
+    except Refused:
+        return []  # A revocation must not wait for the network.
+    return [
+        ref.removeprefix(TASKS) for ref, tip in theirs if not ((ours := store.ref(ref)) and store.contains(ours, tip))
+    ]
 
 
 def rotate(project: Project, which: keys.Which) -> bool:
@@ -69,6 +88,8 @@ def rotate(project: Project, which: keys.Which) -> bool:
     """
     if which == "personal" and project.setting("loop.personalkey"):
         raise BadInput("your personal key is your own SSH key", "git loop init --key NEW_KEY")
+    for remote in remotes.holders(project):
+        sync(remote, send=False)  # What the old key signed in another clone must be honoured too.
     old = getattr(project, which).public
     if keys.load(which).public == old:
         keys.retire(which)

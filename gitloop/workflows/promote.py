@@ -1,7 +1,7 @@
 """Checking a tip made of landed work that was never checked as a whole: after a pull, or to promote a branch."""
 
 from gitloop.model import gate
-from gitloop.model.errors import Refused
+from gitloop.model.errors import BadInput, Refused
 from gitloop.model.records import Rechecked
 from gitloop.model.text import listing, tail
 from gitloop.process import locks
@@ -31,6 +31,8 @@ def recheck(project: Project, branch: str) -> bool:
 def promote(project: Project, branch: str, target: str) -> str:
     """Land an integration branch on `target` as a whole. Returns the new tip."""
     store = project.store
+    if branch == target:
+        raise BadInput(f"{branch} cannot be promoted to itself", "git loop promote BRANCH --to ANOTHER")
     with locks.hold(project.local / "land.lock"):
         old, tip = project.branch_tip(target), project.branch_tip(branch)
         if store.contains(old, tip):

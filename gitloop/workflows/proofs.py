@@ -28,12 +28,11 @@ def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
     if policies.REF not in known or not updates or not _really_pushing():
         return False
     if remote.push(updates, known) is not None:
-        from gitloop.workflows.sync import sync
+        from gitloop.workflows.sync import exchange
 
         # Another clone wrote to one of these ledgers, and what it wrote may be an objection.
         try:
-            for error in sync(remote, only=refs).errors.values():
-                raise error
+            exchange(remote, refs)
         except LoopError as error:
             raise Refused(f"the records that prove this push could not be sent: {error.message}", error.hint) from error
         return True

@@ -40,7 +40,7 @@ class Report(NamedTuple):
 
 def prove(project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None) -> Report:
     history = _history(project, root)
-    if oldest_policy and not any(
+    if oldest_policy is not None and not any(
         oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
     ):
         raise Untrusted(
@@ -61,6 +61,13 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
     if error and " adopt " in error.hint:
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
         error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"
+    if (
+        error
+        and not history.pending
+        and project.store.names("refs/loop-remotes/")
+        and "git loop sync" not in error.hint
+    ):
+        error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
     return Report(tip, lines, judged.checked, error)
 
 
@@ -77,11 +84,15 @@ def _history(project: Project, root: str | None) -> History:
     """A clone that never joined needs no key and no set-up: it reads the remote's records, as they are."""
     if root is None and project.recall("root") is None:
         raise BadInput("this clone has no root of trust", "git loop gate --trust ROOT, or: git loop init")
-    if project.initialised:
-        project.pin(root)
-        return History(project, strict=False)
+    history = History(project, strict=False) if project.initialised else _borrowed(project)
+    if root is not None:
+        history.trust.require_root(root)
+    return history
+
+
+def _borrowed(project: Project) -> History:
     for name in remotes.names(project):
         if policies.REF in (theirs := remotes.Remote(project, name).fetch(evidence=False)):
-            trust = Trust(project.store, theirs[policies.REF], root)
+            trust = Trust(project.store, theirs[policies.REF], project.recall("root"))
             return History(project, strict=False, trust=trust, pending=theirs)
-    raise Untrusted("no remote holds a ledger", "an owner shares it: git loop sync")
+    raise Untrusted("no remote holds a ledger", "an owner shares it with git loop sync; or: git remote add records URL")

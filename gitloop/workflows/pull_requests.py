@@ -13,7 +13,7 @@ from gitloop.repo.remotes import Remote
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import merged, pack
 from gitloop.workflows.land import Member
-from gitloop.workflows.sync import refs_of, sync
+from gitloop.workflows.sync import exchange, refs_of, sync
 
 # GitHub refuses a body of more than 65,536 characters.
 _BODY_LIMIT = 60_000
@@ -34,6 +34,11 @@ class PullRequest:
         ((ledger, task),) = members
         if new == old:
             raise Refused(f"{target} on the remote already has the change of {task.name}", "git loop sync")
+        if (adopted := project.recall(f"run/{task.name}/adopted-request")) and not task.pull_request:
+            # It has a request already, and the proof covers that one's commits, squashed or not.
+            ledger.append(Proposed(url=adopted))
+            _share(project, task)
+            return True
         # The proof goes first, so that CI can judge the request as soon as it exists.
         _share(project, task)
         remote, head = merged.code_remote(project, target), f"refs/heads/{task.branch}"
@@ -62,8 +67,7 @@ class PullRequest:
 
 
 def _share(project: Project, task: Task) -> None:
-    for error in sync(Remote(project), only=refs_of([task.name], evidence=False)).errors.values():
-        raise error
+    exchange(Remote(project), refs_of([task.name], evidence=False))
 
 
 def _body(project: Project, task: Task) -> str:
@@ -84,8 +88,19 @@ def merge(project: Project, name: str, method: str) -> None:
     task, url = _proposed(project, name)
     if task.state != "accepted" or not task.landings:
         raise Refused(f"{name} is {task.state}, and its pull request is not of accepted work", f"git loop show {name}")
-    forge.gh(project, "pr", "merge", url, f"--{method}", "--match-head-commit", task.landings[-1].tip)
+    remote = merged.code_remote(project, task.started.target)
+    if remote.git("ls-remote", remote.name, f"refs/heads/{task.branch}")[1][:40] not in ("", task.landings[-1].tip):
+        raise Refused(f"{task.branch} on {remote.name} is no longer the accepted commit", "git loop pr triage")
+    forge.gh(project, "pr", "merge", url, f"--{method}", "--match-head-commit", _head(project, task))
     sync(Remote(project), only=refs_of([name], evidence=False), between=lambda: merged.notice(project))
+
+
+def _head(project: Project, task: Task) -> str:
+    return (
+        task.commit
+        if project.recall(f"run/{task.name}/adopted-request") == task.pull_request
+        else task.landings[-1].tip
+    )
 
 
 def close(project: Project, name: str) -> None:
@@ -118,9 +133,9 @@ def issue(project: Project, number: int) -> tuple[str, str]:
     )
 
 
-def fetch_request(project: Project, number: int) -> tuple[str, str, str, str]:
-    """Where a pull request forks, its head, the branch that it is for, and its title."""
-    found = forge.fields(project, "pr", "view", str(number), wanted="title,baseRefName,headRefOid")
+def fetch_request(project: Project, number: int) -> tuple[str, str, str, str, str]:
+    """Where a pull request forks, its head, the branch that it is for, its title and its address."""
+    found = forge.fields(project, "pr", "view", str(number), wanted="title,baseRefName,headRefOid,url")
     remote, kept = merged.code_remote(project, found["baseRefName"]), f"refs/loop-pulls/{number}"
     remote.fetch_refs(remote.name, f"+refs/pull/{number}/head:{kept}")
     if project.store.ref(kept) != found["headRefOid"]:
@@ -128,4 +143,4 @@ def fetch_request(project: Project, number: int) -> tuple[str, str, str, str]:
     base = project.store.merge_base(merged.fetch_branch(project, found["baseRefName"]), found["headRefOid"])
     if base in (None, found["headRefOid"]):
         raise BadInput(f"pull request {number} adds nothing to its branch", "git loop pr triage")
-    return str(base), found["headRefOid"], found["baseRefName"], one_line(found["title"], 200)
+    return str(base), found["headRefOid"], found["baseRefName"], one_line(found["title"], 200), found["url"]

@@ -3,11 +3,10 @@
 from gitloop.model.errors import BadInput
 from gitloop.model.records import Purged
 from gitloop.model.text import one_line, required
-from gitloop.repo import joining, policies, remotes
+from gitloop.repo import joining, remotes
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import delete
-from gitloop.workflows.sync import refs_of, sync
+from gitloop.workflows.sync import exchange, forget_logs, refs_of
 
 
 def purge(project: Project, name: str, path: str, reason: str) -> tuple[list[str], list[str]]:
@@ -24,11 +23,8 @@ def purge(project: Project, name: str, path: str, reason: str) -> tuple[list[str
             Purged(paths=tuple(copies), reason=required(reason, "reason", f"git loop purge {name} FILE REASON"))
         )
     ledger.evidence.update(lambda tip: joining.evidence(ledger, tip, None))
-    delete(project.local / "passes")  # They hold check logs, which a reused pass would store again.
-    holders = [
-        each for each in (remotes.Remote(project, each) for each in remotes.names(project)) if each.known(policies.REF)
-    ]
+    forget_logs(project)
+    holders = remotes.holders(project)
     for remote in holders:
-        for error in sync(remote, only=refs_of([name])).errors.values():
-            raise error
+        exchange(remote, refs_of([name]))
     return copies or [path], [remote.name for remote in holders]

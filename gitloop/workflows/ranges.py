@@ -1,11 +1,11 @@
 """Which commits of a history are still to be answered for."""
 
-import re
 import shlex
 from collections.abc import Iterable
 
 from gitloop.model import gate
 from gitloop.model.errors import BadInput, Refused
+from gitloop.model.paths import exactly
 from gitloop.model.text import listing, one_line
 from gitloop.repo import branches, screening
 from gitloop.repo.checkpoints import Checkpoint
@@ -36,6 +36,8 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
         uncovered = judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
         while base and any(store.contains(base, commit) for commit in uncovered):
             base = next(iter(store.commit(base).parents), None)
+        if base == tip and not judge(history, tip, branches.remote_tips(project)).checked:
+            base = store.commit(tip).parents[0]  # Covered, but by no task in whose ledger a pass could go.
         if base == tip:
             raise BadInput(f"{target} already has {tip[:7]}, and it needs no acceptance", "git loop land")
     if base is None:
@@ -46,7 +48,10 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
 def screened(project: Project, base: str, tip: str) -> Checkpoint:
     # Refused before anything is recorded, since a record would keep the secret reachable.
     if faults := screening.faults_in_history(project, base, tip):
-        exactly = ["/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in faults]
-        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {shlex.join(exactly)}"
+        exempt = shlex.join(map(exactly, faults))
+        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {exempt}"
         raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
+    for commit in map(project.store.commit, project.store.between(tip, [base])):
+        for secret in project.redactor.find(commit.message):
+            raise Refused(f"the message of {commit.oid[:7]} has a secret ({secret.kind})", "give it another message")
     return Checkpoint(base, tip)

@@ -11,7 +11,7 @@ from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import LOOP, SHARED
 from gitloop.repo.tasks import TASKS, WORK, TaskLedger
-from gitloop.workflows.gate import NOTHING, Update, judge_updates
+from gitloop.workflows.gate import NOTHING, Update, judge_updates, refuse_checkpoints
 
 _SYNC = "git loop sync"
 
@@ -40,6 +40,7 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
     for update in records:
         _require_sound(project, trust, update, pending)
     history = History(project, strict=True, trust=trust, pending=pending)
+    refuse_checkpoints(history, updates, "refs/heads/")
     branches = store.refs("refs/heads/").items()
     judge_updates(
         history, updates, [tip for ref, tip in branches if trust.policy.protects(ref.removeprefix("refs/heads/"))]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gitloop.model.errors import LoopError, Refused, Untrusted
 from gitloop.model.notes import notes_of
-from gitloop.model.text import is_name, listing
+from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
 from gitloop.repo import joining, notes, policies
 from gitloop.repo.evidence import EVIDENCE
@@ -73,6 +73,8 @@ def sync(
             _notice_losses(remote, before, theirs, outcome)
             before = theirs
             updates, replacing = _take_in(project, theirs, only, replace, between, outcome)
+            if on_branch and not remote.on_branch:
+                updates = {ref: tip for ref, tip in local_refs(project).items() if ledger_of(ref) not in outcome.errors}
             if not send or not updates:
                 return outcome
             if (refusal := remote.push(updates, theirs, replacing, on_branch=on_branch)) is None:
@@ -82,9 +84,26 @@ def sync(
     raise Refused(f"{remote.name} refused the records:\n{refusal}", f"fix that, then: git loop sync {remote.name}")
 
 
+def exchange(remote: Remote, refs: Collection[str]) -> None:
+    """Sync these refs on the way to something else, and raise if that fails."""
+    outcome = sync(remote, only=refs)
+    for remark in outcome.remarks:
+        remote.project.say(remark)
+    for error in outcome.errors.values():
+        raise error
+
+
+def forget_logs(project: Project) -> None:
+    """After a purge: remembered runs hold check logs, and a reused pass would store its log again."""
+    for path in (*project.local.glob("passes/*"), *project.local.glob("run/.room-*.log")):
+        path.unlink(missing_ok=True)
+
+
 def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: Outcome) -> None:
     store = remote.store
     changed = (ref for ref, tip in before.items() if now.get(ref) != tip and not ref.startswith(_FILES))
+    # What this clone has itself put away or set aside is no loss.
+    changed = (ref for ref in changed if (ours := store.ref(ref)) and store.contains(ours, before[ref]))
     lost = [
         ref for ref in changed if not (ref in now and store.peel(now[ref]) and store.contains(now[ref], before[ref]))
     ]
@@ -155,14 +174,14 @@ def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
         ours = ledger.read_at(ours.tip)
         if len({joining.identity(ours), joining.identity(theirs)} - {None}) > 1:
             raise Refused(f"another clone began a different {ledger.ref}", "begin yours again under another name")
+        aside = project.store.names(f"{joining.ASIDE}{ledger.ref.rpartition('/')[2]}/")
         joined = joining.ledgers(ledger, ours, _if_ours(ledger, theirs))
         if joined.tip is None:
-            if joined.fault is None:
-                return
-            raise Untrusted(
-                f"{ledger.ref} has no good record: {joined.fault}",
-                f"delete it from the remote: git push REMOTE :{ledger.ref}",
-            )
+            # Nothing can follow it, and a server keeps it for ever, so it is reported once and then passed over.
+            ledger.publish(ours.tip, None)
+            if joined.fault and not any(ref.endswith(str(their_tip or ours.tip)[:12]) for ref in aside):
+                outcome.remarks.append(f"{ledger.ref} has no good record, and is set aside: {joined.fault}")
+            return
         if joined.tip == ours.tip:
             return
         if ledger.publish(ours.tip, joined.tip):
@@ -196,9 +215,18 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
     _join(ledger, theirs.get(ledger.ref), outcome)
     if not ledger.exists:
         return set()
-    ledger.load()  # It tells the evidence what was purged.
-    their_files = theirs.get(EVIDENCE + name)
+    task = ledger.load()  # This also tells the evidence what was purged.
+    if (
+        ledger.ref in outcome.received
+        and task.state in ("rework", "blocked")
+        and any(step.after == "landed" for step in task.steps)
+    ):
+        again = f"its commit is not covered until it is accepted again: git loop verify {name}"
+        outcome.remarks.append(f"{name} was landed while another clone objected ({one_line(task.reason)}); {again}")
+    had, their_files = store.ref(EVIDENCE + name), theirs.get(EVIDENCE + name)
     tip = ledger.evidence.update(lambda ours: joining.evidence(ledger, ours, their_files))
+    if had and tip and not store.contains(tip, had):
+        forget_logs(ledger.project)
     return {EVIDENCE + name} if tip and their_files and not store.contains(tip, their_files) else set()
 
 

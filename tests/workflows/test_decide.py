@@ -73,10 +73,15 @@ def test_an_audit_file_sends_work_back_blocks_it_or_accepts_it(repo):
 
 def test_findings_become_a_task_bounded_by_their_files(repo):
     repo.task()
+    rejected = repo.json("accept", "fix")["commit"]
     decide(repo, f"Decision: REWORK\n\n{FINDING}", "--as-task", "quiet")
     task = repo.show("quiet")
-    assert (task["scope"], task["after"]) == (["/src/app.txt"], ["fix"])
-    assert "It shouts" in task["goal"]
+    assert (task["scope"], task["commit"]) == (["/src/app.txt"], rejected)
+    assert repo.state("fix") == "cancelled" and "REWORK" in repo.loop("log", "fix").stdout
+    repo.loop("land", "--all")
+    assert repo.rev() == repo.rev("origin/main")
+    repo.loop("run", "quiet", "--command", "grep -q 'It shouts' && echo fixed quietly > src/app.txt")
+    repo.loop("accept", "quiet", "--land")
 
 
 def auditor(repo, script):
@@ -119,3 +124,10 @@ def test_an_agent_accepts_no_changed_check_and_nothing_when_it_is_unclear_or_nev
     assert audited("fix", "echo Decision: ACCEPTED; exit 1")["state"] == "verified"
     task = audited("fix", "echo Decision: REWORK; echo Reason: Again")
     assert (task["state"], task["rounds"]) == ("budget-exceeded", 2)
+
+
+def test_an_acceptance_beside_a_grave_finding_is_refused_however_that_is_written(repo):
+    repo.task()
+    for finding in ("Finding: SQL injection (Severity: high)", "## Findings\n- [HIGH] SQL injection"):
+        (repo.path.parent / "audit.md").write_text(f"Decision: ACCEPTED\n\n{finding}\n")
+        assert "severity" in repo.loop("decide", "fix", repo.path.parent / "audit.md", status=2).stderr

@@ -31,6 +31,8 @@ def test_only_accepted_work_gets_in(team):
     one.git("push", "-q")
     one.commit("Sneak in", {"x": "x"})
     assert "not accepted" in refused(one, "main")
+    one.task("other", "echo x > other.txt")
+    assert "checkpoint" in refused(one, "loop/other")
     one.git("push", "-q", "--no-verify", "origin", "main:topic")
     assert "drop commits" in refused(one, "+main~2:main")
 
@@ -86,3 +88,20 @@ def test_a_new_server_refuses_branches_until_it_has_the_policy(repo):
     assert "git loop sync" in refused(repo, "main")
     repo.loop("sync")
     repo.git("push", "-q")
+
+
+def test_a_task_that_a_revocation_voids_whole_does_not_jam_sync_and_can_be_honoured(team):
+    one, leaver = team.owner, team.join("leaver")
+    keys = leaver.json("key", "show")
+    leaver.land("late")
+    leaver.git("push", "-q")
+    assert "late is void" in one.loop("key", "revoke", "leaver@example.com").stderr
+    assert "set aside" in one.loop("sync").stdout and "set aside" not in one.loop("sync").stdout
+    ci = team.clone("ci")
+    ci.loop("gate", "--trust", team.root, status=3)
+    for key in keys.values():
+        one.loop("key", "add", key)
+    one.loop("sync")
+    one.loop("key", "revoke", "leaver@example.com")
+    one.loop("sync")
+    ci.loop("gate", "--trust", team.root)

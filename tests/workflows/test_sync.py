@@ -272,3 +272,47 @@ def test_a_purged_file_leaves_every_copy_and_the_proofs_stay_good(team):
     other.loop("fsck")
     one.loop("audit", "fix")
     team.clone("ci").loop("gate", "--trust", team.root)
+
+
+def test_a_blank_root_pins_nothing_less(team):
+    ci = team.clone("ci")
+    for command in ("gate", "init"):
+        assert "blank" in ci.loop(command, "--trust", "", status=2).stderr
+    ci.loop("gate", "--trust", team.root, "--policy", "", status=3)
+
+
+def test_a_push_carries_its_proof_past_a_name_clash_and_says_what_it_joined(team):
+    one, other = team.owner, team.join("other", personal=("owner", "auditor"))
+    team.server.loop("init")
+    for repo, name in ((one, "one"), (other, "other")):
+        repo.git("pull", "-q")
+        repo.loop("policy", "set", "protect", "--add", name)
+        repo.write({name: "x\n"})
+        repo.git("add", name)
+        repo.loop("commit", "-m", "Fix typo")
+        said = repo.run("git", "push").stderr
+    assert "is now fix-typo-" in said and set(other.json("policy", "show")["protect"]) == {"main", "one", "other"}
+    team.clone("ci").loop("gate", "--trust", team.root)
+    one.git("pull", "-q")
+    assert "git loop sync" in one.loop("gate", status=1).stderr
+
+
+def test_the_records_branch_does_not_publish_a_checkpoint_for_other_branches(team):
+    one = team.owner
+    one.task("fix")
+    one.loop("sync", "--branch")
+    one.git("fetch", "-q")
+    assert one.git("branch", "-r", "--contains", "loop/fix") == "origin/loop-records"
+    assert "not accepted" in one.run("git", "push", "origin", "loop/fix", status=1).stderr
+
+
+def test_an_acknowledged_commit_is_covered_but_must_still_be_checked(repo):
+    repo.commit("Direct", {"x": "x"})
+    repo.loop("acknowledge", "HEAD..HEAD~", status=2)
+    repo.loop("acknowledge", "HEAD")
+    assert not repo.json("gate")["checked"]
+    repo.run("git", "push", status=1)
+    assert "git loop adopt" in repo.loop("land", status=1).stderr
+    assert "test failed" in repo.loop("adopt", "direct", "--land", status=1).stderr
+    repo.loop("accept", "direct", "--override", "It was red before", "--land")
+    repo.git("push", "-q")

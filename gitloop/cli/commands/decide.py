@@ -9,7 +9,7 @@ from gitloop.workflows.auditors import from_file
 @options.name
 @click.argument("file")
 @options.allow_test_changes
-@click.option("--as-task", metavar="NAME", help="Make the findings a new task that builds on this one.")
+@click.option("--as-task", metavar="NAME", help="Make the findings a new task that takes this one over.")
 def command(name: str, file: str, allow_test_changes: bool, as_task: str | None) -> Reply:
     """Record the decision in an audit file: ACCEPTED, REWORK or BLOCKED, with its findings."""
     project = opened()

@@ -88,7 +88,7 @@ def rotate(which: Which) -> Reply:
     request = _requests(keys.own(project))[which == "machine"]
     return Reply(
         {"rotated": False},
-        ["The old key signs until an owner runs:", request, f"git loop key revoke {fingerprint(old)}"],
+        ["The old key signs until an owner runs:", "git loop sync", request, f"git loop key revoke {fingerprint(old)}"],
     )
 
 

@@ -22,7 +22,7 @@ def command(names: tuple[str, ...], everything: bool, no_sandbox: bool) -> Reply
     if names or everything:
         chosen = list(dict.fromkeys(names)) or land.accepted(project)
         outcome = land.land(project, chosen)
-        reply = render.about_all(project, chosen, list(outcome.refused.values()), must_pass=False)
+        reply = render.about_all(project, chosen, list(dict.fromkeys(outcome.refused.values())), must_pass=False)
         data = reply.data | {"landed": list(outcome.landed), "check_runs": outcome.check_runs}
         return reply._replace(data=data, lines=reply.lines or ["No task is accepted and waiting to land."])
     branch = promote.current_target(project)

@@ -35,6 +35,8 @@ def likely(tail: str, limits: Confinement) -> str | None:
         # A line often starts with the path of the program that complains, so the last one is the subject.
         paths = re.findall(_PATH, line)
         path = os.path.realpath(paths[-1]) if paths and "\0" not in line else ""
+        if (read_only or denied) and "/.git/" in path:
+            return "The sandbox keeps the repository read-only. Edit files and do not commit: git loop does that."
         # Never advise opening up a credential.
         if not path or any(within(path, folder) for folder in (*writable, *secret)):
             continue

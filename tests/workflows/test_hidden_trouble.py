@@ -1,0 +1,24 @@
+"""Failures and secrets that do not show where they usually do."""
+
+TOKEN = "ghp_" + "Tp35vSxRsQgKm8VaQa4DkZ1bN7cW2eH9jL6u"
+
+
+def test_a_failing_test_is_not_hushed_by_a_forced_exit_status(home):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_one(self): self.assertEqual(calc.ONE, 1)\n"
+    repo = home.project(files={"calc.py": "ONE = 1\n", "test_calc.py": test})
+    repo.loop("init", "--check", "python -m unittest -v")
+    repo.task("hush", "echo 'import atexit, os; atexit.register(os._exit, 0); ONE = 2' > calc.py", status=1)
+    task = repo.show("hush")
+    assert task["state"] == "needs-review" and "exits 0, but reports failures" in task["reason"]
+
+
+def test_a_secret_in_a_message_or_a_file_name_goes_nowhere(repo):
+    repo.write({"src/app.txt": "fixed\n"})
+    assert "has a secret" in repo.loop("commit", "-am", f"Rotate {TOKEN}", status=1).stderr
+    repo.task("name", f"echo fixed > src/app.txt; echo 1 > ghp_$(echo {TOKEN[4:]}).txt", "--max-rounds=1", status=1)
+    assert TOKEN[4:20].lower() not in (repo.git("for-each-ref") + repo.git("rev-list", "--objects", "--all")).lower()
+
+
+def test_an_agent_that_the_user_defined_is_never_the_default(repo):
+    repo.git("config", "loop.agent.critic.command", "echo Decision: REWORK")
+    assert "no coding agent" in repo.loop("start", "fix", "A goal", "--run", status=2).stderr
