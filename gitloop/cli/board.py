@@ -35,6 +35,8 @@ def board(tasks: Sequence[View]) -> Iterator[Line]:
 
 
 def _remark(task: View) -> str:
+    if (plan := task["plan"]) and task["group"] != "finished":
+        return f"{plan['done']} of {plan['total']} done: {task['goal']}"
     if task["group"] == "running" and task["rounds"]:
         return f"round {task['rounds']}: {task['goal']}"
     return str(task["goal"])
@@ -42,7 +44,7 @@ def _remark(task: View) -> str:
 
 def _details(task: View, room: int) -> Iterator[Line]:
     """`evidence` is there only in a report."""
-    why = task["reason"].strip().partition("\n")[0] if task["group"] != "finished" else ""
+    why = task["reason"].strip().partition("\n")[0]
     if not why and task["group"] == "waiting" and task["after"]:
         why = f"it comes after {', '.join(task['after'])}"
     notes = {"why": why, "note": task["override"] and f"override: {task['override']}", "work": task.get("evidence")}

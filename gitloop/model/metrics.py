@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from gitloop.model import records as r
 from gitloop.model.clock import moment
 from gitloop.model.errors import BadInput
+from gitloop.model.report import Usage
 from gitloop.model.task import Step, Task
 
 # What one ledger adds to each sum, by (figure, part). A figure is a metric's name, or an agent and its model.
@@ -69,6 +70,10 @@ class Sums:
         }
 
 
+def usage_of(event: r.Event) -> Usage | None:
+    return getattr(event, "usage", None)
+
+
 def of_task(task: Task, month: Month) -> Counts:
     sums, steps = Sums(), [step for step in task.steps if not month.precedes(step.entry.record.time)]
     for measure in (_outcomes, _decisions, _recoveries, _spending):
@@ -82,7 +87,7 @@ def _outcomes(steps: list[Step], month: Month, sums: Sums) -> None:
         if month.holds(entry.record.time):
             if after != before and after in ("landed", "cancelled"):
                 sums.observe("tasks_delivered", after == "landed")
-            if isinstance(entry.event, r.Checked):
+            if isinstance(entry.event, r.Judged):
                 judged[entry.event.commit] = any(each.startswith("out of scope") for each in entry.event.problems)
     for strayed in judged.values():
         sums.observe("scope_violations_caught", strayed)
@@ -92,7 +97,8 @@ def _decisions(steps: list[Step], month: Month, sums: Sums) -> None:
     asked: datetime | None = None
     for entry, before, after in steps:
         event, when = entry.event, moment(entry.record.time)
-        by_person = isinstance(event, r.Decided) and not event.agent and event.via != "agent"
+        # Decisions and approvals both say where they came from.
+        by_person = getattr(event, "via", None) in ("terminal", "script")
         if by_person and before in _AWAITS_DECISION and month.holds(entry.record.time):
             # Two clones' clocks can disagree.
             waited = int((when - asked).total_seconds()) if when and asked and when >= asked else None
@@ -130,8 +136,10 @@ def _spending(steps: list[Step], month: Month, sums: Sums) -> None:
                 sums.add(worker, rounds=event.spends_round, tokens=event.usage.tokens, cost=event.usage.cost)
                 sums.add(worker, unpriced=event.spends_round and not event.usage.cost)
                 workers.add(worker)
-        elif isinstance(event, r.Advised) and counts:
-            sums.add((event.agent, ""), audits=1, tokens=event.usage.tokens, cost=event.usage.cost)
+        elif counts and (usage := usage_of(event)):
+            # An audit, a plan, a review or a stage that only reads.
+            who = getattr(event, "agent", None), getattr(event, "model", None) or ""
+            sums.add(who if who[0] else worker or ("unknown", ""), tokens=usage.tokens, cost=usage.cost)
         elif isinstance(event, r.Checked):
             unchecked = event.verdict == "needs-review" and not event.test_changes
             first_try = None if unchecked else event.verdict == "verified"
@@ -151,7 +159,7 @@ def by_agent(sums: Sums) -> list[Mapping[str, Any]]:
         {
             "agent": worker[0],
             "model": worker[1] or None,
-            **{name: int(sums.get(worker, name)) for name in ("tasks", "landed", "rounds", "audits", "tokens")},
+            **{name: int(sums.get(worker, name)) for name in ("tasks", "landed", "rounds", "tokens")},
             "cost": round(sums.get(worker, "cost"), 6),
             "rounds_without_cost": int(sums.get(worker, "unpriced")),
             "first_pass": sums.ratio(worker),

@@ -3,14 +3,15 @@
 from typing import Any
 
 from gitloop.model.progress import next_command
+from gitloop.model.recollection import marks
 from gitloop.model.task import FINISHED, State, Task
 
 Summary = dict[str, Any]
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 2
+SHAPE = 3
 # Keys that serve the making of a view, and are no part of one.
-PRIVATE = ("next", "tip", "clone", "after_ids", "months")
+PRIVATE = ("next", "tip", "clone", "after_ids", "months", "marks")
 
 
 def summarise(task: Task) -> Summary:
@@ -31,6 +32,8 @@ def summarise(task: Task) -> Summary:
         "scope": list(task.started.scope),
         "after": [each.partition("@")[0] for each in task.started.after],
         "agent": "command" if task.worker.command else task.worker.agent or task.agent,
+        # For a task with a plan or stages: its kind, whether it is approved, and how many steps are done of the total.
+        "plan": task.course.summary() if task.course else None,
         "rounds": task.rounds,
         "tokens": task.usage.tokens,
         "cost": round(task.usage.cost, 6),
@@ -46,6 +49,7 @@ def summarise(task: Task) -> Summary:
         "id": task.id,
         "after_ids": [each.partition("@")[2] for each in task.started.after],
         "clone": task.clone,
+        "marks": marks(task),
         # For each state that this clone may find it in: the command, before any option that only this clone needs.
         "next": {state: [next_command(task, state)] for state in states},
     }
@@ -59,6 +63,8 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "state": "broken",
         "reason": fault,
         "goal": "",
+        "plan": None,
+        "marks": {},
         "created": "",
         "updated": "",
         "next": {"broken": [hint]},

@@ -14,6 +14,8 @@ from gitloop.workflows import status
 
 Row = dict[str, Any]
 
+_CHECKED_ON = {"checked": "checkpoint", "landing": "merge", "collected": "merge", "rechecked": "later tip"}
+
 
 def of_task(project: Project, name: str) -> dict[str, Any]:
     ledger = TaskLedger.named(project, name)
@@ -43,8 +45,8 @@ def _artifacts(project: Project, task: Task) -> Iterator[Row]:
 
 
 def _trials(event: r.Event) -> Iterator[tuple[str, r.Trial]]:
-    if isinstance(event, r.Checked | r.Landing | r.Rechecked) and event.trial:
-        yield {"checked": "checkpoint", "landing": "merge", "rechecked": "later tip"}[event.kind], event.trial
+    if trial := getattr(event, "trial", None):
+        yield _CHECKED_ON.get(event.kind, "step"), trial
     if isinstance(event, r.Checked) and event.as_base:
         yield "checkpoint, with the base's tests", event.as_base
 

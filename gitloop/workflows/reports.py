@@ -11,6 +11,7 @@ from gitloop.model import blocks, clock
 from gitloop.model import records as r
 from gitloop.model.errors import BadInput
 from gitloop.model.markdown import Code, code, document, inline, section, table
+from gitloop.model.metrics import usage_of
 from gitloop.model.report import Usage
 from gitloop.model.text import counted, one_line
 from gitloop.repo import many
@@ -68,7 +69,7 @@ def morning(project: Project, since: datetime) -> Report:
 
     def spent(name: str) -> tuple[int, Usage]:
         events = [entry.event for entry, _, _ in TaskLedger(project, name).load().steps if recent(entry.record.time)]
-        usage = sum((each.usage for each in events if isinstance(each, r.RoundEnded | r.Advised)), Usage())
+        usage = sum(filter(None, map(usage_of, events)), Usage())
         return sum(isinstance(each, r.RoundEnded) and each.spends_round for each in events), usage
 
     since = since.replace(microsecond=0)

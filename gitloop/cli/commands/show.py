@@ -16,6 +16,8 @@ def command(name: str) -> Reply:
         "Goal": _fitted(task["goal"]),
         "Scope": ", ".join(task["scope"]),
         "After": ", ".join(task["after"]),
+        "Plan": (plan := task["plan"])
+        and f"{plan['done']} of {plan['total']} done" + ", not approved" * (not plan["approved"]),
         "Branch": f"{task['branch']}, for {task['target']}",
         "Worktree": task["worktree"],
         "Checkpoint": task["commit"] and f"{task['commit'][:7]}, on {task['base'][:7]}",
