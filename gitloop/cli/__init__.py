@@ -17,6 +17,10 @@ def main() -> None:
             from gitloop.cli.hook import run
 
             sys.exit(run(sys.argv[2:]))
+        if sys.argv[1:2] == ["agent-hook"]:
+            from gitloop.cli.agent_hook import respond
+
+            sys.exit(respond(sys.argv[2:]))
         from gitloop.cli.app import app
 
         app(prog_name="git loop")

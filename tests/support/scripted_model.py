@@ -77,6 +77,7 @@ def responses(step: Json, number: int, request: Json) -> Iterator[Json]:
     elif "tool" in step:
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step["tool"]}
         item["arguments"] = json.dumps(step["arguments"])
+        item |= {"namespace": step["namespace"]} if "namespace" in step else {}
     else:
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": step["text"]}]

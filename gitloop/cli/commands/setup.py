@@ -1,0 +1,62 @@
+import click
+
+from gitloop.cli import render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.errors import BadInput, Refused
+from gitloop.process.places import shipped
+from gitloop.repo.project import Project
+from gitloop.workflows.setup import files, survey
+
+
+@define("setup", "Set up")
+@click.option("--check", is_flag=True, help="Only report what is missing or out of date. Exits 1 if anything is.")
+@click.option("--force", is_flag=True, help="Also rewrite a block of ours that someone has edited.")
+@click.option("--audit", is_flag=True, help="Look for dead links, bad skill entries and stale blocks.")
+@click.option("--inspect", is_flag=True, help="Show the project's checks, build files, guides and skills.")
+@click.option("--instructions", is_flag=True, help="Print a prompt with which an agent does the whole set-up.")
+def command(**modes: bool) -> Reply:
+    """Tell agents about git loop: a block in AGENTS.md, a pointer in CLAUDE.md, and skills in .agents/skills.
+
+    Your own text stays as it is. Run it again to apply the updates that are safe.
+    """
+    if len(chosen := [f"--{mode}" for mode in modes if modes[mode]]) > 1:
+        raise BadInput(f"{' and '.join(chosen)} do not go together", f"git loop setup {chosen[0]}")
+    if modes["instructions"]:
+        text = shipped("templates/setup/instructions.md").read_text()
+        return Reply({"instructions": text}, [text.rstrip()])
+    project = opened()
+    if modes["inspect"]:
+        return _inspect(project)
+    if modes["audit"]:
+        faults = list(survey.audit(project))
+        data = {"problems": [{"where": where, "what": what} for where, what in faults]}
+        return Reply(data, [f"{where}: {what}" for where, what in faults] or ["The docs are sound."], int(bool(faults)))
+    applied, left = ([], files.pending(project)) if modes["check"] else files.update(project, force=modes["force"])
+    return _outcome(applied, left, files.commit_command(project))
+
+
+def _inspect(project: Project) -> Reply:
+    def shown(value: object) -> object:
+        if isinstance(value, dict):
+            return "\n".join(f"{name}: {line}" for name, line in value.items())
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return ", ".join(value) if isinstance(value, list) else value
+
+    found = survey.inspect(project)
+    return Reply(found, render.fields({key.replace("_", " "): shown(value) for key, value in found.items()}))
+
+
+def _outcome(applied: list[files.Update], left: list[files.Update], commit: str | None) -> Reply:
+    edited = [each.path for each in left if each.state == "edited"]
+    hint = "move your text out of the block, then: git loop setup --force"
+    errors = [Refused(f"someone edited our block in {' and '.join(edited)}, so it stays", hint)] if edited else []
+    following = "git loop setup" if len(left) > len(edited) else commit
+    lines = [*(f"wrote {each.path}" for each in applied), *(f"{each.state}: {each.path}" for each in left)]
+    data = {
+        "written": [each.path for each in applied],
+        "pending": [{"path": each.path, "state": each.state} for each in left],
+        "next_command": following,
+    }
+    lines = [*(lines or ["All is up to date."]), *[f"next: {following}"] * bool(following)]
+    return Reply(data, lines, int(bool(left)), errors)

@@ -1,0 +1,182 @@
+"""The tools. None signs with the personal key, turns the sandbox off, pushes, or outlasts a client's patience."""
+
+import json
+import threading
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from gitloop.model.errors import Refused
+from gitloop.model.records import Worker
+from gitloop.model.task import FINISHED
+from gitloop.model.text import one_line, printable, tail
+from gitloop.process.programs import call, ourselves
+from gitloop.repo import hooks
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import background, decide, memory, pack, research, steer, transcripts
+from gitloop.workflows import run as runs
+from gitloop.workflows import start as starts
+from gitloop.workflows.preflight import Leave
+from gitloop.workflows.status import recovery, view, views
+
+Result = dict[str, Any]
+# Codex gives up on a call after a minute.
+PATIENCE = 45
+
+External = Annotated[bool, Field(description="Let the worker send code to its service. Only once the user agrees.")]
+
+
+def status(project: Project, finished: bool = False) -> Result:
+    """List the unfinished tasks, each with its state and next command; with `finished`, all tasks."""
+    every = views(project)
+    rows = [
+        {key: task[key] for key in ("name", "state", "reason", "next_command")} | {"goal": one_line(task["goal"])}
+        for task in every
+        if finished or task["state"] not in FINISHED
+    ]
+    return {"tasks": rows, "left_out": len(every) - len(rows), "gate_is_on": not hooks.missing(project)}
+
+
+def show(project: Project, name: str) -> Result:
+    """Show one task: its state and why, worktree, checkpoint, checks, rounds and tokens."""
+    return view(project, TaskLedger.named(project, name).name)
+
+
+def resume(project: Project, name: str) -> Result:
+    """Work out from the records where a task stands, what evidence is missing, and the next safe command."""
+    return recovery(project, name)
+
+
+def handoff(project: Project) -> Result:
+    """All that a new conversation needs to go on: the project's brief, open work, decisions and lessons."""
+    return {"handoff": memory.handoff(project)}
+
+
+def audit(project: Project, name: str) -> Result:
+    """What an auditor needs: the goal, what was measured, what the worker claims, and the diff."""
+    # An agent's reading must not change which checkpoint the user's own `accept` is bound to.
+    return pack.build(project, name, for_person=False)
+
+
+def logs(project: Project, name: str) -> Result:
+    """The end of what a task's worker wrote in its last round, with secrets taken out."""
+    return {"name": name, "log": tail(transcripts.latest(TaskLedger.named(project, name)), 200, 20_000)}
+
+
+def wait(project: Project, names: list[str], seconds: Annotated[float, Field(ge=0, le=PATIENCE)] = PATIENCE) -> Result:
+    """Wait for these tasks to stop running. If `done` is false, call it again."""
+    return {"done": steer.wait(project, names, seconds), "tasks": [view(project, name) for name in names]}
+
+
+def start(
+    project: Project,
+    name: Annotated[str, Field(description="Short, such as fix-login.")],
+    goal: Annotated[str, Field(description="What should be true when it is done.")],
+    brief: Annotated[str, Field(description="Basis, what to do, what not to touch, constraints, acceptance.")] = "",
+    scope: Annotated[Sequence[str], Field(description="Paths that it may change, as in .gitignore.")] = (),
+    checks: Annotated[Sequence[str], Field(description="Shell lines to add to the policy's checks.")] = (),
+    base: Annotated[str | None, Field(description="The branch to start from and land on.")] = None,
+    after: Annotated[Sequence[str], Field(description="Tasks to build on.")] = (),
+    agent: Annotated[str | None, Field(description="The worker, such as claude or codex.")] = None,
+    command: Annotated[str | None, Field(description="A shell line as the worker, in place of an agent.")] = None,
+    kind: Annotated[str | None, Field(description="The kind of research, such as data-analysis.")] = None,
+    profile: Annotated[str | None, Field(description="A set of research skills, such as physics-sim.")] = None,
+    skills: Annotated[Sequence[str], Field(description="More skills that it must follow.")] = (),
+    max_rounds: Annotated[int | None, Field(ge=1)] = None,
+    run_now: Annotated[bool, Field(description="False if you will edit its worktree yourself.")] = True,
+    allow_external: External = False,
+) -> Result:
+    """Begin a task, with a branch and worktree of its own, and run its worker in the background."""
+    order = starts.Order(
+        name,
+        goal,
+        brief=brief,
+        scope=scope,
+        checks=checks,
+        target=base,
+        after=after,
+        skills=research.choose(project, kind, profile, skills),
+        worker=Worker(agent=agent, command=command),
+        limits={"rounds": max_rounds} if max_rounds else {},
+    )
+    starts.start(project, order, will_run=run_now).mark("external", allow_external)
+    if run_now:
+        run(project, [name], allow_external)
+    return view(project, name)
+
+
+def run(project: Project, names: Annotated[list[str], Field(min_length=1)], allow_external: External = False) -> Result:
+    """Run these tasks' workers in the background, until each is verified or a limit stops it."""
+    ready = [plan.task.name for plan in runs.prepare(project, names, Leave(allow_external))]
+    background.begin(project, ready, runs.JOBS, allow_external, None)
+    return {"tasks": [view(project, name) for name in ready]}
+
+
+def verify(project: Project, name: str) -> Result:
+    """Checkpoint a task's worktree as it is, and run the checks. Slow checks go on in the background."""
+    return _apart(project, "verify", name)
+
+
+def feedback(project: Project, name: str, text: str) -> Result:
+    """Tell a task's worker what to do differently. The task does not pass until a run has delivered it."""
+    steer.feedback(project, name, text)
+    return view(project, name)
+
+
+def stop(project: Project, name: str) -> Result:
+    """End a task's worker. Its edits are kept."""
+    steer.stop(project, name)
+    return view(project, name)
+
+
+READING = (status, show, resume, handoff, audit, logs, wait)
+ACTING = (start, run, verify, feedback, stop)
+
+
+class Decisions:
+    """What policy can leave to an agent. It is asked at each call, so that taking the right away works at once."""
+
+    def __init__(self, agent: str | None) -> None:
+        self._agent = agent
+
+    def permitted(self, project: Project) -> str:
+        if not self._agent or self._agent not in project.policy.agent_auditors:
+            raise Refused("policy does not let this agent decide", "ask the user to run: git loop audit NAME")
+        return self._agent
+
+    def accept(
+        self,
+        project: Project,
+        name: str,
+        commit: Annotated[str, Field(description="The checkpoint whose diff you read in `audit`.")],
+        reason: Annotated[str, Field(description="What you checked.")] = "",
+    ) -> Result:
+        """Accept a verified task, in your own name. Changed tests and failed checks are for the user."""
+        agent, ledger = self.permitted(project), TaskLedger.named(project, name)
+        with ledger.hold("accept"):
+            if (state := ledger.load().state) != "verified":
+                raise Refused(f"{name} is {state}, and an agent accepts only verified work", f"git loop audit {name}")
+            decide.accept_held(ledger, commit=commit, reason=printable(reason), agent=agent)
+        return view(project, name)
+
+    def land(self, project: Project, name: str) -> Result:
+        """Merge an accepted task aside, check it, and move its branch. Ask the user first for the default branch."""
+        self.permitted(project)
+        return _apart(project, "land", name)
+
+
+def _apart(project: Project, verb: str, name: str) -> Result:
+    """Run a command whose checks may take an hour, in a session that outlives the call and the server."""
+    argv = ourselves(verb, TaskLedger.named(project, name).name, "--json")
+    ended: list[Any] = []
+    waiter = threading.Thread(target=lambda: ended.append(call(argv, finish=True)), daemon=True)
+    waiter.start()
+    waiter.join(PATIENCE)
+    if not ended:
+        project.say(f"{verb} goes on in the background; call wait")
+        return view(project, name)
+    if not ended[0].stdout:
+        raise Refused(tail(ended[0].stderr.decode(errors="replace"), 5), f"git loop {verb} {name}")
+    return {key: value for key, value in json.loads(ended[0].stdout).items() if key != "tasks"}
