@@ -10,7 +10,7 @@ from gitloop.model.text import one_line
 # In backticks, it is only spoken of.
 _UNFILLED = re.compile(r"(?i)(?<!`)\[\s*FILL\s*:[^\]\n]*\]?")
 _PUT_OFF = {"todo", "tbd", "tba", "fixme", "xxx", "placeholder"}
-_HEADING = re.compile(r"(?m)^#{1,6}[ \t]+(.*)$")
+_HEADING = re.compile(r"(?m)^(#{1,6})[ \t]+(.*)$")
 
 _HASH = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _FILE_COLUMNS = ("file", "path", "filename", "filepath", "datafile", "figurefile", "figure", "data", "output")
@@ -20,13 +20,15 @@ _RULE = re.compile(r"[\s|:-]*")
 
 def unfilled(text: str, template: str) -> str | None:
     """Why `text` is still a template, if it is."""
+    if template and "\0" in text:
+        return "it is not saved as UTF-8"
     if left := _UNFILLED.search(text):
         return f"line {text.count(chr(10), 0, left.start()) + 1} still has {one_line(left[0], 60)}"
     if not _adds_to(text, template):
         return "it has nothing of its own"
-    written = _sections(text)
-    for title, asked in _sections(template).items():
-        if title in written and _UNFILLED.search(asked) and not _adds_to(written[title], asked):
+    for title in (heading[2].strip().casefold() for heading in _HEADING.finditer(template)):
+        asked, written = _section(template, title) or "", _section(text, title)
+        if written is not None and _UNFILLED.search(asked) and not _adds_to(written, asked):
             return f"its section {title!r} has nothing of its own"
     return None
 
@@ -38,14 +40,13 @@ def _adds_to(text: str, template: str) -> bool:
     return bool(words(text) - words(_UNFILLED.sub("", template)) - _PUT_OFF)
 
 
-def _sections(text: str) -> dict[str, str]:
-    """The text under each heading, with that under its subheadings."""
-    headings = [(len(found[0]) - len(found[0].lstrip("#")), found) for found in _HEADING.finditer(text)]
-    sections = {}
-    for index, (level, found) in enumerate(headings):
-        end = next((later.start() for depth, later in headings[index + 1 :] if depth <= level), len(text))
-        sections[found[1].strip().casefold()] = text[found.end() : end]
-    return sections
+def _section(text: str, title: str) -> str | None:
+    """What stands under the first heading with this title, subsections included."""
+    headings = _HEADING.finditer(text)
+    found = next((each for each in headings if each[2].strip().casefold() == title), None)
+    if found is None:
+        return None
+    return text[found.end() : next((later.start() for later in headings if len(later[1]) <= len(found[1])), None)]
 
 
 class Traced(NamedTuple):
@@ -57,7 +58,7 @@ class Traced(NamedTuple):
 def provenance(text: str) -> list[Traced]:
     """The rows of every table with a file column and a SHA-256 column. Raises ValueError."""
     rows = list(_rows(text))
-    if not rows and not re.search(r"(?im)^\W*none\b\W*\w", text):
+    if not rows and not re.search(r"(?im)^[-*_> \t]*none[*_ ]*[:.][^\w\n]*\w", text):
         raise ValueError("it has no table with the columns File and SHA-256, nor a line `None: REASON`")
     return rows
 
@@ -65,15 +66,14 @@ def provenance(text: str) -> list[Traced]:
 def _rows(text: str) -> Iterator[Traced]:
     columns: tuple[int, int] | None = None
     lines = text.splitlines()
-    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False), 1):
+    for number, (before, line, after) in enumerate(zip(["", *lines], lines, [*lines[1:], ""], strict=False), 1):
+        begins_table = "|" not in before and "-" in after and _RULE.fullmatch(after) and not _HASH.search(line)
         cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))]
         if _RULE.fullmatch(line):
             continue
         if len(cells) < 2:
             columns = None
-        elif (header := _columns(cells)) or (
-            "-" in following and _RULE.fullmatch(following) and not _HASH.search(line)
-        ):
+        elif (header := _columns(cells)) or begins_table:
             columns = header
         elif columns:
             path, stated = (cells[index] if index < len(cells) else "" for index in columns)

@@ -15,7 +15,7 @@ _COLUMNS = {
     "seconds": ("seconds", "walltimes", "wallseconds", "durations", "runtimes", "elapseds", "times"),
     "status": ("status", "outcome"),
 }
-_BUDGET = re.compile(r"(?im)^[\W_]*run[ _-]budget[*_ \t]*:(.*)")
+_BUDGET = re.compile(r"(?i)[\W_]*run[ _-]budget[*_ \t]*:(.*)")
 _AMOUNT = re.compile(r"(?i)(?<![\w.,-])(\d+(?:[., ]\d+)*)\s*(runs?|s|secs?|seconds?|mins?|minutes?|h|hours?)\b")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _GROUPING = "[ '\u2019\u00a0\u202f]"
@@ -38,7 +38,7 @@ def read(text: str) -> list[Run]:
     delimiter, rows = _table(text)
     if not rows:
         raise ValueError("it lists no run")
-    mark = _decimal_mark([row["seconds"] for _, row in rows]) or ("." if delimiter == "," else None)
+    mark = _decimal_mark([row["seconds"] for _, row in rows])
     runs: dict[str, Run] = {}
     for line, row in rows:
         if empty := next((name for name, value in row.items() if not value), None):
@@ -46,7 +46,9 @@ def read(text: str) -> list[Run]:
         if row["run"] in runs:
             raise ValueError(f"line {line} repeats the run {one_line(row['run'], 40)}")
         try:
-            runs[row["run"]] = Run(row["run"], _seconds(row["seconds"], mark))
+            # Where commas part the cells, a point is a decimal point.
+            plain = delimiter == "," and "," not in row["seconds"]
+            runs[row["run"]] = Run(row["run"], _seconds(row["seconds"], mark or ("." if plain else None)))
         except ValueError as error:
             raise ValueError(f"line {line}, seconds: {error}") from error
     return list(runs.values())
@@ -132,7 +134,7 @@ def _seconds(value: str, mark: str | None) -> Decimal:
 def budgets(text: str) -> list[Budget]:
     """One for each amount on a line such as `Run budget: 20 runs, 10 minutes`. Raises ValueError."""
     found = []
-    for line in _BUDGET.findall(text):
+    for line in (match[1][:300] for match in map(_BUDGET.match, text.splitlines()) if match):
         stated = re.sub(r"\(.*?\)", "", line)
         amounts = _AMOUNT.findall(stated)
         # One amount of time only: "1 h 30 min" is not two budgets.

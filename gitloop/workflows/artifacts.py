@@ -1,6 +1,7 @@
 """Judging the files that a task's skills require, as a checkpoint holds them."""
 
 import hashlib
+import io
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +30,7 @@ def problems(store: Store, task: Task, commit: str, skills: Sequence[Skill]) -> 
         item = _file(store, tree, path)
         if item and store.size(item.oid) > FILE_LIMIT:
             yield f"the required file {path} is larger than {FILE_LIMIT >> 20} MiB"
-        elif item and (text := store.read(item.oid).decode("utf-8-sig", "replace")).strip():
+        elif item and (text := _text(store, item)).strip():
             if why := unfilled(text, skill.template(path)):
                 yield f"the required file {path} is not filled in: {why}"
             elif path in skill.declared.per_task and path not in changed:
@@ -57,6 +58,10 @@ def problems(store: Store, task: Task, commit: str, skills: Sequence[Skill]) -> 
 def _file(store: Store, tree: str, path: str) -> Item | None:
     item = store.item(tree, path)
     return item if item and item.mode.startswith("100") else None
+
+
+def _text(store: Store, item: Item) -> str:
+    return io.TextIOWrapper(io.BytesIO(store.read(item.oid)), "utf-8-sig", "replace").read()
 
 
 def _overruns(ledger: str, task: Task, reports: Iterable[str]) -> Iterator[str]:

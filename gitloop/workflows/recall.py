@@ -52,7 +52,7 @@ def _memory(project: Project, task: Task) -> Iterator[tuple[str, str]]:
         return not scope or not about or _nested(scope, about) or any(map(matcher(about), reach()))
 
     # Those about its very paths come before the general ones, and new ones before old.
-    lessons = sorted(memory.approved("lesson")[::-1], key=lambda each: not (each.scope and task.started.scope))
+    lessons = sorted(memory.approved("lesson"), key=lambda each: bool(each.scope and task.started.scope))[::-1]
     yield "The project", clipped(memory.page("brief"), SIZES["brief"])
     yield "What is going on in the project", clipped(memory.page("context"), SIZES["context"])
     yield "Rules of the project", "\n".join(map(bullet, memory.approved("rule")))

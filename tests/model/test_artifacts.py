@@ -1,0 +1,80 @@
+import re
+
+import pytest
+
+from gitloop.model.artifacts import provenance, unfilled
+from gitloop.model.skills import KINDS, PROFILES, RESEARCH, TRIGGERS, parse
+from gitloop.process.places import shipped
+
+HASH = "ab" * 32
+TABLE = f"| File | SHA-256 | Command |\n|---|---|---|\n| figures/a_1.png | {HASH} | make |\n"
+
+
+@pytest.mark.parametrize("name", RESEARCH)
+def test_each_skill_has_its_templates_and_none_passes_unfilled(name):
+    folder = shipped(f"templates/research/{name}")
+    text = (folder / "SKILL.md").read_text("utf-8")
+    declared = parse(text)
+    assert f"\nname: {name}\n" in text and declared.description and TRIGGERS[name]
+    templates = {file.name: file.read_text("utf-8") for file in (folder / "templates").iterdir()}
+    assert sorted(templates) == sorted(path.rpartition("/")[2] for path in declared.requires)
+    for template in templates.values():
+        assert "still has [FILL:" in unfilled(template.replace("\n", "\r\n"), template)
+        assert "UTF-8" in unfilled(template.encode("utf-16").decode(errors="replace"), template)
+        for blank in ("", "TODO", "tbd ..."):
+            assert unfilled(re.sub(r"\[FILL:.*?\]", blank, template), template) == "it has nothing of its own"
+        assert unfilled(re.sub(r"\[FILL:.*?\]", "measured 42", template), template) is None
+
+
+def test_one_section_left_empty_is_named():
+    template = "# Report\n\n## Found\n\n[FILL: what]\n\n## Next\n\n[FILL: what]\n"
+    assert "'next' has nothing" in unfilled("# Report\n\n## Found\n\nA bug.\n\n## Next\n\nTBD\n", template)
+    assert unfilled("## Found\n### First\nNo `[FILL: x]` is left.\n## Next\n修复\n", template) is None
+
+
+def test_profiles_and_kinds_have_their_members():
+    def initials(table):
+        return {name: " ".join(each[:4] for each in members) for name, members in table.items()}
+
+    assert initials(PROFILES) == {
+        "research-core": "rese inva dete skil",
+        "physics-sim": "rese inva boun dete inde resu skil",
+        "manuscript": "rese dete resu manu skil",
+        "full-research": "rese inva boun dete inde resu manu skil",
+    }
+    assert list(initials(KINDS).values()) == ["", "", "inva dete", "dete manu", "inva dete resu"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        "# Title\r\n\r\n" + TABLE.replace("\n", "\r\n") + "| | | |\r\n",
+        TABLE.replace("\n", "\n\n"),
+        f"**sha256** | Path\n:--|--:\n`sha256:{HASH.upper()}` | `figures\\a_1.png`\n",
+        TABLE.replace("figures/a_1.png", "![A](figures/a_1.png)"),
+        TABLE.replace("a_1", r"a\_1") + "\n| Run | Seed |\n|-|-|\n| 1 | 2 |\n",
+    ],
+)
+def test_a_provenance_table_reads_the_same_however_it_was_typed(text):
+    assert [(row.path, row.sha256) for row in provenance(text)] == [("figures/a_1.png", HASH)]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("All figures are current.", "no table"),
+        ("None of the hashes were taken.", "no table"),
+        (TABLE + "| b.png | abab12 | make |\n", "line 4 needs a file and all 64 digits"),
+        (TABLE + "| b.png |\n|---|---|\n", "line 4 needs a file and all 64 digits"),
+        (TABLE + f"\nAlso b.png, {HASH}\n", "line 5 has a hash outside a table"),
+        (TABLE + f"\n| Picture | Digest |\n|-|-|\n| b.png | {HASH} |\n", "line 7 has a hash outside a table"),
+    ],
+)
+def test_no_claim_of_provenance_goes_unchecked(text, why):
+    with pytest.raises(ValueError, match=why):
+        provenance(text)
+
+
+def test_a_task_with_no_figure_says_so():
+    assert provenance("# Figures\n\n**None:** this task draws nothing.\n") == []
