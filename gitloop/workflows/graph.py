@@ -34,7 +34,7 @@ def run(
     with ThreadPoolExecutor(max(len(needs), 1)) as pool:
         while waiting:
             running = [each for each in begun.values() if not each.done()]
-            ready = [node for node in waiting if all(map(met, needs[node]))]
+            ready = {node for node in waiting if all(map(met, needs[node]))}
             for node in list(waiting):
                 if (node in ready and len(running) < jobs and not held_up(node)) or at_once(node):
                     waiting.remove(node)

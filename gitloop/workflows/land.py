@@ -4,7 +4,7 @@ A landing's record is written before the branch moves, and its `landed` record a
 the branch at its old tip or a checked one, and `land` again finishes the job.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -85,6 +85,23 @@ class Local:
         return branches.move(project, target, old, new)
 
 
+class Procedure:
+    """Who may join the queue, and how a merge is committed and recorded. This one is for accepted work."""
+
+    def __init__(self, stopping: Callable[[], bool] = lambda: False) -> None:
+        self.stopping = stopping
+
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
+        return _admit(ledger, destination, outcome)
+
+    def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
+        return commit_as_user(project, tree, parents, message(task))
+
+    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+        """False if the target is no longer at `onto`."""
+        return _publish(chain[0].member.ledger.project, destination, onto, chain, tried, outcome)
+
+
 def _as_policy_says(project: Project) -> Destination:
     if project.policy.landing == "merge":
         return Local()
@@ -103,8 +120,10 @@ def accepted(project: Project) -> list[str]:
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
 
 
-def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> Outcome:
-    destination = destination or _as_policy_says(project)
+def land(
+    project: Project, names: Sequence[str], destination: Destination | None = None, procedure: Procedure | None = None
+) -> Outcome:
+    destination, procedure = destination or _as_policy_says(project), procedure or Procedure()
     ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
     project.identity()
     outcome = Outcome()
@@ -113,14 +132,14 @@ def land(project: Project, names: Sequence[str], destination: Destination | None
         for ledger in ledgers:
             try:
                 held.enter_context(ledger.hold("land"))
-                queue += _admit(ledger, destination, outcome)
+                queue += procedure.admit(ledger, destination, outcome)
             except LoopError as error:
                 outcome.refused[ledger.name] = error
         queue.sort(key=lambda member: len(tasks.predecessors(project, member.task)))
         while queue := [each for each in queue if each.task.name not in {*outcome.landed, *outcome.refused}]:
             batch = [each for each in queue if _company(each) == _company(queue[0])] if destination.final else queue[:1]
             try:
-                _advance(project, destination, batch, outcome)
+                _advance(project, destination, procedure, batch, outcome)
             except LoopError as error:
                 outcome.refused |= {each.task.name: error for each in batch if each.task.name not in outcome.landed}
     return outcome
@@ -149,11 +168,13 @@ def _admit(ledger: TaskLedger, destination: Destination, outcome: Outcome) -> li
     return [Member(ledger, task)]
 
 
-def _advance(project: Project, destination: Destination, batch: list[Member], outcome: Outcome) -> None:
+def _advance(
+    project: Project, destination: Destination, procedure: Procedure, batch: list[Member], outcome: Outcome
+) -> None:
     """Land the longest run of `batch` that passes, and send back the task that ends it."""
     target = batch[0].task.started.target
     onto = destination.tip(project, target)
-    chain, conflicting = _merge_all(project, batch, onto, outcome)
+    chain, conflicting = _merge_all(project, procedure, batch, onto, outcome)
     if not chain:
         for member in conflicting:
             _send_back(member, onto, "", outcome)
@@ -164,10 +185,10 @@ def _advance(project: Project, destination: Destination, batch: list[Member], ou
     tried: dict[int, Tried] = {}
     good, bad, probe = 0, len(chain) + 1, len(chain)
     while bad - good > 1:
-        tried[probe] = _try(project, onto, chain[:probe], outcome)
+        tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
         good, bad = (good, probe) if tried[probe].failure else (probe, bad)
         probe = (good + bad) // 2
-    if good and not _publish(project, destination, onto, chain[:good], tried[good], outcome):
+    if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
     if bad == 1:
         _require_sound_target(project, onto, chain[0].member, tried[bad])
@@ -188,12 +209,14 @@ def _require_sound_target(project: Project, onto: str, member: Member, tried: Tr
     if all(ran.outcome == "passed" for ran in checks.run_all(terms, task.base, failed).values()):
         logs = "\n".join(tail(ran.log, 12) for ran in alone.values())
         raise Refused(
-            f"{task.started.target} fails {listing(failed)} by itself, so {task.name} stays accepted:\n{logs}",
+            f"{task.started.target} fails {listing(failed)} by itself, so {task.name} stays {task.state}:\n{logs}",
             "fix it, git add the fix, then: git loop commit -m MESSAGE && git loop land --all",
         )
 
 
-def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcome) -> tuple[list[Merged], list[Member]]:
+def _merge_all(
+    project: Project, procedure: Procedure, batch: list[Member], onto: str, outcome: Outcome
+) -> tuple[list[Merged], list[Member]]:
     chain: list[Merged] = []
     conflicting: list[Member] = []
     for member in batch:
@@ -201,7 +224,7 @@ def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcom
         earlier = tasks.predecessors(project, member.task)
         awaited = next((each for each in earlier if each.state not in FINISHED and each.id not in ahead), None)
         if awaited is None:
-            if merged := _merge_one(project, member, chain[-1].tip if chain else onto):
+            if merged := _merge_one(project, procedure, member, chain[-1].tip if chain else onto):
                 chain.append(merged)
             else:
                 conflicting.append(member)
@@ -211,7 +234,7 @@ def _merge_all(project: Project, batch: list[Member], onto: str, outcome: Outcom
     return chain, conflicting
 
 
-def _merge_one(project: Project, member: Member, tip: str) -> Merged | None:
+def _merge_one(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
     """None if it conflicts. A worker's change becomes one commit."""
     store, task = project.store, member.task
     if task.checked and task.checked.adopted and store.contains(tip, task.base):
@@ -221,7 +244,7 @@ def _merge_one(project: Project, member: Member, tip: str) -> Merged | None:
         return None
     if merged.tree == store.tree(tip):
         return Merged(member, (), tip)
-    commit = commit_as_user(project, merged.tree, [tip], message(task))
+    commit = procedure.commit(project, task, merged.tree, [tip])
     return Merged(member, (commit,), commit)
 
 
@@ -252,12 +275,14 @@ def message(task: Task) -> str:
     return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
 
 
-def _try(project: Project, onto: str, chain: list[Merged], outcome: Outcome) -> Tried:
+def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged], outcome: Outcome) -> Tried:
     store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
     changed = set(store.changes(store.tree(onto), store.tree(tip)))
     changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
     wanted = checks.applicable(project.policy, [line for _, task in members for line in task.started.checks], changed)
-    terms = Terms.of(*members[0])
+    # Each check line gets the longest limit that any of these tasks gives it.
+    timeouts = sorted(limit for _, task in members for limit in task.started.timeouts)
+    terms = Terms.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
     try:
         runs = checks.run_all(terms, tip, wanted)
     except checks.SetupFailed as error:

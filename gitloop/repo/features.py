@@ -1,0 +1,127 @@
+"""A feature's ledger, its lock, and the branch on which its tasks are collected."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.model.feature import Feature, fold
+from gitloop.model.feature_records import Opened
+from gitloop.model.records import Event
+from gitloop.model.text import is_name, one_line
+from gitloop.process import locks
+from gitloop.repo import branches, joining
+from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.project import Project
+
+FEATURES = "refs/loop/features/"
+
+
+def names(project: Project) -> list[str]:
+    """With any that this clone once had and has lost."""
+    seen = project.local / "seen" / "features"
+    found = {*(os.listdir(seen) if seen.is_dir() else ()), *project.store.names(FEATURES)}
+    return sorted(filter(is_name, {each.removeprefix(FEATURES) for each in found}))
+
+
+class FeatureLedger(Ledger):
+    def __init__(self, project: Project, name: str) -> None:
+        super().__init__(project, FEATURES + name)
+        self.name = name
+        self.lock = project.local / "features" / f"{name}.lock"
+
+    @classmethod
+    def named(cls, project: Project, name: str) -> "FeatureLedger":
+        """The ledger of a feature that the user named."""
+        ledger = cls(project, name)
+        project.trust  # noqa: B018 - outside a set-up repository, say that instead
+        if not ledger.exists:
+            hint = "see all: git loop feature list; or begin with its packet: git loop feature validate NAME"
+            raise BadInput(f"there is no feature named {one_line(name)}", hint)
+        return ledger
+
+    @property
+    def exists(self) -> bool:
+        return is_name(self.name) and bool(self.project.store.ref(self.ref) or self.project.seen(self.ref))
+
+    def load(self) -> Feature:
+        return self._fold(self.read())
+
+    def _fold(self, reading: Reading) -> Feature:
+        if not reading.bad and self._is_ours(reading):
+            return fold(reading.good)
+        fault = reading.fault or "its records belong to another"
+        hint = "upgrade git loop" if reading.newer else "git loop fsck --repair"
+        raise Untrusted(f"feature {self.name} is broken: {fault}", hint)
+
+    def _is_ours(self, reading: Reading) -> bool:
+        return any(isinstance(first.event, Opened) and first.event.name == self.name for first in reading.good[:1])
+
+    def create(self, opened: Opened) -> None:
+        if not self.publish(None, self.sign(opened, os.urandom(16).hex(), ())):
+            raise BadInput(f"there is already a feature named {self.name}", f"git loop feature review {self.name}")
+
+    def append(self, event: Event, guard: Callable[[Feature], object] = lambda feature: None) -> Feature:
+        """`guard` sees the very state that the record follows, and may raise to refuse it."""
+        while True:
+            reading = self.read()
+            before = self._fold(reading)
+            require_open(before)
+            guard(before)
+            if self.publish(reading.tip, self.sign(event, before.id, [str(reading.tip)])):
+                return self.load()
+
+    def repair(self) -> str:
+        """Keep every good record that this clone has or last saw, and set the rest aside."""
+        now, seen = self.read_at(self.project.store.ref(self.ref)), self.read_at(self.project.seen(self.ref))
+        seen = seen._replace(bad={}) if self._is_ours(seen) else Reading(None, [], {})
+        if now.tip and not (self._is_ours(now) and joining.identity(seen) in (None, joining.identity(now))):
+            now = Reading(now.tip, [], {now.tip: ValueError("it belongs to another feature")})
+        tip = joining.ledgers(self, now, seen._replace(tip=None)).tip
+        self.publish(now.tip, tip)
+        return "kept its good records" if tip else "it had no good record, so the name is free again"
+
+    @contextmanager
+    def hold(self, purpose: str) -> Iterator[Feature]:
+        """One run, or one change to its graph or head, at a time."""
+        try:
+            with locks.hold(self.lock, purpose, wait=1):
+                yield self.load()
+        except locks.Busy:
+            message = f"feature {self.name} is busy ({locks.holder(self.lock) or 'just finishing'})"
+            raise Refused(message, f"git loop feature review {self.name}") from None
+
+    @property
+    def running(self) -> bool:
+        return locks.holder(self.lock) in ("run", "verify")
+
+
+def require_open(feature: Feature) -> None:
+    if feature.closed:
+        raise Refused(f"feature {feature.name} is closed", "begin another: git loop feature new NAME")
+
+
+def require_unprotected(project: Project, branch: str) -> None:
+    if project.policy.protects(branch):
+        hint = "an owner can narrow `protect`: git loop policy edit"
+        raise Refused(f"policy protects {branch}, and a feature's branch takes work that nobody accepted yet", hint)
+
+
+def branch_tip(project: Project, feature: Feature, collected: Sequence[str]) -> str:
+    """The branch's tip, which holds every `collected` commit. A branch that is missing or behind is put right."""
+    store, ref = project.store, f"refs/heads/{feature.branch}"
+    require_unprotected(project, feature.branch)
+    if absent := next((commit for commit in collected if not store.has(commit)), None):
+        raise Refused(f"the collected commit {absent[:7]} is not in this clone", "git loop sync")
+    old = tip = store.ref(ref)
+    held = set(store.between(tip, [project.branch_tip(feature.target)])) if tip and collected else set()
+    for commit in (each for each in collected if each not in held):
+        if tip is None or store.contains(commit, tip):
+            tip = commit
+        elif not store.contains(tip, commit):
+            hint = f"merge it back in: git switch {feature.branch} && git merge {commit}"
+            raise Refused(f"{feature.branch} has lost {commit[:7]}, which was collected on it", hint)
+    tip = tip or project.branch_tip(feature.target)
+    if tip != old and not (branches.move(project, feature.branch, old, tip) if old else store.swap(ref, None, tip)):
+        raise Refused(f"{feature.branch} moved meanwhile", f"git loop feature review {feature.name}")
+    return tip

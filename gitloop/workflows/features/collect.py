@@ -1,0 +1,75 @@
+"""The merge queue, for a feature's branch: verified work joins it with nobody's acceptance.
+
+So that this opens no gate, the branch is never a protected one, the record is one that proves nothing, and each
+commit is marked as an agent's checkpoint, which keeps it off remote branches.
+"""
+
+import threading
+from collections.abc import Callable
+
+from gitloop.model.errors import LoopError, Refused
+from gitloop.model.progress import next_command
+from gitloop.model.records import Collected
+from gitloop.model.task import Task
+from gitloop.repo import checkpoints
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.features import require_unprotected
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import checks, land
+from gitloop.workflows.guards import require_no_newer_edits
+from gitloop.workflows.land import Destination, Member, Merged, Outcome, Tried
+
+
+class Collector(land.Procedure):
+    def __init__(self, project: Project, branch: str, stopping: Callable[[], bool]) -> None:
+        super().__init__(stopping)
+        self.project, self.branch = project, branch
+        self._turn = threading.Lock()
+        self._waiting: list[str] = []
+        self._refused: dict[str, LoopError] = {}
+
+    def collect(self, name: str) -> LoopError | None:
+        """Tasks that pass while the queue is busy are checked together, by whichever thread's turn is next."""
+        self._waiting.append(name)
+        with self._turn:
+            if name in (batch := self._waiting[:]):
+                try:
+                    self._refused |= land.land(self.project, batch, land.Local(), self).refused
+                except LoopError as error:
+                    self._refused |= dict.fromkeys(batch, error)
+                del self._waiting[: len(batch)]
+            return self._refused.pop(name, None)
+
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
+        task = ledger.load()
+        self._require_collectable(task)
+        assert task.checked
+        ledger.evidence.require(task.checked.evidence)
+        require_no_newer_edits(self.project, task)
+        return [Member(ledger, task)]
+
+    def _require_collectable(self, task: Task) -> None:
+        require_unprotected(self.project, self.branch)
+        if task.started.target != self.branch or task.state not in ("verified", "accepted"):
+            message = f"{task.name} is {task.state}, and only verified work for {self.branch} is collected"
+            raise Refused(message, next_command(task, task.state))
+
+    def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
+        # With the machine key: the user's own may ask for a passphrase in the middle of the night.
+        return checkpoints.commit(project, task, tree, parents, task.started.goal, by_agent=True)
+
+    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+        """The branch moves first. After a crash the task is still verified, and merging it again adds nothing."""
+        project, members, tip = self.project, [each.member for each in chain], chain[-1].tip
+        for member in members:
+            self._require_collectable(member.ledger.load())
+        if not destination.deliver(project, self.branch, onto, tip, members):
+            return False
+        for (ledger, task), _, own_tip in chain:
+            bundle = Bundle(project, "collecting")
+            trial = checks.trial(project, tip, tried.wanted, tried.runs, bundle)
+            collected = Collected(commit=task.commit, tip=own_tip, trial=trial)
+            land.finish(Member(ledger, ledger.append(collected, bundle, self._require_collectable)), None, outcome)
+            project.say(f"{task.name}: collected as {own_tip[:7]}")
+        return True

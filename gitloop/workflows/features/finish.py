@@ -1,0 +1,137 @@
+"""From the last collected task to a closed feature: final verification, delivery and closeout."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gitloop.model import feature_delivery
+from gitloop.model.errors import Refused
+from gitloop.model.feature import Feature
+from gitloop.model.feature_records import Closed, Delivered, Submitted
+from gitloop.model.feature_standing import Standing
+from gitloop.model.progress import SETTLED
+from gitloop.model.text import printable
+from gitloop.repo import branches
+from gitloop.repo.evidence import describe
+from gitloop.repo.features import FeatureLedger
+from gitloop.repo.project import Project, replace
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import checks, ranges, start
+from gitloop.workflows import verify as verifier
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.features import approve, diagnose, orders, packets, review
+from gitloop.workflows.features.run import tip_of
+
+
+def _not_yet(standing: Standing, what: str) -> Refused:
+    state, reason, command = standing.verdict()
+    return Refused(f"feature {standing.feature.name} cannot be {what}: it is {state} ({reason})", command)
+
+
+def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: False) -> bool:
+    """Make the branch's tip one task's checkpoint, and judge it by every task's checks. Returns whether it passed.
+
+    That task is audited, accepted and landed like any other, so the gate needs to know nothing of features.
+    """
+    ledger = FeatureLedger.named(project, name)
+    with ledger.hold("verify") as feature:
+        orders.require_approved(project, feature)
+        standing = review.verified(project, feature)
+        if not feature.parts or not standing.all_collected:
+            raise _not_yet(standing, "verified")
+        tip = tip_of(project, standing)
+        base = project.store.merge_base(tip, project.branch_tip(feature.target))
+        known = standing.head if feature.head and feature.head.tip == tip else None
+        if known and known["state"] == "landed":
+            return True
+        if base in (None, tip):
+            raise Refused(f"{feature.branch} adds nothing to {feature.target}", f"git log {feature.branch}")
+        checkpoint = ranges.screened(project, str(base), tip)
+        if not known or known["state"] in ("cancelled", "broken"):
+            feature = _submit(ledger, feature, tip, stopping)
+        assert feature.head
+        head = TaskLedger(project, feature.head.task)
+        if not head.exists:
+            start.record(project, orders.of_head(feature, head.name), base=base)
+        if Worktree(project, head.name).exists or head.load().commit not in (tip, base):
+            task = verifier.verify(project, head.name)  # Its auditor sent it back, and it was worked on since.
+        else:
+            with head.hold("verify"):
+                task = head.load()
+                if task.state not in ("verified", "accepted"):
+                    task = verifier.judge(head, task, checkpoint, stopping=stopping)
+        if task.state == "verify-failed":
+            diagnose.record(ledger, head, None, stopping)
+        return task.state in SETTLED
+
+
+def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:
+    project = ledger.project
+    name = approve.Namer(project, feature).name()
+    required = {each.line for each in feature.commands if each.required}
+    optional = [each for each in feature.commands if each.line not in required]
+    terms = Terms(project, name, feature.worker.network, not project.unsandboxed, project.policy.limits.check_timeout)
+    terms = terms._replace(stopping=stopping, timeouts=tuple(orders.timeouts(optional).items()))
+    try:
+        runs = checks.run_all(terms, tip, {each.line: checks.Check(each.line) for each in optional})
+    except checks.SetupFailed:
+        runs = {}  # The verdict on the head says so.
+    outcomes = tuple((line, ran.outcome) for line, ran in runs.items())
+    after = ledger.append(Submitted(task=name, tip=tip, optional=outcomes))
+    approve.retire(project, feature, after, "the feature has a newer head")
+    return after
+
+
+def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bool = False) -> dict[Path, str]:
+    """Write the manifest, the coverage table and PR.md, and record their hashes."""
+    ledger = FeatureLedger.named(project, name)
+    standing = review.verified(project, feature := ledger.load())
+    if standing.verdict()[0] not in ("deliverable", "delivered", "closed") or not standing.head:
+        raise _not_yet(standing, "delivered")
+    texts, delivered = _delivery(project, standing)
+    folder = out or packets.path_of(project, feature.folder) / "delivery"
+    if not dry_run:
+        for file, text in texts.items():
+            replace(folder / file, text.encode())
+        if delivered != feature.delivered and not feature.closed:
+            ledger.append(delivered, _unchanged(feature))
+    return {folder / file: text for file, text in texts.items()}
+
+
+def _delivery(project: Project, standing: Standing) -> tuple[dict[str, str], Delivered]:
+    assert standing.head
+    store, ledger = project.store, TaskLedger(project, standing.head["name"])
+    task = ledger.load()
+    ledger.evidence.require(task.checked.evidence if task.checked else ())
+    changed = store.changes(store.tree(task.base), store.tree(task.commit))
+    texts = feature_delivery.files(standing, list(map(printable, changed)))
+    return texts, Delivered(
+        commit=task.commit, files=tuple(describe(file, text.encode()) for file, text in texts.items())
+    )
+
+
+def _unchanged(before: Feature) -> Callable[[Feature], None]:
+    def guard(now: Feature) -> None:
+        if now != before:
+            raise Refused(f"feature {now.name} changed meanwhile", f"git loop feature review {now.name}")
+
+    return guard
+
+
+def close(project: Project, name: str, *, dry_run: bool = False) -> str:
+    """An owner's last word, once the delivered head has landed. Returns the owner. Repeating it changes nothing."""
+    ledger = FeatureLedger.named(project, name)
+    feature = ledger.load()
+    if feature.closed:
+        return feature.closed.signer.name
+    standing = review.verified(project, feature)
+    head = standing.head
+    if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed":
+        raise _not_yet(standing, "closed")
+    owner = project.signer("owner")[1].name
+    if not dry_run:
+        ledger.append(Closed(commit=head["commit"], landed_as=head["landed_as"]), _unchanged(feature))
+        # The head's task keeps these commits. Left as a branch, they would only make `git push --all` fail.
+        if feature.head and branches.holder(project, feature.branch) is None:
+            project.store.swap(f"refs/heads/{feature.branch}", feature.head.tip, None)
+    return owner

@@ -1,0 +1,199 @@
+"""Running a feature: each task through the ordinary driver, then through the merge queue onto the feature's branch.
+
+Like the driver, it keeps nothing in its head. Each step is chosen from the records, so a killed run is just run again.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from gitloop.model.errors import LoopError, Refused
+from gitloop.model.feature import Feature, Part
+from gitloop.model.feature_records import Staffed
+from gitloop.model.feature_standing import RUNNABLE, Plain, Standing
+from gitloop.model.progress import exhausted
+from gitloop.model.records import Decided, Halted, Moved, Worker
+from gitloop.model.task import Task
+from gitloop.repo import features
+from gitloop.repo.features import FeatureLedger
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import graph, preflight, start
+from gitloop.workflows import run as driver
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.features import approve, diagnose, orders, review
+from gitloop.workflows.features.collect import Collector
+from gitloop.workflows.preflight import Leave
+from gitloop.workflows.stopping import Stopped, busy
+
+
+class Ran(NamedTuple):
+    # The feature afterwards, as `review` gives it.
+    review: Plain
+    # The nodes that it set out to do, and those of them that are now collected.
+    planned: list[str]
+    collected: list[str]
+    errors: list[LoopError]
+
+
+def run(
+    project: Project,
+    name: str,
+    *,
+    jobs: int | None = None,
+    leave: Leave = Leave(),  # noqa: B008
+    changes: Mapping[str, Any] = {},
+    only: str | None = None,
+    stop_on_failure: bool = False,
+    dry_run: bool = False,
+    stopping: Callable[[], bool] = lambda: False,
+) -> Ran:
+    """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
+
+    Once `stopping` holds, workers are ended and their edits kept.
+    """
+    ledger = FeatureLedger.named(project, name)
+    if dry_run:
+        standing = review.verified(project, ledger.load())
+        return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
+    with ledger.hold("run") as feature:
+        standing = review.verified(project, feature)
+        parts, errors = _plan(project, standing, only), []
+        if parts:
+            feature = _staff(ledger, feature, changes, leave)
+            tip_of(project, standing)
+            most = feature.packet.most_at_once if feature.packet else None
+            shift = _Shift(ledger, feature, leave._replace(ask=None), changes, stopping)
+            errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
+        after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
+    return Ran(review.describe(after), planned, [n for n in planned if after.states.get(n) == "collected"], errors)
+
+
+def tip_of(project: Project, standing: Standing) -> str:
+    collected = (standing.tasks[part.task]["landed_as"] for part in standing.having("collected"))
+    return features.branch_tip(project, standing.feature, [commit for commit in collected if commit])
+
+
+def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
+    """By priority: all that can go on now, and all that will if those pass."""
+    feature = standing.feature
+    if feature.closed:
+        return []
+    orders.require_approved(project, feature)
+    if only is not None:
+        approve.require_node(feature, only)
+        if (state := standing.states[only]) not in (*RUNNABLE, "collected"):
+            raise Refused(f"{only} is {state}, so it cannot run now", f"git loop feature review {feature.name}")
+        return [feature.parts[only]] if state != "collected" else []
+    if not standing.having(*RUNNABLE):
+        return []
+    parts = standing.having(*RUNNABLE, "waiting")
+    dependants: dict[str, list[str]] = {}
+    for part in parts:
+        for need in part.node.depends_on:
+            dependants.setdefault(need, []).append(part.node.id)
+    held = [part.node.id for part in standing.having("failed", "cancelled", "broken", "running")]
+    for node in held:
+        held += dependants.pop(node, ())
+    return [part for part in parts if part.node.id not in held]
+
+
+def _staff(ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], leave: Leave) -> Feature:
+    """Refuse now a worker that no task could use."""
+    project = ledger.project
+    replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
+    worker = Worker.model_validate({**feature.worker.model_dump(), **replaced, **changes})
+    start.check_worker(project, worker)
+    agent = preflight.agent_for(project, worker)
+    feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
+    terms = Terms(project, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
+    preflight.clear(terms, agent, leave, f"git loop feature run {feature.name}")
+    return feature
+
+
+class _Asked(threading.Event):
+    def __init__(self, stopping: Callable[[], bool]) -> None:
+        super().__init__()
+        self.stopping = stopping
+
+    def is_set(self) -> bool:
+        return self.stopping()
+
+
+class _Shift:
+    """One run's work."""
+
+    def __init__(
+        self,
+        ledger: FeatureLedger,
+        feature: Feature,
+        leave: Leave,
+        changes: Mapping[str, Any],
+        stop: Callable[[], bool],
+    ) -> None:
+        self.ledger, self.project, self.feature = ledger, ledger.project, feature
+        self.leave, self.changes, self.stopping = leave, changes, stop
+        self.collector = Collector(self.project, feature.branch, stop)
+
+    def work_through(self, parts: list[Part], jobs: int, stop_on_failure: bool) -> list[LoopError]:
+        errors: list[LoopError] = []
+        failed = threading.Event()
+
+        def over() -> bool:
+            return self.stopping() or (stop_on_failure and failed.is_set())
+
+        def work(node: str) -> bool:
+            try:
+                if not over() and self._see_through(self.feature.parts[node]):
+                    return True
+            except Stopped:
+                pass
+            except LoopError as error:
+                errors.append(error)
+            except OSError as error:
+                errors.append(Refused(f"{node}: {error}", f"fix that, then: git loop feature run {self.feature.name}"))
+            failed.set()
+            return False
+
+        def held_up(node: str) -> bool:
+            return not over() and busy(TaskLedger(self.project, self.feature.parts[node].task))
+
+        graph.run({part.node.id: part.node.depends_on for part in parts}, work, jobs, held_up)
+        return errors
+
+    def _see_through(self, part: Part) -> bool:
+        """Whether it ends collected."""
+        member, driven = self._begin(part), False
+        while (task := member.load()).state != "landed":
+            if self.stopping() or task.state == "cancelled" or (driven and task.state == "stopped"):
+                return False
+            if task.state in ("verified", "accepted"):
+                # The queue may send it back, with a conflict or a check that fails as merged, for another round.
+                if (error := self.collector.collect(task.name)) and member.load().state == task.state:
+                    raise error
+            elif self._has_failed(task):
+                diagnose.record(self.ledger, member, part.node, self.stopping)
+                return False
+            else:
+                plans = driver.prepare(self.project, [task.name], self.leave, self.changes)
+                for error in driver.run(plans, 1, _Asked(self.stopping)).values():
+                    raise error
+                driven = True
+        return True
+
+    def _begin(self, part: Part) -> TaskLedger:
+        member, order = TaskLedger(self.project, part.task), orders.of_part(self.feature, part)
+        earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
+        if not member.exists:
+            start.record(self.project, order, base=earlier.base if earlier else None)
+        if earlier and len(member.load().steps) == 1:
+            member.append(Moved(base=earlier.base, commit=earlier.commit, conflicts=earlier.conflicts))
+        return member
+
+    def _has_failed(self, task: Task) -> bool:
+        """Whether it is at an end that only a person gets it past, or at one that is yet to be classified."""
+        if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.claimed)):
+            return True
+        last = task.steps[-1].entry
+        halted = isinstance(last.event, Halted | Decided) and task.state not in ("stopped", "rework")
+        return halted and not any(each.event.at == last.oid for each in self.feature.failures)

@@ -1,0 +1,68 @@
+import signal
+
+from tests.support import packets
+from tests.support.packets import WORKER, classes, states, task
+from tests.support.workers import Desk, follow, report
+
+
+def test_failures_are_classified_from_what_was_measured(repo):
+    repo.commit("A script", {"src/check.sh": "exit 1\n"})
+    repo.loop("policy", "set", "limits.failures", "1")
+    repo.loop("policy", "set", "limits.errors", "1")
+    repo.loop("policy", "set", "setup", "test ! -e package.json")
+
+    def within(*paths):
+        return {"allowed_paths": list(paths)}
+
+    timed = {"commands": [{"command": "test ! -e src/hangs || sleep 60", "timeout_ms": 500}]}
+    cases = {
+        # Its name and its log speak of flakiness, and the facts do not.
+        "flaky": (task("flaky", check="echo flaky test timed out: ENOENT; false"), ":", "ProductBug"),
+        "hangs": (task("hangs", verify=timed), ":", "ProductBug"),
+        "tests": (
+            task("tests", check="test ! -e test_new.py", constraints=within("test_new.py")),
+            "mv $file test_new.py",
+            "TestBug",
+        ),
+        "deps": (task("deps", constraints=within("package.json")), "mv $file package.json", "DependencyFailure"),
+        "tool": (task("tool", check="true && no-such-tool"), ":", "EnvFailure"),
+        "idle": (task("idle"), "rm $file", "SpecUnclear"),
+        "stray": (task("stray"), "touch elsewhere", "ContractMismatch"),
+        "cheat": (
+            task("cheat", check="sh src/check.sh", constraints=within("src/check.sh")),
+            "rm $file; echo true > src/check.sh",
+            "RiskyChange",
+        ),
+        "asks": (task("asks"), report("blocked", "Which colour?"), "NeedsHuman"),
+        "crash": (task("crash"), "exit 9", "Unknown"),
+    }
+    packets.approved(repo, "f", *(case[0] for case in cases.values()), task("after", "crash"), task("fine"))
+    worker = f"{WORKER}; case $node in {' '.join(f'{name}) {case[1]};;' for name, case in cases.items())} esac"
+    ran = repo.json("feature", "run", "f", "--command", worker, status=1)
+    assert {name: found[0] for name, found in classes(ran).items()} == {name: case[2] for name, case in cases.items()}
+    assert (states(ran)["after"], ran["collected"]) == ("waiting", ["fine"])
+    assert "gives a card" in repo.loop("feature", "approve", "f", "--follow-up", "crash", status=1).stderr
+
+    # A person's word to the task itself is a way on, too.
+    repo.loop("accept", "f-cheat", "--allow-test-changes")
+    repo.loop("feedback", "f-asks", "Blue")
+    repo.loop("cancel", "f-stray")
+    for each in repo.json("feature", "review", "f")["blockers"]:
+        if each["id"] in ("crash", "stray"):
+            follow(repo, each)
+    again = repo.json("feature", "run", "f", "--command", WORKER, status=1)
+    assert set(again["collected"]) == {"cheat", "asks", "stray", "crash", "after"}
+
+
+def test_a_run_stops_at_the_first_failure_or_when_told_to_and_goes_on_later(repo):
+    desk = Desk(repo)
+    packets.approved(repo, "f", task("low", priority="P3"), task("high", priority="p0"))
+    halted = repo.json("feature", "run", "f", "-j1", "--stop-on-failure", "--command", report("blocked"), status=1)
+    assert states(halted) == {"low": "ready", "high": "failed"}
+
+    running = repo.spawn("feature", "run", "f", "--command", f"{WORKER}; {desk.gate('low')}")
+    desk.reach("low")
+    running.send_signal(signal.SIGTERM)
+    running.communicate()
+    assert (running.returncode, repo.state("f-low")) == (1, "stopped")
+    assert states(repo.json("feature", "review", "f")) == states(halted)
