@@ -2,11 +2,26 @@
 
 from gitloop.model.records import Entry, Halted, OnCommit, RoundBegan
 from gitloop.model.report import Usage
-from gitloop.model.task import State, Task
+from gitloop.model.task import FINISHED, State, Task
 from gitloop.model.text import counted
 
 # States in which a worker has nothing to do.
 SETTLED: tuple[State, ...] = ("verified", "needs-review", "accepted", "landed", "cancelled")
+
+
+def awaits_approval(task: Task) -> bool:
+    unapproved = task.course is not None and not task.course.approved and task.state not in FINISHED
+    return unapproved or task.state == "awaiting-approval"
+
+
+def at_rest(task: Task) -> bool:
+    """Whether a worker has nothing to do, or may do nothing yet."""
+    return task.state in SETTLED or awaits_approval(task)
+
+
+def wants_round(task: Task) -> bool:
+    """Whether the worker must go again before its work is judged."""
+    return not task.claimed or bool(task.feedback and (task.course is None or task.course.listens))
 
 
 def open_round(task: Task) -> Entry | None:
@@ -41,7 +56,7 @@ def halt_before_round(task: Task) -> Halted | None:
     failed_check = task.state == "verify-failed"
     if streaks.errors >= limits.errors:
         return Halted(state="failed", reason=f"the worker failed {counted(streaks.errors, 'time')} in a row{last}")
-    if streaks.failures >= limits.failures:
+    if streaks.failures >= ((task.course and task.course.tries) or limits.failures):
         return Halted(
             state="verify-failed", reason=f"{counted(streaks.failures, 'verification')} failed in a row{last}"
         )
@@ -68,9 +83,12 @@ def next_command(task: Task, state: State, *, external: bool = False) -> str:
             return f"git loop log {name}"
         case "cancelled":
             return "git loop status"
+    run = " --allow-external" if external else ""
+    if (course := task.course) and awaits_approval(task):
+        to_draft = course.kind == "plan" and not course.approved and (task.feedback or not course.proposal)
+        return f"git loop plan {name}{run}" if to_draft else f"git loop approve {name}"
     if task.by_hand:
         return f"git loop verify {name}"
-    run = " --allow-external" if external else ""
-    if (spent := exhausted(task)) and (task.feedback or not task.claimed):
+    if (spent := exhausted(task)) and wants_round(task):
         return f"git loop extend {name} {spent[1]} --run{run}"
     return f"git loop run {name}{run}"

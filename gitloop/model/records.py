@@ -153,6 +153,15 @@ class Configured(Event, kind="configured", role="supervisor"):
         return "Worker or limits changed"
 
 
+class Relinked(Event, kind="relinked", role="auditor"):
+    """The skills that the task must follow from now on. It changes what judges the work, so a person signs it."""
+
+    skills: tuple[SkillUse, ...]
+
+    def headline(self) -> str:
+        return f"Linked to skills: {one_line(', '.join(each.name for each in self.skills)) or 'none'}"
+
+
 class Claimed(Event, kind="claimed", role="verifier"):
     """One clone's turn to work on the task. It takes over any earlier claim."""
 

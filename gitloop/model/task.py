@@ -179,11 +179,12 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
     objections = 0
     for entry in rest:
         before, event = task.state, entry.event
+        informed = seen_by[entry.oid] & objections == objections
         if isinstance(event, r.Decided) and event.decision != "ACCEPTED":
             objections |= bit[entry.oid]
             _object(task, entry, event)
         elif isinstance(event, r.Decided):
-            if seen_by[entry.oid] & objections == objections:
+            if informed:
                 _accept(task, entry, event, policy)
         elif isinstance(event, r.Landing | r.Landed | r.Rechecked):
             _land(task, entry)
@@ -191,9 +192,8 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
             task.name = event.name
         elif isinstance(event, r.Purged):
             task.purged.update(event.paths)
-        elif task.state not in FINISHED:
-            if event.kind != "plan-approved" or seen_by[entry.oid] & objections == objections:
-                _proceed(task, entry)
+        elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
+            _proceed(task, entry)
         if task.course:
             task.course.settle(task)
         task.steps.append(Step(entry, before, task.state))
@@ -295,6 +295,10 @@ def _work(task: Task, entry: r.Entry) -> None:
             task.rewritten = (event.tip,)
         case r.Cancelled():
             task.turn("cancelled", event.reason)
+        case r.Relinked():
+            task.started, task.checked = task.started.model_copy(update={"skills": event.skills}), None
+            if task.state not in ("open", "awaiting-approval"):
+                task.turn("stopped", "its skills changed, so it must be verified again")
         case r.Repaired() if task.state != "open":
             # What was set aside may have been an objection, so nothing before it is still taken as passed.
             task.checked = None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import Refused
-from gitloop.model.progress import SETTLED, halt_before_round, over_budget
+from gitloop.model.progress import at_rest, halt_before_round, over_budget, wants_round
 from gitloop.model.records import Halted, RoundEnded
 from gitloop.model.task import Task
 from gitloop.model.text import one_line
@@ -25,14 +25,18 @@ LONGEST_WAIT = 24 * 3600
 
 
 def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
-    """The caller holds the task's lock, and has seen that it is not settled."""
+    """The caller holds the task's lock, and has seen that it is not at rest."""
     task = ledger.load()
     terms = Terms.of(ledger, task, stopping)
     _show_wait(terms, None)
-    task = rounds.close_abandoned(ledger, task, agent, terms)
+    task = rounds.close_abandoned(ledger, task, _whose_round(ledger, task, agent), terms)
     if not stopping():
         task = rebase.follow_predecessors(ledger, task)
     try:
+        if task.course:
+            from gitloop.workflows.course import require_permitted
+
+            require_permitted(ledger.project, task)
         if task.last_round is None and not stopping():
             preflight.try_checks(terms, task, agent)
         return _loop(ledger, task, agent, terms)
@@ -45,18 +49,26 @@ def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Tas
 def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
     checkpoint: Checkpoint | None = None
     waited = 0.0
-    while task.state not in SETTLED:
+    while not at_rest(task):
         if terms.stopping():
             raise Stopped
-        if task.claimed and not task.feedback:
+        if not wants_round(task):
             checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
             task = verify.judge(ledger, task, checkpoint, stopping=terms.stopping)
             if task.state == "verify-failed":
                 ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
             continue
+        if task.course and task.course.kind == "stages" and not (task.claimed and task.course.writer):
+            from gitloop.workflows.stage_work import advance
+
+            if isinstance(advanced := advance(ledger, task, terms), Halted):
+                return ledger.append(advanced)
+            if advanced:
+                task = advanced
+                continue
         if halt := halt_before_round(task):
             return ledger.append(halt)
-        task, checkpoint = rounds.play(ledger, task, agent, terms)
+        task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), terms)
         assert task.last_round
         if halt := _halt_after(task, task.last_round, waited):
             return ledger.append(halt)
@@ -66,6 +78,11 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
         else:
             waited = 0
     return task
+
+
+def _whose_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
+    stage = task.course and task.course.writer
+    return preflight.agent_for(ledger.project, task.worker, stage=stage) if stage else agent
 
 
 def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:

@@ -1,6 +1,7 @@
 """Refusals that several commands share."""
 
 from gitloop.model.errors import Refused
+from gitloop.model.progress import next_command
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing
 from gitloop.repo.project import Project
@@ -12,7 +13,16 @@ def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
         raise Refused(f"task {task.name} is {task.state}", "begin another: git loop start NAME GOAL")
 
 
+def require_approved(task: Task) -> None:
+    if task.course and not task.course.approved:
+        raise Refused(f"{task.name} cannot go on: {task.course.waiting}", next_command(task, task.state))
+
+
 def require_no_newer_edits(project: Project, task: Task) -> None:
+    if task.started.skills:
+        from gitloop.workflows.research import linked
+
+        linked(project, task)  # The work was judged against these skills, so they must be what they were.
     worktree, follows = Worktree(project, task.name), task.started.follows
     edits = worktree.newer_edits(task.commit)
     # A target moves on for other reasons, and the gate judges those commits by themselves.

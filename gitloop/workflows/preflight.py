@@ -2,13 +2,13 @@
 
 import shutil
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import LoopError, Refused
 from gitloop.model.paths import is_sensitive
-from gitloop.model.progress import exhausted, next_command
+from gitloop.model.progress import awaits_approval, exhausted, next_command, wants_round
 from gitloop.model.records import Worker
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, tail
@@ -21,6 +21,9 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import checks
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_unfinished
+
+if TYPE_CHECKING:
+    from gitloop.model.stage_records import Stage
 
 Decision = Literal["BLOCKED", "NEEDS_USER_APPROVAL", "SAFE_TO_INVOKE"]
 
@@ -49,12 +52,20 @@ class Leave(NamedTuple):
     ask: Callable[[str], bool] | None = None
 
 
-def agent_for(project: Project, worker: Worker, last: str | None = None) -> Agent:
+def agent_for(project: Project, worker: Worker, last: str | None = None, stage: "Stage | None" = None) -> Agent:
     """With no worker named, the agent of the `last` round goes on, or else the default one begins."""
+    if stage and (stage.commands or stage.agent):
+        return catalog.find(stage.agent, project.config) if stage.agent else catalog.command(stage.line)
     if worker.command is not None:
         return catalog.command(worker.command)
     earlier = last if last != "command" else None
     return catalog.find(worker.agent or earlier or catalog.default(project.config), project.config)
+
+
+def model_for(agent: Agent, worker: Worker, stage: "Stage | None" = None) -> str | None:
+    # The task's model is one of its own agent's, which another would not know.
+    named = worker.model if not (stage and stage.agent and stage.agent != worker.agent) else None
+    return named or agent.model_for((stage and stage.complexity) or worker.complexity)
 
 
 def approvals(terms: Terms, agent: Agent, task: Task | None = None) -> list[Approval]:
@@ -104,17 +115,23 @@ def _given(project: Project, agent: Agent, leave: Leave, approval: Approval) -> 
     return approval.setting is not None and agent.name in project.config.get(approval.setting.lower(), ())
 
 
-def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave) -> Agent:
-    """The agent for the task's next round, as `worker` names it. Raises unless it may be called."""
-    agent = agent_for(ledger.project, worker, task.agent)
+def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave, retry: str = "") -> Agent:
+    """The agent for the task's next round, as `worker` names it. Raises unless it, and each stage's, may be called."""
+    if task.course and task.course.kind == "stages":
+        found = [agent_for(ledger.project, worker, stage=stage) for stage in task.course.staffed]
+        agents = sorted({each.name: each for each in found}.values(), key=lambda each: not each.external)
+    else:
+        agents = [agent_for(ledger.project, worker, task.agent)]
+    agents = agents or [catalog.command("true")]  # A graph of checks alone has no rounds.
     terms = Terms.of(ledger, task)._replace(network=worker.network)
     leave = leave._replace(external=leave.external or ledger.marked("external"))
-    clear(terms, agent, leave, f"git loop run {task.name}", task)
-    return agent
+    for agent in agents:
+        clear(terms, agent, leave, retry or f"git loop run {task.name}", task)
+    return agents[0]
 
 
 def require_rounds_left(task: Task, leave: Leave) -> None:
-    if (spent := exhausted(task)) and task.state not in FINISHED and (task.feedback or not task.claimed):
+    if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
         raise Refused(f"{task.name} cannot go on: {spent[0]}", next_command(task, task.state, external=leave.external))
 
 
@@ -151,6 +168,9 @@ def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
         require_unfinished(task)
         if ledger.state(task) == "running":
             raise Refused(f"task {name} is running", f"git loop wait {name}")
+        if awaits_approval(task):
+            onward = next_command(task, task.state)
+            return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": onward}
         require_rounds_left(task, leave)
         agent, terms = clear_task(ledger, task, task.worker, leave), Terms.of(ledger, task)
         require_programs(project, task)

@@ -3,26 +3,59 @@
 from collections.abc import Iterable, Iterator
 from string import Template
 
+from gitloop.model.records import Judged
 from gitloop.model.task import Task
-from gitloop.model.text import tail
 from gitloop.process.places import shipped
 from gitloop.repo.project import replace
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.checks import applicable
 from gitloop.workflows.recall import background_for
 
+# How much of a failed check's log a worker is shown, in characters.
+LOG_SIZE = 4500
+
 
 def compose(ledger: TaskLedger, task: Task) -> str:
     """The whole task every time, so that a round needs nothing from an earlier conversation."""
-    sections = "".join(f"\n# {title}\n\n{text.strip()}\n" for title, text in _sections(ledger, task) if text)
+    sections = joined(_sections(ledger, task))
     template = Template(shipped("templates/worker.md").read_text())
     return ledger.project.redactor.text(template.substitute(name=task.name, goal=task.started.goal, sections=sections))
 
 
+def joined(sections: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"\n# {title}\n\n{text.strip()}\n" for title, text in sections if text.strip())
+
+
+def ends(text: str, size: int) -> str:
+    """Its head and tail: the first error is near the one, and the summary near the other."""
+    text = text.rstrip()
+    left_out = len(text) - size
+    if left_out <= 0:
+        return text
+    return f"{text[: size // 3]}\n[... {left_out:,} characters left out ...]\n{text[size // 3 - size :]}"
+
+
+def feedback_for(task: Task) -> dict[str, str]:
+    """What the next round carries."""
+    return task.feedback if task.course is None or task.course.listens else {}
+
+
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
+    yield from terms_of_work(ledger, task)
+    if task.course:
+        from gitloop.workflows import stage_work, steps
+
+        stage = task.course.writer
+        yield from stage_work.sections(ledger, task, stage) if stage else steps.sections(task)
+    yield "Why the last round was not enough", setback(ledger, task)
+    yield "Feedback to act on", "\n\n".join(feedback_for(task).values())
+
+
+def terms_of_work(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
+    """What every agent on the task is told. A dry run leaves out what takes writing a file or an index."""
     started, policy = task.started, ledger.project.policy
     yield "Brief", started.brief
-    yield "Attached files", _bullets(_attachments(ledger, task))
+    yield "Attached files", "" if dry_run else _bullets(_attachments(ledger, task))
     yield "Scope: change only paths that match", _bullets(started.scope)
     commands = [check.run for check in policy.checks.values()]
     commands += [
@@ -30,27 +63,28 @@ def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     ]
     yield "Checks that must pass", _bullets(f"`{command}`" for command in commands)
     yield "Files that must exist, filled in", _bullets(started.require)
-    yield from background_for(ledger, task)
-    yield "Why the last round was not enough", setback(ledger, task)
-    yield "Feedback to act on", "\n\n".join(task.feedback.values())
+    yield from () if dry_run else background_for(ledger, task)
 
 
 def setback(ledger: TaskLedger, task: Task) -> str:
     checked, last = task.checked, task.last_round
     if task.state == "blocked":
         return f"The task was blocked: {task.reason}"
-    if checked and checked.verdict == "verify-failed":
-        logs = (
-            f"Check `{each.name}` failed ({each.outcome}). The end of its log:\n\n"
-            f"```\n{tail(ledger.evidence.text(checked.evidence, each.log))}\n```"
-            for each in checked.failed
-        )
-        return "\n\n".join([*checked.problems, *logs])
+    refusals = [*(task.course.setbacks if task.course else ()), *([checked] if checked and checked.faults else ())]
+    if refusals:
+        return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
     if last and last.outcome == "in_progress":
         return f"You reported that it was not finished: {last.message}"
     if last and last.outcome != "done":
         return f"It was cut short ({last.message}). Its edits are still in the worktree."
     return ""
+
+
+def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
+    yield from judged.problems
+    for each in judged.failed:
+        log = ends(ledger.evidence.text(judged.evidence, each.log), LOG_SIZE)
+        yield f"Check `{each.name}` failed ({each.outcome}). Its log:\n\n```\n{log}\n```"
 
 
 def _attachments(ledger: TaskLedger, task: Task) -> Iterator[str]:

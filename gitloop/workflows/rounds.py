@@ -18,17 +18,19 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import checks, preflight, prompt
 from gitloop.workflows.confinement import Terms
+from gitloop.workflows.guards import require_approved
 
 
 def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Task, Checkpoint]:
     project, worktree = ledger.project, Worktree(ledger.project, task.name)
     _furnish(ledger, task, worktree, terms)
-    text, carried = prompt.compose(ledger, task), tuple(task.feedback)
+    text, carried = prompt.compose(ledger, task), tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")
     bundle.add("prompt.md", text)
     bundle.add("preflight.json", _json(preflight.evidence(terms, task, agent)))
     bundle.add("status-before.txt", show_status(worktree.status()))
-    task = ledger.append(RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone))
+    opening = RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone)
+    task = ledger.append(opening, guard=require_approved)
     project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
 
     request = _request(task, agent, terms, worktree, text)
@@ -67,14 +69,15 @@ def _request(task: Task, agent: Agent, terms: Terms, worktree: Worktree, text: s
     began = open_round(task)
     assert began
     resumed = task.conversation if agent.resumes else None
+    stage = task.course.writer if task.course else None
     return Request(
         prompt=text,
         cwd=worktree.path,
         log=terms.folder / f"round-{task.rounds}-{began.oid[:8]}.log",
         state=terms.agent_state,
-        timeout=task.limits.round_timeout,
+        timeout=(stage and stage.timeout) or task.limits.round_timeout,
         confinement=terms.confinement(worktree.path, task.base),
-        model=task.worker.model or agent.model_for(task.worker.complexity),
+        model=preflight.model_for(agent, task.worker, stage),
         conversation=resumed,
         used=task.conversation_usage if resumed else None,
         env=terms.environment | {"GIT_LOOP_ROUND": str(task.rounds)},

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import LoopError, Refused
-from gitloop.model.progress import SETTLED, exhausted
+from gitloop.model.progress import at_rest, exhausted
 from gitloop.model.records import Configured
 from gitloop.model.task import Task
 from gitloop.repo import index, tasks
@@ -45,7 +45,7 @@ def _wants_worker(task: Task, state: str) -> bool:
     # With a streak still open, the driver died between a failed check and the next round.
     interrupted = state == "verify-failed" and task.streaks.failures > 0
     waits = interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")
-    return waits and (task.claimed or not exhausted(task))
+    return waits and not at_rest(task) and (task.claimed or not exhausted(task))
 
 
 def prepare(project: Project, names: Sequence[str], leave: Leave, changes: Mapping[str, Any] = {}) -> list[Plan]:
@@ -60,7 +60,7 @@ def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, An
             raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
         task, agent = ledger.load(), None
         require_unfinished(task, landed_is_fine=True)
-        if task.state not in SETTLED:
+        if not at_rest(task):
             preflight.require_rounds_left(task, leave)
             agent = _engage(ledger, task, leave, changes)
         return Plan(ledger, ledger.load(), agent, leave._replace(ask=None))
@@ -147,7 +147,7 @@ def _drive(plan: Plan, told_to_stop: Callable[[], bool], then: Wrapper | None) -
     def go() -> Task:
         # A task that had passed can be sent back meanwhile, by feedback or by an auditing agent.
         task = ledger.load()
-        if task.state in SETTLED:
+        if at_rest(task):
             return task
         return drive(ledger, plan.agent or _engage(ledger, task, plan.leave, {}), told_to_stop)
 

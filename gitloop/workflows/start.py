@@ -40,16 +40,18 @@ class Order(NamedTuple):
     worker: Worker | None = None
     limits: Mapping[str, float] = {}
     timeouts: Mapping[str, float] = {}
+    # Its plan is to follow, and nothing may run without it.
+    stepwise: bool = False
 
 
 def start(project: Project, order: Order, *, will_run: bool = False) -> TaskLedger:
-    """Record the task, then make its worktree. With `will_run`, the start is finished only by its first round."""
+    """Record the task, then make its worktree. The start is finished only by its plan or, with `will_run`, a round."""
     if will_run and order.worker and not order.worker.agent and order.worker.command is None:
         catalog.find(catalog.default(project.config), project.config)
     ledger, task = record(project, order)
     with ledger.hold("start"):
         Worktree(project, order.name).ensure(task.commit)
-    ledger.mark("starting", will_run)
+    ledger.mark("starting", will_run or order.stepwise)
     return ledger
 
 
@@ -83,6 +85,7 @@ def record(
         limits=with_limits(policy.limits, order.limits),
         follows=follows,
         clone=project.clone,
+        stepwise=order.stepwise,
     )
     ledger = TaskLedger(project, name)
     if ledger.exists and ledger.marked("starting"):

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from gitloop.model.errors import Refused
 from gitloop.model.paths import outside
+from gitloop.model.progress import next_command
 from gitloop.model.records import Checked, Trial, Verdict
 from gitloop.model.task import Task
 from gitloop.model.text import listing, printable
@@ -17,7 +19,7 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import checks, goalposts, hookcheck
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.guards import require_unfinished
+from gitloop.workflows.guards import require_approved, require_unfinished
 from gitloop.workflows.ranges import own_commits
 
 
@@ -29,6 +31,10 @@ def verify(project: Project, name: str, *, fresh: bool = False) -> Task:
         require_unfinished(task, landed_is_fine=True)
         if task.state == "landed":
             return task
+        require_approved(task)
+        course = task.course
+        if course and course.kind == "stages" and (left := course.lacks((task.base, task.commit))):
+            raise Refused(f"{name} cannot be verified yet: {left}", next_command(task, "stalled"))
         for text in task.feedback.values():
             project.say(f"{name}: feedback: {text}")
         checkpoint, adopted = _current_work(project, task)
@@ -57,11 +63,16 @@ def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
         return False
     if (checkpoint.base, checkpoint.commit) != (last.base, last.commit) or checkpoint.withheld:
         return False
+    if task.started.skills:
+        from gitloop.workflows import research
+
+        if research.faults(project, task):
+            return False
     under = next(step.entry.record.policy for step in task.steps if step.entry.event is last)
     if under != project.trust.tip or ledger.evidence.faults(last.evidence):
         return False
     changes = store.changes(store.tree(last.base), store.tree(last.commit))
-    wanted = checks.applicable(project.policy, task.started.checks, changes) | hookcheck.find(project, last.base)
+    wanted = _applicable(project, task, changes) | hookcheck.find(project, last.base)
     terms = Terms.of(ledger, task)
     return all(name in task.waived or checks.known_to_pass(terms, last.commit, each) for name, each in wanted.items())
 
@@ -79,17 +90,27 @@ def judge(
     project, store = ledger.project, ledger.project.store
     base, commit = checkpoint.base, checkpoint.commit
     changes = store.changes(store.tree(base), store.tree(commit))
+    terms = Terms.of(ledger, task, stopping)
+    problems = [*checkpoint.withheld, *_trespasses(project, task, changes)]
+    if task.course:
+        from gitloop.workflows import course, stage_work, steps
+
+        course.require_permitted(project, task)
+        if task.course.missing((base, commit)):
+            if task.course.kind == "stages":
+                return stage_work.judge(ledger, task, checkpoint, problems)
+            return steps.judge(ledger, task, terms, checkpoint, problems, delivered)
+
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
     bundle.add("diff.patch", diff(project, base, commit) or "no change\n")
-    problems = [*checkpoint.withheld, *_problems(project, task, commit, changes, bundle)]
+    problems += _omissions(project, task, commit, bundle)
     if not changes and not adopted and not problems:
         problems.append("nothing was changed")
 
-    wanted = checks.applicable(project.policy, task.started.checks, changes)
+    wanted = _applicable(project, task, changes)
     trial, as_base, found = None, None, goalposts.Findings()
     if not problems:
-        terms = Terms.of(ledger, task, stopping)
         try:
             trial, as_base, found = _measure(terms, checkpoint, changes, wanted, bundle, fresh)
         except checks.SetupFailed as error:
@@ -116,6 +137,11 @@ def judge(
         evidence=tuple(file for file in last_round if file in task.manifest),
     )
     return ledger.append(checked, bundle)
+
+
+def _applicable(project: Project, task: Task, changes: dict[str, Change]) -> dict[str, checks.Check]:
+    own = [*task.started.checks, *(task.course.closing_checks if task.course else ())]
+    return checks.applicable(project.policy, own, changes)
 
 
 def _measure(
@@ -146,20 +172,32 @@ def _measure(
     return trial, None, found
 
 
-def _problems(project: Project, task: Task, commit: str, changes: dict[str, Change], bundle: Bundle) -> Iterator[str]:
-    store, tree = project.store, project.store.tree(commit)
-    if strays := outside(task.started.scope, list(changes)):
+def _owed(task: Task) -> list[str]:
+    """The files that its skills require. They are always in scope."""
+    return [path for each in task.started.skills for path in each.requires]
+
+
+def _trespasses(project: Project, task: Task, changes: dict[str, Change]) -> Iterator[str]:
+    """What no checkpoint may have, finished or not."""
+    store, owed = project.store, _owed(task)
+    paths = [path for path in changes if path not in owed]
+    if strays := outside(task.started.scope, paths):
         yield f"out of scope: {listing(strays, 20)} (the scope is {listing(task.started.scope)})"
+    elif task.course and (strays := task.course.forbids(paths)):
+        yield f"no stage may write {listing(strays, 20)}"
     for path, change in changes.items() if task.conflicts else ():
         if printable(path) in task.conflicts and re.search(rb"(?m)^(<{7}|>{7}) ", store.content(change.new) or b""):
             yield f"{path} still has conflict markers"
+
+
+def _omissions(project: Project, task: Task, commit: str, bundle: Bundle) -> Iterator[str]:
+    """What the finished work must have, and lacks."""
+    store, tree = project.store, project.store.tree(commit)
     if task.started.skills:
         from gitloop.workflows import research
 
         yield from research.problems(project, task, commit)
-    for path in dict.fromkeys(
-        [*task.started.require, *(path for each in task.started.skills for path in each.requires)]
-    ):
+    for path in dict.fromkeys([*task.started.require, *_owed(task)]):
         item = store.item(tree, path)
         content = store.content(item) if item and item.mode.startswith("100") else None
         text = (content or b"").decode("utf-8-sig", "replace")

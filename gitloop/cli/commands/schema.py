@@ -5,9 +5,14 @@ import click
 
 from gitloop.cli.base import Reply, define
 
-# Each file format, and the model that reads it, as MODULE:CLASS. `plan` and `graph` belong here too.
+# Each file format, and the model that reads it, as MODULE:CLASS.
 SCHEMAS = {
+    "graph": "gitloop.model.stage_file:GraphForm",
+    "plan": "gitloop.model.plan_file:PlanForm",
     "policy": "gitloop.model.policy:Policy",
+    "acceptance": "gitloop.model.packet:AcceptanceFile",
+    "task-graph": "gitloop.model.packet:GraphFile",
+    "task": "gitloop.model.packet:TaskFile",
 }
 
 

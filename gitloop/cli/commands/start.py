@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gitloop.cli import options, render
-from gitloop.cli.base import Reply, define, opened, read_text
+from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
 from gitloop.model.records import Worker
 from gitloop.workflows.start import Order, start
@@ -26,9 +26,10 @@ from gitloop.workflows.start import Order, start
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A file for the worker, such as a screenshot.",
 )
+@click.option("--plan", metavar="FILE", help="Go step by step through this plan, with an approval before each.")
 @click.option("--require", multiple=True, metavar="PATH", help="A file that the checkpoint must have, filled in.")
 @click.option("--kind", help="The kind of work, which picks the research skills that it must follow.")
-@click.option("--profile", metavar="NAME", help="A set of research skills; see git loop skills.")
+@click.option("--profile", metavar="NAME", help="A set of research skills; see git loop skills list.")
 @click.option("--skill", multiple=True, metavar="NAME", help="A skill that it must follow.")
 @click.option("--max-rounds", type=COUNT, metavar="N", help="Rounds before it halts.")
 @click.option("--round-timeout", type=AMOUNT, metavar="SECONDS", help="Time for one round.")
@@ -72,6 +73,17 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         from gitloop.workflows.research import choose
 
         order = order._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
+    if o["plan"]:
+        from gitloop.cli import planning
+        from gitloop.workflows import plans
+        from gitloop.workflows.preflight import Leave
+
+        draft = plans.read(project, read_text(o["plan"]), o["plan"])
+        plans.start_with(project, order, draft).mark("external", allow_external)
+        if run and planning.can_guide():
+            planning.guide(project, name, Leave(allow_external, confirm()))
+            return render.about(project, name, must_pass=True)._replace(lines=())
+        return planning.about(project, name, must_pass=run or detach)
     ledger = start(project, order, will_run=run or detach)
     ledger.mark("external", allow_external)
     if run or detach:

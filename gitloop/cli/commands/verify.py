@@ -15,5 +15,6 @@ def command(name: str, fresh: bool, no_sandbox: bool) -> Reply:
     """Checkpoint the worktree as it is, and run the checks."""
     project = opened(no_sandbox)
     task = verify(project, name, fresh=fresh)
-    logs = [setback(TaskLedger(project, name), task)] if task.checked and task.checked.failed else []
+    judged = [task.checked] if task.checked else task.course.setbacks if task.course else []
+    logs = [setback(TaskLedger(project, name), task)] if any(each.failed for each in judged) else []
     return render.about(project, name, *logs, must_pass=True)

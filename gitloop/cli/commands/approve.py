@@ -1,0 +1,21 @@
+import click
+
+from gitloop.cli import options, render
+from gitloop.cli.base import Reply, define, opened
+from gitloop.workflows.approve import approve
+
+
+@define("approve", "Decide")
+@options.name
+@click.option(
+    "--unlock", multiple=True, metavar="CMD", help="As an owner, let this denied command run. It is recorded."
+)
+@options.no_sandbox
+def command(name: str, unlock: tuple[str, ...], no_sandbox: bool) -> Reply:
+    """Sign a task's plan, or the step that it just made, so that the next step may run.
+
+    After the last step, the task is verified as a whole.
+    """
+    project = opened(no_sandbox)
+    approve(project, name, unlock)
+    return render.about(project, name)

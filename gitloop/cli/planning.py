@@ -1,0 +1,152 @@
+"""Plans and stages as lines of text, and the guided prompt that walks a person through a plan."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from gitloop.cli import render
+from gitloop.cli.base import Reply, confirm
+from gitloop.cli.output import Line, complain, write
+from gitloop.model.errors import LoopError
+from gitloop.model.progress import SETTLED
+from gitloop.model.text import counted
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import course, plans, steps
+from gitloop.workflows.preflight import Leave
+
+View = dict[str, Any]
+
+
+def plan_lines(plan: View) -> Iterator[Line]:
+    yield from course.context(plan["context"])
+    for number, step in enumerate(plan["steps"], 1):
+        mark = " (done)" if number <= plan.get("done", 0) else ""
+        risk = f" [{step['risk']} risk]" if step["risk"] else ""
+        yield [(f"Step {number}{mark}: ", "bold"), (step["action"], ""), (risk, "dim")]
+        yield from (f"  {key}: {step[key]}" for key in ("expected", "rollback") if step[key])
+        yield from _verification(step["verification"]) or [[("  nothing is run to check it", "yellow")]]
+    if plan["targets"]:
+        yield [("With the last step:", "bold")]
+        yield from _verification(plan["targets"])
+    limits = f"{counted(plan['max_files'], 'file')} and {counted(plan['max_retries'] + 1, 'attempt')}"
+    yield f"Each step has at most {limits}."
+    yield from _remarks(plan)
+
+
+def _verification(meant: list[View]) -> list[Line]:
+    lines: list[Line] = []
+    for each in meant:
+        name = f" ({each['text']})" if each["kind"] == "named" else ""
+        lines += [f"  runs{name}: {command}" for command in each["runs"]]
+        if not each["runs"]:
+            why = "this project has no such check" if name else "it reads as words for you, not as a `command`"
+            lines.append([(f"  NOT RUN: {each['text']} ({why})", "yellow")])
+    return lines
+
+
+def _remarks(view: View) -> Iterator[Line]:
+    for each in view["flagged"]:
+        style = "red" if each["ruling"] == "denied" else "yellow"
+        yield [(f"{each['ruling']}: ", style), (f"{each['command']} ({each['why']})", "")]
+    yield from (f"kept, but not used: {each}" for each in view["unknown"])
+
+
+def stage_lines(graph: View) -> Iterator[Line]:
+    yield from course.context(graph["context"])
+    for stage in graph["stages"]:
+        after = f", after {', '.join(stage['needs'])}" if stage["needs"] else ""
+        yield [(f"{stage['id']}: ", "bold"), (stage["state"], ""), (f" ({stage['mode']}{after})", "dim")]
+        yield from (f"  runs: {line}" for line in (*stage["named_checks"], *stage["commands"]))
+        if stage["mode"] == "writes":
+            yield from (f"  only in: {', '.join(scope)}" for scope in stage["allowed"])
+            yield from (f"  never in: {each}" for each in stage["forbidden"])
+        yield from [f"  agent: {stage['agent']}"] if stage["agent"] else ()
+        yield from [f"  git show {stage['output']}"] if stage["output"] else ()
+    yield from _remarks(graph)
+
+
+def dry(view: View, lines: Iterable[Line]) -> Reply:
+    """A file that loads, but has a denied command, could not run as it stands."""
+    return Reply(view, lines, int(any(each["ruling"] == "denied" for each in view["flagged"])))
+
+
+def _with_step(plan: View) -> Iterator[Line]:
+    yield from plan_lines(plan)
+    yield f"As it was written: git show {plan['file']}"
+    yield from render.patch(plan["diff"])
+
+
+def as_text(plan: View) -> str:
+    lines = [*_with_step(plan), plan["result"]["outcome"] if plan["result"] else ""]
+    return "\n".join(line if isinstance(line, str) else "".join(text for text, _ in line) for line in lines)
+
+
+def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
+    """The task and its plan. What it shows is what `approve` will sign."""
+    task = TaskLedger.named(project, name).load()
+    plan = plans.view(project, task)
+    steps.note_shown(project, task)
+    reply = render.about(project, name, *_with_step(plan), *extra, must_pass=must_pass)
+    return reply._replace(data=reply.data | {"plan": plan})
+
+
+def can_guide() -> bool:
+    return confirm() is not None and os.isatty(1) and not click.get_current_context().meta["json"]
+
+
+def guide(project: Project, name: str, leave: Leave) -> None:
+    """Ask at each point that needs a person, and run the next step after each yes, until the plan is through."""
+    ledger = TaskLedger.named(project, name)
+    for line in about(project, name).lines:
+        write(line)
+    while (task := ledger.load()).state not in SETTLED:
+        plan = steps.plan_of(task)
+        choices = ["approve"] if not plan.approved or plan.offers_step(task) else ["run"]
+        choices += ["revise", *(["back", "patch"] if plan.approved else []), "cancel", "quit"]
+        about_what = plan.label.capitalize() if plan.approved else "The plan"
+        choice = click.prompt(about_what, type=click.Choice(choices, case_sensitive=False), err=True)
+        if choice == "quit":
+            return
+        try:
+            for line in _act(project, name, choice, plan.approved, leave).lines:
+                write(line)
+        except LoopError as error:
+            complain(error)
+
+
+def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave) -> Reply:
+    from gitloop.cli.driving import drive
+    from gitloop.workflows import approve, steer
+
+    match choice:
+        case "approve":
+            approve.approve(project, name)
+        case "revise" if under_way:
+            steer.feedback(project, name, click.prompt("What should change in this step", err=True))
+        case "revise":
+            plans.draft(project, name, leave, click.prompt("What should change in the plan", err=True))
+            return about(project, name)
+        case "back":
+            return render.about(project, name, steps.roll_back(project, name))
+        case "patch":
+            return patched(project, name, click.prompt("Patch file", type=click.File("rb"), err=True).read())
+        case "cancel":
+            return render.about(project, name, steer.cancel(project, name))
+    reply = drive(project, [name], allow_external=leave.external)
+    for error in reply.errors:
+        raise error
+    return reply
+
+
+def patched(project: Project, name: str, patch: bytes) -> Reply:
+    from gitloop.workflows.prompt import setback
+    from gitloop.workflows.verify import verify
+
+    steps.apply_patch(project, name, patch)
+    task = verify(project, name)
+    refused = task.state == "verify-failed"
+    reply = render.about(project, name, *([setback(TaskLedger(project, name), task)] if refused else []))
+    return reply._replace(status=int(refused))

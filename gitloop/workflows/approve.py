@@ -1,0 +1,59 @@
+"""A person's yes to a plan, to one step of it, or to a graph of stages."""
+
+from collections.abc import Sequence
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.plan import Plan
+from gitloop.model.plan_records import Approved
+from gitloop.model.progress import next_command
+from gitloop.model.task import Task
+from gitloop.model.text import one_line
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import course, decide, steps, verify
+from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
+
+
+def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
+    """After the last step it goes on to verify the task as a whole, if this machine may."""
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("approve"):
+        task = ledger.load()
+        approval = _approval(project, task, unlocks)
+        if project.recall(f"run/{name}/offer") not in (None, steps.on_offer(task)):
+            again = "plan" if isinstance(task.course, Plan) else "stages show"
+            raise Refused(f"what awaits approval in {name} is not what you last saw", f"git loop {again} {name}")
+        if approval.step:
+            require_no_newer_edits(project, task)
+
+        def unchanged(now: Task) -> None:
+            if _approval(project, now, unlocks) != approval:
+                raise Refused(f"{name} changed while you approved it", f"git loop show {name}")
+
+        task = ledger.append(approval, guard=unchanged)
+        project.remember(f"run/{name}/offer", None)
+    if approval.step and task.claimed and task.clone == project.clone:
+        return verify.verify(project, name)
+    return task
+
+
+def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
+    require_unfinished(task)
+    name, pending, onward = task.name, task.course, next_command(task, task.state)
+    if pending is None or pending.proposal is None:
+        raise Refused(f"{name} has no plan to approve", f"git loop plan {name}")
+    denied = {} if pending.approved else course.denied(project, pending.commands)
+    if stray := [line for line in unlocks if line not in denied]:
+        raise BadInput(f"`{one_line(stray[0])}` is no denied command here", course.approve_command(project, task))
+    if locked := [f"`{one_line(line, 200)}`: {why}" for line, why in denied.items() if line not in unlocks]:
+        message = "\n".join([f"{name} cannot be approved as it stands:", *locked])
+        raise Refused(message, f"revise it; or, as an owner: {course.approve_command(project, task)}")
+    step = None
+    if pending.approved:
+        if not (isinstance(pending, Plan) and pending.offers_step(task)):
+            why = f": {task.reason}" if task.reason else ""
+            raise Refused(f"nothing in {name} awaits approval, since it is {task.state}{why}", onward)
+        step = pending.number
+    return Approved(
+        proposal=pending.proposal, step=step, commit=task.commit, unlocks=tuple(denied), via=decide.origin()
+    )

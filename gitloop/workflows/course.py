@@ -1,0 +1,97 @@
+"""What steps and stages share: the command policy, running their checks, and what one of them changed."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from gitloop.model import command_policy
+from gitloop.model.command_policy import Ruling
+from gitloop.model.course import Mark
+from gitloop.model.errors import Refused
+from gitloop.model.records import Trial
+from gitloop.model.task import Task
+from gitloop.model.text import listing, one_line
+from gitloop.model.verification import named
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.merges import merge
+from gitloop.repo.project import Project
+from gitloop.workflows import checks
+from gitloop.workflows.confinement import Terms
+
+
+def objections(project: Project, lines: Iterable[str]) -> dict[str, Ruling]:
+    """The lines that the command policy does not plainly allow. The owner's own checks are approved already."""
+    policy = project.policy
+    signed = {check.run for check in policy.checks.values()}
+    rulings = {
+        line: command_policy.judge(line, allow=policy.allow_commands, deny=policy.deny_commands)
+        for line in lines
+        if line not in signed
+    }
+    return {line: ruling for line, ruling in rulings.items() if ruling.kind != "allowed"}
+
+
+def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> dict[str, str]:
+    found = objections(project, lines).items()
+    return {line: ruling.why for line, ruling in found if ruling.kind == "denied" and line not in unlocked}
+
+
+def require_permitted(project: Project, task: Task) -> None:
+    """Policy may have come to deny a command since the course was approved."""
+    assert task.course
+    for line, why in denied(project, task.course.commands, task.course.unlocked).items():
+        again = f"plan {task.name} --file FILE" if task.course.kind == "plan" else f"stages run {task.name} FILE"
+        raise Refused(f"policy now forbids `{one_line(line)}`: {why}", f"revise it: git loop {again}")
+
+
+def approve_command(project: Project, task: Task) -> str:
+    """With an unlock for each denied command."""
+    lines = denied(project, task.course.commands) if task.course and not task.course.approved else {}
+    return shlex.join(["git", "loop", "approve", task.name, *(word for line in lines for word in ("--unlock", line))])
+
+
+def flagged(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> list[dict[str, Any]]:
+    found = objections(project, lines).items()
+    return [
+        {"command": line, "ruling": "unlocked" if line in unlocked else kind, "why": why} for line, (kind, why) in found
+    ]
+
+
+def named_checks(project: Project, task: Task | None, name: str) -> dict[str, str]:
+    """The checks that `name` stands for, with their commands."""
+    policy = project.policy
+    own = checks.applicable(policy, task.started.checks if task else (), ())
+    commands = {key: check.run for key, check in policy.checks.items()} | {k: c.command for k, c in own.items()}
+    return {check: commands[check] for check in named(name, commands)}
+
+
+def try_out(
+    terms: Terms, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
+) -> tuple[Trial | None, list[str], list[str]]:
+    """Run named checks and shell lines in clean rooms. Also returns the problems met, and what could not be run."""
+    project, wanted, not_run = terms.project, dict[str, checks.Check](), []
+    for name in names:
+        found = named_checks(project, task, name)
+        wanted |= {key: checks.Check(command) for key, command in found.items()}
+        not_run += [] if found else [f"{name}: this project has no such check"]
+    wanted |= {f"command:{number}": checks.Check(line) for number, line in enumerate(lines, 1)}
+    if not wanted:
+        return None, [], not_run
+    project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(each.command) for each in wanted.values())}")
+    try:
+        return checks.trial(project, commit, wanted, checks.run_all(terms, commit, wanted), bundle), [], not_run
+    except checks.SetupFailed as error:
+        checks.require_setup(terms, task.base)
+        return None, [f"setup works on the base, but with this change {error.message}"], not_run
+
+
+def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, list[str]]:
+    """The tree that `mark` would be on `base`, and the files in which `commit` differs from it."""
+    tree = merge(project, mark[0], base, mark[1]).tree
+    return tree, list(project.store.changes(tree, project.store.tree(commit)))
+
+
+def context(fields: dict[str, str]) -> Iterator[str]:
+    for name, text in fields.items():
+        gap = "\n" if "\n" in text or text.startswith("- ") else " "
+        yield f"{name.replace('_', ' ').capitalize()}:{gap}{text}"

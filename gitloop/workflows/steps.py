@@ -1,0 +1,157 @@
+"""One step of a plan: what its worker is told, its verification, its rollback, and a person's own patch."""
+
+from collections.abc import Iterator, Sequence
+from string import Template
+
+from gitloop.model.errors import BadInput, Refused
+from gitloop.model.plan import Plan
+from gitloop.model.plan_records import RolledBack, StepChecked
+from gitloop.model.progress import next_command
+from gitloop.model.task import Task
+from gitloop.model.text import counted, listing, printable, tail
+from gitloop.process.places import shipped
+from gitloop.repo import checkpoints
+from gitloop.repo.checkpoints import Checkpoint
+from gitloop.repo.diffs import diff
+from gitloop.repo.evidence import Bundle
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import Worktree
+from gitloop.workflows import course
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.guards import require_approved, require_unfinished
+
+# How much of a step's diff the driver prints.
+SHOWN_LINES = 200
+
+
+def plan_of(task: Task) -> Plan:
+    if not isinstance(task.course, Plan) or task.course.proposed is None:
+        raise Refused(f"{task.name} has no plan", f"git loop plan {task.name}")
+    return task.course
+
+
+def sections(task: Task) -> Iterator[tuple[str, str]]:
+    plan = plan_of(task)
+    assert plan.proposed
+    marks = ["done"] * (plan.number - 1) + ["now"] + ["later"] * len(plan.steps)
+    outline = "\n".join(f"- [{mark}] {step.id}: {step.action}" for mark, step in zip(marks, plan.steps, strict=False))
+    yield "The approved plan", "\n\n".join([*course.context(plan.proposed.context), outline])
+    told = Template(shipped("templates/step.md").read_text()).substitute(
+        action=plan.step.action,
+        expected=plan.step.expected or "what the step says",
+        verification="; ".join(each.text for each in plan.verification) or "a person reads the diff",
+        files=counted(plan.proposed.max_files, "file"),
+    )
+    yield f"This round: {plan.label}", told
+
+
+def judge(
+    ledger: TaskLedger, task: Task, terms: Terms, checkpoint: Checkpoint, problems: list[str], delivered: Sequence[str]
+) -> Task:
+    """`problems` are those of the task's whole change."""
+    project, plan, (base, commit) = ledger.project, plan_of(task), checkpoint[:2]
+    assert plan.proposed and plan.proposal
+    before, files = course.since(project, plan.marks[-1], base, commit)
+    # A conflict is no choice of the worker's, and may be in any number of files.
+    chosen = [path for path in files if printable(path) not in task.conflicts]
+    if len(chosen) > (most := plan.proposed.max_files):
+        problems = [*problems, f"it changed {len(chosen)} files ({listing(chosen)}), and a step may change {most}"]
+    bundle, patch = Bundle(project, f"step-{plan.number}"), diff(project, before, commit)
+    bundle.add("diff.patch", patch or "no change\n")
+
+    def asked(kind: str) -> list[str]:
+        return [each.text for each in plan.verification if each.kind == kind]
+
+    trial, not_run = None, list[str]()
+    if not problems:
+        trial, problems, not_run = course.try_out(terms, task, commit, asked("named"), asked("command"), bundle)
+    checked = StepChecked(
+        base=base,
+        commit=commit,
+        proposal=plan.proposal,
+        step=plan.number,
+        files=tuple(map(printable, files)),
+        problems=tuple(map(printable, problems)),
+        trial=trial,
+        not_run=(*not_run, *(f"for you to check: {text}" for text in asked("prose"))),
+        delivered=tuple(delivered),
+    )
+    task = ledger.append(checked, bundle)
+    if task.state == "awaiting-approval":
+        _show(project, task, checked, patch)
+    return task
+
+
+def _show(project: Project, task: Task, checked: StepChecked, patch: str) -> None:
+    lines = project.redactor.text(patch).splitlines()
+    if len(lines) > SHOWN_LINES:
+        lines[SHOWN_LINES:] = [f"[{len(lines) - SHOWN_LINES:,} more lines: git loop plan {task.name}]"]
+    project.say("\n".join([*lines, *(f"{task.name}: not run: {each}" for each in checked.not_run)]).strip())
+    note_shown(project, task)
+
+
+def on_offer(task: Task) -> str:
+    """Names what `approve` would sign now."""
+    return f"{task.course and task.course.proposal} {task.commit}"
+
+
+def note_shown(project: Project, task: Task) -> None:
+    project.remember(f"run/{task.name}/offer", on_offer(task))
+
+
+def step_diff(project: Project, task: Task) -> str:
+    before, _ = course.since(project, plan_of(task).marks[-1], task.base, task.commit)
+    return project.redactor.text(diff(project, before, task.commit))
+
+
+def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
+    """Undo the current step or, if it has not begun, the one before. Returns what was done."""
+    ledger = TaskLedger.named(project, name)
+    if dry_run:
+        # Even a look at the worktree may rewrite its index.
+        step, (_, commit) = _way_back(task := ledger.load(), task.commit)
+        return f"Would roll back step {step}, to {commit[:7]}; or only the edits that were not yet verified, if any."
+    with ledger.hold("rollback"):
+        task, worktree = ledger.load(), Worktree(project, name)
+        require_unfinished(task)
+        proposal = plan_of(task).proposal
+        assert proposal
+        discarded = checkpoints.take(worktree, task, by_agent=bool(task.agent)).commit
+        step, (base, commit) = _way_back(task, discarded)
+        ledger.append(RolledBack(base=base, commit=commit, proposal=proposal, step=step, discarded=discarded))
+        worktree.move(commit)
+    return f"Rolled back step {step}. What it had made is kept: git show {discarded[:12]}"
+
+
+def _way_back(task: Task, work: str) -> tuple[int, tuple[str, str]]:
+    require_unfinished(task)
+    plan = plan_of(task)
+    step = plan.number if plan.tried or work != plan.marks[-1][1] else plan.number - 1
+    if step == 0:
+        raise Refused(f"{task.name} has no step to roll back", next_command(task, task.state))
+    return step, plan.marks[step - 1]
+
+
+def apply_patch(project: Project, name: str, patch: bytes, *, dry_run: bool = False) -> None:
+    """To the worktree, on top of what the current step has. It is then verified as any edit is."""
+    ledger = TaskLedger.named(project, name)
+    worktree = Worktree(project, name)
+
+    def apply(*options: str) -> None:
+        task = ledger.load()
+        require_unfinished(task)
+        plan_of(task)
+        require_approved(task)
+        if not dry_run:
+            worktree.ensure(task.commit)
+        if (done := worktree.git.call("apply", *options, stdin=patch, finish=True)).returncode:
+            hint = f"make it with git diff, or edit in {worktree.path} and then: git loop verify {name}"
+            said = tail(done.stderr.decode(errors="replace"), 5)
+            raise BadInput(f"the patch does not apply, so nothing was changed:\n{said}", hint)
+
+    if dry_run:
+        apply("--check")
+    else:
+        with ledger.hold("patch"):
+            apply()
