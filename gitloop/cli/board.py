@@ -35,23 +35,23 @@ def board(tasks: Sequence[View]) -> Iterator[Line]:
 
 
 def _remark(task: View) -> str:
-    if (plan := task["plan"]) and task["group"] != "finished":
+    if (plan := task.get("plan")) and task["group"] != "finished":
         return f"{plan['done']} of {plan['total']} done: {task['goal']}"
-    if task["group"] == "running" and task["rounds"]:
+    if task["group"] == "running" and task.get("rounds"):
         return f"round {task['rounds']}: {task['goal']}"
     return str(task["goal"])
 
 
 def _details(task: View, room: int) -> Iterator[Line]:
-    """`evidence` is there only in a report."""
+    """A task has `evidence` only in a report."""
     why = task["reason"].strip().partition("\n")[0]
-    if not why and task["group"] == "waiting" and task["after"]:
+    if not why and task["group"] == "waiting" and task.get("after"):
         why = f"it comes after {', '.join(task['after'])}"
-    notes = {"why": why, "note": task["override"] and f"override: {task['override']}", "work": task.get("evidence")}
+    notes = {"why": why, "note": task.get("override") and f"override: {task['override']}", "work": task.get("evidence")}
     for label, text in notes.items():
         if text:
             yield from labelled(label, text[:1000], room, "yellow" if label == "note" else "")
-    if task["state"] == "blocked":
+    if (task["group"], task["state"]) == ("needs-you", "blocked"):
         yield [("    reply ", "dim"), (f'git loop feedback {task["name"]} "ANSWER"', "cyan")]
     if task["group"] in ("needs-you", "waiting"):
         yield [(_LABEL, "dim"), (task["next_command"], "cyan" if task["group"] == "needs-you" else "dim")]

@@ -16,6 +16,6 @@ def _lines(report: reports.Report) -> Iterator[Line]:
     counts, spent = reports.headline(report)
     yield [(counts, "bold")]
     yield [(spent, "dim")]
-    if report["tasks"]:
+    if entries := reports.entries(report):
         yield ""
-        yield from board.board(report["tasks"])
+        yield from board.board(entries)

@@ -11,9 +11,9 @@ from gitloop.repo.project import Project
 from gitloop.workflows.status import View, view
 
 _STYLES = {
-    "green": ("verified", "accepted", "landed"),
+    "green": ("verified", "accepted", "landed", "deliverable", "delivered", "closed"),
     "red": ("failed", "verify-failed", "broken", "conflict", "stalled"),
-    "yellow": ("needs-review", "blocked", "budget-exceeded", "awaiting-approval", "rework", "stopped"),
+    "yellow": ("needs-review", "blocked", "budget-exceeded", "awaiting-approval", "rework", "stopped", "needs-person"),
     "cyan": ("running",),
 }
 

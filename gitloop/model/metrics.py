@@ -37,6 +37,14 @@ class Month(NamedTuple):
     def precedes(self, time: str) -> bool:
         return bool((when := moment(time)) and when >= self.ends)
 
+    def known_at_end(self, entries: Iterable[r.Entry]) -> list[r.Entry]:
+        """A ledger as it was then. `entries` come parents first."""
+        known: dict[str, r.Entry] = {}
+        for entry in entries:
+            if not self.precedes(entry.record.time) and all(parent in known for parent in entry.parents):
+                known[entry.oid] = entry
+        return list(known.values())
+
 
 class Sums:
     def __init__(self, parts: Iterable[Counts] = ()) -> None:

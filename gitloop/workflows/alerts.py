@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitloop.model import clock
 from gitloop.model.errors import BadInput, LoopError
 from gitloop.model.task import Task
-from gitloop.model.text import one_line, printable
+from gitloop.model.text import is_name, one_line, printable
 from gitloop.process import locks
 from gitloop.process.programs import call, detach, ourselves
 from gitloop.repo.project import Project
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from gitloop.workflows.run import Wrapper
 
 LONGEST_REPEAT = 24 * 3600
+_FEATURE = ".feature-"
 _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 
@@ -74,45 +75,76 @@ def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
         return inner
 
     def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Callable[[], bool]) -> Task:
-        watcher = ourselves("alert", "--watch", ledger.name)
-        detach(watcher, project.user_checkout.checkout or project.store.path, ledger.folder / "alert.log")
+        _set_watcher(_Subject(project, ledger.name))
         return inner(ledger, go, told_to_stop) if inner else go()
 
     return watched
 
 
-def watch(project: Project, name: str) -> None:
-    """Wait until the task is idle, then alert if it needs a person. A newer watcher of the task ends this one."""
-    ledger, settings, token = TaskLedger.named(project, name), Settings.of(project), os.urandom(8).hex()
-    with locks.hold(ledger.folder / f"alert-{token}.lock"):
-        project.remember(f"run/{name}/alert", token)
+def about_feature(project: Project, name: str) -> None:
+    """Call it when a feature's run has ended. Its tasks raise no alerts of their own."""
+    if Settings.of(project).any:
+        note_terminal(project, [_FEATURE + name])
+        _set_watcher(_Subject(project, _FEATURE + name))
+
+
+class _Subject:
+    """What a watcher is set on. `key` is a task's name, or a feature's after a prefix that no task's can have."""
+
+    def __init__(self, project: Project, key: str) -> None:
+        self.project, self.key, self.name = project, key, key.removeprefix(_FEATURE)
+        self.folder, self.is_task = project.local / "run" / key, key == self.name
+
+    def busy(self) -> bool:
+        return self.is_task and stopping.busy(TaskLedger(self.project, self.name))
+
+    def tip(self) -> str | None:
+        return self.project.store.ref(f"refs/loop/{'tasks' if self.is_task else 'features'}/{self.name}")
+
+    def alert(self, settings: Settings) -> bool:
+        """If it needs a person."""
+        from gitloop.workflows import feature_views
+
+        shown = (status.view if self.is_task else feature_views.view)(self.project, self.name)
+        if shown["group"] != "needs-you":
+            return False
+        for fault in send(self.project, shown, settings, self.project.recall(f"run/{self.key}/terminal")):
+            self.project.say(fault)
+        return True
+
+
+def _set_watcher(subject: _Subject) -> None:
+    project = subject.project
+    subject.folder.mkdir(parents=True, exist_ok=True)
+    watcher = ourselves("alert", "--watch", subject.key)
+    detach(watcher, project.user_checkout.checkout or project.store.path, subject.folder / "alert.log")
+
+
+def watch(project: Project, key: str) -> None:
+    """Wait until the subject is idle, then alert if it needs a person. A newer watcher of it ends this one."""
+    if not is_name(key.removeprefix(_FEATURE)):
+        raise BadInput("only a run sets a watcher", "git loop alert --test")
+    subject, settings, token = _Subject(project, key), Settings.of(project), os.urandom(8).hex()
+
+    def ours() -> bool:
+        return project.recall(f"run/{key}/alert") == token
+
+    with locks.hold(unsent := subject.folder / f"alert-{token}.lock"):
+        project.remember(f"run/{key}/alert", token)
         os.dup2(2, 1)  # Closing our stdout lets the driver go on.
-
-        def ours() -> bool:
-            return project.recall(f"run/{name}/alert") == token
-
-        while stopping.busy(ledger) and ours():
+        while subject.busy() and ours():
             time.sleep(0.2)
-        tip, ends = project.store.ref(ledger.ref), time.time() + LONGEST_REPEAT
-        alerted = ours() and _alert(project, name, settings)
-        (ledger.folder / f"alert-{token}.lock").unlink(missing_ok=True)
+        tip, ends = subject.tip(), time.time() + LONGEST_REPEAT
+        alerted = ours() and subject.alert(settings)
+        unsent.unlink(missing_ok=True)
     due = time.time() + (settings.repeat or 0)
     # Any new record is someone's answer.
-    while alerted and settings.repeat and ours() and project.store.ref(ledger.ref) == tip and due < ends:
+    while alerted and settings.repeat and ours() and subject.tip() == tip and due < ends:
         if time.time() >= due:
-            alerted, due = _alert(project, name, settings), time.time() + settings.repeat
+            alerted, due = subject.alert(settings), time.time() + settings.repeat
         time.sleep(0.5)
     if ours():
-        project.remember(f"run/{name}/alert", None)
-
-
-def _alert(project: Project, name: str, settings: Settings) -> bool:
-    task = status.view(project, name)
-    if task["group"] != "needs-you":
-        return False
-    for fault in send(project, task, settings, project.recall(f"run/{name}/terminal")):
-        project.say(fault)
-    return True
+        project.remember(f"run/{key}/alert", None)
 
 
 def send(project: Project, task: View, settings: Settings, terminal: str | None) -> list[str]:
@@ -158,11 +190,10 @@ def rehearse(project: Project) -> list[str]:
 
 def dismiss(project: Project, names: Sequence[str]) -> list[str]:
     """End the alerts that repeat. A running task keeps its watcher, whose alert is still to come."""
-    ledgers = [TaskLedger.named(project, name) for name in names]
-    ledgers = ledgers or [TaskLedger(project, path.parent.name) for path in project.local.glob("run/*/alert")]
-    ringing = [each for each in ledgers if each.marked("alert") and not stopping.busy(each)]
-    for ledger in ringing:
-        ledger.mark("alert", False)
+    watched = (_Subject(project, path.parent.name) for path in project.local.glob("run/*/alert"))
+    ringing = [each for each in watched if (not names or each.name in names) and not each.busy()]
+    for subject in ringing:
+        project.remember(f"run/{subject.key}/alert", None)
     return sorted(each.name for each in ringing)
 
 
@@ -170,6 +201,6 @@ def wait_until_sent(project: Project, seconds: float = 30) -> None:
     """For a caller, such as a CI job, whose end takes the watchers with it."""
     ends = time.monotonic() + seconds
     for lock in project.local.glob("run/*/alert-*.lock"):
-        ledger = TaskLedger(project, lock.parent.name)
-        while locks.holder(lock) is not None and not stopping.busy(ledger) and time.monotonic() < ends:
+        subject = _Subject(project, lock.parent.name)
+        while locks.holder(lock) is not None and not subject.busy() and time.monotonic() < ends:
             time.sleep(0.05)

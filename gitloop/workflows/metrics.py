@@ -4,10 +4,15 @@ from typing import Any
 
 from gitloop.model import metrics
 from gitloop.model.clock import length
+from gitloop.model.errors import Untrusted
+from gitloop.model.feature_metrics import of_feature
 from gitloop.model.markdown import document, inline, section, table
 from gitloop.model.metrics import Counts, Month, Sums
+from gitloop.model.summary import Summary, summarise
+from gitloop.model.task import fold
 from gitloop.model.text import listing
-from gitloop.repo import index, many
+from gitloop.repo import features, index, many
+from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 
@@ -34,7 +39,20 @@ def monthly(project: Project, month: str) -> dict[str, Any]:
     def count(name: str) -> Counts:
         return metrics.of_task(TaskLedger(project, name).load(), span)
 
-    sums = Sums(many.each(count, active))
+    def task_then(name: str) -> Summary | None:
+        readable = name in summaries and name not in broken
+        entries = span.known_at_end(TaskLedger(project, name).read().good) if readable else []
+        return summarise(fold(entries, project.policy)) if entries else None
+
+    parts = many.each(count, active)
+    for name in features.names(project):
+        ledger = FeatureLedger(project, name)
+        try:
+            ledger.load()
+            parts.append(of_feature(ledger.read().good, span, task_then))
+        except Untrusted:
+            broken.append(f"feature {name}")
+    sums = Sums(parts)
     return {
         "month": month,
         "metrics": {

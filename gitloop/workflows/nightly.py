@@ -1,69 +1,108 @@
-"""A night's work with nobody there: every task that waits for its worker, until a deadline."""
+"""A night's work with nobody there: every task and feature that can go on, until a deadline."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from gitloop.model.errors import BadInput, LoopError
 from gitloop.repo.project import Project
-from gitloop.workflows import alerts, run
+from gitloop.workflows import alerts, feature_views, run
+from gitloop.workflows.features import finish
+from gitloop.workflows.features.run import run as run_feature
 from gitloop.workflows.preflight import Leave
+from gitloop.workflows.status import View
+from gitloop.workflows.stopping import Stopped
+
+# A feature in one of these has gone as far as it can without a person's decision.
+ARRIVED = ("deliverable", "delivered", "closed")
 
 
-class Night(NamedTuple):
-    # The tasks that it took on.
-    tasks: list[str]
-    errors: list[LoopError]
-    out_of_time: bool
+@dataclass
+class Night:
+    project: Project
+    leave: Leave
+    jobs: int
+    auditor: str | None
+    stop: threading.Event
+    # What it took on.
+    tasks: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+    errors: list[LoopError] = field(default_factory=list)
+    out_of_time: bool = False
 
+    def work(self, only: Sequence[str], deadline: datetime | None) -> None:
+        """Loose tasks first, then one feature after another. With `only`, just those features."""
+        project = self.project
+        alerts.Settings.of(project)
+        features = [feature_views.view(project, name) for name in dict.fromkeys(only)] or feature_views.views(project)
+        # A feature's tasks run only through it, which collects them and holds its lock.
+        members = {node["task"] for feature in features for node in feature["nodes"]}
+        with self._alarm(deadline):
+            if not only:
+                self._run_tasks([name for name in run.runnable(project) if name not in members])
+            for feature in features:
+                # Hours may have passed, and another run may have it by now.
+                self._run_feature(feature_views.view(project, feature["name"]))
+        alerts.wait_until_sent(project)
 
-def work(
-    project: Project, leave: Leave, jobs: int, auditor: str | None, deadline: datetime | None, stop: threading.Event
-) -> Night:
-    with _alarm(deadline, stop) as rang:
-        names = run.runnable(project)
-        errors = _run_tasks(project, names, leave, jobs, auditor, stop)
-    alerts.wait_until_sent(project)
-    return Night(names, errors, rang.is_set())
+    @contextmanager
+    def _alarm(self, deadline: datetime | None) -> Iterator[None]:
+        """At the deadline, ask for the stop that Ctrl-C does. It reads the wall clock, which a suspend cannot halt."""
+        if deadline and deadline <= datetime.now(UTC):
+            raise BadInput("that deadline has passed", "git loop nightly --deadline 6h")
+        over = threading.Event()
 
+        def watch() -> None:
+            while deadline and not self.out_of_time and not over.wait(0.2):
+                if datetime.now(UTC) >= deadline:
+                    self.out_of_time = True
+                    self.stop.set()
 
-@contextmanager
-def _alarm(deadline: datetime | None, stop: threading.Event) -> Iterator[threading.Event]:
-    """At the deadline, ask for the same stop as Ctrl-C does. It reads the wall clock, which a suspend cannot halt."""
-    if deadline and deadline <= datetime.now(UTC):
-        raise BadInput("that deadline has passed", "git loop nightly --deadline 6h")
-    rang, over = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        while deadline and not over.wait(0.2):
-            if datetime.now(UTC) >= deadline:
-                rang.set()
-                stop.set()
-                return
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield rang
-    finally:
-        over.set()
-
-
-def _run_tasks(
-    project: Project, names: list[str], leave: Leave, jobs: int, auditor: str | None, stop: threading.Event
-) -> list[LoopError]:
-    plans, errors = [], []
-    for name in names:
+        threading.Thread(target=watch, daemon=True).start()
         try:
-            plans += run.prepare(project, [name], leave)
-        except LoopError as error:
-            error.message = f"{name} was left out: {error.message}"
-            errors.append(error)
-    ready, then = [plan.task.name for plan in plans], None
-    if auditor:
-        from gitloop.workflows.auditors import reviewer
+            yield
+        finally:
+            over.set()
 
-        then = reviewer(project, ready, auditor, leave)
-    alerts.note_terminal(project, ready)
-    return [*errors, *run.run(plans, jobs, stop, alerts.around(project, then)).values()]
+    @contextmanager
+    def _sparing_the_rest(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Stopped:
+            pass
+        except LoopError as error:
+            error.message = f"{what} could not run: {error.message}"
+            self.errors.append(error)
+
+    def _run_tasks(self, names: list[str]) -> None:
+        project, plans, then = self.project, list[run.Plan](), None
+        self.tasks = names
+        for name in names:
+            with self._sparing_the_rest(name):
+                plans += run.prepare(project, [name], self.leave)
+        if not (ready := [plan.task.name for plan in plans]):
+            return
+        if self.auditor:
+            from gitloop.workflows.auditors import reviewer
+
+            then = reviewer(project, ready, self.auditor, self.leave)
+        alerts.note_terminal(project, ready)
+        self.errors += run.run(plans, self.jobs, self.stop, alerts.around(project, then)).values()
+
+    def _run_feature(self, feature: View) -> None:
+        project, name, state = self.project, feature["name"], feature["state"]
+        if state == "running":
+            project.say(f"feature {name} is left to the run that has it")
+        if state not in ("ready", "awaiting-qa"):
+            return
+        self.features.append(name)
+        with self._sparing_the_rest(f"feature {name}"):
+            if state == "ready" and not self.stop.is_set():
+                ran = run_feature(project, name, jobs=self.jobs, leave=self.leave, stopping=self.stop.is_set)
+                state = ran.review["state"]
+                self.errors += ran.errors
+            if state == "awaiting-qa" and not self.stop.is_set():
+                finish.verify(project, name, self.stop.is_set)
+        alerts.about_feature(project, name)

@@ -62,7 +62,7 @@ def sync(path: Path, tasks: Sequence[View]) -> bool:
 
 
 def morning(project: Project, since: datetime) -> Report:
-    """Every unfinished task, those that finished after `since`, and what was spent in that time."""
+    """Every unfinished task and feature, those that finished after `since`, and what was spent in that time."""
 
     def recent(time: str) -> bool:
         return (clock.moment(time) or since) >= since
@@ -82,7 +82,12 @@ def morning(project: Project, since: datetime) -> Report:
         "tokens": usage.tokens,
         "cost": round(usage.cost, 6),
         "tasks": [task | {"evidence": ", ".join(_evidence(task))} for task in tasks],
+        "features": status.feature_views(project, recent),
     }
+
+
+def entries(report: Report) -> list[View]:
+    return status.together(report["features"], report["tasks"])
 
 
 def _evidence(task: View) -> Iterator[str]:
@@ -100,7 +105,7 @@ def _evidence(task: View) -> Iterator[str]:
 
 
 def headline(report: Report) -> list[str]:
-    counts = Counter(task["state" if task["group"] == "finished" else "group"] for task in report["tasks"])
+    counts = Counter(task["state" if task["group"] == "finished" else "group"] for task in entries(report))
     words = {"needs-you": "needs you" if counts["needs-you"] == 1 else "need you"}
     spent = [counted(report["rounds"], "round")]
     spent += [counted(report["tokens"], "token")] if report["tokens"] else []
@@ -112,7 +117,7 @@ def headline(report: Report) -> list[str]:
 
 
 def morning_markdown(report: Report) -> str:
-    groups = groupby(report["tasks"], lambda task: task["group"])
+    groups = groupby(entries(report), lambda task: task["group"])
     parts = (section(TITLES[group], "\n".join(map(_item, tasks))) for group, tasks in groups)
     return document("# Morning report", ". ".join(headline(report)) + ".", *parts)
 
@@ -120,7 +125,7 @@ def morning_markdown(report: Report) -> str:
 def _item(task: View) -> str:
     notes = {
         "Why": inline(one_line(task["reason"], 400)),
-        "Override": inline(task["override"] or ""),
+        "Override": inline(task.get("override") or ""),
         "Evidence": inline(task["evidence"]),
         "Next": code(task["next_command"]) if task["group"] != "finished" else "",
     }

@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.support import packets
 from tests.support.repo import FIX
 from tests.support.workers import pretend_client
 
@@ -79,3 +80,35 @@ def test_each_month_counts_what_was_signed_in_it(repo):
     repo.git("update-ref", "refs/loop/tasks/late", "HEAD")
     january = repo.json("metrics", "2026-01")
     assert january["unreadable"] == ["late"] and ratios(january)["tasks_delivered"] == (1, 1, 1, 0)
+
+
+def test_a_feature_counts_in_each_month_as_it_stood_then(bare_project):
+    repo = bare_project
+    repo.loop("init", "--check", "true")
+    packets.write(repo, "shop", packets.task("a"), packets.task("b"))
+    packets.write(repo, "idle", packets.task("c"))
+    # Task b fails; its follow-up, shop-b-fix1, does not.
+    worker = f'{packets.WORKER}; test $GIT_LOOP_TASK != shop-b || echo wrong > "$file"'
+    at(repo, "2025-12-30 08:00:00", "feature", "approve", "shop")
+    at(repo, "2025-12-30 09:00:00", "feature", "run", "shop", "--command", worker, status=1)
+    at(repo, "2025-12-31 23:59:59", "feature", "approve", "shop", "--follow-up", "b")
+    at(repo, "2026-01-01 00:00:00", "nightly")
+    for step in ("feature deliver shop", "accept shop --land", "feature close shop", "feature approve idle"):
+        at(repo, "2026-01-02 08:00:00", *step.split())
+
+    def of_features(month):
+        found = ratios(repo.json("metrics", month))
+        return {name: found[name] for name in found if name.startswith(("feature", "fail", "follow", "criteria"))}
+
+    assert of_features("2025-11") == {}
+    assert of_features("2025-12") == {
+        "features_closed": (0, 1, 1, 0),
+        "failures_with_follow_up": (1, 1, 1, 0),
+        "follow_ups_succeeded": (0, 0, 1, 1),  # It had not run yet.
+    }
+    assert of_features("2026-01") == {
+        "features_closed": (1, 2, 2, 0),
+        "follow_ups_succeeded": (1, 1, 1, 0),
+        "criteria_with_evidence": (2, 2, 2, 0),
+    }
+    assert of_features("2026-02") == {"features_closed": (0, 1, 1, 0)}  # Only idle was still open.

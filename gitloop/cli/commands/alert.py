@@ -8,7 +8,7 @@ from gitloop.workflows import alerts
 
 @define("alert", "Watch")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
-@click.option("--dismiss", is_flag=True, help="End the repeating alerts of these tasks, or of all.")
+@click.option("--dismiss", is_flag=True, help="End the repeating alerts of these tasks and features, or of all.")
 @click.option("--test", is_flag=True, help="Send one alert now, to try your settings.")
 @click.option("--watch", hidden=True)
 def command(names: tuple[str, ...], dismiss: bool, test: bool, watch: str | None) -> Reply:
@@ -29,4 +29,7 @@ def command(names: tuple[str, ...], dismiss: bool, test: bool, watch: str | None
         errors = [Refused(fault, "mend it, then: git loop alert --test") for fault in alerts.rehearse(project)]
         return Reply({"sent": not errors}, [] if errors else ["Sent."], errors=errors)
     ended = alerts.dismiss(project, names)
-    return Reply({"dismissed": ended}, [f"Dismissed: {listing(ended)}" if ended else "No alert is repeating."])
+    return Reply(
+        {"dismissed": ended},
+        [f"Dismissed: {listing(ended)}" if ended else f"No alert is repeating{' for ' * bool(names)}{listing(names)}."],
+    )

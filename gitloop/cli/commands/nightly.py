@@ -14,24 +14,36 @@ from gitloop.workflows.run import JOBS
 
 @define("nightly", "Work")
 @click.option("--deadline", metavar="WHEN", help="Stop then, keeping all edits: such as 6h, or 06:30.")
+@click.option("--feature", "only", multiple=True, metavar="NAME", help="Run this feature, and no loose task.")
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
-@click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass, and send its findings back.")
+@click.option("--auditor", metavar="AGENT", help="Have this agent audit each loose task, and send findings back.")
 @click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
 @options.allow_external
 @options.no_sandbox
 def command(
-    deadline: str | None, jobs: int, auditor: str | None, markdown: bool, allow_external: bool, no_sandbox: bool
+    deadline: str | None,
+    only: tuple[str, ...],
+    jobs: int,
+    auditor: str | None,
+    markdown: bool,
+    allow_external: bool,
+    no_sandbox: bool,
 ) -> Reply:
-    """For cron or CI: run all that waits for a worker, then print the morning report.
+    """For cron or CI: run every task and feature that can go on, then print the morning report.
 
     It never prompts, and lands nothing on a protected branch. It exits 0 only if all that it ran was verified.
     """
     project, began = opened(no_sandbox), datetime.now(UTC)
     ends = clock.typed(deadline, began, ahead=True, hint="git loop nightly --deadline 6h") if deadline else None
     with interruptible() as stop:
-        night = nightly.work(project, Leave(allow_external, None), jobs, auditor, ends, stop)
+        night = nightly.Night(project, Leave(allow_external, None), jobs, auditor, stop)
+        night.work(only, ends)
     report = reports.morning(project, began)
-    report.update(ran=night.tasks, out_of_time=night.out_of_time)
-    counted = [task for task in report["tasks"] if task["name"] in night.tasks or task["state"] == "broken"]
-    late = [Refused("the deadline came before the work was done", "git loop nightly")] * night.out_of_time
-    return morning.reply(report, markdown)._replace(status=render.exit_status(counted), errors=night.errors + late)
+    report.update(ran={"tasks": night.tasks, "features": night.features}, out_of_time=night.out_of_time)
+    tasks = [each for each in report["tasks"] if each["name"] in night.tasks]
+    features = [each for each in report["features"] if each["name"] in night.features]
+    status = max(render.exit_status(tasks), any(each["state"] not in nightly.ARRIVED for each in features))
+    if status and night.out_of_time:
+        night.errors.append(Refused("the deadline came before the work was done", "git loop nightly"))
+    broken = any(each["state"] == "broken" for each in reports.entries(report))
+    return morning.reply(report, markdown)._replace(status=3 if broken else int(status), errors=night.errors)

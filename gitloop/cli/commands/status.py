@@ -10,7 +10,7 @@ from gitloop.cli.output import Line
 from gitloop.model.errors import BadInput
 from gitloop.repo.project import Project
 from gitloop.workflows import collisions
-from gitloop.workflows.status import GROUPS, TO_DECIDE, View, views
+from gitloop.workflows.status import GROUPS, TO_DECIDE, View, feature_views, together, views
 
 _STATES = list(dict.fromkeys([*GROUPS, *(state for states in GROUPS.values() for state in states)]))
 
@@ -72,9 +72,10 @@ def command(
 
 
 def _lines(project: Project, shown: list[View], hidden: int, filtered: bool) -> Iterator[Line]:
-    if not shown:
+    features = [] if filtered else feature_views(project)
+    if not shown and not features:
         nothing = "Nothing is under way" if hidden else "No tasks yet"
         yield "No task matches." if filtered and not hidden else f'{nothing}: git loop start NAME "GOAL" --run'
-    yield from board.board(shown)
+    yield from board.board(together(features, shown))
     overlaps = [] if filtered else collisions.among(project, shown)
     yield from board.footer(overlaps, hidden, sum(task["state"] in TO_DECIDE for task in shown))
