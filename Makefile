@@ -2,7 +2,7 @@ PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
 BIN := .venv/bin
 
-.PHONY: test lint demo bench docs install clients
+.PHONY: test lint demo bench docs pictures install clients
 
 test: lint clients
 	$(BIN)/pytest -n auto
@@ -22,6 +22,10 @@ bench: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/python -m tests.support.reference
+
+# Needs Chromium on PATH.
+pictures: .venv/dev
+	$(BIN)/python -m tests.support.pictures
 
 # The real agent CLIs that the tests run against a scripted model.
 clients: .venv/dev

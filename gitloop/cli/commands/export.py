@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from gitloop.cli import options
+from gitloop.cli.base import Reply, define, opened
+from gitloop.model.errors import BadInput
+from gitloop.web import extra
+
+
+@define("export", "Share")
+@options.name
+@click.option("--feature", is_flag=True, help="NAME is a feature: export its graph and all its tasks.")
+@click.option("--output", "-o", type=click.Path(dir_okay=False), metavar="FILE", help="By default, NAME.html.")
+def command(name: str, feature: bool, output: str | None) -> Reply:
+    """Write a task or a feature as one HTML file, to send to someone: its checks, diff and timeline."""
+    with extra():
+        from gitloop.web import export
+    text = (export.of_feature if feature else export.of_task)(opened(), name)
+    path = Path(output or f"{name}.html")
+    if not output and path.exists():
+        again = f"git loop export {name}{' --feature' * feature} --output {path}"
+        raise BadInput(f"{path} is there already", f"to replace it: {again}")
+    path.write_text(text, "utf-8")
+    return Reply({"name": name, "path": str(path.resolve())}, [f"Wrote {path}"])

@@ -1,0 +1,16 @@
+"""The page and the HTML export. They call the same workflows as the commands, and hold no rule of their own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gitloop.model.errors import BadInput
+
+
+@contextmanager
+def extra() -> Iterator[None]:
+    """Around an import from this package, whose libraries are optional."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        hint = "from git loop's source folder: pip install '.[ui]'"
+        raise BadInput(f"this needs the optional extra ui, and {error.name} is not installed", hint) from error

@@ -1,0 +1,72 @@
+"""What the reviewer can do. Each is the workflow behind the command of the same name."""
+
+from pydantic import ValidationError
+
+from gitloop.model.auditfile import Audit, Decision, Finding
+from gitloop.model.errors import BadInput
+from gitloop.model.stored import Oid, Stored, explain
+from gitloop.model.text import one_line, required
+from gitloop.repo.project import Project
+from gitloop.workflows import auditors, background, decide, land, run, steer
+from gitloop.workflows.preflight import Leave
+
+
+class Comment(Stored):
+    path: str
+    line: int
+    # On a line that the change removes, which is counted in the old file.
+    removed: bool = False
+    code: str = ""
+    text: str
+
+    @property
+    def finding(self) -> Finding:
+        quoted = f"{'the removed line' if self.removed else 'the line'} reads: {one_line(self.code, 200)}"
+        return Finding(self.text, evidence=quoted if self.code.strip() else "", files=(f"{self.path}:{self.line}",))
+
+
+class Form(Stored):
+    # The checkpoint that was on screen.
+    commit: Oid
+    reason: str = ""
+    comments: tuple[Comment, ...] = ()
+    allow_test_changes: bool = False
+
+    def words(self, decision: Decision) -> str:
+        findings = tuple(comment.finding for comment in self.comments)
+        return auditors.words(Audit(decision, findings, self.commit, self.reason.strip()))
+
+
+def parse(body: bytes) -> Form:
+    try:
+        return Form.model_validate_json(body)
+    except ValidationError as error:
+        raise BadInput(f"the page sent a form that cannot be read: {explain(error)}", "reload the page") from error
+
+
+def _accept(project: Project, name: str, form: Form) -> None:
+    words = form.words("ACCEPTED")
+    reason = words and required(words, "note", f"git loop audit {name}")
+    decide.accept(project, name, commit=form.commit, allow_test_changes=form.allow_test_changes, reason=reason)
+
+
+def _rework(project: Project, name: str, form: Form) -> None:
+    decide.object_to(project, name, "REWORK", form.words("REWORK"), form.commit)
+
+
+def _land(project: Project, name: str, form: Form) -> None:
+    for error in land.land(project, [name]).refused.values():
+        raise error
+
+
+def _run(project: Project, name: str, form: Form) -> None:
+    """The page gives no leave to call an outside service: a task has it already, or is refused."""
+    run.prepare(project, [name], Leave(False, None))
+    background.begin(project, [name], run.JOBS, allow_external=False, auditor=None)
+
+
+def _stop(project: Project, name: str, form: Form) -> None:
+    steer.stop(project, name)
+
+
+VERBS = {"accept": _accept, "rework": _rework, "land": _land, "run": _run, "stop": _stop}

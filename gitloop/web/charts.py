@@ -1,0 +1,75 @@
+"""Where each bar of a chart stands, in per cent of the plot, so that a chart fits any width."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gitloop.model.metrics import Month
+from gitloop.web.markup import money
+from gitloop.workflows.status import View
+
+# Each series and its tone, from the bottom of a bar up.
+_SERIES = {"landed": "done", "unfinished": "warn", "cancelled": "idle"}
+
+
+class Bar(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    tone: str
+    label: str
+
+
+class Chart(NamedTuple):
+    title: str
+    # Labels from the top down, evenly spaced.
+    scale: list[str]
+    days: list[tuple[float, int]]
+    bars: list[Bar]
+    # Each series, its tone and its total.
+    legend: list[tuple[str, str, str]]
+
+
+def by_day(month: Month, tasks: Iterable[View]) -> list[Chart]:
+    """Each task counts once, on the day of its last record."""
+    counts, costs = Counter[tuple[int, str]](), dict[tuple[int, str], float]()
+    for task in tasks:
+        if task["updated"].startswith(month.name) and month.holds(task["updated"]):
+            key = int(task["updated"][8:10]), task["state"] if task["state"] in _SERIES else "unfinished"
+            counts[key] += 1
+            costs[key] = costs.get(key, 0) + task["cost"]
+    days = (month.ends - month.begins).days
+    return [
+        _chart("Tasks, by outcome", days, dict(counts), "{:,.0f}".format, least=1),
+        _chart("Their cost", days, costs, money, least=0.01),
+    ]
+
+
+def _chart(
+    title: str, days: int, amounts: dict[tuple[int, str], float], spell: Callable[[float], str], least: float
+) -> Chart:
+    highest = max(sum(amounts.get((day, series), 0) for series in _SERIES) for day in range(1, days + 1))
+    step, slot, bars = _round_up(max(highest / 2, least)), 100 / days, []
+    for day in range(1, days + 1):
+        y = 100.0
+        for series, tone in _SERIES.items():
+            if amount := amounts.get((day, series)):
+                y -= (height := 50 * amount / step)
+                bars.append(
+                    Bar((day - 0.88) * slot, y, slot * 0.76, height, tone, f"Day {day}: {spell(amount)} {series}")
+                )
+    totals = {series: sum(amount for key, amount in amounts.items() if key[1] == series) for series in _SERIES}
+    return Chart(
+        title,
+        [spell(step * times) for times in (2, 1, 0)],
+        [((day - 0.5) * slot, day) for day in range(1, days + 1, 7)],
+        bars,
+        [(series, tone, spell(totals[series])) for series, tone in _SERIES.items()],
+    )
+
+
+def _round_up(amount: float) -> float:
+    power: float = 10 ** math.floor(math.log10(amount))
+    return next(power * each for each in (1, 2, 3, 5, 10) if power * each >= amount)

@@ -1,0 +1,51 @@
+"""A task or a feature as one HTML file, which runs no script and asks for nothing."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+
+from markupsafe import Markup
+
+from gitloop import __version__
+from gitloop.model.errors import Untrusted
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.web import diff, dossier, graph
+from gitloop.web.markup import STATIC, render
+from gitloop.workflows.features.review import review
+
+
+def of_task(project: Project, name: str) -> str:
+    return _document(project, name, [_task(project, name)])
+
+
+def of_feature(project: Project, name: str) -> str:
+    shown = review(project, name)
+    if shown["state"] == "broken":
+        raise Untrusted(shown["reason"], shown["next_command"])
+    top = render("feature", project.redactor.text, live=False, feature=shown, drawing=graph.draw(shown["nodes"]))
+    begun = [node["task"] for node in shown["nodes"] if node["task_state"]]
+    head = [shown["head"]["name"]] if shown["head"] else []
+    return _document(project, name, [top, *(_task(project, each) for each in (*head, *begun))])
+
+
+def _task(project: Project, name: str) -> str:
+    """Without the worker's transcript, which never leaves this clone."""
+    shown = dossier.gather(TaskLedger.named(project, name), diff.MOST_COLOURED)
+    if shown["fault"]:
+        raise shown["fault"]
+    return render("task", project.redactor.text, live=False, **shown)
+
+
+def _document(project: Project, name: str, parts: list[str]) -> str:
+    style = (STATIC / "page.css").read_text("utf-8")
+    return render(
+        "export",
+        name=name,
+        parts=map(Markup, parts),
+        style=Markup(style),
+        digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        tool=__version__,
+        today=f"{datetime.now(UTC):%Y-%m-%d}",
+        root=project.trust.root,
+    )

@@ -1,0 +1,58 @@
+"""Each address, and the view or action that answers it."""
+
+from collections.abc import Awaitable, Callable
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from gitloop.model.errors import BadInput, LoopError
+from gitloop.repo.project import Project
+from gitloop.web import actions, views
+from gitloop.web.guard import refusal
+from gitloop.web.markup import STATIC
+
+
+def app(served: Project) -> Starlette:
+    def reopened() -> Project:
+        """One for each request: libgit2 shares no repository between threads, and settings may have changed."""
+        project = Project(served.store.path, say=served.say)
+        project.here, project.unsandboxed = served.here, served.unsandboxed
+        return project
+
+    def view(draw: Callable[..., str], *options: str) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            given = {key: value for key, value in request.query_params.items() if key in options}
+            return HTMLResponse(draw(reopened(), **request.path_params, **given))
+
+        return answer
+
+    def action(do: Callable[[Project, str, actions.Form], None]) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            form = actions.parse(await request.body())
+            await run_in_threadpool(lambda: do(reopened(), request.path_params["name"], form))
+            return JSONResponse({})
+
+        return answer
+
+    routes = [
+        Route("/view/", view(views.board, "find", "page")),
+        Route("/view/task/{name}", view(views.task, "colour")),
+        Route("/view/task/{name}/pulse", view(views.pulse)),
+        Route("/view/task/{name}/evidence", view(views.evidence, "path")),
+        Route("/view/features", view(views.features)),
+        Route("/view/feature/{name}", view(views.feature)),
+        Route("/view/metrics", view(views.metrics, "month")),
+        *(Route(f"/do/{verb}/{{name}}", action(do), methods=["POST"]) for verb, do in actions.VERBS.items()),
+        Mount("/", StaticFiles(directory=STATIC, html=True)),
+    ]
+    return Starlette(routes=routes, exception_handlers={LoopError: _explain, OSError: _explain})
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, LoopError):
+        return refusal(400 if isinstance(error, BadInput) else 409, error.message, error.hint)
+    return refusal(500, str(error), "fix that, then try again")

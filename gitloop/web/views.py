@@ -1,0 +1,86 @@
+"""Each view of the page, as a piece of HTML."""
+
+from datetime import UTC, datetime, timedelta
+
+from gitloop.model.errors import BadInput
+from gitloop.model.metrics import Month
+from gitloop.model.text import one_line, tail
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.web import charts, diff, dossier, graph
+from gitloop.web.markup import render
+from gitloop.workflows import status, transcripts
+from gitloop.workflows.features.review import names, review
+from gitloop.workflows.metrics import monthly
+
+FINISHED_A_PAGE = 25
+# The first answer colours the top of a diff, and the page then asks for the rest.
+COLOURED_AT_ONCE = 400
+
+
+def board(project: Project, find: str = "", page: str = "") -> str:
+    tasks, words = status.views(project), find.lower().split()
+    for word in words:
+        tasks = [each for each in tasks if word in f"{each['name']} {each['state']} {each['goal']}".lower()]
+    groups = {group: [each for each in tasks if each["group"] == group] for group in status.GROUPS}
+    counts = {group: len(members) for group, members in groups.items()}
+    number = int(page) if page.isdecimal() and len(page) < 9 else 0
+    groups["finished"] = groups["finished"][number * FINISHED_A_PAGE :][:FINISHED_A_PAGE]
+    return render(
+        "board",
+        project=(project.git.checkout or project.store.path).name,
+        groups=groups,
+        counts=counts,
+        titles=status.TITLES,
+        find=find,
+        page=number,
+        older=counts["finished"] > (number + 1) * FINISHED_A_PAGE,
+    )
+
+
+def task(project: Project, name: str, colour: str = "") -> str:
+    ledger = TaskLedger.named(project, name)
+    shown = dossier.gather(ledger, diff.MOST_COLOURED if colour else COLOURED_AT_ONCE)
+    return render("task", live=True, output=_output(ledger), **shown)
+
+
+def pulse(project: Project, name: str) -> str:
+    """Enough for the page to follow the worker, and to tell whether its view of the task is stale."""
+    ledger = TaskLedger.named(project, name)
+    state = ledger.state(loaded := ledger.load())
+    output = _output(ledger) if state == "running" else ""
+    return render("pulse", version=dossier.version(loaded, state), state=state, commit=loaded.commit, output=output)
+
+
+def _output(ledger: TaskLedger) -> str:
+    return tail(transcripts.latest(ledger), 500, 100_000)
+
+
+def evidence(project: Project, name: str, path: str = "") -> str:
+    ledger = TaskLedger.named(project, name)
+    file = next((each for each in ledger.load().manifest if each.path == path), None)
+    if file is None:
+        raise BadInput(f"{name} has no evidence named {one_line(path)}", f"git loop resume {name} --json")
+    return render("evidence", name=name, file=file, text=ledger.evidence.text([file], path))
+
+
+def features(project: Project) -> str:
+    return render("features", features=[review(project, name) for name in names(project)])
+
+
+def feature(project: Project, name: str) -> str:
+    shown = review(project, name)
+    return render("feature", live=True, feature=shown, drawing=graph.draw(shown["nodes"]))
+
+
+def metrics(project: Project, month: str = "") -> str:
+    span = Month.named(month or f"{datetime.now(UTC):%Y-%m}")
+    figures = monthly(project, span.name)
+    return render(
+        "metrics",
+        span=span,
+        earlier=f"{span.begins - timedelta(days=1):%Y-%m}",
+        later=f"{span.ends:%Y-%m}" if span.ends <= datetime.now(UTC) else None,
+        charts=charts.by_day(span, status.views(project)),
+        **figures,
+    )
