@@ -72,7 +72,11 @@ def test_changed_evidence_blocks_until_it_is_restored_or_made_again(repo):
     repo.loop("accept", "fix")
 
     repo.git("update-ref", "-d", ref)
+    assert "0 recorded as lost" in repo.loop("fsck", "--repair").stdout and repo.state("fix") == "accepted"
+
+    repo.git("update-ref", "-d", ref)
     repo.git("update-ref", "-d", "refs/loop/work/fix")
+    repo.git("gc", "-q", "--prune=now")
     repo.loop("land", "fix", status=3)
     assert [what.split()[0] for _, what in problems(repo, "--repair", status=0)][:2] == ["evidence", "no"]
     repo.loop("land", "fix", status=1)
