@@ -87,6 +87,8 @@ def next_command(task: Task, state: State, *, external: bool = False) -> str:
     if (course := task.course) and awaits_approval(task):
         to_draft = course.kind == "plan" and not course.approved and (task.feedback or not course.proposal)
         return f"git loop plan {name}{run}" if to_draft else f"git loop approve {name}"
+    if course and course.kind == "stages" and state == "blocked" and not course.writer:
+        return f"git loop cancel {name}"  # No stage may write, so there will never be a change to land.
     if task.by_hand:
         return f"git loop verify {name}"
     if (spent := exhausted(task)) and wants_round(task):

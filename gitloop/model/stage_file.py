@@ -88,17 +88,19 @@ def read(text: str, name: str, patterns: Patterns) -> StagesSet:
         raise BadInput(source.describe((listed, index, field), problem), hint)
 
     ids = [node.id for node in form.nodes]
+    spelled = {each.lower(): each for each in ids}
     for index, node in enumerate(form.nodes):
         if not is_name(node.id):
             refuse(
                 index, "id", f"expected up to 64 letters, digits, dots, dashes and underscores, not {node.id[:70]!r}"
             )
-        if node.id in stages:
+        if node.id in stages or spelled[node.id.lower()] != node.id:
             refuse(index, "id", f"two nodes have the id {node.id}")
-        if absent := [need for need in node.depends_on if need not in ids]:
+        if absent := [need for need in node.depends_on if need.lower() not in spelled]:
             refuse(index, "depends_on", f"there is no node {one_line(absent[0])!r}")
+        needs = tuple(dict.fromkeys(spelled[need.lower()] for need in node.depends_on))
         try:
-            stages[node.id] = _stage(node, form.defaults or Defaults(), patterns)
+            stages[node.id] = _stage(node, needs, form.defaults or Defaults(), patterns)
         except _Unfit as error:
             refuse(index, *error.args)
     try:
@@ -116,7 +118,7 @@ class _Unfit(ValueError):
     """A node's field, and what was expected of it."""
 
 
-def _stage(node: Node, defaults: Defaults, patterns: Patterns) -> Stage:
+def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Patterns) -> Stage:
     shell, role = node.shell or Shell(), node.role.strip().lower()
     commands = [as_text(line) for line in (*node.command, *shell.commands) if line.strip()]
     if shell.cwd not in ("", ".", "./"):
@@ -147,7 +149,7 @@ def _stage(node: Node, defaults: Defaults, patterns: Patterns) -> Stage:
     complexity = node.complexity or defaults.complexity
     return Stage(
         id=node.id,
-        needs=tuple(dict.fromkeys(node.depends_on)),
+        needs=needs,
         role=as_text(role),
         mode="writes" if writes else "checks" if checks else "reads",
         prompt="\n\n".join(filter(None, (as_text(node.prompt), wanted and f"What to hand on: {wanted}"))),

@@ -24,6 +24,8 @@ _PROGRAMS = re.compile(
     r"|true|false|exit|sleep|env|timeout|xargs|eval|sudo|doas|su|rm|curl|wget|\[\[?|!"
     r"|\.{0,2}/\S+|\S+\.sh|\S*bin/\S+"
 )
+# These exit 0 whatever words follow, so a sentence that began with one would seem to pass.
+_VACUOUS = re.compile(r"test(\s[^-!]|$)|(true|exit)\s+[A-Za-z]|echo\s+\w+\s+\w+")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*\"""")
 _SYNTAX = re.compile(r"\s--?[A-Za-z]|\||&&|\$[({\w]|\s=\s")
 _SENTENCE = re.compile(
@@ -57,7 +59,7 @@ def _is_command(line: str) -> bool:
         lead = _SYNTAX.split(bare)[0]
         told = re.match(r"(run|check|verify|ensure|confirm|use)\b", first) or _SENTENCE.search(lead)
         return bool(begins) and not told and not _PLAINLY_SENTENCE.search(bare)
-    return bool(_PROGRAMS.fullmatch(first)) and not _SENTENCE.search(bare)
+    return bool(_PROGRAMS.fullmatch(first)) and not _SENTENCE.search(bare) and not _VACUOUS.match(bare)
 
 
 def named(name: str, commands: Mapping[str, str]) -> list[str]:

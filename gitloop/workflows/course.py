@@ -79,10 +79,20 @@ def try_out(
         return None, [], not_run
     project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(each.command) for each in wanted.values())}")
     try:
-        return checks.trial(project, commit, wanted, checks.run_all(terms, commit, wanted), bundle), [], not_run
+        runs = checks.run_all(terms, commit, wanted)
     except checks.SetupFailed as error:
         checks.require_setup(terms, task.base)
         return None, [f"setup works on the base, but with this change {error.message}"], not_run
+    for key, ran in list(runs.items()):
+        if ran.outcome == "passed" and _ran_no_test(ran.tests):
+            not_run.append(f"{wanted[key].command}: it ran no test")
+            del runs[key]
+    return checks.trial(project, commit, wanted, runs, bundle) if runs else None, [], not_run
+
+
+def _ran_no_test(tests: dict[str, str]) -> bool:
+    """A test runner reported, and it found none or skipped them all. Several exit 0 then."""
+    return bool(tests) and all(each == "skipped" or each.startswith("0 ran") for each in tests.values())
 
 
 def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, list[str]]:

@@ -1,7 +1,7 @@
 """Refusals that several commands share."""
 
 from gitloop.model.errors import Refused
-from gitloop.model.progress import next_command
+from gitloop.model.progress import SETTLED, next_command
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing
 from gitloop.repo.project import Project
@@ -11,6 +11,18 @@ from gitloop.repo.worktrees import Worktree
 def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
     if task.state in FINISHED and not (landed_is_fine and task.state == "landed"):
         raise Refused(f"task {task.name} is {task.state}", "begin another: git loop start NAME GOAL")
+
+
+def require_course(task: Task, kind: str) -> None:
+    """Raises unless the task has, or can be given, a course of this kind: "plan" or "stages"."""
+    name = task.name
+    if task.course is None and task.state in SETTLED:
+        require_unfinished(task)
+        raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
+    if task.course and task.course.kind != kind:
+        if kind == "plan":
+            raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
+        raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")
 
 
 def require_approved(task: Task) -> None:

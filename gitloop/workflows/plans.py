@@ -19,7 +19,7 @@ from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, preflight, prompt, start, steps
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.guards import require_unfinished
+from gitloop.workflows.guards import require_course, require_unfinished
 from gitloop.workflows.preflight import Leave
 
 # An answer that does not load goes back to the agent once, with the reason.
@@ -75,8 +75,7 @@ def _record(ledger: TaskLedger, draft: Draft, asked: str = "") -> Task:
 
 def _require_plannable(task: Task) -> None:
     require_unfinished(task)
-    if task.course and task.course.kind != "plan":
-        raise Refused(f"{task.name} goes through stages, so it takes no plan", f"git loop stages show {task.name}")
+    require_course(task, "plan")
 
 
 def _source(ledger: TaskLedger, proposed: PlanProposed) -> str:

@@ -12,7 +12,7 @@ from gitloop.repo.evidence import Bundle
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, examples, start
-from gitloop.workflows.guards import require_unfinished
+from gitloop.workflows.guards import require_course, require_unfinished
 
 
 class Graph(NamedTuple):
@@ -41,8 +41,7 @@ def standard(task: Task) -> str:
 def chosen(project: Project, task: Task, given: Graph | None) -> Graph | None:
     """The graph to set: none if the task is to go on with the one that it has."""
     require_unfinished(task)
-    if task.course and task.course.kind != "stages":
-        raise Refused(f"{task.name} follows a plan, so it takes no stages", f"git loop plan {task.name}")
+    require_course(task, "stages")
     own = task.course.graph if isinstance(task.course, Stages) else None
     if own and (given is None or (given.event.stages, given.event.context) == (own.stages, own.context)):
         return None
@@ -69,6 +68,7 @@ def outline(project: Project, event: StagesSet, unlocked: tuple[str, ...] = ()) 
 
 
 def view(project: Project, task: Task) -> dict[str, Any]:
+    require_course(task, "stages")
     stages = task.course
     if not isinstance(stages, Stages) or stages.graph is None:
         raise Refused(f"{task.name} has no stages", f"git loop stages run {task.name}")

@@ -19,13 +19,14 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import course
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.guards import require_approved, require_unfinished
+from gitloop.workflows.guards import require_approved, require_course, require_unfinished
 
 # How much of a step's diff the driver prints.
 SHOWN_LINES = 200
 
 
 def plan_of(task: Task) -> Plan:
+    require_course(task, "plan")
     if not isinstance(task.course, Plan) or task.course.proposed is None:
         raise Refused(f"{task.name} has no plan", f"git loop plan {task.name}")
     return task.course
@@ -91,13 +92,10 @@ def _show(project: Project, task: Task, checked: StepChecked, patch: str) -> Non
     note_shown(project, task)
 
 
-def on_offer(task: Task) -> str:
-    """Names what `approve` would sign now."""
-    return f"{task.course and task.course.proposal} {task.commit}"
-
-
 def note_shown(project: Project, task: Task) -> None:
-    project.remember(f"run/{task.name}/offer", on_offer(task))
+    """`approve` then signs this and nothing newer, such as what a sync brings meanwhile."""
+    assert task.course
+    project.remember(f"run/{task.name}/offer", f"{task.course.proposal} {task.commit}")
 
 
 def step_diff(project: Project, task: Task) -> str:

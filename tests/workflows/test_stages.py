@@ -95,6 +95,14 @@ def test_denied_command_waits_and_a_failed_reader_holds_up_the_writer(repo):
     assert (failed["state"], failed["rounds"], ended(repo)) == ("failed", 0, ["scout"])
 
 
+def test_graph_that_only_reads_ends_with_its_output_and_passes_no_absent_check(repo):
+    repo.loop("start", "fix", "Look", "--command", "echo Seen")
+    task = repo.json("stages", "run", "fix", graph(repo, node("look"), node("lint", checks="lint")), status=1)
+    look, lint = task["plan"]["stages"]
+    assert (repo.git("show", look["output"]), lint["state"]) == ("Seen", "NOTHING WAS RUN")
+    assert (task["state"], task["next_command"]) == ("blocked", "git loop cancel fix")
+
+
 def test_every_example_loads_and_a_copy_overwrites_nothing(repo):
     for name, about in repo.json("examples", "list")["examples"].items():
         path = repo.json("examples", "copy", name)["path"]

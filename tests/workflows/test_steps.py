@@ -8,6 +8,7 @@ import subprocess
 from tests.support import hints
 from tests.support.plans import OBEYS, everything, kinds, plan, saved, step
 from tests.support.repo import BIN, FIX
+from tests.support.team import Team
 
 THREE = (step("echo 1 > one", "test -f one"), step("echo 2 > two", "Look at the file two"), step(FIX, "unit"))
 
@@ -104,6 +105,12 @@ def test_denied_command_needs_an_unlock_that_is_recorded(repo):
     assert "passed /bin/rm -fr build" in run(repo)["reason"]
 
 
+def test_runner_that_found_no_test_is_not_shown_as_a_pass(repo):
+    begin(repo, step("true", "`echo Ran 0 tests in 0.000s`"), *THREE[1:])
+    repo.loop("approve", "fix")
+    assert "NOTHING WAS RUN" in run(repo)["reason"]
+
+
 def test_read_only_agent_drafts_revises_and_reviews(repo):
     first, second = (saved(repo, plan(*THREE, goal=goal), f"{goal}.json") for goal in ("First", "Second"))
     # Its first answer does not load, so it is told why and asked again.
@@ -131,10 +138,26 @@ def test_start_that_died_before_its_plan_was_recorded_cannot_run(repo):
     assert kinds(repo) == ["started", "plan-proposed"]
 
 
+def test_teammate_approves_only_what_they_were_shown_and_a_claim_waits_for_that(tmp_path):
+    team = Team(tmp_path)
+    owner, mate = team.owner, team.join("mate")
+    begin(owner)
+    owner.loop("sync")
+    assert mate.json("claim", "fix", status=1)["state"] == "awaiting-approval"
+    mate.loop("plan", "fix")
+    owner.loop("plan", "fix", "--max-files", "50")
+    owner.loop("sync")
+    mate.loop("sync")
+    assert "50 files" in hints.follow(mate, mate.loop("approve", "fix", status=1)).stdout
+    mate.loop("approve", "fix")
+    assert mate.json("claim", "fix", status=1)["reason"].startswith("step 1 of 3: it changed one")
+
+
 def test_task_without_a_plan_imports_none_of_it(repo):
     done = repo.loop("start", "fix", "Mend", "--command", FIX, "--run", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "gitloop.workflows.drive" in done.stderr
     assert not [word for word in ("model.course", "plan_records", "stage_records", "ruamel") if word in done.stderr]
+    assert "verified already" in repo.loop("plan", "fix", status=1).stderr
 
 
 def test_terminal_guides_from_the_plan_to_a_verified_task(repo):
