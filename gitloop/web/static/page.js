@@ -181,9 +181,11 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const confirms = event.key === "Enter" && (event.ctrlKey || event.metaKey);
   const dialog = one("dialog[open]");
+  // A field of a dialog that has just closed keeps the focus until the next frame.
+  const inField = event.target.matches("input, textarea") && !event.target.closest("dialog");
   if (dialog) {
     if (confirms && !event.repeat) one("form", dialog)?.requestSubmit();
-  } else if (event.target.matches("input, textarea")) {
+  } else if (inField) {
     if (confirms || event.key === "Escape" || (event.key === "Enter" && event.target.id === "find")) event.target.blur();
   } else if (!event.ctrlKey && !event.metaKey && !event.altKey) {
     const button = all("[data-key]").find((each) => each.dataset.key === event.key && !each.closest("[hidden]"));
