@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gitloop.model.errors import Untrusted
+from gitloop.model.text import counted
 from gitloop.repo.features import FeatureLedger, names
 from gitloop.repo.project import Project
 from gitloop.workflows.features.review import review
@@ -24,7 +25,7 @@ def view(project: Project, name: str) -> View:
     feature = review(project, name)
     counts = Counter(node["state"] for node in feature["nodes"])
     required = [row["status"] for row in feature["coverage"] if row["required"]]
-    evidence = [f"{counts['collected']} of {counts.total()} tasks collected"] if counts else []
+    evidence = [f"{counts['collected']} of {counted(counts.total(), 'task')} collected"] if counts else []
     evidence += [f"{required.count('covered')} of {len(required)} required criteria covered"] if feature["head"] else []
     first = feature["blockers"][0] if feature["state"] == "needs-person" and feature["blockers"] else None
     return feature | {

@@ -39,7 +39,7 @@ def command(
     markdown: bool,
     file: Path | None,
 ) -> Reply:
-    """List the tasks: first those that need you, each with why, and what to run."""
+    """List the tasks: first those that need you, each with why, and what to run. A GLOB picks them by name."""
     project, filtered = opened(), bool(names or states or agent)
 
     def chosen(task: View) -> bool:
