@@ -4,11 +4,12 @@ This reads the line, not the scripts that it calls: what those can reach is the 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from gitloop.model.policy import Policy
 from gitloop.model.shell_syntax import INTERPRETERS, Call, Unclear, calls
 from gitloop.model.text import one_line
 
@@ -29,14 +30,21 @@ def judge(line: str, *, allow: Sequence[str] = (), deny: Sequence[str] = ()) -> 
     return _judge(line, tuple(allow), tuple(deny))
 
 
+def objections(policy: Policy, lines: Iterable[str]) -> dict[str, Ruling]:
+    """The lines that are not simply allowed. The policy's own checks were approved when an owner signed them."""
+    signed = {check.run for check in policy.checks.values()}
+    rulings = {line: judge(line, allow=policy.allow_commands, deny=policy.deny_commands) for line in lines}
+    return {line: ruling for line, ruling in rulings.items() if ruling.kind != "allowed" and line not in signed}
+
+
 @lru_cache(4096)
 def _judge(line: str, allow: tuple[str, ...], deny: tuple[str, ...]) -> Ruling:
     rules = [rule for rule in (*DENIED, *deny) if not rule.startswith("!") and f"!{rule}" not in deny]
-    objections = list(_objections(list(calls(line)), allow, rules))
-    return min(objections, key=lambda ruling: ruling.kind != "denied", default=Ruling("allowed"))
+    rulings = _rulings(list(calls(line)), allow, rules)
+    return min(rulings, key=lambda ruling: ruling.kind != "denied", default=Ruling("allowed"))
 
 
-def _objections(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[Ruling]:
+def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[Ruling]:
     known = [each for each in found if isinstance(each, Call)]
     yield from (Ruling("needs-approval", each.why) for each in found if isinstance(each, Unclear))
     for call in known:

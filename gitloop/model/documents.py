@@ -153,6 +153,7 @@ def _parse(text: str, source: Source) -> Any:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         problem = one_line(getattr(error, "problem", None) or str(error), 200)
+        problem += "; it has no-break spaces, which do not count as spaces" * ("\xa0" in text)
         raise source.refuse(line + 1, f"it is not valid JSON or YAML: {problem}") from error
     documents = [each for each in documents if each is not None]
     if len(documents) > 1:

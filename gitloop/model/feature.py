@@ -141,7 +141,6 @@ def _follow_up(feature: Feature, event: f.FollowedUp) -> None:
         return  # Another clone superseded the draft meanwhile.
     failed, draft = failure.event, failure.event.draft
     failure.settled, failure.follow_up = True, event.task
-    feature.unlocked.update(event.unlocked)
     if not failed.node:
         feature.parts[draft.id] = Part(draft, event.task)
         feature.used.add(event.task.lower())

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Literal
 
+from gitloop.model.policy import Role
 from gitloop.model.records import Event, File, Worker
 from gitloop.model.stored import Oid, Stored
 from gitloop.model.text import counted, one_line
@@ -13,6 +14,7 @@ FailureClass = Literal[
     "ProductBug", "TestBug", "FlakyTest", "DependencyFailure", "EnvFailure",
     "SpecUnclear", "ContractMismatch", "RiskyChange", "NeedsHuman", "Unknown",
 ]  # fmt: skip
+Via = Literal["terminal", "script", "agent"]
 Remedy = Literal["retry", "draft", "card"]
 
 
@@ -73,19 +75,20 @@ class Opened(Event, kind="feature-opened", role="supervisor"):
         return f"Opened feature {self.name}"
 
 
-class Approval(Event):
-    via: Literal["terminal", "script", "agent"]
-    # Lines that the command policy cannot vouch for, and that the signer does.
-    unlocked: tuple[str, ...] = ()
-
-
-class Approved(Approval, kind="feature-approved", role="auditor"):
+class Approved(Event, kind="feature-approved", role="auditor"):
     packet: Packet
     # Of the packet as it was read. The one above has had any secret taken out.
     digest: str
     folder: str
     # The name of the task that does each node, in their order.
     tasks: tuple[str, ...]
+    via: Via
+    # Lines that the command policy denies, and that may run all the same.
+    unlocked: tuple[str, ...] = ()
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return ("owner" if self.unlocked else "auditor",)
 
     def headline(self) -> str:
         return f"Approved packet {self.digest[:12]}: {counted(len(self.tasks), 'task')}"
@@ -113,10 +116,11 @@ class Failed(Event, kind="feature-failed", role="verifier"):
         return f"{self.task} failed: {self.failure}"
 
 
-class FollowedUp(Approval, kind="feature-followed-up", role="auditor"):
+class FollowedUp(Event, kind="feature-followed-up", role="auditor"):
     # The record whose draft is approved.
     failed: Oid
     task: str
+    via: Via
 
     def headline(self) -> str:
         return f"Approved follow-up {self.failed[:7]} as {self.task}"

@@ -36,7 +36,8 @@ class FeatureLedger(Ledger):
         ledger = cls(project, name)
         project.trust  # noqa: B018 - outside a set-up repository, say that instead
         if not ledger.exists:
-            hint = "see all: git loop feature list; or begin with its packet: git loop feature validate NAME"
+            begin = f"; to begin it, with any packet in features/{name}: git loop feature new {name}"
+            hint = f"git loop feature list{begin * is_name(name)}"
             raise BadInput(f"there is no feature named {one_line(name)}", hint)
         return ledger
 

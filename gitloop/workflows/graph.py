@@ -12,12 +12,14 @@ def run(
     jobs: int,
     held_up: Callable[[str], bool] = lambda node: False,
     at_once: Callable[[str], bool] = lambda node: False,
+    placeless: Collection[str] = (),
 ) -> None:
     """Call `work` on each node whose needs succeeded, earlier keys first. Needs that are not nodes count as met.
 
     A node takes no place while something outside has it `held_up`, so two runs that wait for each other cannot jam.
-    One for which `at_once` holds, such as one that was told to stop, is called without its turn. A failure stops
-    only its own dependants, and a crash is raised when the other nodes are done.
+    One for which `at_once` holds, such as one that was told to stop, is called without its turn. Those in
+    `placeless` wait for their needs, but do not count against `jobs`. A failure stops only its own dependants, and a
+    crash is raised when the other nodes are done.
     """
     waiting = list(needs)
     if len(waiting) == 1 and not held_up(waiting[0]):
@@ -34,12 +36,14 @@ def run(
     with ThreadPoolExecutor(max(len(needs), 1)) as pool:
         while waiting:
             running = [each for each in begun.values() if not each.done()]
+            free = jobs - sum(node not in placeless and not each.done() for node, each in begun.items())
             ready = {node for node in waiting if all(map(met, needs[node]))}
             for node in list(waiting):
-                if (node in ready and len(running) < jobs and not held_up(node)) or at_once(node):
+                if (node in ready and (free > 0 or node in placeless) and not held_up(node)) or at_once(node):
                     waiting.remove(node)
                     begun[node] = pool.submit(work, node)
                     running.append(begun[node])
+                    free -= node not in placeless
             if running:
                 wait(running, _POLL_SECONDS, FIRST_COMPLETED)
             elif ready:

@@ -66,7 +66,7 @@ def validate(name: str, folder: Path | None) -> Reply:
     unknown = found["unknown_fields"]
     lines: list[Line] = [f"{found['folder']} is valid: {counted(found['tasks'], 'task')}. They would run:"]
     lines += [f"  {line}" for line in found["commands"]]
-    lines += [[(f"needs an unlock: {each}", "yellow")] for each in found["needs_unlock"]]
+    lines += [[(f"read before you approve: {each}", "yellow")] for each in found["needs_approval"]]
     lines += [f"note: {each}" for each in found["notes"]]
     # A real typo must not drown among fields that every file has.
     first = {each.rpartition(": ")[2].rpartition("]")[2]: each for each in reversed(unknown)}
@@ -80,7 +80,9 @@ def validate(name: str, folder: Path | None) -> Reply:
 @options.base
 @click.option("--packet", "digest", metavar="SHA", help="The packet that you read, as validate named it.")
 @click.option("--follow-up", metavar="DRAFT", help="Approve this draft, or a failed task's newest, instead.")
-@click.option("--unlock", multiple=True, metavar="CMD", help="Vouch for a line that the command policy cannot.")
+@click.option(
+    "--unlock", multiple=True, metavar="CMD", help="As an owner, let this denied command run. It is recorded."
+)
 @dry_run_option
 def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, **o: Any) -> Reply:
     """Sign the packet as it is now, or a follow-up draft. Nothing of either runs before."""
@@ -94,7 +96,7 @@ def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, 
             [f"{verb} packet {packet.digest[:12]}: {counted(len(packet.nodes), 'task')}."],
         )
     else:
-        draft = approve.follow_up(project, name, follow_up, unlock=o["unlock"], dry_run=dry_run)
+        draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
         data, said = draft.model_dump(mode="json"), [f"{verb} {draft.id}: {draft.title}"]
         said += [draft.description, *(f"check: {each.line}" for each in draft.checks)] * dry_run
     return Reply(data | {"dry_run": True}, said) if dry_run else _about(project, name, *said)
@@ -162,8 +164,7 @@ def verify(name: str, no_sandbox: bool) -> Reply:
     from gitloop.workflows.features import finish
 
     passed = finish.verify(project := opened(no_sandbox), name)
-    reply = _about(project, name, full=True)
-    return reply._replace(status=int(not passed or reply.data["head"]["state"] == "needs-review"))
+    return _about(project, name, full=True)._replace(status=int(not passed))
 
 
 @command.command("waive")

@@ -1,5 +1,6 @@
 """A person's word on a feature: its packet, a follow-up, a retry, a waiver."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -23,20 +24,20 @@ def validate(project: Project, name: str, folder: Path | None = None) -> Plain:
     """Raises unless the packet could be approved. It writes nothing."""
     place = packets.opening(project, name, folder).folder
     packet, unknown, notes, places = packets.read(project, name, place)
-    commands = [command for node in packet.nodes for command in node.commands]
-    doubtful = packets.to_unlock(project, commands, places)
-    approving = packets.command(name, place, "approve")
+    ledger = FeatureLedger(project, name)
+    approving = f"{packets.command(name, place, 'approve')} --packet {packet.digest[:12]}"
+    screened = packets.screen(project, packet.nodes, ledger.load().unlocked if ledger.exists else (), approving, places)
     return {
         "name": name,
         "folder": place,
         "packet": packet.digest,
         "tasks": len(packet.nodes),
         "criteria": len(packet.criteria),
-        "commands": list(dict.fromkeys(command.line for command in commands)),
-        "needs_unlock": list(doubtful.values()),
+        "commands": list(dict.fromkeys(command.line for node in packet.nodes for command in node.commands)),
+        "needs_approval": screened.doubts,
         "unknown_fields": unknown,
         "notes": notes,
-        "next_command": f"{approving} --packet {packet.digest[:12]}{packets.unlocks(doubtful)}",
+        "next_command": approving,
     }
 
 
@@ -56,27 +57,24 @@ def approve(
     if digest is not None and (len(digest) < 4 or not packet.digest.startswith(digest.lower())):
         message = f"you read packet {one_line(digest)}, but it is now {packet.digest[:12]}"
         raise Refused(message, packets.command(name, opened.folder, "validate"))
-    doubtful = packets.to_unlock(project, (command for node in packet.nodes for command in node.commands), places)
     known = ledger.load() if ledger.exists else None
-    unlocked = known.unlocked if known else set()
-    packets.require_unlocked(doubtful, {*unlock, *unlocked}, packets.command(name, opened.folder, "approve"))
-    project.signer("auditor")
+    earlier = known.unlocked if known else set()
+    approving = packets.command(name, opened.folder, "approve") + (f" --base {shlex.quote(target)}" if target else "")
+    screened = packets.screen(project, packet.nodes, {*unlock, *earlier}, approving, places)
+    unlocked = tuple(line for line in screened.unlocked if line not in earlier)
+    project.signer("owner" if unlocked else "auditor")
     if known:
         require_open(known)
-    same = known and (known.digest, known.folder) == (packet.digest, opened.folder)
-    if dry_run or (same and unlocked.issuperset(doubtful)):
+    for doubt in screened.doubts:
+        project.say(f"you vouch for {doubt}")
+    if dry_run or (known and (known.digest, known.folder) == (packet.digest, opened.folder) and not unlocked):
         return packet
     if not known:
         ledger.create(opened)
     with ledger.hold("approve") as before:
         names = tuple(_task_names(project, before, packet))
         event = f.Approved(
-            packet=packet,
-            digest=packet.digest,
-            folder=opened.folder,
-            tasks=names,
-            unlocked=tuple(doubtful),
-            via=origin(),
+            packet=packet, digest=packet.digest, folder=opened.folder, tasks=names, unlocked=unlocked, via=origin()
         )
         retire(project, before, ledger.append(event), "a new packet was approved")
     return packet
@@ -128,7 +126,7 @@ def retire(project: Project, before: Feature, after: Feature, why: str) -> None:
             project.say(f"{task} is cancelled, since {why}; {steer.cancel(project, task, why)}")
 
 
-def follow_up(project: Project, name: str, which: str, *, unlock: Sequence[str] = (), dry_run: bool = False) -> f.Node:
+def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False) -> f.Node:
     """Sign a draft, named by its id or by the node that failed. It takes that node's place in the graph."""
     ledger = FeatureLedger.named(project, name)
     before = ledger.load()
@@ -149,14 +147,11 @@ def follow_up(project: Project, name: str, which: str, *, unlock: Sequence[str] 
             raise Refused(f"draft {failure.oid[:7]} is superseded by what happened since", reviewing)
 
     require_current(before)
-    doubtful = packets.to_unlock(project, draft.commands)
-    packets.require_unlocked(
-        doubtful, {*unlock, *before.unlocked}, f"git loop feature approve {name} --follow-up {which}"
-    )
+    # Its commands are all the approved packet's, which `run` judges again.
     project.signer("auditor")
     if not dry_run:
         task = Namer(project, before).name(draft.id)
-        event = f.FollowedUp(failed=failure.oid, task=task, unlocked=tuple(doubtful), via=origin())
+        event = f.FollowedUp(failed=failure.oid, task=task, via=origin())
         retire(project, before, ledger.append(event, require_current), f"{task} follows it up")
     return draft
 

@@ -8,7 +8,7 @@ from gitloop.model.errors import Refused
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Closed, Delivered, Submitted
 from gitloop.model.feature_standing import Standing
-from gitloop.model.progress import SETTLED
+from gitloop.model.task import PASSED
 from gitloop.model.text import printable
 from gitloop.repo import branches
 from gitloop.repo.evidence import describe
@@ -62,7 +62,7 @@ def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: F
                     task = verifier.judge(head, task, checkpoint, stopping=stopping)
         if task.state == "verify-failed":
             diagnose.record(ledger, head, None, stopping)
-        return task.state in SETTLED
+        return task.state in PASSED
 
 
 def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:

@@ -94,7 +94,7 @@ def _try_out(project: Project, name: str, files: Mapping[str, str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _write(Path(folder), files)
         packet = packets.read(project, name, folder).packet
-    packets.to_unlock(project, (command for node in packet.nodes for command in node.commands))
+    packets.screen(project, packet.nodes, (), "")
 
 
 def _files(draft: Draft) -> dict[str, str]:

@@ -21,7 +21,7 @@ def require_approved(project: Project, feature: Feature) -> None:
     if feature.packet is None:
         raise Refused(f"nobody has approved the packet of {feature.name}", validate)
     approve = packets.command(feature.name, feature.folder, "approve")
-    packets.require_unlocked(packets.to_unlock(project, feature.commands), feature.unlocked, approve)
+    packets.screen(project, (part.node for part in feature.parts.values()), feature.unlocked, approve)
     if packets.path_of(project, feature.folder).joinpath("tasks").is_dir():
         on_disk = packets.read(project, feature.name, feature.folder).packet
         if on_disk.digest != feature.digest:

@@ -4,11 +4,12 @@ import os
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from gitloop.model import command_policy
 from gitloop.model.errors import BadInput, Refused
 from gitloop.model.feature import NAME_LIMIT
-from gitloop.model.feature_records import Command, Opened
+from gitloop.model.feature_records import Node, Opened
 from gitloop.model.packet_rules import PACKET_LIMIT, Reading, read_packet
 from gitloop.model.text import is_name, one_line, slug
 from gitloop.repo import features
@@ -73,31 +74,26 @@ def command(name: str, folder: str, verb: str) -> str:
     return shlex.join(["git", "loop", "feature", verb, name, *(["--dir", folder] * (folder != f"features/{name}"))])
 
 
-def to_unlock(project: Project, commands: Iterable[Command], places: Mapping[str, str] = {}) -> dict[str, str]:
-    """The lines that need a person's unlock, each with the reason. Raises if one is denied."""
-    policy = project.policy
-    signed = {check.run for check in policy.checks.values()}
-    doubtful, denied = {}, []
-    for line in dict.fromkeys(each.line for each in commands if each.line not in signed):
+class Screened(NamedTuple):
+    # The denied lines that were unlocked, and what is said of those that a person must read before approving.
+    unlocked: list[str]
+    doubts: list[str]
+
+
+def screen(
+    project: Project, nodes: Iterable[Node], unlocked: Collection[str], approve: str, places: Mapping[str, str] = {}
+) -> Screened:
+    """Raises if a command is denied, and not among `unlocked`. `approve` is the command to suggest."""
+    lines = dict.fromkeys(each.line for node in nodes for each in node.commands)
+    for line in lines:
         require_no_secret(project, line, f"command at {places[line]}" if line in places else "command")
-        kind, why = command_policy.judge(line, allow=policy.allow_commands, deny=policy.deny_commands)
-        said = f"{places[line] + ': ' if line in places else ''}`{one_line(line, 200)}`: {why}"
-        if kind == "denied":
-            denied.append(said)
-        elif kind == "needs-approval":
-            doubtful[line] = said
-    if denied:
-        raise Refused(
-            "\n".join(denied[:20]), "change the packet; or an owner changes deny_commands: git loop policy edit"
-        )
-    return doubtful
+    found = command_policy.objections(project.policy, lines)
 
+    def said(line: str) -> str:
+        return f"{places[line] + ': ' if line in places else ''}`{one_line(line, 200)}`: {found[line].why}"
 
-def require_unlocked(doubtful: Mapping[str, str], unlocked: Collection[str], approve: str) -> None:
-    if locked := [line for line in doubtful if line not in unlocked]:
-        message = "\n".join(doubtful[line] for line in locked[:20])
-        raise Refused(message, f"if you vouch for that: {approve}{unlocks(doubtful)}")
-
-
-def unlocks(lines: Iterable[str]) -> str:
-    return "".join(f" --unlock {shlex.quote(line)}" for line in lines)
+    denied = [line for line, ruling in found.items() if ruling.kind == "denied"]
+    if locked := [line for line in denied if line not in unlocked]:
+        options = "".join(f" --unlock {shlex.quote(line)}" for line in denied)
+        raise Refused("\n".join(map(said, locked[:20])), f"change the packet; or, as an owner: {approve}{options}")
+    return Screened(denied, [said(line) for line, ruling in found.items() if ruling.kind != "denied"])

@@ -142,9 +142,18 @@ class _Shift:
         def over() -> bool:
             return self.stopping() or (stop_on_failure and failed.is_set())
 
+        # Each part is two steps, so that its wait for the merge queue keeps no worker from starting. With one job,
+        # though, each task is to build on the one before.
+        joining = {f"{part.node.id} joins": part for part in parts}
+        steps = {part.node.id: part for part in parts} | joining
+        needs = {part.node.id: [f"{need} joins" for need in part.node.depends_on] for part in parts}
+        needs |= {step: [part.node.id] for step, part in joining.items()}
+        workers = threading.Semaphore(jobs)
+
         def work(node: str) -> bool:
             try:
-                if not over() and self._see_through(self.feature.parts[node]):
+                wanted = node in joining or not over()
+                if wanted and self._see_through(steps[node], workers, collect=node in joining or jobs == 1):
                     return True
             except Stopped:
                 pass
@@ -156,18 +165,20 @@ class _Shift:
             return False
 
         def held_up(node: str) -> bool:
-            return not over() and busy(TaskLedger(self.project, self.feature.parts[node].task))
+            return not over() and busy(TaskLedger(self.project, steps[node].task))
 
-        graph.run({part.node.id: part.node.depends_on for part in parts}, work, jobs, held_up)
+        graph.run(needs, work, jobs, held_up, placeless=joining)
         return errors
 
-    def _see_through(self, part: Part) -> bool:
-        """Whether it ends collected."""
+    def _see_through(self, part: Part, workers: threading.Semaphore, *, collect: bool) -> bool:
+        """Whether it ends collected or, without `collect`, fit to be."""
         member, driven = self._begin(part), False
         while (task := member.load()).state != "landed":
             if self.stopping() or task.state == "cancelled" or (driven and task.state == "stopped"):
                 return False
             if task.state in ("verified", "accepted"):
+                if not collect:
+                    return True
                 # The queue may send it back, with a conflict or a check that fails as merged, for another round.
                 if (error := self.collector.collect(task.name)) and member.load().state == task.state:
                     raise error
@@ -176,16 +187,17 @@ class _Shift:
                 return False
             else:
                 plans = driver.prepare(self.project, [task.name], self.leave, self.changes)
-                for error in driver.run(plans, 1, _Asked(self.stopping)).values():
-                    raise error
+                with workers:
+                    for error in driver.run(plans, 1, _Asked(self.stopping)).values():
+                        raise error
                 driven = True
         return True
 
     def _begin(self, part: Part) -> TaskLedger:
-        member, order = TaskLedger(self.project, part.task), orders.of_part(self.feature, part)
+        member = TaskLedger(self.project, part.task)
         earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
         if not member.exists:
-            start.record(self.project, order, base=earlier.base if earlier else None)
+            start.record(self.project, orders.of_part(self.feature, part), base=earlier.base if earlier else None)
         if earlier and len(member.load().steps) == 1:
             member.append(Moved(base=earlier.base, commit=earlier.commit, conflicts=earlier.conflicts))
         return member

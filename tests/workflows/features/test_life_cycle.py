@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from tests.support import packets
+from tests.support import hints, packets
 from tests.support.packets import NODE, WORKER, classes, states, task
 from tests.support.workers import Desk, follow
 
@@ -145,15 +145,14 @@ def test_only_the_packet_that_a_person_signed_runs(repo):
 
     packets.write(repo, "f", task("a"))
     read = repo.json("feature", "validate", "f")
-    packets.write(repo, "f", task("a", check="G=grep; $G -q done src/a"))
+    packets.write(repo, "f", task("a", check="$GREP -q done src/a"))
     assert "but it is now" in follow(repo, read, status=1)["error"]
-    assert "--unlock" in repo.json("feature", "approve", "f", status=1)["hint"]
-    unlocking = repo.json("feature", "validate", "f")
-    assert "may not sign" in follow(repo, unlocking, status=1, env={"GIT_LOOP_TASK": "worker"})["error"]
-    follow(repo, unlocking)
-    assert json.loads(repo.git("show", "refs/loop/features/f:record.json"))["event"]["unlocked"] == [
-        "G=grep; $G -q done src/a"
-    ]
+    doubted = repo.json("feature", "validate", "f")
+    assert "is computed" in doubted["needs_approval"][0]
+    assert "may not sign" in follow(repo, doubted, status=1, env={"GIT_LOOP_TASK": "worker"})["error"]
+    packets.write(repo, "f", task("a", check="rm -rf build"))
+    hints.follow(repo, repo.loop("feature", "validate", "f", status=1))
+    assert json.loads(repo.git("show", "refs/loop/features/f:record.json"))["event"]["unlocked"] == ["rm -rf build"]
     repo.loop("feature", "run", "f", "--command", "touch src/stray", status=1)
 
     packets.write(repo, "f", task("a"))
@@ -212,3 +211,15 @@ def test_an_agent_drafts_a_packet_and_hears_what_is_wrong_with_it(repo):
     assert repo.json("feature", "new", "f", "--from", "need.md", "--command", drafter)["state"] == "awaiting-approval"
     assert repo.json("feature", "validate", "f")["commands"] == ["grep -qx done src/a"]
     assert "already has a packet" in repo.loop("feature", "new", "f", "--from", "need.md", status=2).stderr
+
+
+def test_a_forged_or_rewound_ledger_breaks_its_feature_until_it_is_repaired(repo):
+    packets.approved(repo, "f", task("a"))
+    ref = "refs/loop/features/f"
+    forged = repo.git("commit-tree", "-p", ref, "-m", "Approved", f"{ref}^{{tree}}")
+    repo.git("update-ref", "refs/loop/features/copy", ref)
+    assert repo.json("feature", "review", "copy", status=3)["state"] == "broken"
+    for tip in (forged, repo.rev(f"{ref}~1")):
+        repo.git("update-ref", ref, tip)
+        hints.follow(repo, repo.loop("feature", "run", "f", "--command", WORKER, status=3), status=None)
+        assert [(each["name"], each["state"]) for each in repo.json("feature", "list")["features"]] == [("f", "ready")]
