@@ -3,13 +3,17 @@
 import os
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.agents.agent import Agent, Settings
+from gitloop.agents.turn import Request
 from gitloop.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from gitloop.agents.client import Client
 
 Config = Mapping[str, list[str]]
 
@@ -47,10 +51,7 @@ def find(name: str, config: Config) -> Agent:
     settings = _settings(name, config)
     kind = settings.like or name
     if kind in KNOWN:
-        program = _program(name, settings)
-        adapter = getattr(import_module(f"gitloop.agents.{kind}"), kind.capitalize())
-        agent: Agent = adapter(name, program, settings)
-        return agent
+        return _adapter(kind)(name, _program(name, settings), settings)
     if settings.command:
         return _plain(name, settings.command, settings)
     raise _unknown(name, config)
@@ -73,15 +74,38 @@ def installed(config: Config) -> list[str]:
     return [name for name in _names(config) if _runs(name, config)]
 
 
+def faults(config: Config) -> Iterator[BadInput]:
+    """Why an agent that the user configured, or chose as the default, cannot be used."""
+    for name in dict.fromkeys([*_configured(config), *filter(None, config.get("loop.agent", ())[-1:])]):
+        try:
+            find(name, config)
+        except BadInput as error:
+            yield error
+
+
+def return_logins(state: Path) -> None:
+    """Before a task's state is deleted: a turn that was killed may have left the only good token there."""
+    for kind in KNOWN:
+        _adapter(kind)(kind, (), Settings()).home(Request("", state, state, state, 0, None)).return_logins()
+
+
+def _adapter(kind: str) -> "type[Client]":
+    adapter: type[Client] = getattr(import_module(f"gitloop.agents.{kind}"), kind.capitalize())
+    return adapter
+
+
 def _plain(name: str, line: str, settings: Settings) -> Agent:
     from gitloop.agents.plain import Plain
 
     return Plain(name, line, settings)
 
 
+def _configured(config: Config) -> Iterator[str]:
+    return filter(None, (key.removeprefix(_PREFIX).rpartition(".")[0] for key in config if key.startswith(_PREFIX)))
+
+
 def _names(config: Config) -> list[str]:
-    added = (key.removeprefix(_PREFIX).rpartition(".")[0] for key in config if key.startswith(_PREFIX))
-    return [name for name in dict.fromkeys((*KNOWN, *added)) if name]
+    return list(dict.fromkeys((*KNOWN, *_configured(config))))
 
 
 def _runs(name: str, config: Config) -> bool:

@@ -2,9 +2,15 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from gitloop.process import refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
 
 _TAIL = 1 << 20
 

@@ -49,11 +49,14 @@ class Home(NamedTuple):
             login.take_back(self.users / name, self.ours / name)
             login.hand_over(self.users / name, self.ours / name)
 
+    def return_logins(self) -> None:
+        for name in self.logins:
+            login.take_back(self.users / name, self.ours / name)
+
     def close(self) -> None:
         """Leave no copy of a login or of settings, which can hold keys too."""
         self.ours.chmod(0o700)
-        for name in self.logins:
-            login.take_back(self.users / name, self.ours / name)
+        self.return_logins()
         for path in self.ours.iterdir():
             if path.is_symlink() or not any(fnmatch(path.name, pattern) for pattern in self.history):
                 files.remove(path)

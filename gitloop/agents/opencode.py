@@ -42,7 +42,7 @@ class Opencode(Client):
         return [*words, *option("--model", request.model), *option("--session", request.conversation)]
 
     def environment(self, request: Request) -> dict[str, str]:
-        given = Event.parse(os.environb.get(b"OPENCODE_CONFIG_CONTENT", b"")).value
+        given = Event.parse(os.fsencode(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))).value
         config = {**(given if isinstance(given, dict) else {}), "snapshot": False, "autoupdate": False}
         config["instructions"] = [str(request.cwd / name) for name in ("AGENTS.md", "CLAUDE.md")]
         # Its search tools start a program from its cache, outside the shell, so they do not go with `edit`.

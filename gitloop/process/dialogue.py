@@ -3,11 +3,16 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from gitloop.process import refuse_windows
 from gitloop.process.programs import child_environment
+
+if sys.platform == "win32":
+    refuse_windows()
 
 
 def ask(argv: Sequence[str], question: bytes, answers: Callable[[bytes], bool], timeout: float) -> bytes | None:

@@ -11,7 +11,10 @@ import select
 import sys
 import time
 
-from gitloop.process import strays
+from gitloop.process import refuse_windows, strays
+
+if sys.platform == "win32":
+    refuse_windows()
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

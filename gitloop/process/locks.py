@@ -1,11 +1,19 @@
 """Locks that the kernel releases when their holder dies."""
 
-import fcntl
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from gitloop.process import refuse_windows
+
+try:
+    import fcntl
+except ImportError:
+    # Every command that opens a repository loads this module, so this is where Windows is told.
+    refuse_windows()
 
 
 class Busy(Exception):
@@ -19,7 +27,7 @@ def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterato
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + (wait or 0)
-        while not _take(descriptor, fcntl.LOCK_EX if wait is None else fcntl.LOCK_EX | fcntl.LOCK_NB):
+        while not _take(descriptor, block=wait is None):
             if time.monotonic() >= deadline:
                 raise Busy(path)
             time.sleep(0.01)
@@ -34,14 +42,16 @@ def holder(path: Path) -> str | None:
     """The purpose that `path` is held for, or None when it is free."""
     try:
         with path.open() as file:
-            return None if _take(file.fileno(), fcntl.LOCK_SH | fcntl.LOCK_NB) else file.read()
+            return None if _take(file.fileno(), shared=True) else file.read()
     except FileNotFoundError:
         return None
 
 
-def _take(descriptor: int, how: int) -> bool:
+def _take(descriptor: int, *, shared: bool = False, block: bool = False) -> bool:
+    if sys.platform == "win32":
+        refuse_windows()
     try:
-        fcntl.flock(descriptor, how)
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if block else fcntl.LOCK_NB))
     except BlockingIOError:
         return False
     return True

@@ -4,6 +4,11 @@ import os
 import sys
 import time
 
+from gitloop.process import refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
+
 _KILL = 9
 
 

@@ -17,7 +17,7 @@ from io import FileIO
 from typing import TYPE_CHECKING
 
 from gitloop.model.errors import Refused
-from gitloop.process import locks, logs, sandbox
+from gitloop.process import locks, logs, refuse_windows, sandbox
 from gitloop.process.jobs import Job, Outcome
 
 if TYPE_CHECKING:
@@ -151,6 +151,8 @@ def _relay(
     tick: Callable[[], None],
 ) -> None:
     """Feed the job and record what it prints, until the keeper reports and the pipes have run dry."""
+    if sys.platform == "win32":
+        refuse_windows()
     assert keeper.stdin and keeper.stdout
     stdin, stdout, unsent = keeper.stdin.fileno(), keeper.stdout.fileno(), memoryview(prompt)
     os.set_blocking(stdin, False)

@@ -9,10 +9,14 @@ from gitloop.model.records import File
 from gitloop.model.text import listing, printable
 from gitloop.repo import signed
 from gitloop.repo.project import Project
-from gitloop.repo.store import FILE, Item
+from gitloop.repo.store import FILE, TREE, Item
 
 EVIDENCE = "refs/loop/evidence/"
 FILE_LIMIT = 20 * 2**20
+# Files and folders, for one task.
+ENTRY_LIMIT = 100_000
+_LONGEST_PATH = 1000
+_CUT = b"\n[cut here]\n"
 
 
 class Bundle:
@@ -24,16 +28,22 @@ class Bundle:
         self.files: dict[str, bytes] = {}
 
     def add(self, name: str, content: str | bytes) -> str:
-        if len(content) > FILE_LIMIT and isinstance(content, bytes):
+        """Past the limit, a file is refused, and text is cut."""
+        redactor = self.project.redactor
+        if isinstance(content, str):
+            data = redactor.text(content[: FILE_LIMIT + redactor.reach], end=FILE_LIMIT).encode(
+                errors="surrogateescape"
+            )
+            if max(len(data), len(content)) > FILE_LIMIT:
+                data = data[: FILE_LIMIT - len(_CUT)] + _CUT
+        elif len(data := content) <= FILE_LIMIT:
+            data = redactor.text(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if len(data) > FILE_LIMIT:
             raise BadInput(
                 f"{name} is larger than the {FILE_LIMIT >> 20} MiB that evidence may be", "use a smaller file"
             )
-        text = content.decode(errors="surrogateescape") if isinstance(content, bytes) else content
-        text = self.project.redactor.text(text)
-        if len(text) > FILE_LIMIT and isinstance(content, str):
-            text = text[:FILE_LIMIT] + "\n[cut here]\n"
         path = f"{self.folder}/{printable(name)}"
-        self.files[path] = text.encode(errors="surrogateescape")
+        self.files[path] = data
         return path
 
     @property
@@ -73,11 +83,34 @@ class Evidence:
         """The file, only if it is exactly what the manifest says."""
         commit = commit or self.store.ref(self.ref)
         try:
-            item = self.store.item(self.store.tree(commit), file.path) if commit else None
-            data = self.store.content(item) if item and self.store.size(item.oid) == file.size else None
+            item = self._item(commit, file.path) if commit else None
+            data = self.store.content(item) if item and self.store.size(item.oid) == file.size <= FILE_LIMIT else None
         except Exception:  # libgit2 reports a missing or damaged object in several ways
             return None
         return data if data is not None and describe(file.path, data) == file else None
+
+    def _item(self, commit: str, path: str) -> Item | None:
+        found: Item | None = Item(TREE, signed.Signed(self.store, commit).tree)
+        for name in path.split("/"):
+            found = signed.entries(self.store, found.oid).get(name) if found and found.mode == TREE else None
+        return found
+
+    def files(self, commit: str) -> dict[str, Item]:
+        """Of a commit that may have come from anywhere: a few small trees can name a billion files."""
+        found: dict[str, Item] = {}
+        count = 0
+        try:
+            folders = [("", signed.Signed(self.store, commit).tree)]
+            for prefix, tree in folders:
+                entries = signed.entries(self.store, tree)
+                count += len(entries)
+                if count > ENTRY_LIMIT or any(len(prefix + name) > _LONGEST_PATH for name in entries):
+                    raise ValueError(f"it has over {ENTRY_LIMIT:,} files, or a path over {_LONGEST_PATH:,} characters")
+                folders += [(f"{prefix}{name}/", item.oid) for name, item in entries.items() if item.mode == TREE]
+                found |= {prefix + name: item for name, item in entries.items() if item.mode != TREE}
+        except ValueError as error:
+            raise Untrusted(f"{self.ref} cannot be read at {commit[:7]}: {error}", "git loop fsck") from error
+        return found
 
     def text(self, manifest: Iterable[File], path: str) -> str:
         """For people and prompts, never for a decision."""

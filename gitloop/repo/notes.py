@@ -42,10 +42,10 @@ def is_diverted(project: Project) -> bool:
     return alias is not None and alias.target != REF
 
 
-def expected(tasks: Iterable[Task]) -> dict[str, str]:
+def expected(of_each_task: Iterable[Mapping[str, str]]) -> dict[str, str]:
     paragraphs: dict[str, list[str]] = {}
-    for task in tasks:
-        for commit, paragraph in notes_of(task).items():
+    for of_task in of_each_task:
+        for commit, paragraph in of_task.items():
             paragraphs.setdefault(commit, []).append(paragraph)
     return {commit: _text(each) for commit, each in paragraphs.items()}
 
@@ -85,9 +85,15 @@ def rebuild(project: Project) -> None:
 
 
 def _rebuilt(project: Project) -> str:
-    from gitloop.repo.tasks import every_task
+    from gitloop.repo import many, tasks
 
-    return _commit(project, None, expected(every_task(project)), "Notes, from the records")
+    def of_task(name: str) -> dict[str, str]:
+        try:
+            return notes_of(tasks.TaskLedger(project, name).load())
+        except tasks.Broken:
+            return {}
+
+    return _commit(project, None, expected(many.each(of_task, sorted(tasks.tips(project)))), "Notes, from the records")
 
 
 def _commit(project: Project, parent: str | None, texts: Mapping[str, str], message: str) -> str:

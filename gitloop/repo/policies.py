@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
-from gitloop.model.errors import BadInput, NewerFormat, Untrusted
+from gitloop.model.errors import BadInput, NewerFormat, Refused, Untrusted
 from gitloop.model.policy import Key, Policy, Role, parse
 from gitloop.repo import signed
 from gitloop.repo.store import FILE, Item, Store
@@ -30,7 +31,8 @@ class Trust:
         self.store, self.tip = store, tip
         self.policies: dict[str, Policy] = {}
         self.trees: dict[str, str] = {}
-        self._earlier: dict[str, set[str]] = {}
+        # For each policy, a bit of its own, and the bits of its ancestors.
+        self._earlier: dict[str, int] = {}
         self._honoured: dict[tuple[str, Role], frozenset[str]] = {}
         for oid, commit in signed.ancestry(store, tip):
             try:
@@ -60,18 +62,18 @@ class Trust:
             raise ValueError("it is a second root")
         if not all(self.policies[parent].holder(signer, "owner") for parent in commit.parents):
             raise ValueError("it is not signed by an owner")
-        item = self.store.item(commit.tree, POLICY)
+        item = signed.entries(self.store, commit.tree).get(POLICY)
         policy = parse(signed.bounded(self.store, item.oid).decode() if item else "")
         if not commit.parents and not policy.holder(signer, "owner"):
             raise ValueError("it is not signed by an owner")
         self.policies[oid], self.trees[oid] = policy, commit.tree
-        self._earlier[oid] = {oid}.union(*(self._earlier[parent] for parent in commit.parents))
+        self._earlier[oid] = reduce(or_, (self._earlier[parent] for parent in commit.parents), 1 << len(self._earlier))
 
     def knows(self, public_key: str) -> bool:
         return any(policy.holder(public_key) for policy in reversed(self.policies.values()))
 
     def follows(self, policy: str, earlier: str) -> bool:
-        return earlier in self._earlier[policy]
+        return self._earlier[policy] & self._earlier[earlier] == self._earlier[earlier]
 
     def text(self, path: str = POLICY) -> str:
         return (self.store.content(self.store.item(self.trees[self.tip], path)) or b"").decode()
@@ -115,4 +117,8 @@ def commit(
     """A signed policy commit: its first parent's files, with `files` replaced. It is not yet published."""
     edits = {path: Item(FILE, store.write(text.encode())) for path, text in files.items()}
     tree = store.edit(store.tree(parents[0]) if parents else None, edits)
-    return signed.write(store, signer, name, tree, parents, message)
+    oid = signed.write(store, signer, name, tree, parents, message)
+    for _, unread in signed.ancestry(store, oid):
+        if isinstance(unread, ValueError):
+            raise Refused(f"the policy cannot take this change: {unread}", "git loop init --new-root")
+    return oid

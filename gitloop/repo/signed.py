@@ -2,17 +2,21 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from pygit2.enums import ObjectType
 
+from gitloop.model.errors import Refused
 from gitloop.model.records import RECORD_LIMIT
-from gitloop.repo.store import Store
+from gitloop.repo.store import EMPTY_TREE, Item, Store
 from gitloop.trust import sshsig
 
 if TYPE_CHECKING:
     from gitloop.trust.keys import Signer
+
+# How much of a chain is read on nobody's word.
+CHAIN_COMMITS, CHAIN_BYTES = 10_000, 16 * 2**20
 
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 _SIGNATURE = re.compile(rb"\ngpgsig (.*(?:\n .*)*)")
@@ -60,11 +64,26 @@ def bounded(store: Store, oid: str) -> bytes:
         raise ValueError(f"object {oid[:7]} is missing or damaged") from error
 
 
-def ancestry(store: Store, tip: str) -> Ancestry:
-    """`tip` and its ancestors, parents first, and a first parent before the others."""
+def entries(store: Store, tree: str) -> dict[str, Item]:
+    """Of a tree that may have come from anywhere. Raises ValueError."""
+    if tree != EMPTY_TREE:
+        bounded(store, tree)
+    try:
+        return store.entries(tree)
+    except Refused as error:
+        raise ValueError(error.message) from error
+
+
+def ancestry(store: Store, tip: str, knows: Callable[[str], bool] = lambda public_key: False) -> Ancestry:
+    """`tip` and its ancestors, parents first, and a first parent before the others.
+
+    Past the limits, only commits signed by a key that it `knows` are followed. So a flood from a stranger is cut
+    short, and cannot push a good record out of reach.
+    """
     order: Ancestry = []
     opened: dict[str, Signed | ValueError] = {}
     stack = [(tip, False)]
+    named = size = 0
     while stack:
         oid, parents_done = stack.pop()
         if parents_done:
@@ -72,8 +91,21 @@ def ancestry(store: Store, tip: str) -> Ancestry:
         elif oid not in opened:
             stack.append((oid, True))
             try:
-                opened[oid] = commit = Signed(store, oid)
+                commit = Signed(store, oid)
+                named, size = named + len(commit.parents), size + len(commit.raw)
+                if (named >= CHAIN_COMMITS or size > CHAIN_BYTES) and not _is_vouched_for(commit, knows):
+                    raise ValueError(
+                        f"its chain is past the limit of {CHAIN_COMMITS:,} commits or {CHAIN_BYTES >> 20} MiB"
+                    )
+                opened[oid] = commit
                 stack += [(parent, False) for parent in reversed(commit.parents)]
             except ValueError as error:
-                opened[oid] = error
+                opened[oid] = ValueError(str(error))  # The first one's traceback holds the whole object.
     return order
+
+
+def _is_vouched_for(commit: Signed, knows: Callable[[str], bool]) -> bool:
+    try:
+        return knows(commit.signer())
+    except ValueError:
+        return False

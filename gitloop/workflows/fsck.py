@@ -1,13 +1,16 @@
 """Checking every signature, chain, hash and note, and repairing what can be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gitloop.model.errors import NewerFormat, Untrusted
+from gitloop.model.notes import notes_of
 from gitloop.model.records import Entry, File, Repaired
 from gitloop.model.task import Task
 from gitloop.model.text import listing
-from gitloop.repo import joining, notes, policies, signed, tasks
+from gitloop.repo import features, joining, many, notes, policies, signed, tasks
+from gitloop.repo.features import FeatureLedger
+from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, Item, Store
@@ -19,6 +22,18 @@ class Problem(NamedTuple):
     what: str
     # What `--repair` did about it, if anything.
     repair: str | None = None
+    # A later release wrote it. That is not damage, and no repair touches it.
+    newer: bool = False
+
+    @property
+    def hint(self) -> str:
+        return "upgrade git loop" if self.newer else "git loop fsck --repair"
+
+
+class _Survey(NamedTuple):
+    problems: list[Problem]
+    # What the task's notes should say.
+    notes: dict[str, str]
 
 
 def fsck(project: Project, *, repair: bool) -> tuple[int, list[Problem]]:
@@ -27,20 +42,25 @@ def fsck(project: Project, *, repair: bool) -> tuple[int, list[Problem]]:
     try:
         project.trust  # noqa: B018
     except Untrusted as error:
-        # A policy in a newer format is not damage.
-        fixed = _repair_policy(project) if repair and not isinstance(error.__cause__, NewerFormat) else None
-        problems.append(Problem("policy", error.message, fixed))
+        newer = isinstance(error.__cause__, NewerFormat)
+        fixed = _repair_policy(project) if repair and not newer else None
+        problems.append(Problem("policy", error.message, fixed, newer))
         if not fixed:
             return 0, problems
     names = sorted(tasks.tips(project))
-    for name in names:
-        problems += _task(TaskLedger(project, name), repair)
-    problems += _notes(project, repair, after_faults=bool(problems))
+    surveys = many.each(lambda name: _task(TaskLedger(project, name), repair=False), names)
+    for name, survey in zip(names, surveys, strict=True):
+        # Repairs write, so they are not for the forks.
+        problems += (_task(TaskLedger(project, name), repair=True) if repair and survey.problems else survey).problems
+    problems += _notes(project, notes.expected(each.notes for each in surveys), repair, after_faults=bool(problems))
+    for name in features.names(project):
+        problems += _other(FeatureLedger(project, name), f"feature {name}", repair)
+    problems += _other(MemoryLedger(project), "the memory", repair)
     return len(names), problems
 
 
-def _notes(project: Project, repair: bool, *, after_faults: bool) -> Iterator[Problem]:
-    stored, expected = notes.stored(project), notes.expected(tasks.every_task(project))
+def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after_faults: bool) -> Iterator[Problem]:
+    stored = notes.stored(project)
     wrong = sorted(oid[:7] for oid in stored.keys() | expected.keys() if stored.get(oid) != expected.get(oid))
     ours = notes.is_ours(project, project.store.ref(notes.REF))
     if notes.is_diverted(project):
@@ -56,15 +76,41 @@ def _notes(project: Project, repair: bool, *, after_faults: bool) -> Iterator[Pr
         yield Problem("notes", what, "rebuilt" if repair else None)
 
 
-def _task(ledger: TaskLedger, repair: bool) -> Iterator[Problem]:
+def _other(ledger: FeatureLedger | MemoryLedger, where: str, repair: bool) -> Iterator[Problem]:
+    if (fault := _fault(ledger)) is None:
+        return
+    newer = ledger.read().newer
+    fixed = joining.mend(ledger) if repair and not newer else None
+    if fixed and (tip := ledger.project.store.ref(ledger.ref)) and _fault(ledger):
+        # Its records are good, but they are another ledger's.
+        fixed = f"it had no record of its own; {_set_aside(ledger.project, ledger.ref.rpartition('/')[2], tip)}"
+        ledger.publish(tip, None)
+    yield Problem(where, fault, fixed, newer)
+
+
+def _fault(ledger: FeatureLedger | MemoryLedger) -> str | None:
+    try:
+        ledger.load()
+    except Untrusted as error:
+        return error.message.partition(" is broken: ")[2] or error.message
+    return None
+
+
+def _task(ledger: TaskLedger, *, repair: bool) -> _Survey:
+    problems = []
     try:
         task = ledger.load()
     except Broken as error:
-        fixed = _repair_ledger(ledger) if repair and not ledger.read().newer else None
-        yield Problem(ledger.name, error.fault, fixed)
+        newer = ledger.read().newer
+        fixed = _repair_ledger(ledger) if repair and not newer else None
+        problems.append(Problem(ledger.name, error.fault, fixed, newer))
         if not fixed or not ledger.exists or ledger.read().bad:
-            return
+            return _Survey(problems, {})
         task = ledger.load()
+    return _Survey([*problems, *_belongings(ledger, task, repair)], notes_of(task))
+
+
+def _belongings(ledger: TaskLedger, task: Task, repair: bool) -> Iterator[Problem]:
     if faults := ledger.evidence.damaged(task.manifest):
         what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
         yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)

@@ -55,8 +55,8 @@ def _require_sound(project: Project, trust: Trust, update: Update, pending: dict
     elif ref.startswith(EVIDENCE):
         if tip := pending.get(task.ref) or store.ref(task.ref):
             task.fold(task.read_at(tip))
-        purged, files = task.evidence.purged, store.files(store.tree(new))
-        before = store.files(store.tree(old)) if old != NOTHING else {}
+        purged, files = task.evidence.purged, task.evidence.files(new)
+        before = task.evidence.files(old) if old != NOTHING else {}
         rewritten = old != NOTHING and not store.contains(new, old)
         kept = all(files.get(path) == item for path, item in before.items() if path not in purged)
         if not kept or not purged.isdisjoint(files) or (rewritten and purged.isdisjoint(before)):

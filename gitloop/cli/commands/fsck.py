@@ -9,11 +9,12 @@ from gitloop.workflows.fsck import fsck
 @define("fsck", "Prove")
 @click.option("--repair", is_flag=True, help="Set bad records aside, restore evidence and rebuild the notes.")
 def command(repair: bool) -> Reply:
-    """Check every signature, role, chain, hash and note."""
+    """Check every signature, role, chain, hash and note, of tasks, features and the memory."""
     tasks, problems = fsck(opened(), repair=repair)
     left = [problem for problem in problems if not problem.repair]
-    lines = [f"{where}: {what}" + (f"\n  repaired: {how}" if how else "") for where, what, how in problems]
+    lines = [f"{where}: {what}" + (f"\n  repaired: {how}" if how else "") for where, what, how, _ in problems]
     hint = "fetch good records from another clone: git loop sync" if repair else "git loop fsck --repair"
+    hint = left[0].hint if left and all(problem.newer for problem in left) else hint
     errors = [Untrusted(f"{counted(len(left), 'problem')} in the records", hint)] if left else []
     data = {"ok": not left, "tasks": tasks, "problems": [problem._asdict() for problem in problems]}
     return Reply(

@@ -10,6 +10,10 @@ import stat
 import sys
 
 from gitloop.model.errors import BadInput, Refused
+from gitloop.process import refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,9 +3,14 @@
 import functools
 import os
 import shutil
+import sys
 from typing import TYPE_CHECKING
 
+from gitloop.process import refuse_windows
 from gitloop.process.programs import call
+
+if sys.platform == "win32":
+    refuse_windows()
 
 if TYPE_CHECKING:
     from gitloop.process.orders import Layer

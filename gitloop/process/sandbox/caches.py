@@ -1,10 +1,15 @@
 """Point package managers at a cache folder of ours, so that the user's own are never written."""
 
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from gitloop.process import refuse_windows
 from gitloop.process.sandbox import credentials
+
+if sys.platform == "win32":
+    refuse_windows()
 
 _CACHES = {
     "PIP_CACHE_DIR": "pip",

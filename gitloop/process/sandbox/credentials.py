@@ -1,12 +1,18 @@
 """Where credentials usually are: files, variables, and settings that mix them with things a job needs."""
 
 import os
-import pwd
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from gitloop.process import refuse_windows
 from gitloop.process.redact import holds_token, secret_name
+
+if sys.platform == "win32":
+    refuse_windows()
+
+import pwd
 
 _IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .git-credential-cache .pypirc .pgpass .my.cnf

@@ -5,6 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
+from gitloop.process import refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitloop.process.orders import Orders

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import stat
 import struct
+import sys
 
 from gitloop.process import linux
 
@@ -81,6 +82,8 @@ def _ruleset(handled: int, scopes: int) -> int:
 
 
 def _allow(ruleset: int, path: str, allowed: int) -> None:
+    if sys.platform != "linux":
+        raise OSError("only Linux has Landlock")
     try:
         # A link is never followed: it may lead to something hidden.
         descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)

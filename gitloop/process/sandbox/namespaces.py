@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 import struct
+import sys
 
-from gitloop.process import linux, strays
+from gitloop.process import linux, refuse_windows, strays
+
+if sys.platform == "win32":
+    refuse_windows()
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,6 +45,8 @@ def own_user() -> None:
 
 def overlay(cache: str, copy: str) -> bool:
     """Show `cache` at `copy`, with changes kept beside it. Some file systems cannot hold those."""
+    if sys.platform != "linux":
+        return False
     os.mkdir(copy + ".changes")
     os.mkdir(copy + ".work")
     # Named by descriptor, since a comma or a colon in a path would split the options.

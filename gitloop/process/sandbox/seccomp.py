@@ -2,8 +2,12 @@
 
 import os
 import struct
+import sys
 
-from gitloop.process import linux
+from gitloop.process import linux, refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
 
 # The audit number of each architecture, then socket, socketpair and the first of the three keyring calls.
 _MACHINES = {"x86_64": (0xC000003E, 41, 53, 248), "aarch64": (0xC00000B7, 198, 199, 217)}

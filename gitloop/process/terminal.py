@@ -1,0 +1,22 @@
+"""The terminal that a command was started in, for as long as it lasts."""
+
+import os
+import signal
+import sys
+
+from gitloop.process import refuse_windows
+
+if sys.platform == "win32":
+    refuse_windows()
+
+# Sent when it closes.
+HANGUP: signal.Signals = signal.SIGHUP
+
+
+def name() -> str | None:
+    return os.ttyname(2) if os.isatty(2) else None
+
+
+def open_by_name(path: str) -> int:
+    """For writing. It does not become our terminal, and one that is paused does not hold us up."""
+    return os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)

@@ -1,0 +1,1 @@
+"""Looking after a clone: doctor, readiness, prune and migrate."""

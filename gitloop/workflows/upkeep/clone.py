@@ -1,0 +1,155 @@
+"""What `doctor` finds in a clone: hooks, locks, the index of tasks, and worktrees."""
+
+import hashlib
+import json
+import shlex
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from gitloop.model.task import FINISHED
+from gitloop.model.text import counted, listing
+from gitloop.process import occupants
+from gitloop.repo import hooks, index, many, tasks
+from gitloop.repo.branches import read_line
+from gitloop.repo.git import Git
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.worktrees import PREFIX, Worktree, delete
+from gitloop.workflows import stopping
+from gitloop.workflows.upkeep.finding import Finding, fixable
+
+# A program other than git holds one of git's locks for milliseconds.
+_STALE_SECONDS = 5
+_LOCKS = ("refs/**/*.lock", "*.lock", f"worktrees/{PREFIX}*/*.lock")
+_FIXED_AT_TOP = ("packed-refs.lock", "config.lock")
+
+
+def is_server(project: Project) -> bool:
+    return project.git.checkout is None and project.recall("clone") is None and project.recall("root") is not None
+
+
+def gates(project: Project, tool: Path) -> Iterator[Finding]:
+    wanted = ("pre-receive",) if is_server(project) else hooks.GATES
+    if not (off := hooks.missing(project, wanted)):
+        yield Finding("hooks", "ok", f"git runs {listing(wanted)}")
+    elif hooks.installed(project):
+        yield fixable("hooks", f"git would not run {listing(off)}", partial(hooks.install, project, tool, wanted))
+    else:
+        yield Finding(
+            "hooks", "problem", "the gate was uninstalled", "git loop init" + " --server" * is_server(project)
+        )
+
+
+def locks(project: Project) -> Iterator[Finding]:
+    """git's lock files. Our own locks are the kernel's, and cannot go stale."""
+    root = project.store.path
+    old = [lock for pattern in _LOCKS for lock in sorted(root.glob(pattern)) if _is_old(lock)]
+    checkouts = [(link.parent / read_line(link)).parent for link in root.glob("worktrees/*/gitdir")]
+    if not old:
+        yield Finding("locks", "ok", "none is stale")
+    elif occupants.git_runs(root, project.git.checkout or root, *checkouts):
+        what = f"git is running here, and may hold {listing(str(lock.relative_to(root)) for lock in old)}"
+        yield Finding("locks", "note", what, "when it has ended: git loop doctor")
+    else:
+        for lock in old:
+            what = f"{lock} was left by a program that is gone"
+            if lock.parent != root or lock.name in _FIXED_AT_TOP:
+                yield fixable("locks", what, partial(_unlock, lock))
+            else:
+                # A git that we cannot see, as in a container, holds these for as long as its editor is open.
+                yield Finding("locks", "problem", what, f"if no git is at work: rm {shlex.quote(str(lock))}")
+
+
+def _is_old(lock: Path) -> bool:
+    try:
+        return time.time() - lock.stat().st_mtime > _STALE_SECONDS
+    except FileNotFoundError:
+        return False
+
+
+def _unlock(lock: Path) -> None:
+    if _is_old(lock):
+        lock.unlink()
+
+
+def task_index(project: Project) -> Iterator[Finding]:
+    fresh = many.each(lambda name: index.summary(TaskLedger(project, name)), sorted(tasks.tips(project)))
+    try:
+        listed = index.summaries(project)
+        # A task that moved between the two readings proves nothing.
+        pairs = ((each, listed.get(each["name"], each)) for each in fresh)
+        sound = all(true["tip"] != kept["tip"] or _as_stored(true) == _as_stored(kept) for true, kept in pairs)
+    except (LookupError, TypeError, AttributeError, RecursionError):
+        sound = False
+    if sound:
+        yield Finding("index", "ok", f"it agrees with the records of {counted(len(fresh), 'task')}")
+    else:
+        yield fixable(
+            "index", "the index of tasks is not what the records say", partial(delete, project.local / "index")
+        )
+    for each in fresh:
+        if each["state"] == "broken":
+            yield Finding("records", "problem", f"{each['name']}: {each['reason']}", each["next"]["broken"][0])
+
+
+def _as_stored(summary: object) -> str:
+    return json.dumps(summary, sort_keys=True)
+
+
+def worktrees(project: Project) -> Iterator[Finding]:
+    names = [name for name, each in index.summaries(project).items() if each["state"] not in (*FINISHED, "broken")]
+    # A task that was adopted, or that another clone began, never had one.
+    made = [each for each in (Worktree(project, name) for name in names) if each.exists or each.recall("worktree")]
+    idle = [each for each in made if not stopping.busy(TaskLedger(project, each.name))]
+    found = list(filter(None, map(_ailment, idle)))
+    yield from found or [Finding("worktrees", "ok", f"{len(idle):,} sound, {len(made) - len(idle):,} in use")]
+
+
+def other_owner(worktree: Worktree) -> Path | None:
+    """A copy of a repository remembers the worktrees of the original, which are not its own to change."""
+    link = worktree.path / ".git"
+    owner = worktree.path / read_line(link).removeprefix("gitdir: ")
+    theirs = link.is_file() and (owner / "commondir").is_file() and owner.resolve() != worktree.gitdir.resolve()
+    return owner.parent.parent if theirs else None
+
+
+def _ailment(worktree: Worktree) -> Finding | None:
+    where, link = f"the worktree of {worktree.name}", read_line(worktree.path / ".git")
+    registered = all((worktree.gitdir / name).is_file() for name in ("HEAD", "commondir", "gitdir"))
+    if owner := other_owner(worktree):
+        return Finding("worktrees", "note", f"{where} belongs to {owner}", "work on that task there")
+    if not worktree.path.is_dir():
+        what = f"{where} is gone from {worktree.path}; only what was committed or staged can come back"
+    elif not registered or worktree.head() is None or link != f"gitdir: {worktree.gitdir}":
+        what = f"git has lost track of {where}"
+    elif _has_bad_index(worktree):
+        what = f"git's index in {where} is damaged or missing"
+    else:
+        return None
+    return fixable("worktrees", what, partial(_mend, worktree))
+
+
+def _has_bad_index(worktree: Worktree) -> bool:
+    file = worktree.gitdir / "index"
+    data = file.read_bytes() if file.is_file() else b""
+    # git leaves the checksum to its fsck, and with index.skipHash writes zeros there.
+    if data[-20:] not in (hashlib.sha1(data[:-20]).digest(), bytes(20)):
+        return True
+    return b"index" in Git(worktree.gitdir).call("ls-files", "--", "-").stderr
+
+
+def _mend(worktree: Worktree) -> None:
+    ledger, store = TaskLedger(worktree.project, worktree.name), worktree.store
+    with ledger.hold("doctor"):
+        if (worktree.gitdir / "index").exists():
+            if _has_bad_index(worktree):
+                (worktree.gitdir / "index").replace(ledger.folder / "damaged-index")
+            elif head := worktree.head():
+                # Making it again resets the index, which may be the last copy of what was staged.
+                staged = Git(worktree.gitdir).call("write-tree").stdout.decode().strip()
+                if staged and staged != store.tree(head):
+                    worktree.rescue(store.scratch_commit(staged, head, message="Staged files"))
+                    worktree.project.say(f"what was staged in it is also saved in {tasks.RESCUE}{worktree.name}")
+        worktree.ensure(ledger.load().commit)

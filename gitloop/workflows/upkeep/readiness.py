@@ -1,0 +1,97 @@
+"""Whether a branch can be released: records whole, history proven, checks green, nothing half done."""
+
+from collections.abc import Iterator
+
+from gitloop.model.errors import Refused, Untrusted
+from gitloop.model.task import FINISHED
+from gitloop.model.text import counted, listing
+from gitloop.repo import branches, features, many, tasks
+from gitloop.repo.index import summary
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import checks, status
+from gitloop.workflows.confinement import Terms
+from gitloop.workflows.fsck import fsck
+from gitloop.workflows.prove import prove
+from gitloop.workflows.upkeep.finding import Finding
+
+# No task can have this name.
+_NAME = "_readiness"
+
+
+def readiness(project: Project, branch: str, tip: str, *, network: bool, run_checks: bool) -> list[Finding]:
+    found = []
+    for area, findings in (
+        ("records", _records(project)),
+        ("history", _history(project, branch, tip)),
+        ("checks", _checks(project, tip, network, run_checks)),
+        ("work", _work(project, branch, tip)),
+    ):
+        try:
+            found += list(findings)
+        except (Refused, Untrusted) as error:
+            found.append(Finding(area, "problem", error.message, error.hint))
+    return found
+
+
+def _records(project: Project) -> Iterator[Finding]:
+    count, problems = fsck(project, repair=False)
+    for problem in problems:
+        yield Finding("records", "problem", f"{problem.where}: {problem.what}", problem.hint)
+    if not problems:
+        yield Finding("records", "ok", f"the policy and {counted(count, 'task')} are whole")
+
+
+def _history(project: Project, branch: str, tip: str) -> Iterator[Finding]:
+    report = prove(project, tip, None, None, None)
+    if report.refusal:
+        raise Refused(report.refusal.message.replace(tip, branch), report.refusal.hint.replace(tip, branch))
+    yield Finding("history", "ok", f"{counted(len(report.commits), 'commit')} since init, all covered")
+    for task, override in {line.task: line.override for line in report.commits if line.override}.items():
+        yield Finding("history", "note", f"{task} has an override: {override}")
+
+
+def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Finding]:
+    """Every check of the policy, whatever its `when`, and whatever an override once waived."""
+    policy = project.policy
+    wanted = {name: checks.Check(check.run) for name, check in policy.checks.items()}
+    if not wanted:
+        raise Refused("policy has no check, so nothing shows that it works", "git loop init --check 'COMMAND'")
+    terms = Terms(project, _NAME, network, not project.unsandboxed, policy.limits.check_timeout)
+    if run:
+        for name, ran in checks.run_all(terms, tip, wanted).items():
+            if ran.outcome == "passed":
+                yield Finding("checks", "ok", f"{name} passed on {tip[:7]}" + " (flaky)" * ran.flaky)
+            else:
+                last = "".join(f": {line}" for line in ran.log.strip().splitlines()[-1:])
+                what = f"{name} failed on {tip[:7]} ({ran.outcome}){last[:300]}"
+                yield Finding("checks", "problem", what, f'git loop start fix-{name[:60]} "Make {name} pass" --run')
+    elif untried := [name for name, check in wanted.items() if not checks.known_to_pass(terms, tip, check)]:
+        raise Refused(f"no pass of {listing(untried)} on {tip[:7]} is remembered", "run it without --dry-run")
+    else:
+        yield Finding("checks", "ok", f"{listing(wanted)} passed on {tip[:7]}")
+
+
+def _work(project: Project, branch: str, tip: str) -> Iterator[Finding]:
+    found = [Finding("work", "problem", what, hint) for what, hint in _half_done(project, branch, tip)]
+    yield from found or [Finding("work", "ok", f"nothing is on its way to {branch}")]
+
+
+def _half_done(project: Project, branch: str, tip: str) -> Iterator[tuple[str, str]]:
+    # From the records, since no verdict may rest on the index.
+    for each in many.each(lambda name: summary(TaskLedger(project, name)), sorted(tasks.tips(project))):
+        if each["target"] == branch and each["state"] not in FINISHED:
+            view = status.view(project, each["name"])
+            yield f"task {view['name']} is {view['state']}", view["next_command"]
+    for name in features.names(project):
+        feature = features.FeatureLedger(project, name).load()
+        if feature.target == branch and not feature.closed:
+            yield f"feature {name} is not closed", f"git loop feature review {name}"
+    if git := branches.holder(project, branch):
+        edits = git.items("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        if edits or branches.merge_heads(git):
+            what = listing(line[3:] for line in edits) or "a merge"
+            yield f"{git.checkout} has uncommitted work: {what}", branches.command(git, "status")
+    for ref, theirs in project.store.refs("refs/remotes/").items():
+        if ref.split("/", 3)[-1] == branch and not project.store.contains(tip, theirs):
+            yield f"{ref.removeprefix('refs/remotes/')} has commits that {branch} lacks", "git pull --rebase"
