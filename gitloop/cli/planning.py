@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gitloop.cli import render
-from gitloop.cli.base import Reply, confirm
+from gitloop.cli.base import Reply
 from gitloop.cli.output import Line, complain, write
 from gitloop.model.errors import LoopError
 from gitloop.model.progress import SETTLED
@@ -15,6 +15,7 @@ from gitloop.model.text import counted
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, plans, steps
+from gitloop.workflows.decide import origin
 from gitloop.workflows.preflight import Leave
 
 View = dict[str, Any]
@@ -94,7 +95,8 @@ def about(project: Project, name: str, *extra: Line, must_pass: bool = False) ->
 
 
 def can_guide() -> bool:
-    return confirm() is not None and os.isatty(1) and not click.get_current_context().meta["json"]
+    # An agent's shell may have a terminal too, and must not sign by answering a prompt.
+    return origin() == "terminal" and os.isatty(1) and not click.get_current_context().meta["json"]
 
 
 def guide(project: Project, name: str, leave: Leave) -> None:

@@ -37,6 +37,7 @@ def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
     if advice := pack["advice"]:
         yield f"{advice['agent']} advises {advice['decision']}", advice["reason"].splitlines() or ["no findings"]
     yield "Files", [*pack["files"], pack["size"]] if pack["files"] else []
+    yield "The worker was told", "\n".join(pack["told"]).splitlines()
     yield "The last audit asked", pack["asked_for"].splitlines()
     if pack["since_last_audit"] is not None:
         yield f"Since the last audit, of {pack['last_audited'][:7]}", pack["since_last_audit"] or ["no change"]

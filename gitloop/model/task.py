@@ -104,6 +104,18 @@ class Task:
         return not asked and not (self.course and self.course.kind == "stages") and any(judged)
 
     @property
+    def said(self) -> list[str]:
+        """What people told the worker in earlier rounds, oldest first. It still holds."""
+        said = []
+        for entry, _, _ in self.steps:
+            match entry.event:
+                case r.Feedback(text=text) | r.Decided(decision="REWORK", reason=text) if (
+                    entry.oid not in self.feedback
+                ):
+                    said.append(text)
+        return said
+
+    @property
     def waived(self) -> set[str]:
         return {name for acceptance in self.acceptances for name in acceptance.decided.waives}
 
@@ -370,6 +382,8 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
         return f"its checkpoint is now {checked.commit[:7]}"
     if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
         return checked.reason
+    if decided.agent and checked.verdict != "verified":
+        return "an agent may accept only verified work"
     if checked.test_changes and not decided.allow_test_changes:
         return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
     return None

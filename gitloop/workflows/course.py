@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gitloop.model import command_policy
-from gitloop.model.command_policy import Ruling
 from gitloop.model.course import Mark
 from gitloop.model.errors import Refused
 from gitloop.model.records import Trial
@@ -19,20 +18,8 @@ from gitloop.workflows import checks
 from gitloop.workflows.confinement import Terms
 
 
-def objections(project: Project, lines: Iterable[str]) -> dict[str, Ruling]:
-    """The lines that the command policy does not plainly allow. The owner's own checks are approved already."""
-    policy = project.policy
-    signed = {check.run for check in policy.checks.values()}
-    rulings = {
-        line: command_policy.judge(line, allow=policy.allow_commands, deny=policy.deny_commands)
-        for line in lines
-        if line not in signed
-    }
-    return {line: ruling for line, ruling in rulings.items() if ruling.kind != "allowed"}
-
-
 def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> dict[str, str]:
-    found = objections(project, lines).items()
+    found = command_policy.objections(project.policy, lines).items()
     return {line: ruling.why for line, ruling in found if ruling.kind == "denied" and line not in unlocked}
 
 
@@ -51,7 +38,7 @@ def approve_command(project: Project, task: Task) -> str:
 
 
 def flagged(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> list[dict[str, Any]]:
-    found = objections(project, lines).items()
+    found = command_policy.objections(project.policy, lines).items()
     return [
         {"command": line, "ruling": "unlocked" if line in unlocked else kind, "why": why} for line, (kind, why) in found
     ]

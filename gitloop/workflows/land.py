@@ -165,6 +165,15 @@ def _admit(ledger: TaskLedger, destination: Destination, outcome: Outcome) -> li
         return []
     ledger.evidence.require(task.checked.evidence)
     require_no_newer_edits(project, task)
+    for earlier in tasks.predecessors(project, task):
+        if (
+            earlier.state == "cancelled"
+            and earlier.commit != earlier.base
+            and project.store.contains(task.base, earlier.commit)
+        ):
+            reason = f"it was built on {earlier.name}, which is cancelled\nThat change is gone; do without it."
+            _send_back(Member(ledger, task), tip, reason, outcome)
+            return []
     return [Member(ledger, task)]
 
 

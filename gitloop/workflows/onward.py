@@ -10,7 +10,7 @@ from gitloop.repo.tasks import Broken, TaskLedger
 def command(project: Project, summary: Summary, state: str) -> str:
     """`state` is the task's as this clone sees it."""
     plain: str = summary["next"][state][0]
-    if not plain.startswith(("git loop run", "git loop extend")):
+    if not plain.startswith(("git loop run", "git loop extend", "git loop plan")):
         return plain
     ledger = TaskLedger(project, summary["name"])
     try:

@@ -39,6 +39,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
         "brief": task.started.brief,
+        "told": [text for text in task.said if text != _last_objection(task)],
         "skills": [use.model_dump() for use in task.started.skills],
         "changed_tests": old_tests,
         "claims": report.model_dump(exclude={"proposals"}) if report else None,

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from gitloop.model import stage_file
+from gitloop.model import command_policy, stage_file
 from gitloop.model.errors import Refused
 from gitloop.model.stage_records import StagesSet
 from gitloop.model.stages import Stages
@@ -25,7 +25,9 @@ def read(project: Project, text: str, name: str) -> Graph:
     lines = _commands(event)
     for line in lines:
         start.require_no_secret(project, line, f"command in {name}")
-    return Graph(event.model_copy(update={"needs_approval": bool(course.objections(project, lines))}), text)
+    return Graph(
+        event.model_copy(update={"needs_approval": bool(command_policy.objections(project.policy, lines))}), text
+    )
 
 
 def _commands(event: StagesSet) -> list[str]:

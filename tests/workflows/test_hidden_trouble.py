@@ -22,3 +22,20 @@ def test_a_secret_in_a_message_or_a_file_name_goes_nowhere(repo):
 def test_an_agent_that_the_user_defined_is_never_the_default(repo):
     repo.git("config", "loop.agent.critic.command", "echo Decision: REWORK")
     assert "no coding agent" in repo.loop("start", "fix", "A goal", "--run", status=2).stderr
+
+
+def test_work_built_on_a_cancelled_task_goes_back_before_it_lands(repo):
+    repo.task("first", "echo fixed > src/app.txt; echo 1 > first.txt")
+    repo.task("second", "echo 2 > second.txt", "--after", "first")
+    repo.loop("cancel", "first")
+    assert "first" in repo.loop("accept", "second", "--land", status=1).stderr
+    assert repo.rev() == repo.rev("origin/main") and not (repo.worktree("second").path / "first.txt").exists()
+
+
+def test_delivered_feedback_stays_in_the_prompt_and_reaches_the_auditor(repo):
+    repo.task("fix", "echo fixed > src/app.txt; cat > prompt.txt")
+    for text in ("Never touch the database", "And be brief"):
+        repo.loop("feedback", "fix", text)
+        repo.loop("run", "fix")
+    assert "Never touch the database" in (repo.worktree("fix").path / "prompt.txt").read_text()
+    assert repo.json("audit", "fix")["told"] == ["Never touch the database", "And be brief"]

@@ -139,6 +139,10 @@ def run_(name: str, allow_external: bool, no_sandbox: bool, **o: Any) -> Reply:
         shown, planned, collected, errors = run(
             project, name, leave=leave, changes=options.given(**o), stopping=interrupt.is_set, **how
         )
+    if planned and not how["dry_run"]:
+        from gitloop.workflows import alerts
+
+        alerts.about_feature(project, name)
     said = f"Would run: {' '.join(planned)}" if how["dry_run"] else f"Collected {len(collected)} of {len(planned)}."
     short = not how["dry_run"] and (collected != planned or (bool(shown["blockers"]) and not how["only"]))
     data = shown | {"planned": planned, "collected": collected}
