@@ -30,6 +30,10 @@ guarded() {
     return 1
 }
 
+uses_lfs() {
+    command -v git-lfs >/dev/null && { [ -d "$common/lfs/objects" ] || git config lfs.storage >/dev/null; }
+}
+
 theirs=$here.before-loop/$hook
 if [ -n "$redirected" ] && [ ! -x "$theirs" ]; then
     folder=$common/hooks
@@ -65,7 +69,7 @@ pre-push | pre-receive)
     replay | judge "$@" || exit
     if [ -x "$theirs" ]; then
         replay | "$theirs" "$@"
-    elif [ "$hook" = pre-push ] && [ -d "$common/lfs/objects" ] && command -v git-lfs >/dev/null; then
+    elif [ "$hook" = pre-push ] && uses_lfs; then
         # Git LFS does not install its hook over ours, and without it a push leaves the large files behind.
         replay | git lfs pre-push "$@"
     fi

@@ -1,17 +1,21 @@
 """Moving a user's branch, and the checkout that holds it, without harming uncommitted work."""
 
 import os
+import re
 import shlex
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path, PurePosixPath
 
 from gitloop.model.errors import Refused
 from gitloop.model.text import listing
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project
+from gitloop.repo.store import GITLINK
 
 # The folders that git keeps while a rebase is unfinished.
 REBASES = ("rebase-merge", "rebase-apply")
+# With any other setting git would run `git status` inside a submodule, under config that a worker may have written.
+STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 
 
 def read_line(path: Path) -> str:
@@ -29,17 +33,48 @@ def merge_heads(git: Git) -> list[str]:
     return read_line(git.gitdir / "MERGE_HEAD").split()
 
 
+def link_of(checkout: Path) -> Path | None:
+    """The gitdir that a checkout's .git file names."""
+    link = checkout / ".git"
+    if link.is_symlink() or not link.is_file() or link.stat().st_size > 8192:
+        return None
+    text = os.fsdecode(link.read_bytes()).rstrip("\r\n")
+    named = text.startswith("gitdir: ") and "\0" not in text
+    return Path(os.path.realpath(checkout / text.removeprefix("gitdir: "))) if named else None
+
+
+def linked(project: Project) -> Iterator[Git]:
+    """The worktrees that the repository lists. A copy of a repository lists the original's."""
+    for link in sorted(project.store.path.glob("worktrees/*/gitdir")):
+        yield Git(link.parent, Path(os.path.normpath(link.parent / read_line(link))).parent)
+
+
+def is_attached(git: Git) -> bool:
+    return git.checkout is not None and link_of(git.checkout) == git.gitdir.resolve()
+
+
 def holder(project: Project, branch: str) -> Git | None:
     """The checkout that is on `branch`."""
-    links = project.store.path.glob("worktrees/*/gitdir")
-    linked = (Git(link.parent, (link.parent / read_line(link)).parent) for link in links)
-    for git in (project.git, *linked):
-        if git.checkout and git.checkout.is_dir():
-            if checked_out(git.gitdir) == branch:
-                return git
-            if f"refs/heads/{branch}" in (read_line(git.gitdir / kind / "head-name") for kind in REBASES):
-                raise Refused(f"{branch} is being rebased in {git.checkout}", command(git, "rebase --continue"))
+    for git in (project.git, *linked(project)):
+        on_it = checked_out(git.gitdir) == branch
+        rebasing = f"refs/heads/{branch}" in (read_line(git.gitdir / kind / "head-name") for kind in REBASES)
+        if not ((on_it or rebasing) and git.checkout and git.checkout.is_dir()):
+            continue
+        if git is not project.git and (owner := link_of(git.checkout)) and not is_attached(git):
+            if owner.is_dir():
+                continue
+            message = f"{branch} is checked out in {git.checkout}, which has lost its link to the repository"
+            raise Refused(message, "git worktree repair")
+        if not on_it:
+            raise Refused(f"{branch} is being rebased in {git.checkout}", command(git, "rebase --continue"))
+        return git
     return None
+
+
+def pathspecs(paths: list[str], *, from_top: bool = False) -> str:
+    """For a hint: these very files, whatever their names. With `from_top`, it works from any folder."""
+    plain, literal = (":/", ":(top,literal)") if from_top else ("", ":(literal)")
+    return shlex.join((literal if re.search(r"^[:!^]|[*?[\\]", path) else plain) + path for path in paths)
 
 
 def command(git: Git, words: str) -> str:
@@ -57,7 +92,7 @@ def require_movable(project: Project, branch: str, old: str, new: str) -> Git | 
     changes = store.changes(store.tree(old), store.tree(new))
     added = [path for path, change in changes.items() if change.old is None]
     if paths := _untracked_at(git, git.checkout, added) or _edits_in_the_way(git, old, new, changes):
-        stash = command(git, f"stash push --all -- {shlex.join(paths)}")
+        stash = command(git, f"stash push --all -- {pathspecs(paths)}")
         raise Refused(
             f"landing on {branch} would overwrite uncommitted work in {git.checkout}: {listing(paths)}",
             f"put it aside, land again, and take it back with `git stash pop`: {stash}",
@@ -77,7 +112,7 @@ def _edits_in_the_way(git: Git, old: str, new: str, changed: Container[str]) -> 
     trial = ("read-tree", "--dry-run", "-m", "-u", old, new)
     if git.call(*trial).returncode == 0:
         return []
-    dirty = [line[3:] for line in git.items("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")]
+    dirty = [line[3:] for line in git.items(*STATUS)]
     if git.call(*trial).returncode == 0:
         return []  # The index was only stale, and `status` refreshed it.
     if not dirty:
@@ -97,6 +132,10 @@ def move(project: Project, branch: str, old: str, new: str) -> bool:
     (git or project.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
     if git and (git.gitdir / "MERGE_HEAD").exists():
         git.run("merge", "--quit")
+    if git and project.store.has_name(new, ".gitmodules"):
+        changes = project.store.changes(project.store.tree(old), project.store.tree(new))
+        if moved := [path for path, change in changes.items() if change.new and change.new.mode == GITLINK]:
+            project.say(f"to bring {listing(moved)} along: {command(git, 'submodule update --init --recursive')}")
     return True
 
 

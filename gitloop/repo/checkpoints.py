@@ -5,8 +5,9 @@ from typing import NamedTuple
 from gitloop.model.errors import Refused
 from gitloop.model.notes import CHECKPOINT
 from gitloop.model.task import Task
-from gitloop.model.text import one_line, printable
-from gitloop.repo import branches, screening, signed
+from gitloop.model.text import listing, one_line, printable
+from gitloop.repo import branches, screening, signed, submodules
+from gitloop.repo.diffs import one_row
 from gitloop.repo.git import nul_separated
 from gitloop.repo.project import Project
 from gitloop.repo.worktrees import Edit, Worktree
@@ -22,7 +23,7 @@ class Checkpoint(NamedTuple):
 
 
 def show_status(edits: list[Edit]) -> str:
-    return "".join(f"{edit.code} {printable(edit.path)}\n" for edit in edits) or "clean\n"
+    return "".join(f"{edit.code} {one_row(edit.path)}\n" for edit in edits) or "clean\n"
 
 
 def commit(project: Project, task: Task, tree: str, parents: list[str], subject: str, by_agent: bool) -> str:
@@ -40,6 +41,8 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     base = _base(project, task, [head, *branches.merge_heads(worktree.git)])
     base_tree = store.tree(base)
 
+    if by_agent:
+        _evict_planted(worktree, task.base, head)
     edits = worktree.status()
     withheld = _unfit_to_stage(worktree, edits, base_tree)
     worktree.stage([edit for edit in edits if edit.path not in withheld])
@@ -59,14 +62,25 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
         paths = nul_separated(taken_back)
         worktree.git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths, finish=True)
     reasons = tuple(printable(f"{path} {reason}, so it was left out: remove it") for path, reason in withheld.items())
+    if inside := worktree.submodule_edits():
+        reasons += (printable(f"a checkpoint cannot hold edits in a submodule: undo or commit {listing(inside)}"),)
     return Checkpoint(base, checkpoint, reasons, show_status(edits))
+
+
+def _evict_planted(worktree: Worktree, *commits: str) -> None:
+    """An earlier round may have taken a submodule out of .gitmodules, so the base's count too."""
+    for commit in dict.fromkeys(commits):
+        for module in submodules.each(worktree.project, worktree.git, commit):
+            if module.in_place and submodules.is_foreign(worktree.git, module.folder):
+                worktree.evict(module.folder)
+                worktree.link()
 
 
 def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> dict[str, str]:
     """Files are screened before they are staged, so that a secret does not even become an object."""
     project, unfit = worktree.project, {}
     for code, path in edits:
-        if path.endswith("/"):
+        if path.endswith("/") or (code[1] in "MT" and submodules.is_foreign(worktree.git, worktree.path / path)):
             unfit[path] = "is a repository of its own"
         elif code[1] not in " D":
             content = screening.read_untrusted(worktree.path / path)

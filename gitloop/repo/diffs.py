@@ -6,9 +6,14 @@ from gitloop.repo.project import Project
 from gitloop.repo.store import Change
 
 
+def one_row(path: str) -> str:
+    """A file's name may hold a line break, and must not pass for two rows of a list."""
+    return printable(path.replace("\r", "\\r").replace("\n", "\\n"))
+
+
 def changed_files(changes: dict[str, Change]) -> str:
     letters = ("A" if old is None else "D" if new is None else "M" for old, new in changes.values())
-    return "".join(f"{letter} {printable(path)}\n" for letter, path in zip(letters, changes, strict=True))
+    return "".join(f"{letter} {one_row(path)}\n" for letter, path in zip(letters, changes, strict=True))
 
 
 def diff(project: Project, base: str, commit: str, form: str = "--patch") -> str:

@@ -6,23 +6,37 @@ worker leaves in its folder can redirect us.
 """
 
 import os
+import re
 import time
 from collections.abc import Container, Mapping
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
-from gitloop.model.errors import Refused
+from gitloop.model.errors import BadInput, Refused
 from gitloop.process.programs import call
 
-# No hook or monitor runs, objects are what they say they are, and what is written survives a power cut.
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.fsync=committed", "core.fsyncMethod=batch")
+# `merge-tree --write-tree` came with it.
+OLDEST = (2, 38)
+# No hook or monitor runs, no submodule is entered, and what is written survives a power cut.
+_SETTINGS = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
+    *("core.fsync=committed", "core.fsyncMethod=batch"),
+)
 _OURS = ("--no-replace-objects", "--literal-pathspecs", *(word for each in _SETTINGS for word in ("-c", each)))
+# For a checkout that must hold every file, and in which no change may go unseen.
+THOROUGH = tuple(
+    f"core.{each}"
+    for each in ("sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "trustctime=true", "checkStat=default")
+)
 
 
 class Git(NamedTuple):
     gitdir: Path
     checkout: Path | None = None
+    # Config, as NAME=VALUE, and variables for every call.
+    settings: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
 
     def call(
         self,
@@ -34,7 +48,9 @@ class Git(NamedTuple):
     ) -> CompletedProcess[bytes]:
         """`as_user` runs it with the user's settings and hooks. With `finish`, it outlives a signal to us."""
         place = [f"--git-dir={self.gitdir}", *([f"--work-tree={self.checkout}"] if self.checkout else [])]
-        argv = ["git", *place, *(() if as_user else _OURS), *args]
+        settings = (word for each in self.settings for word in ("-c", each))
+        argv = ["git", *place, *(() if as_user else _OURS), *settings, *args]
+        env = {**self.env, **(env or {})}
         deadline = time.monotonic() + 3
         while True:
             done = call(argv, cwd=self.checkout or self.gitdir, env=env, stdin=stdin, finish=finish)
@@ -62,6 +78,21 @@ class Git(NamedTuple):
     def items(self, *args: str) -> list[str]:
         """The output of a command that was given -z."""
         return self.run(*args).split("\0")[:-1]
+
+
+def require_recent() -> None:
+    said = call(["git", "version"]).stdout.decode(errors="replace")
+    found = re.search(r"(\d+)\.(\d+)\S*", said)
+    if found and (int(found[1]), int(found[2])) < OLDEST:
+        needed = ".".join(map(str, OLDEST))
+        raise BadInput(
+            f"git {found[0]} is too old: git loop needs {needed} or later", "upgrade git, then: git loop init"
+        )
+
+
+def quoted(value: str) -> str:
+    """As git reads a value in a config file, or a path in a list."""
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
 def nul_separated(items: list[str]) -> bytes:

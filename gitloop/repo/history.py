@@ -101,6 +101,8 @@ class History:
             return False
         if base.oid in (ours.oid, theirs.oid) or ours.oid == theirs.oid:
             return result.oid == (theirs.oid if ours.oid == base.oid else ours.oid)
+        for item in (base, ours, theirs):
+            self.store.fetch(item.oid)
         sides = [pygit2.IndexEntry("file", pygit2.Oid(hex=item.oid), FileMode.BLOB) for item in (base, ours, theirs)]
         try:
             merged = self.store.repository.merge_file_from_index(sides[0], sides[1], sides[2])

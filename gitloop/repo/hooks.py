@@ -6,11 +6,13 @@ core.hooksPath at a folder of our own, whose shims hand on to it.
 """
 
 import os
+import re
 import shlex
 from pathlib import Path
 
 from gitloop.process.places import shipped
 from gitloop.repo import notes
+from gitloop.repo.git import quoted
 from gitloop.repo.project import Project, replace
 
 GATES = ("pre-commit", "pre-merge-commit", "pre-push")
@@ -22,6 +24,7 @@ _MARK = b"# git-loop gate."
 # One line in .git/config brings in all our settings. It stands last, so that `npm install` rerunning husky's
 # `git config core.hooksPath` changes what we hand on to, and does not displace us.
 _INCLUDE = "loop/gitconfig"
+_AT_HOME = "hooks/gitconfig"
 
 
 def _is_ours(path: Path) -> bool:
@@ -101,7 +104,9 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
     for name in names:
         text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(str(tool)))
         replace(_make_way(folder / name), os.fsencode(text), 0o777)
-    _configure(project, folder if redirected else None)
+    _write_settings(project, redirected)
+    project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
+    project.configure("--add", "include.path", _INCLUDE)
     if project.initialised:  # A new server is not, until its first push.
         refresh(project)
 
@@ -119,21 +124,23 @@ def _make_way(hook: Path) -> Path:
     return hook
 
 
-def _configure(project: Project, hooks_path: Path | None) -> None:
-    settings = {
-        "notes": ("displayRef", notes.ALIAS),
-        'gpg "ssh"': ("allowedSignersFile", project.local / "allowed_signers"),
-    }
-    if hooks_path:
-        settings["core"] = ("hooksPath", hooks_path)
-    text = "".join(f"[{section}]\n\t{key} = {_quoted(str(value))}\n" for section, (key, value) in settings.items())
+def _write_settings(project: Project, redirected: bool) -> None:
+    text = f"[notes]\n\tdisplayRef = {quoted(notes.ALIAS)}\n"
+    text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted(str(project.local / "allowed_signers"))}\n'
+    if redirected:
+        # Only the full path works from every worktree. Once the repository is moved or copied it would lead nowhere,
+        # and git would run no hook at all, so elsewhere the relative one holds.
+        project.remember(_AT_HOME, f"[core]\n\thooksPath = {quoted(str(project.local / 'hooks'))}")
+        home = re.sub(r"[][*?\\]", r"\\\g<0>", str(project.store.path)).replace("\n", "?")
+        text += "[core]\n\thooksPath = .git/loop/hooks\n"
+        text += "".join(f"[includeIf {quoted(f'gitdir:{home}{end}')}]\n\tpath = {_AT_HOME}\n" for end in ("", "/"))
     replace(project.store.path / _INCLUDE, os.fsencode(text))
-    project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
-    project.configure("--add", "include.path", _INCLUDE)
+    project.__dict__.pop("config", None)
 
 
-def _quoted(value: str) -> str:
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+def follow_move(project: Project) -> None:
+    if installed(project):
+        _write_settings(project, "\thooksPath = " in (project.recall("gitconfig") or ""))
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -177,6 +184,7 @@ def uninstall(project: Project) -> None:
     _restore(project.store.path / "hooks")
     _restore(project.local / "hooks")
     project.remember("gitconfig", None)
+    project.remember(_AT_HOME, None)
 
 
 def installed(project: Project) -> bool:

@@ -1,18 +1,21 @@
 """An opened repository: its objects, its policy, and this clone's own settings and folders."""
 
 import hashlib
+import json
 import os
+import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pygit2
-from pygit2.enums import RepositoryOpenFlag
+from pygit2.enums import Option, RepositoryOpenFlag
 
 from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.policy import Key, Policy, Role
 from gitloop.process import places
+from gitloop.process.programs import call
 from gitloop.repo import policies
 from gitloop.repo.git import Git
 from gitloop.repo.policies import Trust
@@ -21,6 +24,18 @@ from gitloop.repo.store import Store
 if TYPE_CHECKING:
     from gitloop.process.redact import Redactor
     from gitloop.trust.keys import Signer
+
+# What the gitdir of a task's worktree is called, before the task's name.
+PREFIX = "loop-"
+
+
+class Place(NamedTuple):
+    """Where the repository was when we last saw it."""
+
+    gitdir: str
+    identity: str
+    # The name of its folder outside.
+    folder: str
 
 
 class Project:
@@ -31,14 +46,27 @@ class Project:
         # The checkout that the command was run in, which may be a linked worktree.
         self.here = Git(gitdir, Path(opened.workdir) if opened.workdir else None)
         if (gitdir / "commondir").exists():
-            opened = pygit2.Repository(str(gitdir / (gitdir / "commondir").read_text().strip()))
+            opened = _open(gitdir / os.fsdecode((gitdir / "commondir").read_bytes()).strip(), start or ".")
         self.store = Store(opened)
-        self.git = Git(self.store.path, Path(opened.workdir) if opened.workdir else None)
+        # For a gitdir that is kept apart from its checkout, libgit2 guesses the folder above.
+        known = opened.workdir and (gitdir == self.store.path or os.path.lexists(f"{opened.workdir}.git"))
+        self.git = Git(self.store.path, Path(opened.workdir) if known else None)
         self.local = self.store.path / "loop"
         self.say = say
         # Set by --no-sandbox, for this command.
         self.unsandboxed = False
         self._trust: Trust | None = None
+        if (place := self.place) and place.gitdir != str(self.store.path):
+            from gitloop.repo import relocation
+
+            relocation.settle(self)
+
+    @property
+    def place(self) -> Place | None:
+        try:
+            return Place(*json.loads(self.recall("place") or ""))
+        except (ValueError, TypeError):
+            return None
 
     @property
     def initialised(self) -> bool:
@@ -63,7 +91,7 @@ class Project:
 
     def recall(self, name: str) -> str | None:
         try:
-            return (self.local / name).read_text(errors="surrogateescape").strip() or None
+            return os.fsdecode((self.local / name).read_bytes()).strip() or None
         except FileNotFoundError:
             return None
 
@@ -150,8 +178,15 @@ class Project:
 
     @cached_property
     def user_checkout(self) -> Git:
-        """Where the user's untracked files are. A bare repository has only the worktree that we were run in."""
-        return self.git if self.git.checkout else self.here
+        """Where the user's untracked files are. In a bare repository it is one of their worktrees, never a task's."""
+        if self.git.checkout:
+            return self.git
+        if self.here.checkout and not self.here.gitdir.name.startswith(PREFIX):
+            return self.here
+        from gitloop.repo import branches
+
+        own = (git for git in branches.linked(self) if not git.gitdir.name.startswith(PREFIX))
+        return next((git for git in own if branches.is_attached(git)), self.git)
 
     @cached_property
     def included(self) -> dict[str, Path]:
@@ -175,8 +210,13 @@ class Project:
     @cached_property
     def outside(self) -> Path:
         """This clone's folder for worktrees, check rooms and caches."""
-        name = (self.git.checkout or self.store.path).name.lstrip(".")
-        return places.checkouts_folder() / f"{name}-{hashlib.sha256(bytes(self.store.path)).hexdigest()[:8]}"
+        if place := self.place:
+            return places.checkouts_folder() / place.folder
+        return places.checkouts_folder() / f"{self.name}-{hashlib.sha256(bytes(self.store.path)).hexdigest()[:8]}"
+
+    @property
+    def name(self) -> str:
+        return (self.git.checkout or self.store.path).name.lstrip(".")
 
     def branch_tip(self, branch: str) -> str:
         tip = self.store.ref(f"refs/heads/{branch}")
@@ -197,12 +237,21 @@ def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _open(start: str | Path | None) -> pygit2.Repository:
+def _open(start: str | Path | None, asked_in: str | Path | None = None) -> pygit2.Repository:
+    # Older partial clones are marked with an extension, and the store sees to their missing objects.
+    pygit2.option(Option.SET_EXTENSIONS, ["partialclone"], 1)
     flags = RepositoryOpenFlag.DEFAULT if start else RepositoryOpenFlag.FROM_ENV
     try:
         return pygit2.Repository(str(start or os.environ.get("GIT_DIR", ".")), flags)
     except pygit2.GitError as error:
         why = str(error).lower()
+        if "not owned" in why and pygit2.option(Option.GET_OWNER_VALIDATION):
+            _require_safe(asked_in or start)
+            pygit2.option(Option.SET_OWNER_VALIDATION, False)
+            try:
+                return _open(start)
+            finally:
+                pygit2.option(Option.SET_OWNER_VALIDATION, True)
         if "refstorage" in why:
             raise BadInput(
                 "repositories that use reftable are not supported", "git refs migrate --ref-format=files"
@@ -213,3 +262,14 @@ def _open(start: str | Path | None) -> pygit2.Repository:
         if "not found" in why:
             raise BadInput("this is not a git repository", "cd into one, or make one: git init") from error
         raise BadInput(f"cannot open this repository: {error}", "git status") from error
+
+
+def _require_safe(start: str | Path | None) -> None:
+    """libgit2 knows only some forms of safe.directory, so git decides whether another user's repository is trusted."""
+    named = {} if start or "GIT_DIR" not in os.environ else {"GIT_DIR": os.environ["GIT_DIR"]}
+    done = call(["git", "rev-parse", "--git-dir"], cwd=Path(start or "."), env=named)
+    if done.returncode:
+        advice = os.fsdecode(done.stderr).partition("git config --global")
+        fallback = f"git config --global --add safe.directory {shlex.quote(os.path.abspath(start or '.'))}"
+        hint = "".join(advice[1:]).strip() or fallback
+        raise BadInput("this repository belongs to another user", f"if you trust them: {hint}")

@@ -11,6 +11,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from posixpath import basename
 
@@ -18,16 +19,15 @@ from gitloop.model.errors import Refused
 from gitloop.process import locks
 from gitloop.process.jobs import Confinement
 from gitloop.process.sandbox import credentials
-from gitloop.repo.git import Git
+from gitloop.repo import filters, submodules
+from gitloop.repo.git import THOROUGH, Git, quoted
 from gitloop.repo.project import Project, replace
+from gitloop.repo.store import GITLINK
 from gitloop.repo.worktrees import copy_into, delete
 
 MOST = 8
 # Up to this many rooms are made before one with another setup is given up.
 SPARE = 3
-
-_THOROUGH = ("sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "trustctime=true", "checkStat=default")
-_THOROUGH_OPTIONS = tuple(word for each in _THOROUGH for word in ("-c", f"core.{each}"))
 
 _BUILD_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
 
@@ -40,9 +40,12 @@ class Room:
         self.path = project.outside / "rooms" / str(number)
         # A linked worktree that git does not list, since the user has no business in it.
         self.gitdir = project.local / "rooms" / str(number)
-        self.git = Git(self.gitdir, self.path)
         self.lock = self.gitdir.with_suffix(".lock")
         self.job_lock = self.gitdir.with_suffix(".job")
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.gitdir, self.path, (*THOROUGH, *filters.settings(self.project)))
 
     @property
     def setup_key(self) -> str | None:
@@ -66,6 +69,8 @@ class Room:
         changed = store.changes(store.tree(held), store.tree(commit))
         if any(basename(path) == ".gitattributes" for path in changed):
             raise ValueError("files that did not change may now be checked out differently")
+        if ".gitmodules" in changed or any(side and side.mode == GITLINK for each in changed.values() for side in each):
+            raise ValueError("a submodule's files are kept as setup's are, so they must be those that setup saw")
         tracked = set(self.git.items("ls-files", "-z"))
         warm = self.setup_key == setup_key and self._sweep(tracked, json.loads(self._stamps.read_bytes()))
         if not warm:
@@ -83,7 +88,8 @@ class Room:
         holds.unlink(missing_ok=True)  # So that a checkout that is cut short is not built on.
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
         replace(self.gitdir / "HEAD", f"{commit}\n".encode())
-        self.git.run(*_THOROUGH_OPTIONS, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        self.git.run("read-tree", "--reset", "-u", commit)
+        submodules.fill_room(self.project, self.git, commit)
         tree, included = store.tree(commit), self.project.included
         copy_into(self.path, {path: file for path, file in included.items() if not store.item(tree, path)})
         replace(holds, commit.encode())
@@ -97,8 +103,12 @@ class Room:
         replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
         # A remote's URL can carry a token, and the hook may run the worker's code.
         config = credentials.cleaned((real / "config").read_text(errors="surrogateescape"), {})
-        replace(scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {_quoted(self.path)}\n"))
+        replace(
+            scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {quoted(str(self.path))}\n")
+        )
         shutil.copy2(self.gitdir / "index", scratch / "index")
+        if (real / "shallow").exists():
+            shutil.copy(real / "shallow", scratch)
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))
         # The pre-commit framework keeps its hooks' environments here, and can use them read-only.
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
@@ -160,10 +170,6 @@ def _is_bytecode_of(tracked: set[str], path: str) -> bool:
     """Python would trust it for another version of the source that has the same size and time."""
     folder, cache, name = path.rpartition("__pycache__/")
     return bool(cache) and f"{folder}{name.partition('.')[0]}.py" in tracked
-
-
-def _quoted(path: Path) -> str:
-    return json.dumps(str(path), ensure_ascii=False)
 
 
 def _stamp(entry: os.DirEntry[str]) -> int:

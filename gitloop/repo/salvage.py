@@ -4,6 +4,8 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from gitloop.model.text import listing
+from gitloop.repo.store import GITLINK
 from gitloop.repo.worktrees import Edit, Worktree
 
 LIMIT = 100 * 2**20
@@ -50,12 +52,18 @@ def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:
     """Why no commit can hold all that the worktree does."""
     if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
         return f"{nested} in it is a repository of its own"
-    if (worktree.gitdir / "modules").is_dir():
-        return "its submodules may hold commits that exist nowhere else"
+    filled = [module for module in worktree.modules() if module.filled]
+    loose = (f"{module.path}/{path}".rstrip("/") for module in filled for path in module.untracked())
+    if files := [*worktree.submodule_edits(), *(file for path in loose for file in _precious(worktree, path))]:
+        return f"its submodules hold files that are in no commit: {listing(files)}"
     # A repository that was added to the index no longer shows as untracked.
-    links = (line.partition("\t")[2] for line in worktree.git.items("ls-files", "-s", "-z") if line[:6] == "160000")
-    if nested := next((path for path in links if os.path.lexists(worktree.path / path / ".git")), None):
-        return f"{nested}/ in it is a repository of its own"
+    for prefix, git in (("", worktree.git), *((f"{module.path}/", module.git) for module in filled)):
+        links = (prefix + row.partition("\t")[2] for row in git.items("ls-files", "-s", "-z") if row[:6] == GITLINK)
+        for path in set(links) - {module.path for module in filled}:
+            if os.path.lexists(worktree.path / path / ".git"):
+                return f"{path}/ in it is a repository of its own"
+            if (worktree.path / path).is_dir() and (files := list(_precious(worktree, path))):
+                return f"its submodules hold files that are in no commit: {listing(files)}"
     places = (worktree.path / edit.path for edit in edits)
     if sum(place.lstat().st_size for place in places if os.path.lexists(place)) > LIMIT:
         return f"it holds over {LIMIT >> 20} MiB of files that are in no commit"

@@ -13,6 +13,7 @@ from pygit2.enums import ObjectType, Option, SortMode
 from gitloop.model.errors import Refused
 from gitloop.model.gate import Commit
 from gitloop.process import locks
+from gitloop.repo.git import Git
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 TREE, FILE, GITLINK = "40000", "100644", "160000"
@@ -43,10 +44,26 @@ class Store:
 
     def read(self, oid: str) -> bytes:
         """Raises KeyError if the object is missing."""
-        return self.odb.read(oid)[1]
+        try:
+            return self.odb.read(oid)[1]
+        except KeyError:
+            self.fetch(oid)
+            return self.odb.read(oid)[1]
 
     def size(self, oid: str) -> int:
-        return self.odb.read_header(oid)[1]
+        try:
+            return self.odb.read_header(oid)[1]
+        except KeyError:
+            self.fetch(oid)
+            return self.odb.read_header(oid)[1]
+
+    def fetch(self, oid: str) -> None:
+        """A partial clone gets a file or a folder when it is first read, which only git can do."""
+        if not self.has(oid) and any(self.path.glob("objects/pack/*.promisor")):
+            done = Git(self.path).call("cat-file", "-t", oid)
+            if done.returncode:
+                why = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+                raise Refused(f"this partial clone lacks {oid[:7]}, and cannot fetch it: {why}", "git fetch")
 
     def write(self, data: bytes, kind: ObjectType = ObjectType.BLOB) -> str:
         return str(self.odb.write(kind, data))
@@ -57,7 +74,13 @@ class Store:
         return Commit(str(commit.id), str(commit.tree_id), tuple(map(str, commit.parent_ids)), message)
 
     def tree(self, commit: str) -> str:
-        return str(self.repository[commit].peel(pygit2.Tree).id)
+        found = self.repository[commit]
+        return str(found.id if isinstance(found, pygit2.Tree) else found.peel(pygit2.Commit).tree_id)
+
+    def has_name(self, commit: str, name: str) -> bool:
+        """Whether its top folder has this entry, without parsing the others."""
+        self.fetch(tree := self.tree(commit))
+        return name in self.repository[tree].peel(pygit2.Tree)
 
     def peel(self, oid: str) -> str | None:
         """The commit that `oid` is or tags, if we have one."""
@@ -68,6 +91,7 @@ class Store:
 
     def scratch_commit(self, tree: str, *parents: str, message: str = "git loop") -> str:
         """An unsigned commit that only holds a tree or keeps its parents reachable."""
+        self.fetch(tree)
         nobody = pygit2.Signature("git loop", "git-loop@localhost")
         return str(self.repository.create_commit(None, nobody, nobody, message, tree, list(parents)))
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ from pygit2.enums import ObjectType
 
 from gitloop.model.errors import Refused
 from gitloop.process import locks
-from gitloop.repo import branches
+from gitloop.repo import branches, filters, submodules
 from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git, nul_separated
+from gitloop.repo.project import PREFIX as PREFIX
 from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import RESCUE, WORK
 
-PREFIX = "loop-"
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
 _UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
 
@@ -43,8 +44,15 @@ class Worktree:
         # The folder's place is remembered in two ways, since either may be deleted.
         registered = read_line(self.gitdir / "gitdir")
         known = os.path.dirname(registered) or self.recall("worktree")
-        self.path = Path(known) if known else project.outside / "tasks" / name
-        self.git = Git(self.gitdir, self.path)
+        self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.gitdir, self.path, filters.settings(self.project))
+
+    def modules(self) -> list[submodules.Submodule]:
+        head = self.head()
+        return list(submodules.each(self.project, self.git, head)) if head else []
 
     def recall(self, what: str) -> str | None:
         return self.project.recall(f"run/{self.name}/{what}")
@@ -69,7 +77,9 @@ class Worktree:
             self.path.mkdir(parents=True, exist_ok=True)
         if unregistered := not all((self.gitdir / name).is_file() for name in ("HEAD", "commondir", "gitdir")):
             self._register()
-        self._link()
+        if (aside := self._modules_aside).exists():
+            aside.rename(self.gitdir / "modules")
+        self.link()
         if self.head() is None:
             self.store.update(self.branch, lambda tip: tip or commit)
             replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
@@ -78,8 +88,9 @@ class Worktree:
             self.git.run("reset", "--quiet", mode, "--no-recurse-submodules", finish=True)
             self.remember("worktree", str(self.path))
         if unfilled:
-            self.include()
             head = self.head() or commit
+            submodules.fill(self.project, self.git, head, afresh=True)
+            self.include()
             self.remember("placed", commit if self.store.contains(head, commit) else head)
         if self.recall("placed") != commit:
             self.move(commit)
@@ -88,6 +99,9 @@ class Worktree:
         # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
         scaffold, spare = "refs/heads/loop/-scaffold", self.path.with_name(f".{self.name}.scaffold")
         with locks.hold(self.project.local / "worktrees.lock"):
+            if (self.gitdir / "modules").is_dir():
+                self._modules_aside.parent.mkdir(parents=True, exist_ok=True)
+                (self.gitdir / "modules").rename(self._modules_aside)
             for leftover in (spare, self.gitdir):
                 delete(leftover)
             empty = self.store.scratch_commit(self.store.write(b"", ObjectType.TREE))
@@ -106,14 +120,34 @@ class Worktree:
                 self.store.update(scaffold, lambda tip: None)
                 delete(spare)
 
-    def _link(self) -> None:
-        link, text = self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir)
-        if link.is_symlink() or not link.is_file() or link.stat().st_size != len(text) or link.read_bytes() != text:
-            if link.is_dir() and not link.is_symlink():
-                link.rename(self.project.local / "run" / self.name / f"foreign-git-{os.urandom(2).hex()}")
-            replace(link, text)
+    @property
+    def _modules_aside(self) -> Path:
+        """Where the submodules' repositories, which may hold commits, wait while the gitdir is made anew."""
+        return self.project.local / "run" / self.name / "modules"
+
+    def link(self) -> None:
+        """Point the folder's .git, and each submodule's, at the repository that we made for it."""
+        if branches.link_of(self.path) != self.gitdir.resolve():
+            self.evict(self.path)
+            replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
+        if (self.gitdir / "modules").is_dir() and (head := self.head()):
+            for module in submodules.each(self.project, self.git, head):
+                ours = module.in_place and (module.gitdir / "index").exists() and any(module.folder.iterdir())
+                if ours and not (module.folder / ".git").is_dir():
+                    module.link()
+
+    def evict(self, folder: Path) -> None:
+        """Take away a .git that is not ours, under whose config the user's own `git status` would run."""
+        link = folder / ".git"
+        if link.is_dir() and not link.is_symlink():
+            aside = shutil.move(link, self.project.local / "run" / self.name / f"foreign-git-{os.urandom(2).hex()}")
+            self.project.say(f"{self.name}: a repository that was made in {folder} is now in {aside}")
+        link.unlink(missing_ok=True)
 
     def include(self) -> None:
+        """Add what the user's own checkout has, and this one still lacks."""
+        if head := self.head():
+            submodules.fill(self.project, self.git, head, afresh=False)
         included = self.project.included
         copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
         self.keep_private(list(included))
@@ -121,16 +155,14 @@ class Worktree:
     def keep_private(self, paths: list[str]) -> None:
         """These files were put here by us or by setup, and enter no checkpoint whatever .gitignore says."""
         if paths:
-            self.remember("private", "\0".join({*self.private(), *paths}))
+            self.remember("private", "\0".join(["", *{*self.private(), *paths}, ""]))
 
     def private(self) -> set[str]:
         return set((self.recall("private") or "").split("\0")) - {""}
 
     def status(self, *options: str) -> list[Edit]:
-        # With any other setting git would run `git status` inside a submodule, under config that the worker wrote.
-        flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
         private = self.private()
-        edits = (Edit(line[:2], line[3:]) for line in self.git.items("status", *flags, *options))
+        edits = (Edit(line[:2], line[3:]) for line in self.git.items(*branches.STATUS, *options))
         return [edit for edit in edits if edit.code != "??" or edit.path not in private]
 
     def newer_edits(self, commit: str) -> list[str]:
@@ -139,7 +171,11 @@ class Worktree:
             return []
         self.ensure(commit)
         committed = self.store.changes(self.store.tree(commit), self.store.tree(self.head() or commit))
-        return sorted({*committed, *(edit.path for edit in self.status())})
+        return sorted({*committed, *(edit.path for edit in self.status()), *self.submodule_edits()})
+
+    def submodule_edits(self) -> list[str]:
+        """Uncommitted changes inside submodules, which no checkpoint can hold."""
+        return [f"{each.path}/{path}" for each in self.modules() if each.filled for path in each.edits()]
 
     def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
         gone = [edit.path for edit in edits if edit.deleted]
@@ -164,12 +200,17 @@ class Worktree:
         """Carry uncommitted edits over to `commit`, or refuse."""
         head = self.head()
         if head and self.store.tree(head) != self.store.tree(commit):
+            for dropped in reversed(submodules.follow(self.project, self.git, head, commit)):
+                if not dropped.edits() and not dropped.untracked():
+                    delete(dropped.folder)
+                    dropped.folder.mkdir()
             self.status()  # read-tree needs a refreshed index.
             if self.git.call("read-tree", "-m", "-u", head, commit, finish=True).returncode:
                 raise Refused(
                     f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way",
                     f"put them aside, then run this again: {branches.command(self.git, 'stash --include-untracked')}",
                 )
+            submodules.fill(self.project, self.git, commit, afresh=False)
         self.point(commit)
         self.remember("placed", commit)
 
@@ -186,8 +227,12 @@ class Worktree:
         from gitloop.repo import salvage
 
         saved = False
-        if self.path.is_dir() and self.recall("placed") != "nothing":
+        filled = self.path.is_dir() and self.recall("placed") != "nothing"
+        if filled:
             self.ensure(self.recall("placed") or commit)
+        if obstacle := submodules.stranded(self.project, self.git, self.head() or commit, f"loop/{self.name}"):
+            return f"{self.path} was kept, because {obstacle}"
+        if filled:
             edits = salvage.unsaved(self)
             if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"

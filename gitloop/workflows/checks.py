@@ -15,7 +15,7 @@ from gitloop.model.testnames import Tally, failing, reporting_environment
 from gitloop.model.text import listing, tail
 from gitloop.process import logs, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
-from gitloop.repo import editable, passes, rooms
+from gitloop.repo import editable, passes, rooms, submodules
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
@@ -112,7 +112,9 @@ def known_to_pass(terms: Terms, commit: str, check: Check) -> bool:
 def _key(terms: Terms, commit: str, check: Check) -> str:
     store = terms.project.store
     staged_on = check.staged_on and store.tree(check.staged_on)
-    return digest(store.tree(commit), check.command, staged_on, terms.project.policy.setup, _surroundings(terms))
+    facts = (store.tree(commit), check.command, staged_on, terms.project.policy.setup, _surroundings(terms))
+    # A pass with a submodule left empty says nothing once the user has initialised it.
+    return digest(*facts, *(module.path for module in submodules.of_user(terms.project, commit) if module.copy))
 
 
 def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:

@@ -1,7 +1,6 @@
 """The gate on `git commit` and `git merge`. It catches slips early; the gate on a push is the one that holds."""
 
 import os
-import shlex
 
 from gitloop.model.errors import Refused
 from gitloop.model.paths import outside
@@ -46,18 +45,13 @@ def _way_in(project: Project, branch: str, merging: list[str]) -> str:
     if not changed:
         return "to reword a commit, or make an empty or a first one, add --no-verify: the push will judge it"
     if index.startswith("next-index"):
-        command = f"git add -- {_pathspecs(changed)} && {command}"
+        command = f"git add -- {branches.pathspecs(changed, from_top=True)} && {command}"
     return f"to check, accept and commit the change: {command} -m MESSAGE"
 
 
 def _staged_tree(project: Project) -> str:
     index = os.environ.get("GIT_INDEX_FILE")
     return project.here.run("write-tree", env={"GIT_INDEX_FILE": os.path.abspath(index)} if index else None).strip()
-
-
-def _pathspecs(paths: list[str]) -> str:
-    """They work from any folder of the checkout."""
-    return shlex.join(f":/{path}" for path in paths)
 
 
 def _in_worktree(ledger: TaskLedger, merging: list[str]) -> None:
@@ -76,4 +70,5 @@ def _in_worktree(ledger: TaskLedger, merging: list[str]) -> None:
 
 
 def _take_out(paths: list[str]) -> str:
-    return f"leave that out, and commit without -a: git restore --staged -- {_pathspecs(paths[:20])}"
+    named = branches.pathspecs(paths[:20], from_top=True)
+    return f"leave that out, and commit without -a: git restore --staged -- {named}"

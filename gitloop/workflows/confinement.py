@@ -14,7 +14,7 @@ from gitloop.model.task import Task
 from gitloop.process import places, sandbox
 from gitloop.process.jobs import Confinement
 from gitloop.process.sandbox import credentials
-from gitloop.repo import hooks
+from gitloop.repo import filters, hooks, submodules
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.stopping import Stopped as Stopped
@@ -55,7 +55,7 @@ class Terms(NamedTuple):
     @property
     def environment(self) -> dict[str, str]:
         if self.sandboxed:
-            return {"GIT_LOOP_TASK": self.name}
+            return {"GIT_LOOP_TASK": self.name, **filters.in_sandbox(self.project)}
         from gitloop.repo import tampering
 
         return {"GIT_LOOP_TASK": self.name, **tampering.environment(self.project)}
@@ -67,15 +67,19 @@ class Terms(NamedTuple):
         sandbox.require()
         project = self.project
         cache = dependencies(project, project.store.tree(commit), project.policy.setup).cache
+        modules = submodules.of_user(project, commit)
+        links = (checkout / module.path / ".git" for module in modules)
         # Named, so that they stay read-only even inside a folder that the user made writable.
         guarded = (project.store.path, project.user_checkout.checkout, project.outside)
         return Confinement(
             writable=(checkout, *(Path(folder).expanduser() for folder in project.config.get("loop.writable", ()))),
             network=self.network or setup,
-            read_only=(checkout / ".git",),
+            read_only=(checkout / ".git", *(link for link in links if link.is_file())),
             readable=tuple(filter(None, guarded)),
             hidden=(*_private_folders(project), *_secret_files(project)),
-            stand_ins=_config_without_tokens(project),
+            stand_ins=_config_without_tokens(
+                project, [project.store.path, *(each.copy for each in modules if each.copy)]
+            ),
             variables=tuple(project.config.get("loop.passenv", ())),
             cache=project.outside / "caches" / cache,
             fills_cache=setup,
@@ -119,12 +123,11 @@ def _secret_files(project: Project) -> list[Path]:
     return [path for path in files if path.is_file()]
 
 
-def _config_without_tokens(project: Project) -> dict[Path, str]:
+def _config_without_tokens(project: Project, gitdirs: list[Path]) -> dict[Path, str]:
     """A remote's URL or header can carry one. Hiding the file would stop git from working at all."""
-    config = project.store.path / "config"
-    text = credentials.read_settings(str(config))
-    clean = project.redactor.text(credentials.cleaned(text, {}))
-    return {config: clean} if clean != text else {}
+    texts = {gitdir / "config": credentials.read_settings(str(gitdir / "config")) for gitdir in gitdirs}
+    clean = {config: project.redactor.text(credentials.cleaned(text, {})) for config, text in texts.items()}
+    return {config: text for config, text in clean.items() if text != texts[config]}
 
 
 class Dependencies(NamedTuple):

@@ -17,7 +17,7 @@ from gitloop.model.paths import matcher
 from gitloop.model.text import listing, printable
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
-from gitloop.repo.store import Change, Item, Store
+from gitloop.repo.store import GITLINK, Change, Item, Store
 from gitloop.workflows import checks
 from gitloop.workflows.checks import Check
 from gitloop.workflows.confinement import Terms
@@ -61,6 +61,7 @@ def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], r
     as_base, on_base, with_tests = _run_on(terms, (restored, passed), (base, naming | trying), (tests_only, trying))
 
     found = [f"{path} is a script that a check runs" for path in scripts]
+    found += _submodules(changes)
     found += _failures(as_base, list(restore))
     found += _hushed_failures(runs, on_base)
     found += _hushed_failures(as_base, on_base)
@@ -138,6 +139,14 @@ def _run_on(terms: Terms, *plans: tuple[str | None, Mapping[str, Check]]) -> lis
         for (index, name), ran in zip(calls, checks.side_by_side(list(calls.values())), strict=True):
             results[index][name] = ran
     return [*results]
+
+
+def _submodules(changes: Mapping[str, Change]) -> Iterator[str]:
+    for path, change in changes.items():
+        if all(side and side.mode == GITLINK for side in change):
+            yield f"the submodule {path} moved, and the diff does not show what changed in it"
+        elif path == ".gitmodules" and change.old:
+            yield ".gitmodules changed, and it decides which submodules the checks see"
 
 
 def _failures(as_base: Runs, restored: list[str]) -> Iterator[str]:

@@ -9,7 +9,8 @@ from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.notes import TASK
 from gitloop.model.policy import MACHINE_ROLES, Key
 from gitloop.process import locks
-from gitloop.repo import branches, hooks, notes, policies, remotes
+from gitloop.repo import branches, hooks, notes, policies, relocation, remotes
+from gitloop.repo.git import require_recent
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import LOOP, Remote
@@ -35,6 +36,7 @@ class Wishes(NamedTuple):
 
 def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool] | None) -> bool:
     """Returns whether a ledger was begun. Run again, it mends the hooks and applies only what is asked for."""
+    require_recent()
     person = person_name(project.identity())
     if wishes.trust is not None and not wishes.trust.strip():
         raise BadInput("the root of trust is blank", "git loop init --trust ROOT")
@@ -76,6 +78,8 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         project.see(policies.REF, project.trust.tip)
         if not project.recall("clone"):
             project.remember("clone", os.urandom(8).hex())
+        if project.place is None:
+            relocation.mark(project)
         if found or not notes.is_ours(project, project.store.ref(notes.REF)) or not project.store.ref(notes.ALIAS):
             notes.rebuild(project)
         hooks.install(project, tool)
@@ -84,6 +88,7 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
 
 def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     """Install the gate of a server, which holds no key. Returns the root that it pins."""
+    require_recent()
     tip = project.store.ref(policies.REF)
     held = Trust(project.store, tip, None).root if tip else None
     root = project.recall("root") or held if wishes.trust is None else wishes.trust.strip().lower()
@@ -194,6 +199,8 @@ def _default_branch(project: Project) -> str:
     usual = [
         name for name in (project.setting("init.defaultbranch"), "main", "master", "trunk", "develop") if name in local
     ]
+    # A bare clone keeps no remote's HEAD but as its own.
+    remote += [current] if current in local and current and project.git.checkout is None else []
     if remote or usual:
         return str((remote or usual)[0])
     # Nothing names one, so take the branch that the repository was born on.

@@ -37,9 +37,12 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
         while base and any(store.contains(base, commit) for commit in uncovered):
             base = next(iter(store.commit(base).parents), None)
         if base == tip and not judge(history, tip, branches.remote_tips(project)).checked:
-            base = store.commit(tip).parents[0]  # Covered, but by no task in whose ledger a pass could go.
+            # Covered, but by no task in whose ledger a pass could go.
+            base = next(iter(store.commit(tip).parents), None)
         if base == tip:
             raise BadInput(f"{target} already has {tip[:7]}, and it needs no acceptance", "git loop land")
+    if base is None and store.repository.is_shallow:
+        raise Refused(f"this clone is shallow, and lacks where {tip[:7]} left {target}", "git fetch --unshallow")
     if base is None:
         raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
     return screened(project, base, tip)
