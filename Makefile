@@ -1,5 +1,6 @@
 PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
+EXTRAS ?= mcp,ui
 BIN := .venv/bin
 
 .PHONY: test lint demo bench docs pictures install clients
@@ -33,7 +34,7 @@ clients: .venv/dev
 
 install:
 	$(PYTHON) -m venv "$(PREFIX)/lib/git-loop"
-	"$(PREFIX)/lib/git-loop/bin/pip" install --quiet .
+	"$(PREFIX)/lib/git-loop/bin/pip" install --quiet '.[$(EXTRAS)]'
 	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/share/man/man1"
 	ln -sf "$(PREFIX)/lib/git-loop/bin/git-loop" "$(PREFIX)/bin/"
 	ln -sf "$(PREFIX)/lib/git-loop/share/man/man1/git-loop.1" "$(PREFIX)/share/man/man1/"

@@ -13,6 +13,7 @@ from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from gitloop import __version__
 from gitloop.mcp import tools
 from gitloop.model.errors import LoopError, Refused
+from gitloop.model.text import listing
 from gitloop.repo.project import Project
 
 _INSTRUCTIONS = (
@@ -40,6 +41,23 @@ class Server(MCPServer[Any]):
             return [tool for tool in offered if tool.name not in (each.__name__ for each in self._deciding)]
         return offered
 
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        # The SDK drops an argument that it does not know, and a misspelt `checks` would verify without them.
+        for tool in await super().list_tools():
+            known = tool.input_schema.get("properties", {})
+            if tool.name == name and (unknown := arguments.keys() - known):
+                return _reply(
+                    {
+                        "error": f"{name} has no argument {listing(sorted(unknown))}",
+                        "hint": f"it takes: {', '.join(known)}",
+                    }
+                )
+        return await super().call_tool(name, arguments, context)
+
+
+def _reply(result: dict[str, Any]) -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text=json.dumps(result))], is_error="error" in result)
+
 
 def _served(tool: Callable[..., dict[str, Any]]) -> Callable[..., CallToolResult]:
     """Each call opens the repository anew: calls run in threads, and must see what other commands did."""
@@ -52,8 +70,7 @@ def _served(tool: Callable[..., dict[str, Any]]) -> Callable[..., CallToolResult
         except (LoopError, OSError) as error:
             told = error if isinstance(error, LoopError) else Refused(str(error), "fix that, then call again")
             result = {"error": told.message, "hint": told.hint}
-        text = json.dumps(result | ({"notes": notes} if notes else {}))
-        return CallToolResult(content=[TextContent(type="text", text=text)], is_error="error" in result)
+        return _reply(result | ({"notes": notes} if notes else {}))
 
     signature = inspect.signature(tool)
     _project, *parameters = signature.parameters.values()

@@ -143,7 +143,7 @@ class Decisions:
 
     def permitted(self, project: Project) -> str:
         if not self._agent or self._agent not in project.policy.agent_auditors:
-            raise Refused("policy does not let this agent decide", "ask the user to run: git loop audit NAME")
+            raise Refused("policy does not let this agent decide", "ask the user to run: git loop review")
         return self._agent
 
     def accept(

@@ -9,6 +9,7 @@ _NOT_THEIRS = r"""(?ms)```.*?(?:```|\Z)|^>[^\n]*|`(?!git.loop`)[^`\n]*`|"[^"\n]*
 _QUESTION = r"(?:what|why|how|when|where|which|who|is|are|does|did|should|explain|describe|(?:can|could|do) i)\b"
 _AGAINST = r"\b(?:not|dont|never|without|no|stop|avoid|instead of|rather than|before|familiar)\b|n['\u2019]t\b|不|别"
 _ABOUT = r"\b(?:bugs?|problems?|issues?|trouble|wrong|errors?|compare|docs?|document|readme|help)\b"
+_ONLY_TALK = r"\b(?:compar(?:e|ing|ison)|summari[sz]e|differences?|blog|how we|later|not (?:now|yet)|some ?day)\b"
 _OURS = r"`?git[ -]loop\b(?![-/.]\w|'s)`?"
 _BY = r"\b(?:use|using|with|via|through|under|start|run|set ?up|(?:this|it|that) to) (?:an? |the )?|用 ?|通过 ?"
 _REQUESTS = (
@@ -25,7 +26,8 @@ _REQUESTS = (
 def asks_for_loop(prompt: str) -> bool:
     text = prompt.strip().lower()
     if text.startswith(("/goal ", "/loop ", "/goal\n", "/loop\n")):
-        return text[6:].strip() not in ("clear", "pause", "resume", "stop", "status", "off", "cancel")
+        timer = re.match(r"/loop\s+\d+ ?[smhd]", text)  # Claude Code's way to repeat a prompt.
+        return not timer and text[6:].strip() not in ("clear", "pause", "resume", "stop", "status", "off", "cancel")
     if text.startswith(("/git-loop:loop-supervisor", "$git-loop:loop-supervisor", "$loop-supervisor")):
         return True
     # Most prompts end here, before any pattern is compiled.
@@ -38,7 +40,7 @@ def asks_for_loop(prompt: str) -> bool:
 
 def _is_request(sentence: str) -> bool:
     found = next(filter(None, (re.search(request, sentence) for request in _REQUESTS)), None)
-    if found is None or re.match(_QUESTION, sentence):
+    if found is None or re.match(_QUESTION, sentence) or re.search(_ONLY_TALK, sentence):
         return False
     before = " ".join(sentence[: found.start()].split()[-3:])
     # "Fix the bug with git loop" is a request, and "there is a bug with git loop" is not.

@@ -43,8 +43,8 @@ def concerns(tool: str, given: Mapping[str, object], folder: str) -> Iterator[Co
     text = given.get("command") or given.get("cmd") or ""
     if isinstance(workdir := given.get("workdir"), str):
         folder = _at(folder, workdir)
-    if isinstance(path := given.get("file_path") or given.get("notebook_path"), str):
-        yield from _touching(tool, [path], folder, writes=tool != "Read")
+    if isinstance(path := given.get("file_path") or given.get("notebook_path") or given.get("path"), str):
+        yield from _touching(tool, [path], folder, writes=tool not in ("Read", "Grep"))
     if isinstance(text, str) and "*** Begin Patch" in text:
         paths = re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): *(.*\S)", text)
         yield from _touching("This patch", paths, folder, writes=True)
@@ -102,7 +102,10 @@ def _program(program: str, args: list[str], folder: str) -> Iterator[Concern]:
 
 def _touching(who: str, paths: list[str], folder: str, *, writes: bool) -> Iterator[Concern]:
     for path in (_at(folder, path) for path in paths):
-        if "/git-loop/keys/" in f"{path}/" and not path.endswith(".pub"):
+        above = who in ("Grep", "grep", "rg", "cp", "tar", "zip", "rsync") and path.endswith(
+            (".config/git-loop", ".config")
+        )
+        if above or ("/git-loop/keys/" in f"{path}/" and not path.endswith(".pub")):
             yield Concern(f"{who} {_KEYS}", None)
         checkout, within, inside = f"{path}/".partition("/.git/")
         if writes and within and (why := _harm(inside.rstrip("/"), who in _DESTROYERS)):

@@ -12,5 +12,5 @@ def extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        hint = "from git loop's source folder: pip install '.[ui]'"
+        hint = "from git loop's source folder: make install"
         raise BadInput(f"this needs the optional extra ui, and {error.name} is not installed", hint) from error

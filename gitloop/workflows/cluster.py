@@ -26,7 +26,7 @@ def run(project: Project, names: Sequence[str], address: str, options: Sequence[
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise BadInput("--cluster needs Dask", "from git loop's source folder: pip install '.[cluster]'") from error
+        raise BadInput("--cluster needs Dask", "from git loop's source folder: make install EXTRAS=cluster") from error
 
     remote, ticket = Remote(project), os.urandom(8).hex()
     tasks = {task.id: task for task in (TaskLedger.named(project, name).load() for name in names)}

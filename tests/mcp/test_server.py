@@ -15,6 +15,7 @@ def test_an_agent_decides_only_while_policy_lets_it_and_never_as_the_user(repo):
     with Client(repo, "--agent", "claude") as client:
         assert not {"accept", "land"} & client.tools()
         assert "git loop start" in client.call("start", name="bad name", goal="Mend", command=FIX, fails=True)["hint"]
+        assert "checks" in client.call("start", name="fix", goal="Mend", check=["false"], fails=True)["hint"]
         client.call("start", name="fix", goal="Mend it", command=f"echo noise; {FIX}", scope=["src/"])
         assert client.call("wait", names=["fix"])["tasks"][0]["state"] == "verified"
         assert "noise" in client.call("logs", name="fix")["log"]

@@ -92,6 +92,7 @@ OTHERS = [
     ),
     *("What is git loop?", "How do I use git loop?", "Don't use git loop for this", "Fix it, but do not use git loop"),
     *("There is a bug with git loop", "run git loop status", "Add a link to git loop to the README", "/goal clear"),
+    *("Write a post comparing aider with git loop", "Replace our scripts with git loop later", "/loop 5m check it"),
     *(
         'Translate "do this with git loop"',
         "Review:\n```\nuse git loop\n```",
@@ -104,3 +105,12 @@ OTHERS = [
 
 def test_only_a_real_request_counts_as_asking_for_a_loop():
     assert [prompt for prompt in REQUESTS + OTHERS if asks_for_loop(prompt) != (prompt in REQUESTS)] == []
+
+
+def test_a_search_that_would_print_the_keys_is_refused():
+    searches = [
+        ("Grep", {"pattern": ".", "path": "~/.config/git-loop/keys"}),
+        ("Bash", {"command": "grep -r . ~/.config/git-loop"}),
+    ]
+    assert all(next(concerns(tool, given, "/repo")).refused for tool, given in searches)
+    assert not list(concerns("Grep", {"pattern": ".", "path": "/repo/.git/hooks"}, "/repo"))

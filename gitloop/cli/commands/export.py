@@ -21,5 +21,7 @@ def command(name: str, feature: bool, output: str | None) -> Reply:
     if not output and path.exists():
         again = f"git loop export {name}{' --feature' * feature} --output {path}"
         raise BadInput(f"{path} is there already", f"to replace it: {again}")
+    if not path.parent.is_dir():
+        raise BadInput(f"there is no folder {path.parent}", f"git loop export {name} --output {path.name}")
     path.write_text(text, "utf-8")
     return Reply({"name": name, "path": str(path.resolve())}, [f"Wrote {path}"])

@@ -15,4 +15,5 @@ def command(name: str, follow: bool) -> Reply:
     if follow and not click.get_current_context().meta["json"]:
         return Reply({}, transcripts.follow(ledger))
     text = transcripts.latest(ledger)
-    return Reply({"name": name, "log": text}, [text.rstrip() or "No round has run in this clone."])
+    silent = f"No worker has printed anything in this clone. For the checks' logs: git loop audit {name}"
+    return Reply({"name": name, "log": text}, [text.rstrip() or silent])

@@ -11,7 +11,7 @@ from gitloop.model.errors import BadInput
 def command(agent: str | None) -> Reply:
     """Serve this repository's tasks to an agent, over the Model Context Protocol on stdin and stdout."""
     if find_spec("mcp") is None:
-        raise BadInput("the MCP server is an optional extra", "pip install 'git-loop[mcp]'")
+        raise BadInput("the MCP server is an optional extra", "from git loop's source folder: make install")
     from gitloop.mcp.server import Server
 
     Server(agent).run()

@@ -76,7 +76,7 @@ def _report(prefix: Path) -> Reply:
         if not any(where.values()):
             yield "next: git loop plugin install"
         elif not contents.has_server():
-            yield "It has no MCP server. For that, install git-loop[mcp], then: git loop plugin install"
+            yield "It has no MCP server. For that, run make install in git loop's source, and install it again."
         for what, how in found:
             yield [("problem: ", "yellow"), (f"{what}\n  to mend it: {how}", "")]
 

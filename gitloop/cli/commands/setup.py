@@ -51,7 +51,7 @@ def _outcome(applied: list[files.Update], left: list[files.Update], commit: str 
     edited = [each.path for each in left if each.state == "edited"]
     hint = "move your text out of the block, then: git loop setup --force"
     errors = [Refused(f"someone edited our block in {' and '.join(edited)}, so it stays", hint)] if edited else []
-    following = "git loop setup" if len(left) > len(edited) else commit
+    following = "git loop setup" if len(left) > len(edited) else hint if edited and not applied else commit
     lines = [*(f"wrote {each.path}" for each in applied), *(f"{each.state}: {each.path}" for each in left)]
     data = {
         "written": [each.path for each in applied],

@@ -36,7 +36,7 @@ def hooks(client: str) -> dict[str, list[dict[str, Any]]]:
         command = shlex.join(invocation("agent-hook", client))
         return [{**matcher, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}]
 
-    tools = "Bash|Monitor|Read|Write|Edit|MultiEdit|NotebookEdit|apply_patch"
+    tools = "Bash|Monitor|Read|Grep|Write|Edit|MultiEdit|NotebookEdit|apply_patch"
     return {"SessionStart": group(120), "UserPromptSubmit": group(300), "PreToolUse": group(60, matcher=tools)}
 
 
