@@ -51,6 +51,22 @@ def call(
         raise BadInput(f"cannot run {argv[0]}: {error.filename} was not found", f"install {argv[0]}") from error
 
 
+def beginning(argv: Sequence[str], cwd: Path, env: Mapping[str, str], most: int) -> subprocess.CompletedProcess[bytes]:
+    """Run a program that only reads, and end it once it has printed more than `most` bytes. That is no failure."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            argv, cwd=cwd, env=child_environment(env), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+        ) as child:
+            assert child.stdout
+            out = child.stdout.read(most + 1)
+            if len(out) > most:
+                child.kill()
+        errors.seek(0)
+        return subprocess.CompletedProcess(argv, 0 if len(out) > most else child.returncode, out, errors.read())
+
+
 def ourselves(*args: str) -> list[str]:
     """The command line that runs `git loop ARGS` with this very installation."""
     return [sys.executable, "-P", "-m", "gitloop", *args]

@@ -13,10 +13,10 @@ if sys.platform == "win32":
 HANGUP: signal.Signals = signal.SIGHUP
 
 
-def name() -> str | None:
+def terminal_name() -> str | None:
     return os.ttyname(2) if os.isatty(2) else None
 
 
-def open_by_name(path: str) -> int:
+def open_terminal(path: str) -> int:
     """For writing. It does not become our terminal, and one that is paused does not hold us up."""
     return os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)

@@ -1,5 +1,6 @@
 """The gate's rule, applied to a push."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,16 +12,28 @@ from gitloop.model.text import one_line
 from gitloop.repo import branches, remotes
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
+from gitloop.repo.store import Store
 from gitloop.repo.tasks import RESCUE, TaskLedger
 from gitloop.workflows import proofs, ranges
 
 NOTHING = "0" * 40
+_ID = re.compile("[0-9a-f]{40}")
 
 
 class Update(NamedTuple):
     ref: str
     old: str
     new: str
+
+
+def well_formed(store: Store, updates: list[Update]) -> list[Update]:
+    """On a server these are a client's words, which git has yet to check."""
+    for ref, old, new in updates:
+        if not (_ID.fullmatch(old) and _ID.fullmatch(new)):
+            raise BadInput(f"the update of {one_line(ref)} does not name two objects", "git push")
+        if ref.startswith("refs/heads/") and new != NOTHING and store.peel(new) != new:
+            raise Refused(f"{ref} can only be a commit, and {new[:7]} is not one", "git push")
+    return updates
 
 
 def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
@@ -32,7 +45,7 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         raise Refused(
             f"{rescue} may hold secrets, and never leaves this clone", "push branches by name, or: git push --all"
         )
-    updates = [Update(ref, old, new) for _, new, ref, old in rows]
+    updates = well_formed(project.store, [Update(ref, old, new) for _, new, ref, old in rows])
     if f"remote.{remote}.url" not in project.config:
         # git was given a URL, which may still be one of our remotes.
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
@@ -63,7 +76,7 @@ def judge_updates(history: History, updates: Sequence[Update], known: Sequence[s
             raise Refused(
                 f"{branch} is protected, and may not be deleted", "an owner can unprotect it: git loop policy edit"
             )
-        if old != NOTHING and not store.contains(new, old):
+        if old != NOTHING and not (store.peel(old) == old and store.contains(new, old)):
             raise Refused(
                 f"{branch} is protected, and this push would drop commits from it", "git pull --rebase && git loop land"
             )

@@ -11,7 +11,7 @@ from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import LOOP, SHARED
 from gitloop.repo.tasks import TASKS, WORK, TaskLedger
-from gitloop.workflows.gate import NOTHING, Update, judge_updates, refuse_checkpoints
+from gitloop.workflows.gate import NOTHING, Update, judge_updates, refuse_checkpoints, well_formed
 
 _SYNC = "git loop sync"
 
@@ -20,7 +20,8 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
     rows = [line.split(" ", 2) for line in lines if line]
     if any(len(row) != 3 for row in rows):
         raise BadInput("that is not what git gives a pre-receive hook", "git push")
-    store, updates = project.store, [Update(ref, old, new) for old, new, ref in rows]
+    store = project.store
+    updates = well_formed(store, [Update(ref, old, new) for old, new, ref in rows])
     for ref, old, _ in updates:
         # The old value is the client's claim. With a false one, git would drop that update and apply the rest.
         if old != (store.ref(ref) or NOTHING):

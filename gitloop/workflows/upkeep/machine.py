@@ -13,6 +13,7 @@ from gitloop.model.text import listing
 from gitloop.process import places, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
 from gitloop.process.programs import call
+from gitloop.repo.git import require_recent
 from gitloop.repo.project import Project
 from gitloop.trust import sshsig
 from gitloop.workflows import plugin as plugins
@@ -20,6 +21,7 @@ from gitloop.workflows.upkeep.finding import Finding, fixable
 
 
 def git() -> Iterator[Finding]:
+    require_recent()
     yield Finding("git", "ok", call(["git", "--version"]).stdout.decode(errors="replace").strip())
 
 

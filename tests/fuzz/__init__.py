@@ -1,0 +1,1 @@
+"""Our parsers, each as a function of bytes that may raise only what its caller expects."""
