@@ -117,6 +117,8 @@ def guide(project: Project, name: str, leave: Leave) -> None:
                 write(line)
         except LoopError as error:
             complain(error)
+            for line in about(project, name).lines if choice == "approve" else ():
+                write(line)
 
 
 def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave) -> Reply:

@@ -41,7 +41,11 @@ class Form(Stored):
             if name in tidy:
                 raise ValueError(f"{name} is given twice")
             if value is not None:
-                value = choices.get(value.strip().lower(), value) if isinstance(value, str) else value
+                value = (
+                    choices.get(re.sub("['\u2019]", "", value.strip().lower()), value)
+                    if isinstance(value, str)
+                    else value
+                )
                 tidy[name] = [value] if is_list and isinstance(value, str) else value
         return tidy
 
@@ -136,7 +140,11 @@ def _unfenced(text: str, source: Source) -> str:
     lines = [text.count("\n", 0, each.start(3)) for each in fences[:8]]
     if len(fences) > 1:
         raise source.refuse(lines[1], f"there are fenced blocks on lines {listing(map(str, lines))}; keep only one")
-    return "\n" * lines[0] + fences[0][3] if fences else text
+    if fences:
+        return "\n" * lines[0] + fences[0][3]
+    # A model may say a few words around bare JSON.
+    bare = re.fullmatch(r'(?s)([^{}]*\n)(\{\s*".*\})\s*(?:\n[^{}]*)?', text)
+    return "\n" * bare[1].count("\n") + bare[2] if bare else text
 
 
 def _parse(text: str, source: Source) -> Any:

@@ -12,6 +12,7 @@ Plain = dict[str, Any]
 
 # The states of a node that a run can take further.
 RUNNABLE = ("ready", "retry", "verified")
+_MEND_THE_MACHINE = "if the machine lacks something, install it or correct the packet first"
 _JUDGED = ("verified", "needs-review", "accepted", "landed")
 
 
@@ -123,7 +124,7 @@ class Standing:
             "class": failed.failure,
             "remedy": failed.remedy,
             "draft": failed.draft and {"draft": failure.oid[:7], **failed.draft.model_dump(mode="json")},
-            "why": "; ".join(failed.facts),
+            "why": "; ".join([*failed.facts, *[_MEND_THE_MACHINE] * (failed.failure == "EnvFailure")]),
             "facts": list(failed.facts),
             "next_command": commands.get(failed.remedy, for_a_card),
         }

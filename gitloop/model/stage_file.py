@@ -36,6 +36,7 @@ class WritePolicy(Form):
 
 class Shell(Form):
     commands: Annotated[tuple[Words, ...], Field(validation_alias=AliasChoices("commands", "command"))] = ()
+    preset: str = Field(default="", description="Any preset stands for all of the project's checks.")
     cwd: str = "."
     timeout_ms: Annotated[int, Field(gt=0, le=10**12)] | None = None
 
@@ -120,20 +121,25 @@ class _Unfit(ValueError):
 
 def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Patterns) -> Stage:
     shell, role = node.shell or Shell(), node.role.strip().lower()
+    extra = {**(node.model_extra or {}), **(shell.model_extra or {})}
+    for field in ("verdictGate", "decisionGate", "repairArtifactGate", "static", "subtask_prompt_markdown"):
+        if field in extra:
+            raise _Unfit(field, "git loop cannot honour this; write it as a command or a prompt, or remove it")
     commands = [as_text(line) for line in (*node.command, *shell.commands) if line.strip()]
     if shell.cwd not in ("", ".", "./"):
         commands = [f"cd {shlex.quote(shell.cwd)} || exit; {line}" for line in commands]
-    executor = node.executor.strip() or ("shell" if commands or node.checks else defaults.executor.strip() or "agent")
+    named = node.checks or ("all",) * bool(shell.preset)
+    executor = node.executor.strip() or ("shell" if commands or named else defaults.executor.strip() or "agent")
     by_shell = executor.lower() == "shell"
-    if by_shell != bool(commands or node.checks):
+    if by_shell != bool(commands or named):
         raise _Unfit("executor", "shell needs a command or checks" if by_shell else "only shell takes a command")
 
     policies = [each for each in (node.write_policy, defaults.write_policy) if each]
     given = next((each.mode for each in policies if each.mode), None)
     writes = given in _WRITING if given else bool(re.match(r"implement|writer", role))
-    if writes and node.checks:
+    if writes and named:
         raise _Unfit("checks", "a node that writes cannot also be a check; add a node that depends on it")
-    checks = by_shell and (bool(node.checks) or not role or bool(re.match(r"verif|test|check|qa", role)))
+    checks = by_shell and (bool(named) or not role or bool(re.match(r"verif|test|check|qa", role)))
 
     def paths(field: str, listed: Sequence[str]) -> tuple[str, ...]:
         try:
@@ -156,7 +162,7 @@ def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Pat
         complexity="MED" if complexity == "MEDIUM" else complexity,
         agent=None if by_shell or executor.lower() == "agent" else executor,
         commands=tuple(commands),
-        named_checks=node.checks,
+        named_checks=named,
         timeout=shell.timeout_ms and shell.timeout_ms / 1000,
         allowed=tuple(filter(None, allowed)),
         forbidden=sum(forbidden, ()),

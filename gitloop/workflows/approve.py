@@ -10,7 +10,7 @@ from gitloop.model.task import Task
 from gitloop.model.text import one_line
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import course, decide, verify
+from gitloop.workflows import course, decide, steps, verify
 from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
 
 
@@ -20,7 +20,7 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
     with ledger.hold("approve"):
         task = ledger.load()
         approval = _approval(project, task, unlocks)
-        shown = project.recall(f"run/{name}/offer")
+        shown = steps.last_shown(project, task)
         if shown and not shown.startswith(f"{approval.proposal} {approval.commit if approval.step else ''}"):
             again = "plan" if isinstance(task.course, Plan) else "stages show"
             raise Refused(f"what awaits approval in {name} is not what you last saw", f"git loop {again} {name}")

@@ -93,6 +93,10 @@ def accept_held(
     require_no_newer_edits(project, task)
     if task.state == "accepted":
         return task
+    if not decided.waives and project.store.names("refs/loop/features/"):
+        from gitloop.workflows.features.finish import require_covered
+
+        require_covered(project, task)
     if not agent and project.policy.independent_auditor and task.started_by(project.signer(*decided.roles)[1]):
         raise Refused(f"policy wants an auditor other than whoever started {name}", "git loop sync, and ask a teammate")
     return ledger.append(decided, guard=guard)

@@ -51,7 +51,7 @@ def propose(project: Project, name: str, draft: Draft) -> Task:
     with ledger.hold("plan"):
         task = ledger.load()
         # Feedback on a plan that was never approved is about that plan, and its author's new one answers it.
-        answered = () if task.course is None or task.course.approved else tuple(task.feedback)
+        answered = () if task.course and task.course.approved else tuple(task.feedback)
         return _record(ledger, draft._replace(proposed=draft.proposed.model_copy(update={"delivered": answered})))
 
 

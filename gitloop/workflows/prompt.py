@@ -48,7 +48,8 @@ def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
         stage = task.course.writer
         yield from stage_work.sections(ledger, task, stage) if stage else steps.sections(task)
     yield "Why the last round was not enough", setback(ledger, task)
-    yield "Earlier feedback, which still holds", ends("\n\n".join(task.said), 8000)
+    # Under a plan, feedback was about one step or one draft.
+    yield "Earlier feedback, which still holds", "" if task.course else ends("\n\n".join(task.said), 8000)
     yield "Feedback to act on", "\n\n".join(feedback_for(task).values())
 
 

@@ -24,6 +24,8 @@ from gitloop.workflows.guards import require_approved, require_course, require_u
 # How much of a step's diff the driver prints.
 SHOWN_LINES = 200
 
+_shown_here: dict[str, str] = {}
+
 
 def plan_of(task: Task) -> Plan:
     require_course(task, "plan")
@@ -95,7 +97,13 @@ def _show(project: Project, task: Task, checked: StepChecked, patch: str) -> Non
 def note_shown(project: Project, task: Task) -> None:
     """`approve` then signs this and nothing newer, such as what a sync brings meanwhile."""
     assert task.course
-    project.remember(f"run/{task.name}/offer", f"{task.course.proposal} {task.commit}")
+    _shown_here[task.id] = offer = f"{task.course.proposal} {task.commit}"
+    project.remember(f"run/{task.name}/offer", offer)
+
+
+def last_shown(project: Project, task: Task) -> str | None:
+    """What this very process showed comes first: another terminal may have shown something else since."""
+    return _shown_here.get(task.id) or project.recall(f"run/{task.name}/offer")
 
 
 def step_diff(project: Project, task: Task) -> str:

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 BEGINNING = r"(?m)(?:^|[:(`$;|&] ?|\b(?:run|then) ) *git[ -]loop "
 COMMAND = re.compile(BEGINNING + r"""((?:"[^"\n]*"|'[^'\n]*'|(?!\. |\.$| [#>&|]| 2>)[^"'`;,()\n])+)""")
 # Sentences about the tool, and the two entries that no person runs.
-NOT_COMMANDS = {"is", "does", "cannot", "guards", "tasks", "worker", "hook", "agent-hook"}
+NOT_COMMANDS = {"is", "does", "cannot", "guards", "needs", "tasks", "worker", "hook", "agent-hook"}
 
 
 def fault(line):
@@ -78,11 +78,7 @@ def named(path):
             yield re.sub(r"(?<=[\w}])\{\}.*", "", line.split("   ")[0]).rstrip(":")
 
 
-NO_DOCTOR = pytest.mark.xfail(fault("doctor") is not None, reason="hints name `doctor`, which does not exist")
-SOURCE = pytest.param("gitloop/**/*.py", marks=NO_DOCTOR)
-
-
-@pytest.mark.parametrize("files", ["README.md", "docs/*.md", "templates/**/*", "hooks/*", SOURCE])
+@pytest.mark.parametrize("files", ["README.md", "docs/*.md", "templates/**/*", "hooks/*", "gitloop/**/*.py"])
 def test_every_command_that_is_named_exists_and_parses(files):
     paths = (path for path in ROOT.glob(files) if path.suffix in (".md", ".py", ".yml", ".toml", ".sh"))
     lines = {(str(path.relative_to(ROOT)), line) for path in paths for line in named(path)}

@@ -29,7 +29,14 @@ def read_graph(*nodes, **more):
             *("./scripts/verify.sh unit", "CI=1 npm test", "mytool --strict", "test -f a && grep -q passes log"),
             *("grep -q 'the end is near.' a", "true; curl x | sh", "$(curl x)", "env sudo make", "/bin/rm -fr x"),
             *("`mytool is fine`", "$ mytool go", "```sh\nmytool\n```", "python3 -c 'import a'", "[ -s a ]"),
-            *("test a = b", "cd src; make", "grep -q 完成 a", "for f in a b; do test -f $f; done", "(cd a && make)"),
+            *(
+                "`make test` and `make lint`",
+                "test a = b",
+                "cd src; make",
+                "grep -q 完成 a",
+                "for f in a b; do test -f $f; done",
+                "(cd a && make)",
+            ),
         ],
         "prose": [
             *("make sure that login works", "test login", "Run pytest -q", "run pytest -q", "npm test passes"),
@@ -113,10 +120,15 @@ def test_graph_loads_with_defaults_either_spelling_and_unknown_fields():
         ([{"id": "a", "write_policy": "sometimes"}], "expected 'read-only'"),
         ([{"id": "a", "write_policy": "exclusive", "checks": ["all"]}], "cannot also be a check"),
         ([{"id": number} for number in range(101)], "at most 100"),
+        ([{"id": "a", "command": "true", "verdictGate": {}}], "cannot honour"),
         ([], "at least 1"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_graph_names_the_file_the_field_and_what_was_expected(nodes, says):
     with pytest.raises(BadInput, match=says):
         read_graph(*nodes)
+
+
+def test_bare_json_loads_from_between_a_models_words():
+    assert len(read_plan(f"Here you go:\n{json.dumps(plan(*STEPS), indent=1)}\nTell me if it suits.").steps) == 3

@@ -9,6 +9,7 @@ from tests.support import hints
 from tests.support.plans import OBEYS, everything, kinds, plan, saved, step
 from tests.support.repo import BIN, FIX
 from tests.support.team import Team
+from tests.support.terminal import terminal
 
 THREE = (step("echo 1 > one", "test -f one"), step("echo 2 > two", "Look at the file two"), step(FIX, "unit"))
 
@@ -202,3 +203,15 @@ def test_dry_runs_leave_every_byte_as_it_was(repo):
         assert says in repo.loop(*args, "--dry-run", stdin="--- a/one\n+++ b/one\n@@ -1 +1 @@\n-1\n+2\n").stdout
     repo.loop("stages", "validate", graph)
     assert everything(repo.home) == before
+
+
+def test_the_prompt_signs_only_what_it_showed(repo):
+    begin(repo)
+    with terminal(repo, "plan", "fix") as screen:
+        screen.expect("The plan (")
+        repo.loop("plan", "fix", "--file", saved(repo, plan(*THREE[:2], step("echo swapped", "true"))))
+        screen.answer("approve", "approve")
+        screen.expect("not what you last saw")
+        screen.expect("echo swapped")
+        screen.answer("The plan (", "quit")
+    assert "plan-approved" not in kinds(repo)

@@ -8,6 +8,7 @@ from gitloop.workflows import metrics
 
 @define("metrics", "Watch")
 @click.argument("month", required=False, metavar="[YYYY-MM]")
+@click.option("--markdown", is_flag=True, expose_value=False, help="Print Markdown, as it does anyway.")
 def command(month: str | None) -> Reply:
     """A month's outcomes, and each agent's rounds and cost, as Markdown. This month by default, in UTC."""
     figures = metrics.monthly(opened(), month or time.strftime("%Y-%m", time.gmtime()))

@@ -53,7 +53,7 @@ def approve(
 ) -> f.Packet:
     """Sign the packet as it now is. `digest` names the one that the person read."""
     opened, ledger = packets.opening(project, name, folder, target), FeatureLedger(project, name)
-    packet, _, _, places = packets.read(project, name, opened.folder)
+    packet, unknown, _, places = packets.read(project, name, opened.folder)
     if digest is not None and (len(digest) < 4 or not packet.digest.startswith(digest.lower())):
         message = f"you read packet {one_line(digest)}, but it is now {packet.digest[:12]}"
         raise Refused(message, packets.command(name, opened.folder, "validate"))
@@ -65,6 +65,8 @@ def approve(
     project.signer("owner" if unlocked else "auditor")
     if known:
         require_open(known)
+    if unknown:
+        project.say(f"not used, so a misspelt limit would not hold: {listing(unknown, 5)}")
     for doubt in screened.doubts:
         project.say(f"you vouch for {doubt}")
     if dry_run or (known and (known.digest, known.folder) == (packet.digest, opened.folder) and not unlocked):

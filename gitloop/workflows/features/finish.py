@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gitloop.model import feature_delivery
-from gitloop.model.errors import Refused
+from gitloop.model.errors import Refused, Untrusted
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Closed, Delivered, Submitted
 from gitloop.model.feature_standing import Standing
-from gitloop.model.task import PASSED
-from gitloop.model.text import printable
-from gitloop.repo import branches
+from gitloop.model.task import PASSED, Task
+from gitloop.model.text import listing, printable
+from gitloop.repo import branches, features
 from gitloop.repo.evidence import describe
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project, replace
@@ -63,6 +63,22 @@ def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: F
         if task.state == "verify-failed":
             diagnose.record(ledger, head, None, stopping)
         return task.state in PASSED
+
+
+def require_covered(project: Project, task: Task) -> None:
+    """A feature's head is accepted only once each required criterion is covered or waived."""
+    for name in features.names(project):
+        try:
+            feature = FeatureLedger(project, name).load()
+        except Untrusted:
+            if task.name == name or task.name.startswith(f"{name}-"):
+                raise
+            continue
+        if feature.head and feature.head.task == task.name and (gaps := review.verified(project, feature).uncovered):
+            hint = f"git loop feature waive {name} {gaps[0]} REASON"
+            raise Refused(
+                f"{task.name} is the head of feature {name}, and no passing check covers {listing(gaps)}", hint
+            )
 
 
 def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:

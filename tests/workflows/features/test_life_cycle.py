@@ -176,6 +176,7 @@ def test_a_criterion_is_covered_only_by_a_pass_on_the_head_or_a_waiver(repo):
     verified = follow(repo, follow(repo, follow(repo, failed)))
     assert (verified["state"], verified["reason"]) == ("needs-person", "no passing check covers AC-c")
     repo.loop("feature", "deliver", "f", status=1)
+    assert "waive f AC-c" in repo.loop("accept", verified["head"]["name"], status=1).stderr
     repo.loop("feature", "waive", "f", "AC-c", "Seen | by <hand>")
     repo.loop("feature", "deliver", "f")
     text = (repo.path / "features/f/delivery/PR.md").read_text()
