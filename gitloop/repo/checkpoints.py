@@ -43,7 +43,7 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
 
     if by_agent:
         _evict_planted(worktree, task.base, head)
-    edits = worktree.status()
+    edits = _edits(worktree)
     withheld = _unfit_to_stage(worktree, edits, base_tree)
     worktree.stage([edit for edit in edits if edit.path not in withheld])
     tree = worktree.git.run("write-tree", finish=True).strip() if edits else store.tree(head)
@@ -65,6 +65,15 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     if inside := worktree.submodule_edits():
         reasons += (printable(f"a checkpoint cannot hold edits in a submodule: undo or commit {listing(inside)}"),)
     return Checkpoint(base, checkpoint, reasons, show_status(edits))
+
+
+def _edits(worktree: Worktree) -> list[Edit]:
+    """git obeys a deleted .gitattributes while the index has it, and under its rules a changed file can look clean."""
+    edits = worktree.status(refresh=False)
+    if rules := [edit for edit in edits if edit.deleted and edit.path.rpartition("/")[2] == ".gitattributes"]:
+        worktree.stage(rules)
+        return worktree.status()
+    return edits
 
 
 def _evict_planted(worktree: Worktree, *commits: str) -> None:

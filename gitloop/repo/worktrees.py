@@ -160,9 +160,10 @@ class Worktree:
     def private(self) -> set[str]:
         return set((self.recall("private") or "").split("\0")) - {""}
 
-    def status(self, *options: str) -> list[Edit]:
+    def status(self, *options: str, refresh: bool = True) -> list[Edit]:
         private = self.private()
-        edits = (Edit(line[:2], line[3:]) for line in self.git.items(*branches.STATUS, *options))
+        rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
+        edits = (Edit(row[:2], row[3:]) for row in rows)
         return [edit for edit in edits if edit.code != "??" or edit.path not in private]
 
     def newer_edits(self, commit: str) -> list[str]:

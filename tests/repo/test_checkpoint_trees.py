@@ -10,6 +10,7 @@ from gitloop.repo import checkpoints
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree, delete
+from tests.support.repo import FIX
 from tests.support.variants import ODD_NAMES
 
 ROUNDS = 60 * int(os.environ.get("GIT_LOOP_SOAK", "1"))
@@ -52,6 +53,13 @@ def meddle(worktree, chance):
             place.write_bytes(chance.choice(CONTENTS))
 
 
+def test_the_rules_of_a_deleted_gitattributes_hide_no_change(repo):
+    repo.git("config", "filter.upper.clean", "tr a-z A-Z")
+    repo.commit("Rules", {".gitattributes": "*.up filter=upper\n", "a.up": "LOUD\n"})
+    repo.task("fix", f"{FIX}; rm .gitattributes; echo loud > a.up")
+    assert repo.git("show", "loop/fix:a.up") == "loud"
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_checkpoint_is_the_tree_that_git_would_commit(repo, monkeypatch, seed):
     repo.git("config", "filter.upper.clean", "tr a-z A-Z")
@@ -64,6 +72,10 @@ def test_a_checkpoint_is_the_tree_that_git_would_commit(repo, monkeypatch, seed)
         for _ in range(chance.randint(1, 6)):
             meddle(folder, chance)
         index = {"GIT_INDEX_FILE": str(shutil.copy2(worktree.gitdir / "index", repo.home.path / "index"))}
+        # One `git add` can go on obeying a .gitattributes that it removes. We never do.
+        listed = folder.run("git", "ls-files", "-z", "*.gitattributes").stdout.split("\0")[:-1]
+        if gone := [path for path in listed if not (folder.path / path).is_file()]:
+            folder.git("update-index", "--force-remove", "--", *gone, env=index)
         folder.git("add", "-A", env=index)
         expected = folder.git("write-tree", env=index)
         tree = project.store.tree(checkpoints.take(worktree, task, by_agent=True).commit)
