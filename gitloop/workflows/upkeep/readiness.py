@@ -17,6 +17,7 @@ from gitloop.workflows.upkeep.finding import Finding
 
 # No task can have this name.
 _NAME = "_readiness"
+_MOST_LISTED = 10
 
 
 def readiness(project: Project, branch: str, tip: str, *, network: bool, run_checks: bool) -> list[Finding]:
@@ -36,8 +37,10 @@ def readiness(project: Project, branch: str, tip: str, *, network: bool, run_che
 
 def _records(project: Project) -> Iterator[Finding]:
     count, problems = fsck(project, repair=False)
-    for problem in problems:
+    for problem in problems[:_MOST_LISTED]:
         yield Finding("records", "problem", f"{problem.where}: {problem.what}", problem.hint)
+    if more := problems[_MOST_LISTED:]:
+        yield Finding("records", "problem", f"and {len(more):,} more", "git loop fsck")
     if not problems:
         yield Finding("records", "ok", f"the policy and {counted(count, 'task')} are whole")
 
