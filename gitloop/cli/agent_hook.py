@@ -14,7 +14,7 @@ def respond(args: list[str]) -> int:
 
     try:
         event = json.loads(data)
-    except ValueError:
+    except (ValueError, RecursionError):
         event = None
     if not isinstance(event, dict):
         # Not 2, which would have the client refuse every prompt and tool call.

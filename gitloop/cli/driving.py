@@ -12,6 +12,7 @@ from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
 from gitloop.model.errors import LoopError
+from gitloop.process.terminal import HANGUP
 from gitloop.repo.project import Project
 from gitloop.workflows import alerts, run
 from gitloop.workflows.preflight import Leave
@@ -73,10 +74,10 @@ def interruptible() -> Iterator[threading.Event]:
 
     def handle(number: int, frame: object) -> None:
         interrupt.set()
-        for descriptor in terminals if number == signal.SIGHUP else ():
+        for descriptor in terminals if number == HANGUP else ():
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)  # Each write to it would fail from now on.
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    numbers = (signal.SIGINT, signal.SIGTERM, HANGUP)
     # One that is ignored stays so: that is how nohup works.
     before = {each: signal.signal(each, handle) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     try:

@@ -27,7 +27,8 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
-    return lambda path: spec.match_file(path)
+    # The patterns become regular expressions, in which no wildcard would match a newline.
+    return lambda path: spec.match_file(path.replace("\n", "\0"))
 
 
 @cache
@@ -42,7 +43,7 @@ def is_sensitive(path: str, exempt: Sequence[str]) -> bool:
 
 def exactly(path: str) -> str:
     """The pattern that matches this path alone."""
-    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path).replace("\n", "?")
 
 
 def outside(scope: Sequence[str], paths: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tomllib
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,10 @@ from gitloop.model.stored import FORMAT, Stored, explain, require_known_format
 
 Role = Literal["owner", "auditor", "supervisor", "verifier"]
 MACHINE_ROLES: tuple[Role, ...] = ("supervisor", "verifier")
+
+# tomllib takes time and memory by the square of a dotted key's length.
+_MOST_PARTS = 64
+_LONG_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % _MOST_PARTS  # noqa: UP031
 
 Line = Annotated[str, Field(pattern=r"\S")]
 Branch = Annotated[str, Field(pattern=r"^[^\s~^:\\\x00-\x1f]+$")]
@@ -99,7 +104,12 @@ class Policy(Setting):
 
 def parse(text: str) -> Policy:
     """Raises ValueError, with the line or field at fault."""
-    settings = tomllib.loads(text)
+    if text.count(".") >= _MOST_PARTS and re.search(_LONG_KEY, text):
+        raise ValueError(f"a key has more than {_MOST_PARTS} parts")
+    try:
+        settings = tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     require_known_format(settings.get("format", FORMAT))
     try:
         return Policy.model_validate(settings)

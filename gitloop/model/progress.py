@@ -89,6 +89,8 @@ def next_command(task: Task, state: State, *, external: bool = False) -> str:
         return f"git loop plan {name}{run}" if to_draft else f"git loop approve {name}"
     if course and course.kind == "stages" and state == "blocked" and not course.writer:
         return f"git loop cancel {name}"  # No stage may write, so there will never be a change to land.
+    if task.by_hand and task.commit == task.base and not task.started.follows and task.state == "open":
+        return f"git loop cancel {name}"  # The command that began it was cut short before it recorded a commit.
     if task.by_hand:
         return f"git loop verify {name}"
     if (spent := exhausted(task)) and wants_round(task):

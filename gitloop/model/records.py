@@ -129,6 +129,8 @@ class Started(Event, kind="started", role="supervisor"):
     after: tuple[str, ...] = ()
     worker: Worker
     limits: Limits
+    # A person's commits are on their way to it, so it is not for a worker to begin.
+    by_hand: bool = False
     # The branch whose commits were adopted, which `verify` follows.
     follows: str | None = None
     clone: str
@@ -445,7 +447,10 @@ class Entry(NamedTuple):
 
 def parse(data: bytes) -> tuple[Record, Event]:
     """Raises ValueError. Call it only on bytes whose signer is known."""
-    fields = json.loads(data)
+    try:
+        fields = json.loads(data)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     require_known_format(fields.get("format") if isinstance(fields, dict) else None)
     try:
         record = Record.model_validate(fields)

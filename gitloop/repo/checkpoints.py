@@ -1,5 +1,6 @@
 """Committing a worktree. The tool does it, whatever the worker did to HEAD, the index or the branch."""
 
+import os
 from typing import NamedTuple
 
 from gitloop.model.errors import Refused
@@ -91,6 +92,8 @@ def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> di
     for code, path in edits:
         if path.endswith("/") or (code[1] in "MT" and submodules.is_foreign(worktree.git, worktree.path / path)):
             unfit[path] = "is a repository of its own"
+        elif code[1] not in " D" and (reason := _too_large(worktree, path)):
+            unfit[path] = reason
         elif code[1] not in " D":
             content = screening.read_untrusted(worktree.path / path)
             # Most files are clean, and only for the others is the base's version looked up.
@@ -98,6 +101,15 @@ def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> di
             if suspect and (reason := screening.fault(project, path, content, worktree.store.item(base_tree, path))):
                 unfit[path] = reason
     return unfit
+
+
+def _too_large(worktree: Worktree, path: str) -> str | None:
+    """A filter, such as Git LFS, may make it small. What it makes is judged once it is staged."""
+    place = worktree.path / path
+    reason = screening.too_large(worktree.project, path, place.lstat().st_size if os.path.lexists(place) else 0)
+    return (
+        reason if reason and worktree.git.items("check-attr", "-z", "filter", "--", path)[-1] == "unspecified" else None
+    )
 
 
 def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:

@@ -1,9 +1,14 @@
 """A change, as people read it."""
 
+import os
+
 from gitloop.model.text import printable
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change
+
+LIMIT = 16 * 2**20
+CUT = f"[the diff is over {LIMIT >> 20} MiB, and is cut here]\n"
 
 
 def one_row(path: str) -> str:
@@ -20,4 +25,6 @@ def diff(project: Project, base: str, commit: str, form: str = "--patch") -> str
     # Plumbing, with no checkout or index to read attributes from, so that a change cannot hide its own lines.
     settings = ("-c", "core.quotePath=false", "-c", "core.bigFileThreshold=8m")
     no_index = {"GIT_INDEX_FILE": str(project.local / "no-index")}
-    return Git(project.store.path).run(*settings, "diff-tree", form, "-r", "-M", base, commit, env=no_index)
+    text = Git(project.store.path).run(*settings, "diff-tree", form, "-r", "-M", base, commit, env=no_index, most=LIMIT)
+    # Whole lines only: half a secret would not be recognised.
+    return text if len(os.fsencode(text)) <= LIMIT else text[: text.rfind("\n") + 1] + CUT

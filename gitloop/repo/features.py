@@ -10,7 +10,7 @@ from gitloop.model.feature_records import Opened
 from gitloop.model.records import Event
 from gitloop.model.text import is_name, one_line
 from gitloop.process import locks
-from gitloop.repo import branches, joining
+from gitloop.repo import branches
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project
 
@@ -71,16 +71,6 @@ class FeatureLedger(Ledger):
             guard(before)
             if self.publish(reading.tip, self.sign(event, before.id, [str(reading.tip)])):
                 return self.load()
-
-    def repair(self) -> str:
-        """Keep every good record that this clone has or last saw, and set the rest aside."""
-        now, seen = self.read_at(self.project.store.ref(self.ref)), self.read_at(self.project.seen(self.ref))
-        seen = seen._replace(bad={}) if self._is_ours(seen) else Reading(None, [], {})
-        if now.tip and not (self._is_ours(now) and joining.identity(seen) in (None, joining.identity(now))):
-            now = Reading(now.tip, [], {now.tip: ValueError("it belongs to another feature")})
-        tip = joining.ledgers(self, now, seen._replace(tip=None)).tip
-        self.publish(now.tip, tip)
-        return "kept its good records" if tip else "it had no good record, so the name is free again"
 
     @contextmanager
     def hold(self, purpose: str) -> Iterator[Feature]:

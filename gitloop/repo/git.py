@@ -14,7 +14,7 @@ from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from gitloop.model.errors import BadInput, Refused
-from gitloop.process.programs import call
+from gitloop.process.programs import beginning, call
 
 # `merge-tree --write-tree` came with it.
 OLDEST = (2, 38)
@@ -45,12 +45,15 @@ class Git(NamedTuple):
         env: Mapping[str, str] | None = None,
         as_user: bool = False,
         finish: bool = False,
+        most: int | None = None,
     ) -> CompletedProcess[bytes]:
         """`as_user` runs it with the user's settings and hooks. With `finish`, it outlives a signal to us."""
         place = [f"--git-dir={self.gitdir}", *([f"--work-tree={self.checkout}"] if self.checkout else [])]
         settings = (word for each in self.settings for word in ("-c", each))
         argv = ["git", *place, *(() if as_user else _OURS), *settings, *args]
         env = {**self.env, **(env or {})}
+        if most:
+            return beginning(argv, self.checkout or self.gitdir, env, most)
         deadline = time.monotonic() + 3
         while True:
             done = call(argv, cwd=self.checkout or self.gitdir, env=env, stdin=stdin, finish=finish)
@@ -68,8 +71,9 @@ class Git(NamedTuple):
         as_user: bool = False,
         finish: bool = False,
         ok: Container[int] = (0,),
+        most: int | None = None,
     ) -> str:
-        done = self.call(*args, stdin=stdin, env=env, as_user=as_user, finish=finish)
+        done = self.call(*args, stdin=stdin, env=env, as_user=as_user, finish=finish, most=most)
         if done.returncode not in ok:
             why = (done.stderr or done.stdout).decode(errors="replace").strip()
             raise Refused(f"git failed: {why}", "fix that, then run the same command again")

@@ -71,7 +71,7 @@ def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | 
     """Every file of both, ours where they differ, less the purged ones and all history that holds one."""
     project, store = ledger.project, ledger.project.store
     purged = ledger.evidence.purged
-    files = {tip: store.files(store.tree(tip)) for tip in (theirs, ours) if tip and store.peel(tip) == tip}
+    files = {tip: ledger.evidence.files(tip) for tip in (theirs, ours) if tip and store.peel(tip) == tip}
     clean = [tip for tip in files if purged.isdisjoint(files[tip])]
     wanted = {path: item for each in files.values() for path, item in each.items() if path not in purged}
     for tip in clean:

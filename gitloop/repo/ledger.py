@@ -56,7 +56,7 @@ class Ledger:
         good: dict[str, Entry] = {}
         bad: dict[str, ValueError] = {}
         disowned: set[str] = set()
-        commits = signed.ancestry(self.project.store, tip) if tip else []
+        commits = signed.ancestry(self.project.store, tip, trust.knows) if tip else []
         for oid, commit in commits:
             try:
                 if isinstance(commit, ValueError):

@@ -39,7 +39,7 @@ class Trust:
                 self._admit(oid, commit)
             except NewerFormat as error:
                 raise Untrusted(f"the policy cannot be read: {error}", "upgrade git loop") from error
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 raise Untrusted(f"policy {oid[:7]} cannot be trusted: {error}", "git loop fsck --repair") from error
         self.root = next(iter(self.policies))
         self.policy = self.policies[tip]

@@ -76,6 +76,7 @@ class Remote:
         options = (
             "--quiet",
             "--no-tags",
+            "--no-filter",  # In a partial clone, records would otherwise come one object at a time.
             "--refmap=",
             "--no-write-fetch-head",
             "--no-recurse-submodules",

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from gitloop.model.paths import is_sensitive, matcher
 from gitloop.repo.project import Project
-from gitloop.repo.store import EMPTY_TREE, Item
+from gitloop.repo.store import EMPTY_TREE, GITLINK, Item
 
 # How much of one file is searched for secrets.
 SCAN_LIMIT = 32 * 2**20
+# Common hosts refuse a larger file too.
+FILE_LIMIT = 100 * 2**20
 
 
 def fault(project: Project, path: str, content: bytes | None, before: Item | None) -> str | None:
@@ -26,10 +28,21 @@ def fault(project: Project, path: str, content: bytes | None, before: Item | Non
     return next((f"has a secret on line {each.line} ({each.kind})" for each in found if each.value not in old), None)
 
 
+def too_large(project: Project, path: str, size: int) -> str | None:
+    refused = size > FILE_LIMIT and not matcher(project.policy.allow_sensitive)(path)
+    return f"is larger than {FILE_LIMIT >> 20} MiB" if refused else None
+
+
+def _stored_fault(project: Project, path: str, new: Item, old: Item | None) -> str | None:
+    size = 0 if new.mode == GITLINK else project.store.size(new.oid)
+    content = project.store.content(new) if size <= FILE_LIMIT else None
+    return too_large(project, path, size) or fault(project, path, content, old)
+
+
 def faults(project: Project, old_tree: str | None, new_tree: str) -> dict[str, str]:
     store = project.store
     changes = store.changes(old_tree, new_tree).items()
-    found = {path: fault(project, path, store.content(new), old) for path, (old, new) in changes if new}
+    found = {path: _stored_fault(project, path, new, old) for path, (old, new) in changes if new}
     return {path: reason for path, reason in found.items() if reason}
 
 

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.model.fold import fold
 from gitloop.model.notes import notes_of
 from gitloop.model.records import Event, Started
-from gitloop.model.task import State, Task, fold
+from gitloop.model.task import State, Task
 from gitloop.model.text import is_name, one_line
 from gitloop.process import locks
 from gitloop.repo import notes

@@ -43,7 +43,7 @@ def pull_request(project: Project, order: Order, number: int) -> Task:
 
 def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str | None = None) -> Task:
     """Make a task whose first checkpoint is these commits, as they are, and verify it."""
-    ledger, task = start.record(project, order, base=checkpoint.base, follows=follows)
+    ledger, task = start.record(project, order._replace(by_hand=True), base=checkpoint.base, follows=follows)
     with ledger.hold("verify"):
         task = verify.judge(ledger, task, checkpoint, adopted=True)
     ledger.mark("starting", False)

@@ -20,6 +20,7 @@ from gitloop.model.task import Task
 from gitloop.model.text import is_name, one_line, printable
 from gitloop.process import locks
 from gitloop.process.programs import call, detach, ourselves
+from gitloop.process.terminal import open_terminal, terminal_name
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import status, stopping
@@ -58,15 +59,11 @@ class Settings(NamedTuple):
         return bool(self.ways or self.command)
 
 
-def _terminal() -> str | None:
-    return os.ttyname(2) if os.isatty(2) else None
-
-
 def note_terminal(project: Project, names: Sequence[str]) -> None:
     """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
     if "bell" in Settings.of(project).ways:
         for name in names:
-            project.remember(f"run/{name}/terminal", _terminal())
+            project.remember(f"run/{name}/terminal", terminal_name())
 
 
 def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
@@ -153,7 +150,7 @@ def send(project: Project, task: View, settings: Settings, terminal: str | None)
     programs = {}
     if "bell" in settings.ways and terminal:
         with suppress(OSError):  # That terminal was closed.
-            descriptor = os.open(terminal, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            descriptor = open_terminal(terminal)
             with open(descriptor, "wb", 0) as screen:
                 screen.write(b"\a" * screen.isatty())
     if "desktop" in settings.ways:
@@ -185,7 +182,7 @@ def rehearse(project: Project) -> list[str]:
     if not settings.any:
         raise BadInput("no alert is set up", 'git config loop.alert "bell desktop"')
     task = {"name": "example", "state": "verified", "reason": "This is a test.", "next_command": "git loop status"}
-    return send(project, task, settings, _terminal())
+    return send(project, task, settings, terminal_name())
 
 
 def dismiss(project: Project, names: Sequence[str]) -> list[str]:

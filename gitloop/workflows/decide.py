@@ -4,9 +4,10 @@ import os
 from typing import Literal
 
 from gitloop.model.errors import BadInput, Refused
+from gitloop.model.fold import obstacle
 from gitloop.model.progress import next_command
 from gitloop.model.records import Decided, Decision
-from gitloop.model.task import Task, obstacle
+from gitloop.model.task import Task
 from gitloop.model.text import required
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

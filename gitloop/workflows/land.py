@@ -115,9 +115,15 @@ def accepted(project: Project) -> list[str]:
     found = [
         task
         for task in tasks.every_task(project)
-        if task.state == "accepted" or (task.state == "landed" and Worktree(project, task.name).exists)
+        if task.state == "accepted" or (task.state == "landed" and has_leftovers(project, task.name))
     ]
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
+
+
+def has_leftovers(project: Project, name: str) -> bool:
+    """A worktree's place is forgotten last, after its folder and its branch have gone."""
+    worktree = Worktree(project, name)
+    return worktree.exists or worktree.recall("placed") is not None
 
 
 def land(

@@ -6,10 +6,10 @@ from gitloop.model import metrics
 from gitloop.model.clock import length
 from gitloop.model.errors import Untrusted
 from gitloop.model.feature_metrics import of_feature
+from gitloop.model.fold import fold
 from gitloop.model.markdown import document, inline, section, table
 from gitloop.model.metrics import Counts, Month, Sums
 from gitloop.model.summary import Summary, summarise
-from gitloop.model.task import fold
 from gitloop.model.text import listing
 from gitloop.repo import features, index, many
 from gitloop.repo.features import FeatureLedger

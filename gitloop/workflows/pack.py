@@ -12,7 +12,7 @@ from gitloop.model.paths import matcher
 from gitloop.model.progress import next_command
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, printable, tail
-from gitloop.repo.diffs import changed_files, diff
+from gitloop.repo.diffs import CUT, changed_files, diff
 from gitloop.repo.merges import merge
 from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Change, Store
@@ -140,6 +140,8 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
         "in the worker's report but not changed": sorted(claimed - changes.keys()),
     }
     yield from (f"{label}: {listing(items)}" for label, items in flags.items() if items)
+    if any(patch.endswith(CUT) for patch in patches):
+        yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
     rounds = [event for event in _events(task) if isinstance(event, r.RoundEnded)]
     enforced = [each.enforced for each in rounds] + [each.enforced for each in trials]
     if any(line.lower().startswith("no sandbox") for line in enforced):

@@ -39,6 +39,7 @@ class Order(NamedTuple):
     after: Sequence[str] = ()
     worker: Worker | None = None
     limits: Mapping[str, float] = {}
+    by_hand: bool = False
     timeouts: Mapping[str, float] = {}
     # Its plan is to follow, and nothing may run without it.
     stepwise: bool = False
@@ -83,6 +84,7 @@ def record(
         after=tuple(_predecessor(project, each, target) for each in order.after),
         worker=worker,
         limits=with_limits(policy.limits, order.limits),
+        by_hand=order.by_hand,
         follows=follows,
         clone=project.clone,
         stepwise=order.stepwise,

@@ -34,7 +34,11 @@ def main(count):
                 text = text.replace(old, new)
             parents = [ledger.sign(type(entry.event)(**json.loads(text)), f"{number:032x}", parents)]
             swaps[entry.oid] = parents[0]
-        refs |= {TASKS + name: parents[0], WORK + name: commit, f"refs/loop/evidence/{name}": files}
+        refs |= {
+            TASKS + name: parents[0],
+            WORK + name: store.scratch_commit(tree, commit, checkpoint),
+            f"refs/loop/evidence/{name}": files,
+        }
         tip = commit
     packed = store.path / "packed-refs"
     rows = [line for line in packed.read_text().splitlines() if line[0] not in "#^"] if packed.exists() else []

@@ -6,11 +6,11 @@ import json
 from importlib import import_module
 
 from gitloop.model import feature, memory, records
+from gitloop.model.fold import fold
 from gitloop.model.gate import proof_of
 from gitloop.model.notes import notes_of
 from gitloop.model.policy import Key, Policy
 from gitloop.model.summary import summarise
-from gitloop.model.task import fold
 from tests.fuzz.dice import ODD, OIDS, Dice
 
 for family in ("feature", "memory", "plan", "stage"):

@@ -159,11 +159,11 @@ class Targets:
             pre_receive(self.project, lines)
 
     def agent_hook(self, data):
-        dice, text = Dice(data[:6]), data[6:].decode(errors="replace").replace("\0", "")
+        dice, text = Dice(data[:6]), data[6:].decode(errors="replace")
         field = dice.pick(("command", "command", "command", "cmd", "file_path", "workdir"))
         event = {
             "hook_event_name": dice.pick(("PreToolUse",) * 30 + ("UserPromptSubmit", "SessionStart")),
-            "cwd": dice.pick([str(self.repo.path)] * 30 + ODD[:6]),
+            "cwd": dice.pick([str(self.repo.path)] * 30 + ODD),
             "tool_name": dice.pick(("Bash", "Edit", "Read", "apply_patch")),
             "tool_input": {"command": "git push -n", field: dice.pick([text] * 60 + ODD)},
             "prompt": text,

@@ -6,11 +6,11 @@ import random
 import pytest
 
 from gitloop.model import records as r
+from gitloop.model.fold import fold
 from gitloop.model.plan_records import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
 from gitloop.model.policy import Key, Limits, Policy
 from gitloop.model.report import Usage
 from gitloop.model.stage_records import Stage, StagesSet
-from gitloop.model.task import fold
 
 KEY = Key(person="dev", key="ssh-ed25519 AAAA", roles=("owner", "auditor", "supervisor", "verifier"))
 POLICY = Policy(default_branch="main", protect=("main",), keys=(KEY,))

@@ -6,6 +6,7 @@ import sys
 import pygit2
 import pytest
 
+from gitloop.model.policy import parse
 from gitloop.repo import signed
 from gitloop.repo.project import Project
 from tests.support import tamper
@@ -50,8 +51,10 @@ def test_a_huge_record_or_ledger_breaks_only_its_task_and_is_set_aside(repo):
     repo.loop("start", "fix", "Goal")
     good, key = repo.rev(TASK), tamper.our_key(repo.home, "machine")
     wide = tamper.tree_with(repo, good, "record.json", json.dumps({"format": 1, "x": "x" * (5 << 20)}))
+    deep = tamper.tree_with(repo, good, "record.json", "[" * 100_000)
     for tip, said in (
         (tamper.signed_with(repo, key, wide, good), "larger than 4 MiB"),
+        (tamper.signed_with(repo, key, deep, good), "nested too deeply"),
         (chain(repo, good, 6, "x" * (3 << 20)), "past the limit"),
         (chain(repo, good, 10_001, "x"), "past the limit"),
     ):
@@ -89,3 +92,20 @@ def test_a_nested_policy_and_evidence_that_names_a_billion_files_are_refused(rep
     nested = tamper.tree_with(repo, policy, "policy.toml", "a = " + "[" * 100_000)
     repo.git("update-ref", policy, tamper.signed_with(repo, tamper.our_key(repo.home, "personal"), nested, policy))
     assert "cannot be trusted" in capped(repo, "status", status=3).stderr
+
+
+def test_a_key_of_many_parts_and_a_nested_hook_event_are_refused(home):
+    for part in ("a", '"a\\""', " 'a' "):
+        with pytest.raises(ValueError, match="more than 64 parts"):
+            parse(".".join([part] * 100_000) + " = 1")
+    assert "only an agent" in capped(home.repo("any"), "agent-hook", "claude", stdin="[" * 100_000, status=1).stderr
+
+
+def test_a_huge_file_stays_in_the_worktree_and_a_huge_diff_is_cut(repo):
+    worker = (
+        f'{FIX}; truncate -s 4G huge; for n in 1 2 3; do yes "$(printf %0999d $n)" | head -c 7000000 > $n.txt; done'
+    )
+    done = capped(repo, "start", "fix", "Goal", "--command", worker, "--max-rounds", "1", "--run", status=1)
+    assert "huge is larger than 100 MiB" in done.stdout
+    assert (repo.worktree("fix").path / "huge").stat().st_size == 4 << 30
+    assert "only the beginning of the diff" in capped(repo, "audit", "fix", status=None).stdout

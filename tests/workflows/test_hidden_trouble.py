@@ -1,5 +1,7 @@
 """Failures and secrets that do not show where they usually do."""
 
+from tests.support.repo import eventually
+
 TOKEN = "ghp_" + "Tp35vSxRsQgKm8VaQa4DkZ1bN7cW2eH9jL6u"
 
 
@@ -39,3 +41,13 @@ def test_delivered_feedback_stays_in_the_prompt_and_reaches_the_auditor(repo):
         repo.loop("run", "fix")
     assert "Never touch the database" in (repo.worktree("fix").path / "prompt.txt").read_text()
     assert repo.json("audit", "fix")["told"] == ["Never touch the database", "And be brief"]
+
+
+def test_a_commit_that_was_killed_is_not_handed_to_an_agent(repo):
+    repo.loop("policy", "set", "checks.test", "sleep 600")
+    repo.write({"README.md": "Mine.\n"})
+    with repo.spawn("commit", "-am", "Mine") as commit:
+        eventually(lambda: list(repo.path.glob(".git/loop/run/.room-*.log")))
+        commit.kill()
+    assert repo.json("run", "--all")["tasks"] == [] and repo.show("mine")["next_command"] == "git loop cancel mine"
+    assert repo.git("diff", "--cached", "--name-only") == "README.md"

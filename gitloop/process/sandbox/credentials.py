@@ -19,6 +19,7 @@ _IN_HOME = """
     .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .composer/auth.json
     .vault-token .terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .s3cfg .boto .gsutil .fly
     .password-store .1password .Xauthority .bash_history .zsh_history .mozilla .thunderbird .pki .huggingface/token
+    snap/firefox snap/chromium
     .claude .claude.json .claude.json.backup .codex .gemini .pi/agent/auth.json .kimi .kimi-code .cursor .copilot
     .aider.conf.yml .aider/oauth-keys.env .env
     Library/Keychains Library/Cookies
@@ -26,6 +27,7 @@ _IN_HOME = """
 _IN_CONFIG = """
     git-loop/keys git/credentials gh hub glab-cli gcloud doctl op sops/age rclone containers/auth.json
     helm/registry pypoetry/auth.toml composer/auth.json github-copilot claude cursor opencode google-chrome chromium
+    BraveSoftware microsoft-edge vivaldi
 """.split()  # noqa: SIM905
 _IN_DATA = ("keyrings", "kwalletd", "python_keyring", "uv/credentials", "gem/credentials", "opencode/auth.json")
 _IN_CACHE = ("huggingface/token", "huggingface/stored_tokens", "git/credential")

@@ -14,11 +14,11 @@ def answer(client: str, event: Mapping[str, object]) -> Answer | None:
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)}:
             from gitloop.model.prompts import asks_for_loop
 
-            if asks_for_loop(prompt) and _git_folder(folder):
+            if asks_for_loop(prompt) and os.path.isdir(folder) and _git_folder(folder):
                 from gitloop.workflows.agent_hooks.conversation import on_request
 
                 return on_request(folder, prompt)
-        case {"hook_event_name": "SessionStart"} if _is_gated(folder):
+        case {"hook_event_name": "SessionStart"} if os.path.isdir(folder) and _is_gated(folder):
             from gitloop.workflows.agent_hooks.conversation import on_start
 
             return on_start(client, folder)
@@ -59,6 +59,12 @@ def _is_left_to(client: str, folder: str, task: str) -> bool:
 
 def _git_folder(folder: str) -> str | None:
     """Found by hand, since loading libgit2 takes longer than a hook may."""
+    # No path holds these, and the calls below would raise.
+    folder = "".join(
+        letter
+        for letter in folder
+        if letter != "\0" and not ("\ud800" <= letter < "\udc80" or "\udcff" < letter <= "\udfff")
+    )
     folder = os.path.realpath(os.path.expanduser(folder))
     while not os.path.exists(found := os.path.join(folder, ".git")):
         if folder == (folder := os.path.dirname(folder)):

@@ -1,0 +1,269 @@
+"""A task's state: a pure fold over its verified records.
+
+Ledgers of different clones diverge and join, so they are graphs. Every clone folds the records in one order: what
+led to a landing first, then by depth, then by id. An acceptance counts only if whoever signed it had seen every
+objection, so a race between the two leaves the gate shut.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING
+
+from gitloop.model import records as r
+from gitloop.model.policy import Policy
+from gitloop.model.report import Usage
+from gitloop.model.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
+
+if TYPE_CHECKING:
+    from gitloop.model.course import Course
+
+
+def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
+    """`entries` come parents first, and begin with the one `started` record."""
+    depth: dict[str, int] = {}
+    seen_by: dict[str, int] = {}  # for each record, a bit for itself and for each of its ancestors
+    bit: dict[str, int] = {}
+    ordered = list(entries)
+    for index, entry in enumerate(ordered):
+        depth[entry.oid] = 1 + max((depth[parent] for parent in entry.parents), default=0)
+        seen_by[entry.oid] = bit[entry.oid] = 1 << index
+        for parent in entry.parents:
+            seen_by[entry.oid] |= seen_by[parent]
+    if any(len(entry.parents) > 1 for entry in ordered):
+        ordered = _untangle(ordered, depth, bit, seen_by)
+    first, *rest = ordered
+
+    started = first.event
+    assert isinstance(started, r.Started)
+    task = Task(
+        *(first.record.task, started.name, started, first.signer, started.worker, started.limits),
+        base=started.base,
+        commit=started.base,
+        clone=started.clone,
+        course=_course("plan-proposed") if started.stepwise else None,
+    )
+    if task.course:
+        task.course.settle(task)
+    task.steps.append(Step(first, None, task.state))
+    objections = 0
+    for entry in rest:
+        before, event = task.state, entry.event
+        informed = seen_by[entry.oid] & objections == objections
+        if isinstance(event, r.Decided) and event.decision != "ACCEPTED":
+            objections |= bit[entry.oid]
+            _object(task, entry, event)
+        elif isinstance(event, r.Decided):
+            if informed:
+                _accept(task, entry, event, policy)
+        elif isinstance(event, r.Landing | r.Landed | r.Rechecked):
+            _land(task, entry)
+        elif isinstance(event, r.Renamed):
+            task.name = event.name
+        elif isinstance(event, r.Purged):
+            task.purged.update(event.paths)
+        elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
+            _proceed(task, entry)
+        if task.course:
+            task.course.settle(task)
+        task.steps.append(Step(entry, before, task.state))
+    return task
+
+
+def _untangle(
+    entries: list[r.Entry], depth: dict[str, int], bit: dict[str, int], seen_by: dict[str, int]
+) -> list[r.Entry]:
+    """One order for records that several clones wrote, without the work of a clone whose claim was taken over."""
+
+    def behind(*kinds: type[r.Event]) -> int:
+        return reduce(or_, (seen_by[entry.oid] for entry in entries if isinstance(entry.event, kinds)), 0)
+
+    landed, judged = behind(r.Landed), behind(r.Decided)
+    ordered = sorted(entries, key=lambda entry: (not bit[entry.oid] & landed, depth[entry.oid], entry.oid))
+    claims = [entry.oid for entry in ordered if isinstance(entry.event, r.Claimed)]
+    any_claim = sum(bit[oid] for oid in claims)
+
+    def overtaken(entry: r.Entry) -> bool:
+        work = isinstance(entry.event, r.RoundBegan | r.OnCommit | r.Halted) and seen_by[entry.oid] & any_claim
+        return bool(work and not bit[entry.oid] & judged) and any(
+            not (bit[entry.oid] & seen_by[claim] or bit[claim] & seen_by[entry.oid]) for claim in claims
+        )
+
+    return [entry for entry in ordered if not overtaken(entry)]
+
+
+def _course(kind: str) -> "Course | None":
+    """The course that a record of this kind begins. A task with none never imports their code."""
+    if kind == "plan-proposed":
+        from gitloop.model.plan import Plan
+
+        return Plan()
+    if kind == "stage-graph":
+        from gitloop.model.stages import Stages
+
+        return Stages()
+    return None
+
+
+def _proceed(task: Task, entry: r.Entry) -> None:
+    # Where two clones chose at once, a plan wins over stages, since it asks for more.
+    if task.course is None or (entry.event.kind == "plan-proposed" and task.course.kind != "plan"):
+        task.course = _course(entry.event.kind)
+    if task.course:
+        if not task.course.admits(entry.event):
+            return
+        task.course.take(task, entry)
+    _work(task, entry)
+
+
+def _work(task: Task, entry: r.Entry) -> None:
+    match event := entry.event:
+        case r.Configured():
+            if (event.worker.agent, event.worker.command) != (task.worker.agent, task.worker.command):
+                task.conversation = None
+            task.worker, task.limits = event.worker, event.limits
+        case r.Claimed():
+            if event.clone != task.clone:
+                task.conversation = None
+            task.claim, task.clone = event, event.clone
+            task.turn("running")
+        case r.Proposed():
+            task.pull_request = event.url
+        case r.RoundBegan():
+            if (event.agent, event.clone) != (task.agent, task.clone):
+                task.conversation = None
+            task.rounds, task.agent, task.clone, task.claimed = event.round, event.agent, event.clone, False
+            task.spent += 1
+            task.turn("running")
+        case r.RoundEnded():
+            _end_round(task, event)
+        case r.Checked():
+            _check(task, entry, event)
+        case r.Moved():
+            task.stand_on(event)
+            task.conflicts, task.claimed = event.conflicts, False
+            if event.reason:
+                _tell(task, entry, event.reason)
+                task.turn("conflict" if event.conflicts else "rework", event.reason.partition("\n")[0])
+        case r.Restarted():
+            task.stand_on(event)
+            task.spent, task.streaks, task.conflicts, task.claimed = 0, Streaks(), (), False
+            task.conversation = task.last_round = None
+            task.turn("open")
+        case r.Feedback():
+            _tell(task, entry, event.text)
+        case r.Advised():
+            task.usage += event.usage
+            task.advice = event if event.commit == task.commit else None
+            if task.advice and event.decision == "REWORK":
+                _tell(task, entry, event.reason)
+        case r.Halted():
+            task.streaks = Streaks()
+            task.turn(event.state, event.reason)
+        case r.Collected() if task.state in PASSED and event.commit == task.commit:
+            task.turn("landed", "collected, not accepted: its feature is audited as a whole")
+            task.rewritten = (event.tip,)
+        case r.Cancelled():
+            task.turn("cancelled", event.reason)
+        case r.Relinked():
+            task.started, task.checked = task.started.model_copy(update={"skills": event.skills}), None
+            if task.state not in ("open", "awaiting-approval"):
+                task.turn("stopped", "its skills changed, so it must be verified again")
+        case r.Repaired() if task.state != "open":
+            # What was set aside may have been an objection, so nothing before it is still taken as passed.
+            task.checked = None
+            task.claimed = task.commit != task.base
+            task.turn("stopped", "its records were repaired, so it must be verified again")
+
+
+def _tell(task: Task, entry: r.Entry, text: str) -> None:
+    task.feedback[entry.oid], task.streaks = text, Streaks()
+    if task.state in ("verified", "needs-review", "accepted"):
+        task.turn("rework", "it has undelivered feedback")
+
+
+def _end_round(task: Task, ended: r.RoundEnded) -> None:
+    task.stand_on(ended)
+    task.deliver(ended.delivered)
+    task.last_round, task.claimed = ended, ended.outcome == "done"
+    task.usage += ended.usage
+    task.seconds += ended.seconds
+    task.spent -= not ended.spends_round
+    task.rounds -= not ended.spends_round and ended.outcome != "stopped"
+    if ended.outcome == "lost-conversation":
+        task.conversation = None
+    elif ended.conversation:
+        before = task.conversation_usage if ended.conversation == task.conversation else None
+        task.conversation, task.conversation_usage = ended.conversation, (before or Usage()) + ended.usage
+    if ended.outcome in ("error", "timeout", "lost-conversation"):
+        task.streaks.errors += 1
+    elif ended.spends_round:
+        task.streaks.errors = 0
+        task.streaks.idle = 0 if ended.changed else task.streaks.idle + 1
+    task.turn("running", ended.message)
+
+
+def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
+    as_good = not checked.problems and {result.name for result in checked.failed} <= task.waived
+    as_good &= set(checked.test_changes) <= set(task.checked.test_changes if task.checked else ())
+    if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
+        return  # Verifying an unchanged checkpoint voids nothing.
+    task.stand_on(checked)
+    task.deliver(checked.delivered)
+    task.checked, task.verifier, task.claimed = checked, entry.signer, False
+    task.streaks.failures = task.streaks.failures + 1 if checked.verdict == "verify-failed" else 0
+    if task.feedback and checked.verdict != "verify-failed":
+        task.turn("rework", "it has undelivered feedback")
+    else:
+        task.turn(checked.verdict, checked.reason)
+
+
+def _object(task: Task, entry: r.Entry, decided: r.Decided) -> None:
+    # This reaches a landed task only from a clone that had not seen the landing, and then it shuts the gate.
+    if task.state != "cancelled":
+        if decided.decision == "REWORK":
+            _tell(task, entry, decided.reason)
+        task.claimed = False
+        task.turn("rework" if decided.decision == "REWORK" else "blocked", decided.reason)
+
+
+def obstacle(task: Task, decided: r.Decided) -> str | None:
+    """Why this acceptance would not count, if it would not."""
+    checked = task.checked
+    if task.course and (missing := task.course.missing((task.base, task.commit))):
+        return missing
+    if task.feedback:
+        return "it has undelivered feedback"
+    if checked is None or task.state in (*FINISHED, "running", "blocked", "rework"):
+        return f"it is {task.state}, with no verified checkpoint"
+    if (decided.commit, decided.manifest) != (checked.commit, checked.manifest):
+        return f"its checkpoint is now {checked.commit[:7]}"
+    if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
+        return checked.reason
+    if decided.agent and checked.verdict != "verified":
+        return "an agent may accept only verified work"
+    if checked.test_changes and not decided.allow_test_changes:
+        return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
+    return None
+
+
+def _accept(task: Task, entry: r.Entry, decided: r.Decided, policy: Policy) -> None:
+    if obstacle(task, decided) is None:
+        task.acceptances.append(Acceptance(entry.oid, entry.signer, decided))
+        if task.has_quorum(policy):
+            task.state, task.reason = "accepted", ""
+        else:
+            task.reason = "policy asks for another auditor's acceptance"
+
+
+def _land(task: Task, entry: r.Entry) -> None:
+    standing = {acceptance.oid for acceptance in task.acceptances}
+    match event := entry.event:
+        case r.Landing() if event.acceptances and set(event.acceptances) <= standing:
+            task.landings.append(event)
+            task.landed_under = entry.record.policy
+        case r.Landed() if standing:
+            task.state, task.reason, task.rewritten = "landed", "", event.rewritten
+            task.landed_under = task.landed_under or entry.record.policy
+        case r.Rechecked() if standing:
+            task.rechecks.append(event)
