@@ -16,7 +16,14 @@ def main() -> None:
         if sys.argv[1:2] == ["hook"]:
             from gitloop.cli.hook import run
 
-            sys.exit(run(sys.argv[2:]))
+            try:
+                sys.exit(run(sys.argv[2:]))
+            except OSError as error:
+                from gitloop.cli.output import complain
+                from gitloop.model.errors import Refused
+
+                complain(Refused(str(error), "fix that, then run the same command again"))
+                sys.exit(Refused.status)
         if sys.argv[1:2] == ["agent-hook"]:
             from gitloop.cli.agent_hook import respond
 

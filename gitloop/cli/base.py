@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from pygit2 import GitError
 
 from gitloop.cli.output import Line, complain, say, write
 from gitloop.model.errors import BadInput, LoopError, Refused
@@ -18,6 +19,12 @@ from gitloop.repo.project import Project
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+# As the system, libgit2 and git say it. Often git gives no cause.
+_NO_ROOM = (
+    *("No space left on device", "Disk quota exceeded", "Out of diskspace"),
+    *("error: unable to write", "error: failed to write", ": couldn't write '"),
+)
 
 
 class Reply(NamedTuple):
@@ -71,7 +78,7 @@ class Command(click.Command):
             reply = super().invoke(ctx)
         except LoopError as error:
             reply = Reply({}, errors=[error])
-        except OSError as error:
+        except (OSError, GitError) as error:
             if isinstance(error, BrokenPipeError):
                 raise
             reply = Reply({}, errors=[Refused(str(error), "fix that, then run the same command again")])
@@ -83,6 +90,9 @@ def wants_json() -> bool:
 
 
 def _finish(ctx: click.Context, reply: Reply) -> None:
+    for error in reply.errors:
+        if isinstance(error, Refused) and any(words in error.message for words in _NO_ROOM):
+            error.hint = "a disk seems to be full: make room, then run the same command again"
     if ctx.meta["json"]:
         failure = {"error": reply.errors[0].message, "hint": reply.errors[0].hint} if reply.errors else {}
         click.echo(json.dumps(reply.data | failure, indent=2))

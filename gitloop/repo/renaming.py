@@ -1,37 +1,63 @@
 """Giving a task another name, with all that goes by its name. Each step can be repeated after a crash."""
 
+from pathlib import Path
+
 from gitloop.model.records import Renamed
-from gitloop.repo import notes
+from gitloop.repo import joining, notes
 from gitloop.repo.evidence import EVIDENCE
-from gitloop.repo.project import replace
+from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import RESCUE, WORK, TaskLedger
-from gitloop.repo.worktrees import Worktree
+
+_KEEPERS = (WORK, RESCUE, "refs/heads/loop/")
+_UNDER_WAY = "renaming"
 
 
 def rename(old: TaskLedger, name: str) -> None:
+    from gitloop.repo.worktrees import Worktree
+
     project, store = old.project, old.project.store
     new = TaskLedger(project, name)
     with old.hold("rename"):
         reading = old.read()
         task = old.fold(reading)
-        if not new.exists:
-            new.publish(None, new.sign(Renamed(name=name), task.id, [str(reading.tip)]))
-        before, after = Worktree(project, old.name), Worktree(project, name)
-        for prefix in (EVIDENCE, WORK, RESCUE, "refs/heads/loop/"):
+        project.remember(_UNDER_WAY, old.name)
+        # Copies first and removals last, so that each name has all it needs for as long as it has a ledger.
+        for prefix in _KEEPERS:
             if tip := store.ref(prefix + old.name):
-                store.swap(prefix + name, None, tip)
-                store.swap(prefix + old.name, tip, None)
+                store.keep(prefix + name, tip)
+        new.evidence.purged = task.purged
+        new.evidence.update(lambda tip: joining.evidence(new, tip, store.ref(old.evidence.ref)))
+        # After a crash, either name may have gained records.
+        while not ((begun := store.ref(new.ref)) and store.contains(begun, str(reading.tip))):
+            new.publish(begun, new.sign(Renamed(name=name), task.id, [str(reading.tip), *filter(None, [begun])]))
+        before, after = Worktree(project, old.name), Worktree(project, name)
         before.remember("worktree", None)
-        for source, target in ((before.path, after.path), (before.gitdir, after.gitdir), (old.folder, new.folder)):
-            if source.exists() and not target.exists():
-                source.rename(target)
+        _move(before.path, after.path)
+        if before.gitdir.exists():
+            # The gitdir says where the folder is, so it must say so before it is found under the new name.
+            replace(before.gitdir / "gitdir", bytes(after.path / ".git") + b"\n")
+        _move(before.gitdir, after.gitdir)
+        _move(old.folder, new.folder)
         if after.gitdir.exists():
-            replace(after.gitdir / "gitdir", bytes(after.path / ".git") + b"\n")
             if (after.gitdir / "HEAD").read_text().strip() == f"ref: {before.branch}":
                 replace(after.gitdir / "HEAD", f"ref: {after.branch}\n".encode())
             after.ensure(task.commit)
-        project.see(new.evidence.ref, store.ref(new.evidence.ref))
-        for ref in (old.evidence.ref, old.ref):
-            project.see(ref, None)
+        project.see(old.ref, None)
         old.publish(reading.tip, None)
-    notes.rebuild(project)
+    finish(project)
+
+
+def _move(source: Path, target: Path) -> None:
+    if source.exists() and not target.exists():
+        source.rename(target)
+
+
+def finish(project: Project) -> None:
+    """Clear away what a renamed task left under its old name, before another task inherits it."""
+    if name := project.recall(_UNDER_WAY):
+        if not TaskLedger(project, name).exists:
+            project.see(EVIDENCE + name, None)
+            for prefix in (EVIDENCE, *_KEEPERS):
+                project.store.update(prefix + name, lambda tip: None)
+        notes.rebuild(project)
+        project.remember(_UNDER_WAY, None)

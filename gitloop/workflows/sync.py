@@ -9,7 +9,7 @@ from gitloop.model.errors import LoopError, Refused, Untrusted
 from gitloop.model.notes import notes_of
 from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
-from gitloop.repo import joining, notes, policies
+from gitloop.repo import joining, notes, policies, renaming
 from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project
@@ -60,6 +60,7 @@ def sync(
     project, outcome = remote.project, Outcome()
     project.trust  # noqa: B018 - nothing is fetched into a repository whose own policy is broken
     with locks.hold(project.local / "sync.lock"):
+        renaming.finish(project)
         before, refusal = remote.known(), None
         if send and only is None and not project.recall(f"shared/{remote.name}"):
             project.say(
@@ -206,9 +207,7 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
     our_id = joining.identity(ledger.read())
     their_id = joining.identity(_if_ours(ledger, ledger.read_at(theirs.get(ledger.ref))))
     if our_id and their_id and our_id != their_id:
-        from gitloop.repo.renaming import rename
-
-        rename(ledger, renamed(name, our_id))
+        renaming.rename(ledger, renamed(name, our_id))
         outcome.remarks.append(f"another clone also has a task {name}, so this clone's is now {renamed(name, our_id)}")
     if (work := theirs.get(WORK + name)) and store.peel(work) == work:
         store.keep(WORK + name, work)
