@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 from gitloop.model.text import listing
 from gitloop.repo.store import GITLINK
@@ -18,7 +19,10 @@ def unsaved(worktree: Worktree) -> list[Edit]:
     """Every edit, ignored files among them. A path that ends in a slash is a repository."""
     _reveal(worktree)
     status = worktree.status("--ignored=matching")
-    ignored = [edit.path for edit in status if edit.code == "!!"]
+    # A folder that ignores itself from within, as .venv and .pytest_cache do, is listed by its contents.
+    folders = {folder for edit in status if edit.code == "!!" for folder in PurePosixPath(edit.path).parents[:-1]}
+    rebuilt = tuple(f"{folder}/" for folder in folders if _is_rebuilt(worktree.path / folder))
+    ignored = [edit.path for edit in status if edit.code == "!!" and not edit.path.startswith(rebuilt)]
     copied_in = worktree.private() & worktree.project.included.keys()
     extra = {file for path in (*ignored, *copied_in) for file in _precious(worktree, path.rstrip("/"))}
     return [edit for edit in status if edit.code != "!!"] + [Edit("??", path) for path in sorted(extra)]
@@ -43,9 +47,13 @@ def _precious(worktree: Worktree, path: str) -> Iterator[str]:
             yield path
     elif os.path.lexists(place / ".git"):
         yield f"{path}/"
-    elif place.is_dir() and place.name not in _REBUILT and not any((place / tag).exists() for tag in _TAGS):
+    elif place.is_dir() and not _is_rebuilt(place):
         for child in os.listdir(place):
             yield from _precious(worktree, f"{path}/{child}")
+
+
+def _is_rebuilt(folder: Path) -> bool:
+    return folder.name in _REBUILT or folder.suffix == ".egg-info" or any((folder / tag).exists() for tag in _TAGS)
 
 
 def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pygit2.enums import ObjectType
 
 from gitloop.model.errors import Refused
+from gitloop.model.text import listing
 from gitloop.process import locks
 from gitloop.repo import branches, filters, submodules
 from gitloop.repo.branches import read_line
@@ -227,7 +228,7 @@ class Worktree:
         """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
         from gitloop.repo import salvage
 
-        saved = False
+        saved, files = False, ""
         filled = self.path.is_dir() and self.recall("placed") != "nothing"
         if filled:
             self.ensure(self.recall("placed") or commit)
@@ -238,6 +239,7 @@ class Worktree:
             if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"
             saved = bool(edits) and self.rescue(salvage.snapshot(self, edits))
+            files = f" ({listing((edit.path for edit in edits), 3)})" if edits else ""
         visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
         saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
         # From here on the folder holds nothing of value, so a crash must not make it look like an edit.
@@ -249,7 +251,7 @@ class Worktree:
             self.store.update(self.branch, lambda tip: None)
         for what in ("worktree", "private", "setup", "placed"):
             self.remember(what, None)
-        return f"what was only in its worktree is saved in {RESCUE}{self.name}" if saved else ""
+        return f"what was only in its worktree{files} is saved in {RESCUE}{self.name}" if saved else ""
 
 
 def copy_into(root: Path, files: dict[str, Path]) -> None:

@@ -20,6 +20,9 @@ from gitloop.workflows import checks, preflight, prompt
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_approved
 
+# A worker that runs the tests must not fill its checkpoint with __pycache__, where no .gitignore names it.
+_NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1"}
+
 
 def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Task, Checkpoint]:
     project, worktree = ledger.project, Worktree(ledger.project, task.name)
@@ -80,7 +83,7 @@ def _request(task: Task, agent: Agent, terms: Terms, worktree: Worktree, text: s
         model=preflight.model_for(agent, task.worker, stage),
         conversation=resumed,
         used=task.conversation_usage if resumed else None,
-        env=terms.environment | {"GIT_LOOP_ROUND": str(task.rounds)},
+        env=terms.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
         lock=TaskLedger(terms.project, task.name).job_lock,
     )
 

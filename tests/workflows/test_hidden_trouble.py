@@ -51,3 +51,10 @@ def test_a_commit_that_was_killed_is_not_handed_to_an_agent(repo):
         commit.kill()
     assert repo.json("run", "--all")["tasks"] == [] and repo.show("mine")["next_command"] == "git loop cancel mine"
     assert repo.git("diff", "--cached", "--name-only") == "README.md"
+
+
+def test_what_tools_leave_in_a_worktree_is_neither_committed_nor_rescued(repo):
+    venv = "mkdir -p .venv/lib; echo '*' > .venv/.gitignore; touch .venv/pyvenv.cfg .venv/lib/a.py"
+    repo.land("fix", f"{venv}; echo fixed > src/app.txt; touch src/m.py; cd src; python -c 'import m'")
+    assert repo.git("diff", "--name-only", "HEAD~").split() == ["src/app.txt", "src/m.py"]
+    assert not repo.git("for-each-ref", "refs/loop/rescue")
