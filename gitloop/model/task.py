@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gitloop.model import records as r
 from gitloop.model.policy import Key, Limits, Policy
@@ -17,6 +17,7 @@ State = Literal[
 ]  # fmt: skip
 
 FINISHED: tuple[State, ...] = ("landed", "cancelled")
+UNFINISHED: tuple[State, ...] = tuple(state for state in get_args(State) if state not in (*FINISHED, "broken"))
 PASSED: tuple[State, ...] = ("verified", "accepted", "landed")
 
 

@@ -1,7 +1,9 @@
 """Merges made aside, with no checkout, by git itself, so that the user's merge drivers apply."""
 
+import os
 from typing import NamedTuple
 
+from gitloop.model.errors import Refused
 from gitloop.repo.project import Project
 
 
@@ -20,10 +22,12 @@ def merge(project: Project, base: str, ours: str, theirs: str) -> Merge:
     # git 2.39 has no --merge-base, so give the two sides a history in which `base` is the only choice.
     root = store.scratch_commit(base_tree)
     sides = store.scratch_commit(our_tree, root), store.scratch_commit(their_tree, root)
-    done = project.user_checkout.run(
-        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1)
-    )
-    tree, *conflicts = done.rstrip("\0").split("\0")
+    done = project.user_checkout.call("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+    tree, *conflicts = os.fsdecode(done.stdout).rstrip("\0").split("\0")
+    # Some failures have the status of a conflict, and give no tree.
+    if done.returncode not in (0, 1) or not tree:
+        why = done.stderr.decode(errors="replace").strip()
+        raise Refused(f"git could not merge: {why}", "fix that, then run the same command again")
     return Merge(tree, tuple(conflicts))
 
 

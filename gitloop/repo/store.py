@@ -93,7 +93,9 @@ class Store:
         """An unsigned commit that only holds a tree or keeps its parents reachable."""
         self.fetch(tree)
         nobody = pygit2.Signature("git loop", "git-loop@localhost")
-        return str(self.repository.create_commit(None, nobody, nobody, message, tree, list(parents)))
+        # Not create_commit, which on a full disk returns the id of a commit that it did not write.
+        text = self.repository.create_commit_string(nobody, nobody, message, tree, list(parents))
+        return self.write(str(text).encode(), ObjectType.COMMIT)
 
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or (self.has(commit) and self.repository.descendant_of(tip, commit))

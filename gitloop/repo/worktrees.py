@@ -21,6 +21,7 @@ from gitloop.repo.tasks import RESCUE, WORK
 
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
 _UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
+_SCAFFOLD = "refs/heads/loop/-scaffold"
 
 
 class Edit(NamedTuple):
@@ -44,6 +45,7 @@ class Worktree:
         self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
         # The folder's place is remembered in two ways, since either may be deleted.
         registered = read_line(self.gitdir / "gitdir")
+        registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
         known = os.path.dirname(registered) or self.recall("worktree")
         self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
 
@@ -76,7 +78,8 @@ class Worktree:
             self.remember("placed", "nothing")
             self.remember("setup", None)
             self.path.mkdir(parents=True, exist_ok=True)
-        if unregistered := not all((self.gitdir / name).is_file() for name in ("HEAD", "commondir", "gitdir")):
+        registration = [read_line(self.gitdir / name) for name in ("HEAD", "commondir", "gitdir")]
+        if unregistered := not all(registration) or registration[0].endswith(_SCAFFOLD):
             self._register()
         if (aside := self._modules_aside).exists():
             aside.rename(self.gitdir / "modules")
@@ -98,7 +101,7 @@ class Worktree:
 
     def _register(self) -> None:
         # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
-        scaffold, spare = "refs/heads/loop/-scaffold", self.path.with_name(f".{self.name}.scaffold")
+        scaffold, spare = _SCAFFOLD, self.path.with_name(f".{self.name}.scaffold")
         with locks.hold(self.project.local / "worktrees.lock"):
             if (self.gitdir / "modules").is_dir():
                 self._modules_aside.parent.mkdir(parents=True, exist_ok=True)
@@ -116,10 +119,11 @@ class Worktree:
                 )
                 replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
                 replace(self.gitdir / "commondir", b"../..\n")
-                replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
             finally:
                 self.store.update(scaffold, lambda tip: None)
                 delete(spare)
+            # Last, since a registration whose HEAD is the scaffold is made anew.
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
 
     @property
     def _modules_aside(self) -> Path:
@@ -130,6 +134,8 @@ class Worktree:
         """Point the folder's .git, and each submodule's, at the repository that we made for it."""
         if branches.link_of(self.path) != self.gitdir.resolve():
             self.evict(self.path)
+            for draft in self.path.glob("..git." + "[0-9a-f]" * 8):
+                draft.unlink()  # Left by a crash in the next line. It would pass for the worker's file.
             replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
         if (self.gitdir / "modules").is_dir() and (head := self.head()):
             for module in submodules.each(self.project, self.git, head):

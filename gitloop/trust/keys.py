@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -30,26 +31,33 @@ def create(which: Which, person: str) -> None:
 
 
 def generate(path: Path, comment: str) -> None:
-    """Make the key unless it exists. Linking it into place means that a race never replaces a key in use."""
+    """Make the key unless it exists, and its .pub file unless that is right."""
+    _make(path)
+    public, beside = _read(path).public, Path(f"{path}.pub")
+    if not (beside.exists() and beside.read_text().startswith(public)):
+        beside.write_text(f"{public} {comment}\n")
+
+
+def _make(path: Path) -> None:
+    """Linking it into place means that a race never replaces a key in use."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         import tempfile
 
         key = Ed25519PrivateKey.generate()
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
             draft.write(key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()))
             draft.flush()
             os.fsync(draft.fileno())
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                return
-        Path(f"{path}.pub").write_text(f"{_read(path).public} {comment}\n")
+            os.link(draft.name, path)
 
 
-def retire(which: Which) -> None:
+def renew(which: Which) -> None:
+    """Retire the key for a new one. Every repository needs it, so there is no moment without one."""
     path = keys_folder() / which
-    path.rename(f"{path}.retired-{time.time_ns()}")
+    _make(fresh := Path(f"{path}.next"))
+    os.link(path, f"{path}.retired-{time.time_ns()}")
+    fresh.replace(path)
 
 
 def load(which: Which, listed: Callable[[str], object] = lambda public: True) -> Signer:

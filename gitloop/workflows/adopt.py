@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gitloop.model.errors import BadInput, LoopError, Refused
 from gitloop.model.records import Cancelled
-from gitloop.model.task import Task
+from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, one_line, required, slug, tail
 from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
@@ -71,8 +71,11 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     if override is not None:
         required(override, "reason for the override", 'git loop commit -m MESSAGE --override "Why it cannot wait"')
     project.identity()
+    wish = slug(one_line(project.redactor.text(message))) or "commit"
+    _settle_earlier_tries(project, wish, branch, message)
     checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
-    ledger = TaskLedger(project, start.unused_name(project, slug(one_line(project.redactor.text(message))) or "commit"))
+    ledger = TaskLedger(project, start.unused_name(project, wish))
+    ledger.mark("commit")
     try:
         task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, override)
@@ -90,6 +93,21 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     if (hook := hooks.users_hook(project, "post-commit")) and ledger.load().state == "landed":
         call(["sh", "-c", '"$0" >&2', hook], cwd=here.checkout, attached=True)
     return ledger.load()
+
+
+def _settle_earlier_tries(project: Project, wish: str, branch: str, message: str) -> None:
+    """The same command, cut short, may have left a task that nobody would ever finish."""
+    for mark in (project.local / "run").glob(f"{wish[:56]}*/commit"):
+        ledger = TaskLedger(project, mark.parent.name)
+        task = ledger.load() if ledger.exists and not ledger.read().bad else None
+        if task is None or task.state in FINISHED:
+            mark.unlink(missing_ok=True)
+        elif (task.started.target, task.started.goal) == (branch, project.redactor.text(message)):
+            if any(project.store.contains(project.branch_tip(branch), each.tip) for each in task.landings):
+                land.land(project, [task.name])
+            elif project.policy.landing == "merge":  # Or it may be in a pull request.
+                with ledger.hold("cancel"):
+                    ledger.append(Cancelled(reason="the commit was made again"))
 
 
 def _commit_staged(project: Project, head: str, message: str, everything: bool) -> Checkpoint:

@@ -61,16 +61,18 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         if wishes.new_root or wishes.rejoin:
             archive(project)
         if found:
-            project.store.swap(policies.REF, None, found[1].tip)
-            project.remember("root", found[1].root)
             if found[0].name != remotes.names(project)[0]:
                 project.configure("loop.remote", found[0].name)  # Or the next sync would publish them elsewhere.
+            project.store.swap(policies.REF, None, found[1].tip)
+            project.remember("root", found[1].root)
             outcome = sync(found[0], send=False)
             for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
                 project.say(remark)
         elif begin and not project.initialised:
             _begin(project, text, person)
         else:
+            for remote in () if project.recall("clone") else remotes.holders(project):
+                sync(remote, send=False)  # Joining it was cut short.
             key = keys.of_user(wishes.key).public if wishes.key else None
             policy_file.amend(project, wishes.checks, wishes.setup, wishes.protect, key)
             _use_key(project, wishes.key)

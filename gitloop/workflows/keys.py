@@ -92,8 +92,8 @@ def rotate(project: Project, which: keys.Which) -> bool:
         sync(remote, send=False)  # What the old key signed in another clone must be honoured too.
     old = getattr(project, which).public
     if keys.load(which).public == old:
-        keys.retire(which)
-        project.make_keys(person_name(project.identity()))
+        keys.renew(which)
+    project.make_keys(person_name(project.identity()))
     new = keys.load(which).public
     if not project.policy.holder(old) or not project.policy.holder(project.personal.public, "owner"):
         return False

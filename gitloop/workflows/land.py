@@ -16,7 +16,7 @@ from gitloop.model.records import Landed, Landing
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, one_line, tail
 from gitloop.process import locks
-from gitloop.repo import branches, tasks
+from gitloop.repo import branches, index, tasks
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.merges import commit_as_user, merge
 from gitloop.repo.passes import Run
@@ -112,11 +112,10 @@ def _as_policy_says(project: Project) -> Destination:
 
 def accepted(project: Project) -> list[str]:
     """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
-    found = [
-        task
-        for task in tasks.every_task(project)
-        if task.state == "accepted" or (task.state == "landed" and has_leftovers(project, task.name))
-    ]
+    states = {name: summary["state"] for name, summary in index.summaries(project).items()}
+    untidy = [path.parent.name for path in project.local.glob("run/*/worktree")]
+    found = index.in_state(project, "accepted")
+    found += [TaskLedger(project, name).load() for name in untidy if states.get(name) == "landed"]
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
 
 

@@ -1,5 +1,6 @@
 from gitloop.cli.base import Reply, define, opened
-from gitloop.repo.tasks import every_task
+from gitloop.model.task import UNFINISHED
+from gitloop.repo import index
 from gitloop.workflows.overlaps import find
 
 
@@ -7,5 +8,5 @@ from gitloop.workflows.overlaps import find
 def command() -> Reply:
     """Show unlanded tasks that touch the same files, and those that will conflict."""
     project = opened()
-    found = find(project, list(every_task(project)))
+    found = find(project, index.in_state(project, *UNFINISHED))
     return Reply({"overlaps": [each._asdict() for each in found]}, [*map(str, found)] or ["No two tasks overlap."])

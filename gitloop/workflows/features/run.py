@@ -18,7 +18,7 @@ from gitloop.repo import features
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import graph, preflight, start
+from gitloop.workflows import graph, land, preflight, start
 from gitloop.workflows import run as driver
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.features import approve, diagnose, orders, review
@@ -58,6 +58,8 @@ def run(
         return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
     with ledger.hold("run") as feature:
         standing = review.verified(project, feature)
+        if untidy := [part.task for part in standing.having("collected") if land.has_leftovers(project, part.task)]:
+            land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
         parts, errors = _plan(project, standing, only), []
         if parts:
             feature = _staff(ledger, feature, changes, leave)
