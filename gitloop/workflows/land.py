@@ -113,7 +113,7 @@ def _as_policy_says(project: Project) -> Destination:
 def accepted(project: Project) -> list[str]:
     """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
     states = {name: summary["state"] for name, summary in index.summaries(project).items()}
-    untidy = [path.parent.name for path in project.local.glob("run/*/worktree")]
+    untidy = [path.parent.name for path in project.local.glob("run/*/placed")]
     found = index.in_state(project, "accepted")
     found += [TaskLedger(project, name).load() for name in untidy if states.get(name) == "landed"]
     return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
