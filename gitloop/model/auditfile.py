@@ -22,10 +22,10 @@ _HEDGE = (
 )
 # All that may follow ACCEPTED on its line. No list of hedges is ever complete, so any other remark is refused.
 _PRAISE = (
-    r"(?i)(?:[\s*_.,;:!()\u2013\u2014\u3002✅✔✓👍\ufe0f-]|\b(?:and|lgtm|thanks|approved?|as[ -]is|ship it|well done"
+    r"(?i)(?>(?:[\s*_.,;:!()\u2013\u2014\u3002✅✔✓👍\ufe0f-]|\b(?:and|lgtm|thanks|approved?|as[ -]is|ship it|well done"
     r"|(?:with )?no (?:further |blocking )?(?:issues|findings|problems|concerns|objections)(?: found)?"
     r"|(?:looks|all) (?:good|correct|fine)(?: to me)?|(?:good|nice|great) (?:work|job|fix)"
-    r"|(?:ready|safe|good|ok) to (?:land|merge|ship|go)|(?:all )?(?:tests|checks) (?:pass(?:ed)?|are green))\b)*+"
+    r"|(?:ready|safe|good|ok) to (?:land|merge|ship|go)|(?:all )?(?:tests|checks) (?:pass(?:ed)?|are green))\b)*)"
 )
 _GRAVE = r"high|critical|blocker|blocking|major|severe|p[01]\b"
 _NOTHING = r"(?i)\W*(none|n/?a|no (findings|issues))?\W*"
@@ -164,13 +164,13 @@ def _qualifies(line: Line, before: Line, accepted_on: int | None) -> bool:
 
 
 def _is_template(value: str) -> bool:
-    return bool(re.fullmatch(rf"(?i)[\W_]*+(one of\W*+)?{_WORD}((?:[\W_]|or)++{_WORD}){{2}}[\W_]*", value))
+    return bool(re.fullmatch(rf"(?i)[\W_]*+(one of\W*+)?{_WORD}((?>(?:[\W_]|or)+){_WORD}){{2}}[\W_]*", value))
 
 
 def _in_doubt(decision: Decision, remark: str) -> bool:
     if decision == "ACCEPTED":
         return not re.fullmatch(_PRAISE, remark)
-    return bool(re.match(rf"(\W|or)*+{_WORD}\W*($|or\b|{_WORD})", remark))
+    return bool(re.match(rf"(?>(\W|or)*){_WORD}\W*($|or\b|{_WORD})", remark))
 
 
 def _commit(fields: list[_Field]) -> str | None:

@@ -19,7 +19,7 @@ _LABELS = {
 }
 _LABEL = (
     # Emphasis, a number or a symbol may come first, but no quotation mark, backtick, strike or box.
-    r"(?i)(?:[*_\s•\u2700-\u27bf\ufe0f\U0001f300-\U0001faff]|\d+[.)])*+(?:"
+    r"(?i)(?>(?:[*_\s•\u2700-\u27bf\ufe0f\U0001f300-\U0001faff]|\d+[.)])*)(?:"
     + "|".join(f"(?P<{name}>{words})" for name, words in _LABELS.items())
     + r")[*_\s]*+(?:$|(?:[:\uff1a=\u2013\u2014]|-\s|(?<=\d)[.)])(?:[*_]+(?=\s|$))?\s*(?P<value>.*))"
 )

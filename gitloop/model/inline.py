@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 _COMMENT = rb"//[^\n]*|/\*.*?\*/"
-_LITERAL = rb"""\b[bc]?r(?P<hashes>#*)".*?"(?P=hashes)|"(?:\\.|[^"\\])*+"|'(?:\\.[^'\n]{0,8}|[^'\\])'"""
+_LITERAL = rb"""\b[bc]?r(?P<hashes>#*)".*?"(?P=hashes)|"(?>(?:\\.|[^"\\])*)"|'(?:\\.[^'\n]{0,8}|[^'\\])'"""
 _TOKEN = rb"(?s)" + _COMMENT + rb"|" + _LITERAL + rb"|#!\[|[][(){};]"
 _TEST_ATTRIBUTE = rb"#\[\s*(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)"
 # An item whose attributes, among any comments, make it a test or test-only code.
-_TEST_ITEM = rb"(?s)(?:\s|" + _COMMENT + rb"|(?!" + _TEST_ATTRIBUTE + rb")#\[[^\]]*\])*+" + _TEST_ATTRIBUTE
+_TEST_ITEM = rb"(?s)(?>(?:\s|" + _COMMENT + rb"|(?!" + _TEST_ATTRIBUTE + rb")#\[[^\]]*\])*)" + _TEST_ATTRIBUTE
 
 
 def may_hold_tests(path: str) -> bool:

@@ -16,7 +16,7 @@ MACHINE_ROLES: tuple[Role, ...] = ("supervisor", "verifier")
 
 # tomllib takes time and memory by the square of a dotted key's length.
 _MOST_PARTS = 64
-_LONG_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % _MOST_PARTS  # noqa: UP031
+_LONG_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+){%d}""" % _MOST_PARTS  # noqa: UP031
 
 Line = Annotated[str, Field(pattern=r"\S")]
 Branch = Annotated[str, Field(pattern=r"^[^\s~^:\\\x00-\x1f]+$")]

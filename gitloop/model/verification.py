@@ -41,7 +41,7 @@ def understand(text: str, checks: Collection[str]) -> list[Verification]:
     """`checks` are the names of the policy's."""
     text = text.strip()
     marked = re.fullmatch(r"(?s)```\w*\n(.+?)\n?```|`([^`]+)`|\$ (.+)", text)
-    if not marked and re.fullmatch(r"(?:`[^`]+`(?:\s|,|\band\b|\bthen\b)*+){2,}", text):
+    if not marked and re.fullmatch(r"(?:`[^`]+`(?>(?:\s|,|\band\b|\bthen\b)*)){2,}", text):
         return [each for part in re.findall(r"`[^`]+`", text) for each in understand(part, checks)]
     line = "".join(marked.groups("")).strip() if marked else text
     known = {name.lower(): name for name in (*_NAMES, *checks)}

@@ -79,7 +79,7 @@ def dotenv_values(text: str) -> list[str]:
     """The values in a .env file that may be secret. Hosts, modes and the like also occur in honest code."""
     entry = (
         r"""(?m)^[ \t]*+(?:export[ \t]+)?([\w.-]++)[ \t]*+=[ \t]*+"""
-        r"""(?:"((?:\\.|[^"\\])*+)"|'([^']*+)'|([^\r\n]*))"""
+        r"""(?:"((?>(?:\\.|[^"\\])*))"|'([^']*+)'|([^\r\n]*))"""
     )
     values = []
     for name, double, single, bare in re.findall(entry, text):

@@ -66,6 +66,13 @@ class Store:
                 raise Refused(f"this partial clone lacks {oid[:7]}, and cannot fetch it: {why}", "git fetch")
 
     def write(self, data: bytes, kind: ObjectType = ObjectType.BLOB) -> str:
+        for _ in range(5):
+            try:
+                return str(self.odb.write(kind, data))
+            except (OSError, KeyError, pygit2.GitError) as error:
+                # `git gc` removes an object folder that is empty, as ours is until the object is renamed into it.
+                if "No such file" not in str(error):
+                    raise
         return str(self.odb.write(kind, data))
 
     def commit(self, oid: str) -> Commit:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from contextlib import suppress
 
 from gitloop.model.errors import BadInput, Refused
 from gitloop.process import refuse_windows
@@ -49,12 +50,17 @@ def likely_cause(log_tail: str, confinement: Confinement | None) -> str | None:
 
 def scratch_folder() -> str:
     """Holds the temporary files of every running job, so that hiding it hides them from one another."""
-    folder = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), f"git-loop-{os.getuid()}")
-    os.makedirs(folder, 0o700, exist_ok=True)
-    found = os.lstat(folder)
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
-        raise Refused(f"{folder} is not yours alone", "remove it, or set TMPDIR to a folder of your own")
-    return folder
+    temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+    os.makedirs(temporary, exist_ok=True)
+    # The name may be taken: by another user, or by the real root when we are root only in a namespace.
+    for suffix in ("", *range(2, 50)):
+        folder = os.path.join(temporary, f"git-loop-{os.getuid()}{suffix and f'.{suffix}'}")
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+        found = os.lstat(folder)
+        if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o022:
+            return folder
+    raise Refused(f"no folder in {temporary} is yours alone", "set TMPDIR to a folder of your own")
 
 
 def _choose(forced: str) -> str | None:
