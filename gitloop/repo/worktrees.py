@@ -100,6 +100,14 @@ class Worktree:
             self.move(commit)
 
     def _register(self) -> None:
+        for _ in range(2):
+            try:
+                return self._scaffold()
+            except (FileNotFoundError, KeyError):
+                continue  # `git gc` pruned the git folder while it was still half made.
+        return self._scaffold()
+
+    def _scaffold(self) -> None:
         # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
         scaffold, spare = _SCAFFOLD, self.path.with_name(f".{self.name}.scaffold")
         with locks.hold(self.project.local / "worktrees.lock"):
@@ -275,6 +283,8 @@ def delete(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
+    except FileNotFoundError:
+        delete(path)  # `git gc` prunes a worktree's git folder too, once it is half gone.
     except PermissionError:
         path.chmod(0o700)
         for child in path.iterdir():

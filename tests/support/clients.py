@@ -98,6 +98,10 @@ def run(
     # The other clients stay off PATH, so that the default agent is this one.
     path = [programs, (BIN / "node").resolve().parent, Path(sys.executable).parent, "/usr/bin", "/bin"]
     variables = {"HOME": str(home), "PATH": os.pathsep.join(map(str, path)), "LANG": "C.UTF-8"}
+    if os.getuid():
+        # In the namespace we are root, and Claude Code refuses a /tmp/claude-0 that the real root made.
+        (home / "tmp").mkdir(exist_ok=True)
+        variables["TMPDIR"] = str(home / "tmp")
     order = (script, argv, cwd, {**variables, **_log_in(client, home), **env})
     inside = [sys.executable, "-c", "from tests.support.clients import _inside; _inside()"]
     done = subprocess.run(
