@@ -37,15 +37,6 @@ def tips(project: Project) -> dict[str, str | None]:
     return lost | {ref.removeprefix(TASKS): tip for ref, tip in project.store.refs(TASKS).items()}
 
 
-def every_task(project: Project) -> Iterator[Task]:
-    """All that are not broken."""
-    for name in sorted(tips(project)):
-        try:
-            yield TaskLedger(project, name).load()
-        except Broken:
-            continue
-
-
 def predecessors(project: Project, task: Task) -> list[Task]:
     """Every task that this one comes after, directly or not, earliest first."""
     found: dict[str, Task] = {}
