@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from gitloop.model import records as r
+from gitloop.model.envelope import Entry
 from gitloop.model.plan_records import Approved
 from gitloop.model.task import FINISHED, Streaks, Task
 
@@ -48,7 +49,7 @@ class Course(ABC):
         """What remains before the checkpoint `mark` can be given a verdict, once the course itself is approved."""
 
     @abstractmethod
-    def follow(self, task: Task, entry: r.Entry) -> None:
+    def follow(self, task: Task, entry: Entry) -> None:
         """Take in a record, before the task itself does."""
 
     @property
@@ -96,7 +97,7 @@ class Course(ABC):
             return self.missing((event.base, event.commit)) is None
         return self.approved or not isinstance(event, r.RoundBegan | r.RoundEnded | r.Judged | r.Claimed)
 
-    def take(self, task: Task, entry: r.Entry) -> None:
+    def take(self, task: Task, entry: Entry) -> None:
         event = entry.event
         if isinstance(event, Approved) and event.step is None:
             if not self.approved and (event.proposal, event.commit) == (self.proposal, task.commit):

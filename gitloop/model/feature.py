@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gitloop.model import feature_records as f
-from gitloop.model.records import Entry, Worker
+from gitloop.model.envelope import Entry
+from gitloop.model.records import Worker
 
 NAME_LIMIT = 40
 

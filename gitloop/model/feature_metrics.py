@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from gitloop.model import feature_records as f
+from gitloop.model.envelope import Entry
 from gitloop.model.feature import fold
 from gitloop.model.feature_standing import Standing
 from gitloop.model.metrics import Counts, Month, Sums
-from gitloop.model.records import Entry
 from gitloop.model.summary import Summary
 
 

@@ -11,6 +11,7 @@ from operator import or_
 from typing import TYPE_CHECKING
 
 from gitloop.model import records as r
+from gitloop.model.envelope import Entry
 from gitloop.model.policy import Policy
 from gitloop.model.report import Usage
 from gitloop.model.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from gitloop.model.course import Course
 
 
-def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
+def fold(entries: Iterable[Entry], policy: Policy) -> Task:
     """`entries` come parents first, and begin with the one `started` record."""
     depth: dict[str, int] = {}
     seen_by: dict[str, int] = {}  # for each record, a bit for itself and for each of its ancestors
@@ -70,9 +71,7 @@ def fold(entries: Iterable[r.Entry], policy: Policy) -> Task:
     return task
 
 
-def _untangle(
-    entries: list[r.Entry], depth: dict[str, int], bit: dict[str, int], seen_by: dict[str, int]
-) -> list[r.Entry]:
+def _untangle(entries: list[Entry], depth: dict[str, int], bit: dict[str, int], seen_by: dict[str, int]) -> list[Entry]:
     """One order for records that several clones wrote, without the work of a clone whose claim was taken over."""
 
     def behind(*kinds: type[r.Event]) -> int:
@@ -83,7 +82,7 @@ def _untangle(
     claims = [entry.oid for entry in ordered if isinstance(entry.event, r.Claimed)]
     any_claim = sum(bit[oid] for oid in claims)
 
-    def overtaken(entry: r.Entry) -> bool:
+    def overtaken(entry: Entry) -> bool:
         work = isinstance(entry.event, r.RoundBegan | r.OnCommit | r.Halted) and seen_by[entry.oid] & any_claim
         return bool(work and not bit[entry.oid] & judged) and any(
             not (bit[entry.oid] & seen_by[claim] or bit[claim] & seen_by[entry.oid]) for claim in claims
@@ -105,7 +104,7 @@ def _course(kind: str) -> "Course | None":
     return None
 
 
-def _proceed(task: Task, entry: r.Entry) -> None:
+def _proceed(task: Task, entry: Entry) -> None:
     # Where two clones chose at once, a plan wins over stages, since it asks for more.
     if task.course is None or (entry.event.kind == "plan-proposed" and task.course.kind != "plan"):
         task.course = _course(entry.event.kind)
@@ -116,7 +115,7 @@ def _proceed(task: Task, entry: r.Entry) -> None:
     _work(task, entry)
 
 
-def _work(task: Task, entry: r.Entry) -> None:
+def _work(task: Task, entry: Entry) -> None:
     match event := entry.event:
         case r.Configured():
             if (event.worker.agent, event.worker.command) != (task.worker.agent, task.worker.command):
@@ -176,7 +175,7 @@ def _work(task: Task, entry: r.Entry) -> None:
             task.turn("stopped", "its records were repaired, so it must be verified again")
 
 
-def _tell(task: Task, entry: r.Entry, text: str) -> None:
+def _tell(task: Task, entry: Entry, text: str) -> None:
     task.feedback[entry.oid], task.streaks = text, Streaks()
     if task.state in ("verified", "needs-review", "accepted"):
         task.turn("rework", "it has undelivered feedback")
@@ -203,7 +202,7 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.turn("running", ended.message)
 
 
-def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
+def _check(task: Task, entry: Entry, checked: r.Checked) -> None:
     as_good = not checked.problems and {result.name for result in checked.failed} <= task.waived
     as_good &= set(checked.test_changes) <= set(task.checked.test_changes if task.checked else ())
     if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
@@ -218,7 +217,7 @@ def _check(task: Task, entry: r.Entry, checked: r.Checked) -> None:
         task.turn(checked.verdict, checked.reason)
 
 
-def _object(task: Task, entry: r.Entry, decided: r.Decided) -> None:
+def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
     # This reaches a landed task only from a clone that had not seen the landing, and then it shuts the gate.
     if task.state != "cancelled":
         if decided.decision == "REWORK":
@@ -247,7 +246,7 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
     return None
 
 
-def _accept(task: Task, entry: r.Entry, decided: r.Decided, policy: Policy) -> None:
+def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> None:
     if obstacle(task, decided) is None:
         task.acceptances.append(Acceptance(entry.oid, entry.signer, decided))
         if task.has_quorum(policy):
@@ -256,7 +255,7 @@ def _accept(task: Task, entry: r.Entry, decided: r.Decided, policy: Policy) -> N
             task.reason = "policy asks for another auditor's acceptance"
 
 
-def _land(task: Task, entry: r.Entry) -> None:
+def _land(task: Task, entry: Entry) -> None:
     standing = {acceptance.oid for acceptance in task.acceptances}
     match event := entry.event:
         case r.Landing() if event.acceptances and set(event.acceptances) <= standing:

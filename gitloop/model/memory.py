@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from gitloop.model.envelope import Entry
 from gitloop.model.memory_records import Page, Ruled, Suggested, Written
-from gitloop.model.records import Entry
 from gitloop.model.report import Proposal
 
 # In characters: the most that a worker's prompt holds of each.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gitloop.model import records as r
 from gitloop.model.clock import moment
+from gitloop.model.envelope import Entry
 from gitloop.model.errors import BadInput
 from gitloop.model.report import Usage
 from gitloop.model.task import Step, Task
@@ -37,9 +38,9 @@ class Month(NamedTuple):
     def precedes(self, time: str) -> bool:
         return bool((when := moment(time)) and when >= self.ends)
 
-    def known_at_end(self, entries: Iterable[r.Entry]) -> list[r.Entry]:
+    def known_at_end(self, entries: Iterable[Entry]) -> list[Entry]:
         """A ledger as it was then. `entries` come parents first."""
-        known: dict[str, r.Entry] = {}
+        known: dict[str, Entry] = {}
         for entry in entries:
             if not self.precedes(entry.record.time) and all(parent in known for parent in entry.parents):
                 known[entry.oid] = entry

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from gitloop.model import records as r
 from gitloop.model.course import Course, Mark
+from gitloop.model.envelope import Entry
 from gitloop.model.plan_records import (
     Approved,
     PlanProposed,
@@ -84,7 +85,7 @@ class Plan(Course):
         fit = tried and not tried.faults and (tried.base, tried.commit) == (task.base, task.commit)
         return bool(self.approved and fit and task.state == "awaiting-approval")
 
-    def follow(self, task: Task, entry: r.Entry) -> None:
+    def follow(self, task: Task, entry: Entry) -> None:
         match event := entry.event:
             case PlanProposed():
                 self._revise(task, entry.oid, event)

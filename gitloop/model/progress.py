@@ -1,6 +1,7 @@
 """What happens next to a task: when its driver must halt, and what a person should run."""
 
-from gitloop.model.records import Entry, Halted, OnCommit, RoundBegan
+from gitloop.model.envelope import Entry
+from gitloop.model.records import Halted, OnCommit, RoundBegan
 from gitloop.model.report import Usage
 from gitloop.model.task import FINISHED, State, Task
 from gitloop.model.text import counted

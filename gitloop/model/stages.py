@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from gitloop.model import records as r
 from gitloop.model.course import Course, Mark
+from gitloop.model.envelope import Entry
 from gitloop.model.report import Usage
 from gitloop.model.stage_records import Stage, StageEnded, StagesSet
 from gitloop.model.task import Task
@@ -88,7 +89,7 @@ class Stages(Course):
         left = [name for name in self.stages if name not in self.done]
         return f"these stages have not finished: {listing(left)}" if left else None
 
-    def follow(self, task: Task, entry: r.Entry) -> None:
+    def follow(self, task: Task, entry: Entry) -> None:
         match event := entry.event:
             case StagesSet():
                 self.proposal, self.graph, self.approved, self.unlocked = entry.oid, event, not event.needs_approval, ()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gitloop.model import records as r
+from gitloop.model.envelope import Entry
 from gitloop.model.policy import Key, Limits, Policy
 from gitloop.model.report import Usage
 
@@ -28,7 +29,7 @@ class Acceptance(NamedTuple):
 
 
 class Step(NamedTuple):
-    entry: r.Entry
+    entry: Entry
     before: State | None
     after: State
 

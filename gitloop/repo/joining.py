@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gitloop.model.records import Entry, Joined, Repaired
+from gitloop.model.envelope import Entry
+from gitloop.model.records import Joined, Repaired
 from gitloop.model.text import counted
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger, Reading

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gitloop import __version__
-from gitloop.model import records
+from gitloop.model import envelope
+from gitloop.model.envelope import RECORD_LIMIT, Entry
 from gitloop.model.errors import BadInput, NewerFormat
-from gitloop.model.records import RECORD_LIMIT, Entry, Event, Repaired
+from gitloop.model.records import Event, Repaired
 from gitloop.model.stored import FORMAT
 from gitloop.model.text import one_line
 from gitloop.repo import signed
@@ -85,7 +86,7 @@ class Ledger:
         tree = signed.bounded(self.project.store, commit.tree)
         if tree[:-20] != _RECORD_TREE:
             raise ValueError(f"it must hold {RECORD} and nothing else")
-        record, event = records.parse(signed.bounded(self.project.store, tree[-20:].hex()))
+        record, event = envelope.parse(signed.bounded(self.project.store, tree[-20:].hex()))
         if record.root != trust.root:
             raise ValueError("it belongs to another repository")
         if record.policy not in trust.policies:
@@ -113,7 +114,7 @@ class Ledger:
         data = json.dumps(fields, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n"
         if len(data) > RECORD_LIMIT:
             raise BadInput(f"a record may not be larger than {RECORD_LIMIT >> 20} MiB", "split the task")
-        headline = one_line(records.parse(data)[1].headline(), 160)
+        headline = one_line(envelope.parse(data)[1].headline(), 160)
         tree = project.store.edit(None, {RECORD: Item(FILE, project.store.write(data))})
         return signed.write(project.store, signer, key.name, tree, parents, headline)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from pygit2.enums import ObjectType
 
+from gitloop.model.envelope import RECORD_LIMIT
 from gitloop.model.errors import Refused
-from gitloop.model.records import RECORD_LIMIT
 from gitloop.repo.store import EMPTY_TREE, Item, Store
 from gitloop.trust import sshsig
 

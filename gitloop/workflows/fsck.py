@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from gitloop.model.envelope import Entry
 from gitloop.model.errors import NewerFormat, Untrusted
 from gitloop.model.notes import notes_of
-from gitloop.model.records import Entry, File, Repaired
+from gitloop.model.records import File, Repaired
 from gitloop.model.task import Task
 from gitloop.model.text import listing
 from gitloop.repo import features, joining, many, notes, policies, signed, tasks

@@ -5,7 +5,7 @@ import hashlib
 import json
 from importlib import import_module
 
-from gitloop.model import feature, memory, records
+from gitloop.model import envelope, feature, memory, records
 from gitloop.model.fold import fold
 from gitloop.model.gate import proof_of
 from gitloop.model.notes import notes_of
@@ -37,7 +37,7 @@ def record(data):
     spot[name] = dice.pick([*ODD, *KINDS])
     for text in (data, json.dumps(fields).encode()):
         with contextlib.suppress(ValueError):
-            event = records.parse(text)[1]
+            event = envelope.parse(text)[1]
             assert isinstance(event.headline(), str) and event.roles and isinstance(event.keeps, tuple)
 
 
@@ -70,17 +70,17 @@ def _graph(dice, opening, family):
         onward = "checked" in family and entries and _ONWARD.get(entries[-1].event.kind, "checked")
         kind = dice.pick(dice.pick(([onward] if onward else likely,) * 3 + (likely, others))) if entries else opening
         try:
-            parsed = records.parse(json.dumps(_record(kind, dice.fields(records.EVENTS[kind], known))).encode())
+            parsed = envelope.parse(json.dumps(_record(kind, dice.fields(records.EVENTS[kind], known))).encode())
         except ValueError:
             assert entries
             continue
         parents = {dice.pick([*entries[-1:] * 12, *entries]).oid for _ in range(1 + dice.below(2))} if entries else ()
         oid = hashlib.sha1(bytes([number, dice.below(256)])).hexdigest()
-        entries.append(records.Entry(oid, tuple(sorted(parents)), KEY, *parsed))
+        entries.append(envelope.Entry(oid, tuple(sorted(parents)), KEY, *parsed))
     # A ledger has one tip.
     heads = sorted({entry.oid for entry in entries} - {parent for entry in entries for parent in entry.parents})
-    joined = records.parse(json.dumps(_record("joined", {})).encode())
-    return [*entries, records.Entry("f" * 40, tuple(heads), KEY, *joined)]
+    joined = envelope.parse(json.dumps(_record("joined", {})).encode())
+    return [*entries, envelope.Entry("f" * 40, tuple(heads), KEY, *joined)]
 
 
 def _reordered(dice, entries):

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from gitloop.model import records as r
+from gitloop.model.envelope import Entry
 from gitloop.model.fold import fold
 from gitloop.model.plan_records import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
 from gitloop.model.policy import Key, Limits, Policy
@@ -30,7 +31,7 @@ class Ledger:
     def add(self, event, *parents):
         oid = hashlib.sha1(f"{len(self.entries)} {event}".encode()).hexdigest()
         parents = parents or tuple(entry.oid for entry in self.entries[-1:])
-        self.entries.append(r.Entry(oid, parents, KEY, RECORD, event))
+        self.entries.append(Entry(oid, parents, KEY, RECORD, event))
         return oid
 
     def approval(self, step=None, commit=WORK):
