@@ -48,6 +48,8 @@ def drive(
         from gitloop.workflows.auditors import reviewer
 
         then = reviewer(project, ready, auditor, leave)
+    for name in ready:
+        project.remember(f"run/{name}/auditor", auditor)  # For its next command.
     if len(plans) > 1:
         from gitloop.workflows import overlaps
 

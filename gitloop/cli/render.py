@@ -8,6 +8,7 @@ from gitloop.cli.output import Line
 from gitloop.model.errors import LoopError
 from gitloop.model.task import PASSED
 from gitloop.repo.project import Project
+from gitloop.workflows import onward
 from gitloop.workflows.status import View, view
 
 _STYLES = {
@@ -35,7 +36,7 @@ def summary(task: View) -> Iterator[Line]:
 
 def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
     task = view(project, name)
-    return Reply(task, [*extra, *summary(task)], exit_status([task]) if must_pass else 0)
+    return Reply(task, [*extra, *summary(task), *_pushes(project, [task])], exit_status([task]) if must_pass else 0)
 
 
 def about_all(
@@ -44,9 +45,13 @@ def about_all(
     tasks = [view(project, name) for name in names]
     # With one task, its fields stand at the top too, as in `show`.
     data = {**(tasks[0] if len(tasks) == 1 else {}), "tasks": tasks}
-    return Reply(
-        data, [line for task in tasks for line in summary(task)], exit_status(tasks) if must_pass else 0, errors
-    )
+    lines = [line for task in tasks for line in summary(task)]
+    return Reply(data, [*lines, *_pushes(project, tasks)], exit_status(tasks) if must_pass else 0, errors)
+
+
+def _pushes(project: Project, tasks: Sequence[View]) -> list[Line]:
+    commands = dict.fromkeys(onward.push(project, task) for task in tasks)
+    return [[("next: ", "dim"), (command, "")] for command in commands if command]
 
 
 def exit_status(tasks: Sequence[View]) -> int:

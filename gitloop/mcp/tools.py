@@ -19,7 +19,8 @@ from gitloop.workflows import background, decide, memory, pack, research, steer,
 from gitloop.workflows import run as runs
 from gitloop.workflows import start as starts
 from gitloop.workflows.preflight import Leave
-from gitloop.workflows.status import recovery, view, views
+from gitloop.workflows.recovery import recovery
+from gitloop.workflows.status import view, views
 
 Result = dict[str, Any]
 # Codex gives up on a call after a minute.

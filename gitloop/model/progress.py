@@ -1,5 +1,7 @@
 """What happens next to a task: when its driver must halt, and what a person should run."""
 
+from typing import Literal, NamedTuple
+
 from gitloop.model.envelope import Entry
 from gitloop.model.records import Halted, OnCommit, RoundBegan
 from gitloop.model.report import Usage
@@ -8,6 +10,15 @@ from gitloop.model.text import counted
 
 # States in which a worker has nothing to do.
 SETTLED: tuple[State, ...] = ("verified", "needs-review", "accepted", "landed", "cancelled")
+# States whose next command depends on nothing else.
+_PLAIN = {
+    "running": "git loop wait {}",
+    "verified": "git loop audit {}",
+    "needs-review": "git loop audit {}",
+    "accepted": "git loop land {}",
+    "landed": "git loop log {}",
+    "cancelled": "git loop status",
+}
 
 
 def awaits_approval(task: Task) -> bool:
@@ -70,30 +81,30 @@ def halt_before_round(task: Task) -> Halted | None:
     return None
 
 
-def next_command(task: Task, state: State, *, external: bool = False) -> str:
-    """`state` is the task's as this clone sees it. `external`: its next round needs leave to call a service."""
-    name = task.name
-    match state:
-        case "running":
-            return f"git loop wait {name}"
-        case "verified" | "needs-review":
-            return f"git loop audit {name}"
-        case "accepted":
-            return f"git loop land {name}"
-        case "landed":
-            return f"git loop log {name}"
-        case "cancelled":
-            return "git loop status"
-    run = " --allow-external" if external else ""
-    if (course := task.course) and awaits_approval(task):
+class Next(NamedTuple):
+    command: str
+    # The agent that it would call, which may need the user's leave and must wait for the task's predecessors.
+    calls: Literal["planner", "worker"] | None = None
+
+
+def next_command(task: Task, state: State) -> str:
+    return next_step(task, state).command
+
+
+def next_step(task: Task, state: State) -> Next:
+    """`state` is the task's as this clone sees it."""
+    name, course = task.name, task.course
+    if state in _PLAIN:
+        return Next(_PLAIN[state].format(name))
+    if course and awaits_approval(task):
         to_draft = course.kind == "plan" and not course.approved and (task.feedback or not course.proposal)
-        return f"git loop plan {name}{run}" if to_draft else f"git loop approve {name}"
+        return Next(f"git loop plan {name}", "planner") if to_draft else Next(f"git loop approve {name}")
     if course and course.kind == "stages" and state == "blocked" and not course.writer:
-        return f"git loop cancel {name}"  # No stage may write, so there will never be a change to land.
+        return Next(f"git loop cancel {name}")  # No stage may write, so there will never be a change to land.
     if task.by_hand and task.commit == task.base and not task.started.follows and task.state == "open":
-        return f"git loop cancel {name}"  # The command that began it was cut short before it recorded a commit.
+        return Next(f"git loop cancel {name}")  # The command that began it was cut short before it recorded a commit.
     if task.by_hand:
-        return f"git loop verify {name}"
+        return Next(f"git loop verify {name}")
     if (spent := exhausted(task)) and wants_round(task):
-        return f"git loop extend {name} {spent[1]} --run{run}"
-    return f"git loop run {name}{run}"
+        return Next(f"git loop extend {name} {spent[1]} --run", "worker")
+    return Next(f"git loop run {name}", "worker")

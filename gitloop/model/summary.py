@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gitloop.model.progress import next_command
+from gitloop.model.progress import next_step
 from gitloop.model.recollection import marks
 from gitloop.model.task import FINISHED, State, Task
 
 Summary = dict[str, Any]
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 3
+SHAPE = 4
 # Keys that serve the making of a view, and are no part of one.
 PRIVATE = ("next", "tip", "clone", "after_ids", "months", "marks")
 
@@ -50,8 +50,8 @@ def summarise(task: Task) -> Summary:
         "after_ids": [each.partition("@")[2] for each in task.started.after],
         "clone": task.clone,
         "marks": marks(task),
-        # For each state that this clone may find it in: the command, before any option that only this clone needs.
-        "next": {state: [next_command(task, state)] for state in states},
+        # For each state that this clone may find it in: a `Next`, before any option that only this clone needs.
+        "next": {state: list(next_step(task, state)) for state in states},
     }
 
 
@@ -67,6 +67,6 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "marks": {},
         "created": "",
         "updated": "",
-        "next": {"broken": [hint]},
+        "next": {"broken": [hint, None]},
     }
     return known | dict.fromkeys(unknown) | empty | dict.fromkeys(("rounds", "tokens", "cost"), 0)

@@ -55,8 +55,7 @@ def _rework(project: Project, name: str, form: Form) -> None:
 
 
 def _land(project: Project, name: str, form: Form) -> None:
-    for error in land.land(project, [name]).refused.values():
-        raise error
+    land.land_one(project, name)
 
 
 def _run(project: Project, name: str, form: Form) -> None:

@@ -53,10 +53,7 @@ def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str 
 def accept_and_land(project: Project, task: Task, *, override: str | None, allow_test_changes: bool) -> str:
     """Returns the landed commit."""
     decide.accept(project, task.name, commit=task.commit, override=override, allow_test_changes=allow_test_changes)
-    outcome = land.land(project, [task.name])
-    for error in outcome.refused.values():
-        raise error
-    return outcome.landed[task.name]
+    return land.land_one(project, task.name)
 
 
 def commit(project: Project, message: str, *, everything: bool, override: str | None, allow_test_changes: bool) -> Task:

@@ -100,7 +100,10 @@ def accept_held(
         require_covered(project, task)
     if not agent and project.policy.independent_auditor and task.started_by(project.signer(*decided.roles)[1]):
         raise Refused(f"policy wants an auditor other than whoever started {name}", "git loop sync, and ask a teammate")
-    return ledger.append(decided, guard=guard)
+    task = ledger.append(decided, guard=guard)
+    if task.state != "accepted" and not agent:
+        project.remember(f"run/{name}/accepted", task.commit)
+    return task
 
 
 def _way_on(task: Task, decided: Decided) -> str:

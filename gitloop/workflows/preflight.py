@@ -8,8 +8,9 @@ from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
 from gitloop.model.errors import LoopError, Refused
 from gitloop.model.paths import is_sensitive
-from gitloop.model.progress import awaits_approval, exhausted, next_command, wants_round
+from gitloop.model.progress import awaits_approval, exhausted, wants_round
 from gitloop.model.records import Worker
+from gitloop.model.summary import summarise
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, tail
 from gitloop.process import sandbox
@@ -18,7 +19,7 @@ from gitloop.process.programs import call
 from gitloop.process.redact import MARK
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import checks
+from gitloop.workflows import checks, onward
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_unfinished
 
@@ -130,9 +131,13 @@ def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave, ret
     return agents[0]
 
 
-def require_rounds_left(task: Task, leave: Leave) -> None:
+def require_rounds_left(project: Project, task: Task, leave: Leave) -> None:
     if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
-        raise Refused(f"{task.name} cannot go on: {spent[0]}", next_command(task, task.state, external=leave.external))
+        raise Refused(f"{task.name} cannot go on: {spent[0]}", _onward(project, task, leave))
+
+
+def _onward(project: Project, task: Task, leave: Leave) -> str:
+    return onward.command(project, summarise(task), task.state, external=leave.external)
 
 
 def notes(terms: Terms, task: Task, agent: Agent) -> list[str]:
@@ -169,16 +174,15 @@ def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
         if ledger.state(task) == "running":
             raise Refused(f"task {name} is running", f"git loop wait {name}")
         if awaits_approval(task):
-            onward = next_command(task, task.state)
-            return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": onward}
-        require_rounds_left(task, leave)
+            command = _onward(project, task, leave)
+            return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": command}
+        require_rounds_left(project, task, leave)
         agent, terms = clear_task(ledger, task, task.worker, leave), Terms.of(ledger, task)
         require_programs(project, task)
     except LoopError as error:
         decision: Decision = "NEEDS_USER_APPROVAL" if isinstance(error, NeedsApproval) else "BLOCKED"
         return {"name": name, "decision": decision, "reason": error.message, "next_command": error.hint}
-    onward = next_command(task, task.state, external=leave.external)
-    return {"name": name, **evidence(terms, task, agent), "reason": "", "next_command": onward}
+    return {"name": name, **evidence(terms, task, agent), "reason": "", "next_command": _onward(project, task, leave)}
 
 
 def require_programs(project: Project, task: Task) -> None:

@@ -61,7 +61,7 @@ def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, An
         task, agent = ledger.load(), None
         require_unfinished(task, landed_is_fine=True)
         if not at_rest(task):
-            preflight.require_rounds_left(task, leave)
+            preflight.require_rounds_left(project, task, leave)
             agent = _engage(ledger, task, leave, changes)
         return Plan(ledger, ledger.load(), agent, leave._replace(ask=None))
 

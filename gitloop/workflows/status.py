@@ -1,10 +1,9 @@
 """What is shown of a task, everywhere: its summary, and what is true of it on this machine."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from gitloop.model.progress import SETTLED
 from gitloop.model.summary import PRIVATE, Summary, summarise
 from gitloop.model.task import FINISHED, Task
 from gitloop.repo import index
@@ -36,8 +35,11 @@ def view(project: Project, name: str) -> View:
 
 
 def views(project: Project, *, finished: bool = True) -> list[View]:
+    return views_of(project, index.summaries(project).values(), finished=finished)
+
+
+def views_of(project: Project, summaries: Collection[Summary], *, finished: bool = True) -> list[View]:
     """By group and state, and within those whichever has waited longest. Finished tasks come last, newest first."""
-    summaries = index.summaries(project).values()
     by_id = {summary["id"]: summary for summary in summaries}
     unfinished = [_here(project, each, by_id) for each in summaries if each["state"] not in FINISHED]
     groups, states = list(GROUPS), list(_GROUP_OF)
@@ -79,8 +81,8 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
         shown.update(group=_GROUP_OF[state], worktree=None, next_command=summary["next"][state][0])
         return shown
     state = live_state(project, name, state, summary["clone"])
-    path = Worktree(project, name).path
-    shown |= {"state": state, "group": _GROUP_OF[state], "next_command": _next(project, summary, state, by_id)}
+    path, command = Worktree(project, name).path, onward.command(project, summary, state, by_id)
+    shown |= {"state": state, "group": _GROUP_OF[state], "next_command": command}
     shown |= {"worktree": str(path), "branch": f"loop/{name}"} if path.is_dir() else {"worktree": None}
     if state == "stalled":
         shown["reason"] = "its driver is gone; its edits are kept"
@@ -95,47 +97,19 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
     return shown
 
 
-def _next(project: Project, summary: Summary, state: str, by_id: Mapping[str, Summary]) -> str:
-    """Following a task's predecessors verifies their ledgers, so a listing follows their summaries if it has them."""
-    if summary["after"] and summary["next"][state][0].split()[2] in ("run", "extend", "plan"):
-        earlier = _predecessors(summary, by_id)
-        if earlier is not None:
-            first = next((each for each in earlier if each["state"] not in SETTLED), summary)
-            state = live_state(project, first["name"], first["state"], first["clone"])
-            summary = first | {"after": []}
-    return onward.command(project, summary, state)
-
-
-def _predecessors(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary] | None:
-    """Earliest first. None if one of them has no summary."""
-    found, seen = [], set()
-    stack = [(each, False) for each in reversed(summary["after_ids"])]
-    while stack:
-        task_id, expanded = stack.pop()
-        if task_id not in by_id:
-            return None
-        if expanded:
-            found.append(by_id[task_id])
-        elif task_id not in seen:
-            seen.add(task_id)
-            stack += [(task_id, True), *((each, False) for each in reversed(by_id[task_id]["after_ids"]))]
-    return found
-
-
 def _request(project: Project, name: str, url: str) -> View:
     """As the last `sync` found it."""
     from gitloop.repo.forge import Request
 
     last = project.recall(f"run/{name}/request")
     request = Request(**json.loads(last)) if last else Request(url, "open", "unknown", False)
-    again = request.conflicts or request.state == "closed"
-    command = f"git loop land {name}" if again else "git loop sync"
+    command = request.next_command(name)
     return {
         "reason": f"{url}: {request.summary}",
         "ci": request.ci,
         "conflicts": request.conflicts,
         "next_command": command,
-        "group": "needs-you" if again or request.ci == "failing" else "waiting",
+        "group": "needs-you" if command != "git loop sync" or request.ci == "failing" else "waiting",
     }
 
 
@@ -153,52 +127,3 @@ def transitions(task: Task) -> list[View]:
         }
         for entry, before, after in task.steps
     ]
-
-
-def recovery(project: Project, name: str | None) -> View:
-    """The situation, rebuilt from the records alone, and the next safe step. It changes nothing."""
-    if name is None:
-        lists = {key: list[object]() for key in ("missing_evidence", "artifact_manifest", "transitions")}
-        advice = {"next_safe_action": "no task is unfinished", "next_safe_command": "git loop status"}
-        return {
-            **dict.fromkeys(("current_phase", "state", "reason")),
-            **lists,
-            **advice,
-            "recovery_decision": "RESUMABLE",
-        }
-    ledger, seen = TaskLedger.named(project, name), view(project, name)
-    task = ledger.load() if seen["state"] != "broken" else None
-    missing = [file.path for file in ledger.evidence.faults(task.manifest)] if task else []
-    blocked = task is None or bool(missing) or seen["state"] == "blocked"
-    action = (
-        "repair its evidence"
-        if missing
-        else _ACTIONS.get(seen["state"], "run the worker again, on the edits that it has")
-    )
-    if task and task.by_hand and seen["next_command"].startswith("git loop verify"):
-        action = "finish the change, then verify it"
-    return {
-        **seen,
-        "current_phase": name,
-        "missing_evidence": missing,
-        "artifact_manifest": [file.model_dump() for file in task.manifest] if task else [],
-        "transitions": transitions(task) if task else [],
-        "next_safe_action": action,
-        "next_safe_command": "git loop fsck --repair" if missing else seen["next_command"],
-        "recovery_decision": "BLOCKED" if blocked else "RESUMABLE",
-    }
-
-
-_ACTIONS = {
-    "open": "run the worker",
-    "running": "wait for it",
-    "awaiting-approval": "read the plan or its step, and approve or revise it",
-    "verified": "audit it",
-    "needs-review": "audit it",
-    "accepted": "land it",
-    "blocked": "remove what blocks it, then go on",
-    "budget-exceeded": "extend its limits, or cancel it",
-    "broken": "repair its records",
-    "landed": "nothing: it is done",
-    "cancelled": "nothing: it was cancelled",
-}

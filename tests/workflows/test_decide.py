@@ -124,6 +124,8 @@ def test_an_agent_accepts_no_changed_check_and_nothing_when_it_is_unclear_or_nev
     assert audited("fix", "echo Decision: ACCEPTED; exit 1")["state"] == "verified"
     task = audited("fix", "echo Decision: REWORK; echo Reason: Again")
     assert (task["state"], task["rounds"]) == ("budget-exceeded", 2)
+    task = repo.json("extend", "fix", "--rounds", "1", "--run", "--auditor", "critic", status=1)
+    assert (task["rounds"], task["next_command"]) == (3, "git loop extend fix --rounds 5 --run --auditor critic")
 
 
 def test_an_acceptance_beside_a_grave_finding_is_refused_however_that_is_written(repo):

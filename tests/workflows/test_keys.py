@@ -41,7 +41,7 @@ def test_policy_can_ask_for_two_auditors_other_than_the_starter(team):
     for auditor in (second, third):
         auditor.loop("sync")
     second.loop("accept", "fix")
-    second.loop("accept", "fix")
+    assert second.json("accept", "fix")["next_command"] == "git loop sync"
     assert "another auditor" in second.loop("land", "fix", status=1).stderr
     third.loop("accept", "fix")
     for repo in (second, third, one):

@@ -48,7 +48,7 @@ def test_stock_git_tells_the_whole_story(repo):
     repo.task("fix", f"{FIX}; echo '{json.dumps(said)}'")
     worktree = repo.worktree("fix").path
     assert "+fixed" in repo.loop("diff", "fix").stdout
-    repo.loop("accept", "fix", "--land")
+    assert repo.loop("accept", "fix", "--land").stdout.endswith("next: git push origin main\n")
     assert not worktree.exists() and repo.git("branch", "--format=%(refname:short)") == "main"
     assert repo.origin.rev("main") == repo.rev("HEAD^")
     assert repo.git("log", "-1", "--format=%an %s %(trailers:key=Loop-Task)") == "dev Goal of fix Loop-Task: fix"
@@ -67,6 +67,7 @@ def test_stock_git_tells_the_whole_story(repo):
     repo.git("fsck", "--strict")
     repo.git("clean", "-fdxq")
     repo.git("push")
+    assert "next:" not in repo.loop("land", "fix").stdout
 
 
 def test_the_workers_word_counts_for_nothing(repo):

@@ -15,6 +15,7 @@ from gitloop.workflows.steer import extend
 @click.option("--round-timeout", type=AMOUNT, metavar="SECONDS", help="A new limit for one round.")
 @click.option("--check-timeout", type=AMOUNT, metavar="SECONDS", help="A new limit for one check.")
 @click.option("--run", is_flag=True, help="Then run the worker.")
+@options.auditor
 @options.allow_external
 @options.network
 def command(
@@ -22,6 +23,7 @@ def command(
     round_timeout: float | None,
     check_timeout: float | None,
     run: bool,
+    auditor: str | None,
     allow_external: bool,
     network: bool,
     **more: float | None,
@@ -32,5 +34,5 @@ def command(
     if run:
         from gitloop.cli.driving import drive
 
-        return drive(project, [name], allow_external=allow_external, changes=given(network=network))
+        return drive(project, [name], allow_external=allow_external, changes=given(network=network), auditor=auditor)
     return render.about(project, name)

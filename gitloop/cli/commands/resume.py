@@ -2,7 +2,8 @@ import click
 
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.status import recovery, views
+from gitloop.workflows.recovery import recovery
+from gitloop.workflows.status import views
 
 
 @define("resume", "Watch")
@@ -13,7 +14,7 @@ def command(name: str | None) -> Reply:
     With no name, it takes the unfinished task that changed last.
     """
     project = opened()
-    unfinished = [] if name else [task for task in views(project) if task["state"] not in ("landed", "cancelled")]
+    unfinished = [] if name else views(project, finished=False)
     name = name or max(unfinished, key=lambda task: task.get("updated", "9"), default={"name": None})["name"]
     found = recovery(project, name)
     rows = {

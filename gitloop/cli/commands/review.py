@@ -67,10 +67,9 @@ def _review(project: Project, name: str, place: str) -> str:
         elif answer in ("accept", "land") and _means_it(shown):
             decide.accept(project, name, commit=commit, allow_test_changes=bool(shown["test_changes"]))
             if answer == "land":
-                from gitloop.workflows.land import land
+                from gitloop.workflows.land import land_one
 
-                for error in land(project, [name]).refused.values():
-                    raise error
+                land_one(project, name)
             return answer
 
 

@@ -14,7 +14,7 @@ from gitloop.workflows.run import JOBS, runnable
 @click.option("--all", "everything", is_flag=True, help="Every task of this clone that waits for its worker.")
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
 @click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
-@click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass, and send its findings back.")
+@options.auditor
 @click.option("--cluster", metavar="ADDRESS", help="Hand the tasks to the workers of this Dask scheduler.")
 @options.worker
 @options.allow_external

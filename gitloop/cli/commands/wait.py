@@ -14,7 +14,9 @@ from gitloop.workflows.steer import wait
 def command(names: tuple[str, ...], timeout: float | None) -> Reply:
     """Wait for running tasks. Exits 0 if all end verified or beyond."""
     project = opened()
-    chosen = names or [task["name"] for task in views(project) if task["state"] in ("running", "stalled")]
+    chosen = names or [
+        task["name"] for task in views(project, finished=False) if task["state"] in ("running", "stalled")
+    ]
     if not chosen:
         return Reply({"tasks": []}, ["No task is running."])
     errors = [] if wait(project, chosen, timeout) else [Refused("still running", "git loop wait")]

@@ -11,6 +11,7 @@ from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import status
 from gitloop.workflows.agent_hooks import Answer
+from gitloop.workflows.recovery import recovery
 
 # Both clients put a longer answer in a file, and show the model only its beginning.
 BRIEF_LIMIT = 8000
@@ -71,7 +72,7 @@ def _validate(project: Project) -> None:
     for task in status.views(project):
         if task["state"] == "broken":
             raise Untrusted(f"the records of {task['name']} are broken: {task['reason']}", task["next_command"])
-        if task["state"] not in FINISHED and (lost := status.recovery(project, task["name"])["missing_evidence"]):
+        if task["state"] not in FINISHED and (lost := recovery(project, task["name"])["missing_evidence"]):
             raise Untrusted(f"evidence of {task['name']} is missing: {listing(lost)}", "git loop fsck --repair")
 
 

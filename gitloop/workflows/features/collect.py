@@ -16,15 +16,14 @@ from gitloop.repo.evidence import Bundle
 from gitloop.repo.features import require_unprotected
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import checks, land
+from gitloop.workflows import checks, land, merge_queue
 from gitloop.workflows.guards import require_no_newer_edits
-from gitloop.workflows.land import Destination, Member, Merged, Outcome, Tried
+from gitloop.workflows.merge_queue import Destination, Member, Merged, Outcome, Tried
 
 
-class Collector(land.Procedure):
+class Collector:
     def __init__(self, project: Project, branch: str, stopping: Callable[[], bool]) -> None:
-        super().__init__(stopping)
-        self.project, self.branch = project, branch
+        self.project, self.branch, self.stopping = project, branch, stopping
         self._turn = threading.Lock()
         self._waiting: list[str] = []
         self._refused: dict[str, LoopError] = {}
@@ -35,7 +34,7 @@ class Collector(land.Procedure):
         with self._turn:
             if name in (batch := self._waiting[:]):
                 try:
-                    self._refused |= land.land(self.project, batch, land.Local(), self).refused
+                    self._refused |= merge_queue.run(self.project, batch, land.Local(), self).refused
                 except LoopError as error:
                     self._refused |= dict.fromkeys(batch, error)
                 del self._waiting[: len(batch)]

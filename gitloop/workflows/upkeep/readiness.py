@@ -16,7 +16,7 @@ from gitloop.workflows.prove import prove
 from gitloop.workflows.upkeep.finding import Finding
 
 # No task can have this name.
-_NAME = "_readiness"
+_NAME = "release check"
 _MOST_LISTED = 10
 
 
