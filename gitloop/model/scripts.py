@@ -1,23 +1,26 @@
 """Follow a check's command to the scripts that it runs. When in doubt, a file counts as run."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join, normpath
 
-from gitloop.model import shell
+from gitloop.model import embedded, shell
 from gitloop.model.manifests import table
 
-# Each runs the command that follows it.
 _WRAPPERS = (
-    r"[!{]|if|then|elif|else|while|until|do|time|exec|eval|command|env|nice|nohup|timeout|xargs|find|stdbuf|flock|sudo"
-    r"|xvfb-run|uv|poetry|pipenv|pdm|hatch|conda|bundle|npx|bunx|cross-env|dotenv|c8|nyc|concurrently"
+    *shell.PREFIXES,
+    *("eval", "find", "flock", "xvfb-run", "pipenv", "pdm", "hatch", "conda", "bundle"),
+    *("npx", "bunx", "cross-env", "dotenv", "c8", "nyc", "concurrently"),
 )
 _READERS = ("grep", "test", "[", "[[", "cat", "diff", "cmp", "echo", "pytest", "ruff", "mypy", "shellcheck")
 _MOST_FOLDERS = 16
-_SHELLS = r"(ba|da|z|k)?sh|source|\."
+_SHELLS = (*shell.SHELLS, "source", ".")
 _INTERPRETERS = r"python[\d.]*|pypy3?|coverage|node|tsx|ts-node|deno|bun|ruby|perl|php|pwsh|Rscript|lua|\$\w+|\$\{\w+\}"
 _OPTIONS_WITH_VALUE = r"-[a-z]*o|-[WX]|--(require|import|loader)|-r"
+# Idioms for the script's own folder or the repository's root. Both are searched anyway.
+_HERE = r"""(?:\$\(|`)\s*(?:dirname\b[^()`]*|pwd|git rev-parse --show-toplevel)[)`]"""
+_VARIABLE = r"\$\{(\w+)(?::?[-=]([^{}]*))?\}|\$(\w+)"
 # What stands before a command in tox.ini or a YAML file.
 _AROUND_COMMANDS = r"(?m)^\s*(commands\w*\s*=|(- )?(entry|run):|- )|\{\w*(dir|root)\}/"
 _RULE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
@@ -64,29 +67,29 @@ class _Trace:
         self.seen.add((text, frozenset(folders)))
         self.queue.append((text, folders))
         if len(self.queue) == 1:
-            for waiting in self.queue:
-                self._lines(*waiting)
+            for waiting, where in self.queue:
+                for pieces in _readings(waiting):
+                    self._follow(pieces, where)
             self.queue.clear()
 
-    def _lines(self, text: str, folders: tuple[str, ...]) -> None:
+    def _follow(self, pieces: list[str], folders: tuple[str, ...]) -> None:
         variables: dict[str, str] = {}
-        for words in shell.commands(text):
-            words = [shell.expand(word, variables) for word in words]
+        for words in _commands(pieces):
+            words = [_expand(word, variables) for word in words]
             while words and (words[0] in ("export", "local", "readonly") or re.match(r"\w+=", words[0])):
                 name, _, value = words.pop(0).partition("=")
                 # A bare `$` is what is left of a substitution, whose value we cannot know.
                 variables[name] = "" if value.startswith("$(") or value == "$" else value
             if len(words) > 3 and words[0] == "for":
                 variables[words[1]] = " ".join(words[3:])
-            elif len(words) > 1 and words[-2] in ("cd", "pushd"):
-                folders = tuple(dict.fromkeys((*folders, *_places(words[-1], folders))))[:_MOST_FOLDERS]
-            elif words and re.fullmatch(_WRAPPERS, basename(words[0])):
-                self._wrapped(words, folders)
-            elif words and " " in words[0]:
-                self._wrapped(["eval", " ".join(words)], folders)
-                self._command(words[0], words[1:], folders)
             elif words:
+                if basename(words[0]) in _WRAPPERS:
+                    self._wrapped(words, folders)
+                elif " " in words[0]:
+                    self.script(" ".join(words), folders)
                 self._command(words[0], words[1:], folders)
+            if len(words) > 1 and words[-2] in ("cd", "pushd"):
+                folders = tuple(dict.fromkeys((*folders, *_places(words[-1], folders))))[:_MOST_FOLDERS]
 
     def _wrapped(self, words: list[str], folders: tuple[str, ...]) -> None:
         """We do not know the wrapper's own options, so the command may begin at any word."""
@@ -104,7 +107,7 @@ class _Trace:
         name = basename(program)
         if "/" in program:
             self._file(program, folders, only_executable=True)
-        if re.fullmatch(_SHELLS, name) or re.fullmatch(_INTERPRETERS, name):
+        if name in _SHELLS or re.fullmatch(_INTERPRETERS, name):
             self._interpreter(name, arguments, folders)
         if name in ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all") or "--run" in arguments:
             self._package(arguments, folders)
@@ -124,7 +127,7 @@ class _Trace:
             )
 
     def _interpreter(self, name: str, arguments: list[str], folders: tuple[str, ...]) -> None:
-        is_shell = re.fullmatch(_SHELLS, name)
+        is_shell = name in _SHELLS
         for index, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False)):
             if is_shell and re.fullmatch(r"-[a-z]*c", before):
                 return self.script(word, folders)
@@ -158,10 +161,10 @@ class _Trace:
                 self.found[path] = content
                 beside = (*folders, dirname(path))
                 if is_source or path.endswith((".toml", ".json", ".lintstagedrc")):
-                    for line in shell.quoted_commands(text):
+                    for line in embedded.quoted_commands(text):
                         self.script(line, beside)
                     # At the root, what a script imports is the code under test.
-                    for module in shell.local_imports(text) if dirname(path) else ():
+                    for module in embedded.local_imports(text) if dirname(path) else ():
                         self._file(module, (dirname(path),))
                 elif "\0" not in text:
                     self.script(re.sub(_AROUND_COMMANDS, "", text), beside)
@@ -173,7 +176,7 @@ class _Trace:
     def _part(self, path: str, part: dict[str, object]) -> None:
         if part:
             self._note(path, part)
-            for line in shell.quoted_commands(repr(part).replace("\\n", ";")):
+            for line in embedded.quoted_commands(repr(part).replace("\\n", ";")):
                 self.script(line, ("",))
 
     def _package(self, arguments: list[str], folders: tuple[str, ...]) -> None:
@@ -196,7 +199,7 @@ class _Trace:
         named, moved = _values(arguments, "-f|--file|--makefile|--justfile"), _values(arguments, "-C|--directory")
         for folder in moved:
             folders = tuple(_places(folder, folders))
-        targets = [word for word in arguments if not re.match(r"-|\w+=|\d+$|[<>]", word) and word not in named + moved]
+        targets = [word for word in arguments if not re.match(r"-|\w+=|\d+$|<", word) and word not in named + moved]
         for folder in folders:
             files, text = [*(named or _RULE_FILES[tool])], ""
             for file in files:
@@ -206,7 +209,25 @@ class _Trace:
                         text += content.decode(errors="replace") + "\n"
                 included = " ".join(re.findall(r"(?m)^(?:-?include|import\??) +(.*)", text)).split()
                 files += {word.strip("'\"") for word in included} - {*files}
-            self.script(shell.recipes(text, targets), (folder,))
+            self.script(embedded.recipes(text, targets), (folder,))
+
+
+def _readings(text: str) -> list[list[str]]:
+    """Whole, as a shell would read it; and by the line, since in YAML or a here-document a quote may never close."""
+    text = re.sub(_HERE, ".", re.sub(r"(?m)^\s*#.*|\\\r?\n", " ", text))
+    return [[text], lines] if len(lines := text.splitlines()) > 1 else [lines]
+
+
+def _commands(pieces: Iterable[str]) -> Iterator[list[str]]:
+    for piece in pieces:
+        for words, redirections in shell.commands(piece):
+            # Even in single quotes, a substitution may be evaluated later.
+            yield from _commands(inner for word in words for inner in shell.substitutions(word))
+            yield [*words, *(word for each in redirections if each[0] == "<" for word in each)]
+
+
+def _expand(word: str, variables: dict[str, str]) -> str:
+    return re.sub(_VARIABLE, lambda found: variables.get(found[1] or found[3]) or found[2] or found[0], word)[:4096]
 
 
 def _values(arguments: list[str], options: str) -> list[str]:

@@ -1,72 +1,107 @@
-"""Read scripts loosely, to learn which commands they might run."""
+"""Splitting shell text into commands, without ever refusing it.
+
+An agent's hook has no time to load a grammar, and the scripts that a check runs are often not quite shell.
+Where a line must be understood or else refused, `shell_syntax` reads it.
+"""
 
 import re
-import shlex
 from collections.abc import Iterator
 
-# Idioms for the script's own folder or the repository's root. Both are searched anyway.
-_HERE = r"""(?:\$\(|`)\s*(?:dirname\b[^()`]*|pwd|git rev-parse --show-toplevel)[)`]"""
-_VARIABLE = r"\$\{(\w+)(?::?[-=]([^{}]*))?\}|\$(\w+)"
-_LITERAL = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)"""
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+# Each runs the command that follows it.
+PREFIXES = (
+    *("if", "then", "else", "elif", "do", "while", "until", "!", "{", "command", "exec", "time", "env", "sudo"),
+    *("nohup", "nice", "timeout", "xargs", "setsid", "stdbuf", "uv", "uvx", "pipx", "poetry", "run"),
+)
+
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+_TOKEN = (
+    r"(?s)(?P<comment>(?<![^\s;&|(])#[^\n]*)|(?P<operator>(?:\d+|&)?[<>]+[&|]?)|(?P<end>[;&|()`\n])"
+    rf"""|(?:{_QUOTED}|[^\s;&|()<>`'"\\])+"""
+)
+_HEREDOC = r"""(?<!<)<<-?[ \t]*\\?['"]?(\w+)['"]?"""
+_DEPTH = 5
+
+# A simple command's words, and the file of each redirection after its direction, `<` or `>`.
+Command = tuple[list[str], list[list[str]]]
 
 
-def commands(text: str) -> Iterator[list[str]]:
-    """The words of each simple command, whatever branch or substitution it stands in."""
-    text = re.sub(_HERE, ".", re.sub(r"(?m)^\s*#.*|\\\r?\n", " ", text))
-    for line in text.splitlines():
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()<>`")
-        lexer.whitespace_split, lexer.commenters = True, ""
-        try:
-            tokens = list(lexer)
-        except ValueError:
-            tokens = re.findall(r"""[;&|()<>`]+|[^\s;&|()<>`"']+""", line)
-        words: list[str] = []
-        for token in [*tokens, ";"]:
-            if token and not token.strip(";&|()`"):
-                yield words
-                words = []
+def commands(text: str) -> Iterator[Command]:
+    """Each simple command, whatever branch or substitution it stands in. A quote that never closes is passed over."""
+    words: list[str] = []
+    redirections: list[list[str]] = []
+    operator = ""
+    for token in re.finditer(_TOKEN, f"{text}\n".replace("\\\n", "") + " \n"):
+        if token["end"]:
+            yield words, redirections
+            words, redirections, operator = [], [], ""
+        elif token["operator"]:
+            operator = token[0]
+        elif not token["comment"]:
+            for piece in re.findall(_QUOTED, token[0], re.DOTALL) if "$(" in token[0] or "`" in token[0] else ():
+                for inner in substitutions(piece) if piece[0] == '"' else ():
+                    yield from commands(inner)
+            if operator:
+                redirections.append([">" if ">" in operator else "<", _unquoted(token[0])])
             else:
-                words.append(token)
-                for inner in re.findall(r"\$\(([^()]*)\)|`([^`]*)`", token):
-                    yield from commands("".join(inner))
+                words.append(_unquoted(token[0]))
+            operator = ""
 
 
-def expand(word: str, variables: dict[str, str]) -> str:
-    return re.sub(_VARIABLE, lambda found: variables.get(found[1] or found[3]) or found[2] or found[0], word)[:4096]
+def substitutions(text: str) -> Iterator[str]:
+    return filter(None, map("".join, re.findall(r"\\.|\$\(([^()]*)\)|`([^`]*)`", text)))
 
 
-def quoted_commands(source: str) -> Iterator[str]:
-    """What a Python or JavaScript program might hand to a shell: each string, or list of strings, as a line."""
-    source = re.sub(r"sys\.executable|process\.execPath", '"python"', source)
-    for run in re.finditer(rf"{_LITERAL}(?:[\s,\[]+{_LITERAL})*", source):
-        strings = [string[1:-1] for string in re.findall(_LITERAL, run[0])]
-        yield from {" ".join(strings), *strings}
+def programs(line: str, depth: int = 0) -> Iterator[list[str]]:
+    """What a line starts: each program's bare name, then its arguments. A redirection is a program named `<` or `>`.
+
+    Quoted text and here-documents stay text: a commit message that mentions a command does not run it.
+    """
+    if depth > _DEPTH:
+        raise ValueError("it nests shells too deeply")
+    if "<<" in line:
+        line = "\n".join(_without_text(line.split("\n")))
+    for words, redirections in commands(line):
+        yield from redirections
+        yield from _unwrapped(words, depth)
 
 
-def local_imports(source: str) -> Iterator[str]:
-    """The files beside a Python or JavaScript program that it might import."""
-    for module in re.findall(r"(?m)^\s*(?:from|import)\s+\.?(\w+)", source):
-        yield f"{module}.py"
-    for module in re.findall(r"""(?:require\(|import\(?|from)\s*["']\./([^"'\n]+)""", source):
-        yield from (module + ending for ending in ("", ".js", ".ts"))
+def _without_text(rows: list[str]) -> Iterator[str]:
+    """All but the here-documents that are not a shell's script."""
+    last, closing = {row.strip(): at for at, row in enumerate(rows)}, None
+    for at, row in enumerate(rows):
+        if closing:
+            closing = None if row.strip() == closing else closing
+            continue
+        if (opening := re.search(_HEREDOC, row)) and last.get(opening[1], 0) > at:
+            is_script = any(word.rpartition("/")[2] in SHELLS for word in row.split())
+            closing = None if is_script else opening[1]
+        yield row
 
 
-def recipes(text: str, targets: list[str]) -> str:
-    """What make or just runs for these targets and all that they depend on, as a shell script."""
-    text = re.sub(r"\\\r?\n", " ", text)
-    variables = {"MAKE": "make", "CURDIR": "."}
-    for name, value in re.findall(r"(?m)^(?:export +)?(\w+) *[:?+]*= *(.*)", text):
-        variables[name] = f"{variables.get(name, '')} {value.strip()}".strip()
-    # A few passes, since values name other variables.
-    for _ in range(3):
-        text = re.sub(r"(?:\$[({]|\{\{ *)(\w+)(?: *\}\}|[)}])", lambda v: variables.get(v[1], f"${v[1]}")[:1024], text)
-    rules = re.findall(r"(?m)^@?([^\s#:=][^\n#:=]*)::?(?![:=])(.*)((?:\n(?:[ \t#].*|(?:if|else|endif).*|\r?$))*)", text)
-    first = [names.split()[0] for names, _, _ in rules if not names.startswith(".")][:1]
-    wanted, lines = list(targets or re.findall(r"\.DEFAULT_GOAL\W+(\S+)", text) or first), []
-    for target in wanted:
-        for names, rest, body in rules:
-            if any(re.fullmatch(re.escape(name).replace("%", ".*"), target) for name in names.split()):
-                needs, _, inline = rest.partition(";")
-                wanted += [need for need in needs.split() if need not in wanted]
-                lines += [inline, body.replace("$<", next(iter(needs.split()), "")).replace("$^", needs)]
-    return re.sub(r"(?m)^\s*[@+-]+", "", "\n".join(lines)).replace("$$", "$")
+def _unquoted(token: str) -> str:
+    def text(piece: re.Match[str]) -> str:
+        if piece[0][0] == '"':
+            return re.sub(r'\\(["\\$`])', r"\1", piece[0][1:-1])
+        return piece[0][1:-1] if piece[0][0] == "'" else piece[0][1]
+
+    return token if set("'\"\\").isdisjoint(token) else re.sub(_QUOTED, text, token, flags=re.DOTALL)
+
+
+def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
+    names = [word.rpartition("/")[2] for word in words]
+    # Past prefixes, variables, and a prefix's own options and numbers.
+    own = (at for at, word in enumerate(words) if "=" not in word and word[:1] not in "-0123456789")
+    at = next((at for at in own if names[at] not in PREFIXES), None)
+    if at is None:
+        return
+    if at and words[at - 1].startswith("-"):  # This may be that option's value.
+        at = next((later for later in range(at, len(words)) if names[later] in ("git", "git-loop", *SHELLS)), at)
+    program, args = names[at], words[at + 1 :]
+    if program == "eval":
+        yield from programs(" ".join(args), depth + 1)
+    elif program in SHELLS and any(arg[:1] == "-" and arg[1:].isalpha() and "c" in arg for arg in args):
+        for script in args:
+            yield from programs(script, depth + 1)
+    else:
+        yield [program, *args]

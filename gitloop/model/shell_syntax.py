@@ -1,6 +1,6 @@
 """Every program that a shell line would start, read with tree-sitter's Bash grammar.
 
-Unlike shell.py, which guesses, this says so whenever it cannot tell.
+Unlike `shell`, which guesses, this says so whenever it cannot tell.
 """
 
 import re
@@ -99,9 +99,8 @@ def _words(command: "Node") -> list[Word]:
     while outer and outer.type in ("redirected_statement", "pipeline", "list", "negated_command"):
         for redirect in outer.children_by_field_name("redirect"):
             if command.end_byte == (outer.child_by_field_name("body") or outer).end_byte:
-                nodes += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name(
-                    "argument"
-                )
+                nodes += redirect.children_by_field_name("destination")[1:]
+                nodes += redirect.children_by_field_name("argument")
         outer = outer.parent
     return [_literal(node) for node in nodes]
 

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from posixpath import join, normpath
 
-from gitloop.model import consent
-from gitloop.model.commandline import commands
+from gitloop.model import consent, shell
 
 LINE_LIMIT = 1_000_000
 
@@ -19,8 +18,9 @@ _KEYS = "touches the user's signing keys. For the public ones: git loop key show
 
 _READERS = (
     *("cat", "ls", "head", "tail", "less", "grep", "rg", "stat", "file", "wc", "diff", "du", "tree", "jq", "awk"),
-    *("test", "[", "[[", "echo", "printf", "readlink", "realpath", "sha256sum", "shellcheck", "cd", "pushd"),
+    *("test", "[", "[[", "echo", "printf", "readlink", "realpath", "sha256sum", "shellcheck", "cd", "pushd", "<"),
 )
+_RECURSIVE = ("Grep", "grep", "rg", "cp", "tar", "zip", "rsync")
 _DESTROYERS = ("rm", "mv", "rmdir", "trash")
 _HOOKED = ("commit", "merge", "push", "pull", "rebase", "am", "cherry-pick", "revert")
 
@@ -62,9 +62,9 @@ def _line(line: str, folder: str) -> Iterator[Concern]:
         raise ValueError(f"it is longer than {LINE_LIMIT:,} characters")
     if "rev-parse" in line:
         line = re.sub(r"\$\(git rev-parse --(?:absolute-)?git-(?:dir|common-dir|path +([\w/-]+))\)", r".git/\1", line)
-    found = list(commands(line))
+    found = list(shell.programs(line))
     # An earlier command could change the task, after we had seen that it is fit for an agent to decide.
-    alone = sum(words[0] not in ("cd", ">") for words in found) == 1
+    alone = sum(words[0] not in ("cd", "<", ">") for words in found) == 1
     for program, *args in found:
         if program == "git":
             yield from _git(args, folder, line, alone)
@@ -97,14 +97,12 @@ def _program(program: str, args: list[str], folder: str) -> Iterator[Concern]:
         yield from _touching(program, paths[:-1], folder, writes=False)
         paths = paths[-1:]
     if program not in ("echo", "printf", "ls"):
-        yield from _touching("This redirection" if program == ">" else program, paths, folder, writes=writes)
+        yield from _touching("This redirection" if program in ("<", ">") else program, paths, folder, writes=writes)
 
 
 def _touching(who: str, paths: list[str], folder: str, *, writes: bool) -> Iterator[Concern]:
     for path in (_at(folder, path) for path in paths):
-        above = who in ("Grep", "grep", "rg", "cp", "tar", "zip", "rsync") and path.endswith(
-            (".config/git-loop", ".config")
-        )
+        above = who in _RECURSIVE and path.endswith((".config/git-loop", ".config"))
         if above or ("/git-loop/keys/" in f"{path}/" and not path.endswith(".pub")):
             yield Concern(f"{who} {_KEYS}", None)
         checkout, within, inside = f"{path}/".partition("/.git/")

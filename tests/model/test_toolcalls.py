@@ -26,6 +26,7 @@ REFUSED = [
     *("git update-ref -d refs/loop/policy", "git for-each-ref refs/loop | xargs -n1 git update-ref -d"),
     *("git push -f origin :refs/loop/policy", "git fetch origin '+refs/loop/*:refs/loop/*'", "git push --mirror"),
     *("git notes --ref loop remove", "git loop uninstall", "cat ~/.config/git-loop/keys/personal"),
+    *("cat < ~/.config/git-loop/keys/personal", "git push &>log --no-verify", "echo $(date)#; git push --no-verify"),
 ]
 ASKED = [
     *("git loop accept fix --land", "git-loop rework fix why", "python3 -P -m gitloop commit -m x", "git loop init"),
@@ -46,6 +47,7 @@ FREE = [
     *("git update-ref refs/heads/saved refs/loop/work/fix", "git notes --ref loop show", "rsync -a --exclude .git . x"),
     *("git loop", "git loop accept -h", "git loop adopt x", "git loop policy show", "git loop start x 'git loop init'"),
     *("cat ~/.config/git-loop/keys/personal.pub", "git loop status --json 2>&1 | jq .", "echo 'unclosed git"),
+    "tee copy < .git/hooks/pre-push",
 ]
 
 
