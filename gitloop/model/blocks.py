@@ -27,6 +27,7 @@ class Block(NamedTuple):
 
 def find(text: str, name: str) -> Block | None:
     found, position = None, 0
+    text = re.sub(r"\r(?!\n)", "\n", text)  # A CR alone ends a line too. This moves no character.
     while begin := _FENCE_OR_MARKER.search(text, position):
         position = begin.end()
         if begin["fence"]:
@@ -46,14 +47,14 @@ def find(text: str, name: str) -> Block | None:
 
 def replace(text: str, name: str, content: str) -> str:
     """`text` with `content` as the block `name`, which is added at the end if it is not there."""
-    newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    newline = first[0] if (first := re.search(r"\r?\n", text) or re.search(r"\r", text)) else "\n"
     # Nobody's words can close the block, or open another.
-    content = re.sub(r"(?i)<(?=!--[ \t]*git-loop:)", "&lt;", content.replace("\r\n", "\n").strip("\n"))
+    content = re.sub(r"(?i)<(?=!--[ \t]*git-loop:)", "&lt;", re.sub(r"\r\n?", "\n", content).strip("\n"))
     block = f"<!-- git-loop:{name} begin {_seal(content)} -->\n\n{content}\n\n<!-- git-loop:{name} end -->"
     block = block.replace("\n", newline)
     if found := find(text, name):
         return text[: found.start] + block + text[found.end :]
-    gap = 0 if text in ("", "\ufeff") or text.endswith(newline * 2) else 1 if text.endswith("\n") else 2
+    gap = 0 if text in ("", "\ufeff") or text.endswith(newline * 2) else 1 if text.endswith(newline[-1]) else 2
     return text + newline * gap + block + newline
 
 

@@ -16,6 +16,19 @@ def test_the_users_text_stays_byte_for_byte(mine):
     assert find(twice, "status")[:2] == ("three", False)
 
 
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_other_line_endings_give_the_same_file_with_those_endings(ending):
+    mine = f"# Mine\n\n```md\n{replace('', 'status', 'example')}```\n"
+    once = replace(mine.replace("\n", ending), "status", "one\ntwo")
+    assert once == replace(mine, "status", "one\ntwo").replace("\n", ending)
+    assert find(once, "status")[:2] == ("one\ntwo", False)
+    assert (
+        replace(once + "After", "status", "three") == replace(mine, "status", "three").replace("\n", ending) + "After"
+    )
+    with pytest.raises(BadInput, match="line 3 has no partner"):
+        find(f"mine{ending * 2}<!-- git-loop:status end -->", "status")
+
+
 def test_an_edit_shows_and_a_change_of_line_endings_does_not():
     text = replace("Mine\n", "status", "one\ntwo")
     assert find(text.replace("\n", "\r\n"), "status")[:2] == ("one\ntwo", False)

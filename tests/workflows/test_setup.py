@@ -26,9 +26,10 @@ def test_setup_keeps_the_users_text_passes_the_gate_and_updates_only_what_is_saf
     assert repo.json("setup", "--audit") == {"problems": []}, "our own skills and their links are sound"
     shutil.rmtree(repo.path / "skills")
 
+    agents.chmod(0o666)
     repo.loop("policy", "set", "checks.lint", "make lint")
     assert "outdated" in repo.loop("setup", "--audit", status=1).stdout
-    assert repo.json("setup")["written"] == ["AGENTS.md"]
+    assert repo.json("setup")["written"] == ["AGENTS.md"] and agents.stat().st_mode & 0o777 == 0o666
     agents.write_bytes(edited := agents.read_bytes().replace(b"make lint", b"make lint # slow"))
     assert "--force" in repo.loop("setup", status=1).stderr
     assert agents.read_bytes() == edited

@@ -9,12 +9,13 @@ from typing import Any
 
 from gitloop import __version__
 from gitloop.model.errors import LoopError
-from gitloop.model.text import listing, tail
+from gitloop.model.text import listing
 from gitloop.process import dialogue
 from gitloop.process.programs import call
 from gitloop.repo.project import replace
 from gitloop.workflows.plugin import contents, user
 from gitloop.workflows.plugin.machine import ROOT, Machine
+from gitloop.workflows.plugin.steps import complaint
 
 # What is wrong, and the command that mends it.
 Finding = tuple[str, str]
@@ -101,9 +102,8 @@ def self_test(client: str) -> list[Finding]:
         faults = list(_faults(client, where, ROOT))
         folder = user.folder() if "user" in where else Machine(ROOT).folder
         if where and client == "claude" and not faults:
-            done = call([client, "plugin", "validate", folder / contents.NAME])
-            said = tail((done.stdout + done.stderr).decode(errors="replace"), 10)
-            faults += [(f"this Claude Code rejects the plugin:\n{said}", _INSTALL)] * bool(done.returncode)
+            said = complaint(client, "plugin", "validate", str(folder / contents.NAME))
+            faults = [] if said is None else [(f"this Claude Code rejects the plugin:\n{said}", _INSTALL)]
         if not faults:
             replace(stamp, edition)
         return faults

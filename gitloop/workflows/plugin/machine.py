@@ -15,7 +15,7 @@ from pathlib import Path
 import tomlkit
 
 from gitloop.model.errors import BadInput
-from gitloop.repo.project import replace
+from gitloop.repo import userfiles
 from gitloop.workflows.plugin import contents
 from gitloop.workflows.plugin.contents import CLIENTS, ID, NAME
 from gitloop.workflows.plugin.steps import Step, removing, writing_plugin
@@ -35,7 +35,7 @@ class Machine:
         self._skills = self.prefix / "etc/codex/skills"
 
     def has(self, client: str) -> bool:
-        return self._claude.exists() if client == "claude" else _BEGIN in self._codex_text()
+        return self._claude.exists() if client == "claude" else _BEGIN in userfiles.read(self._codex)
 
     def install(self, clients: Sequence[str]) -> list[Step]:
         script = Path(contents.invocation()[0]).resolve()
@@ -48,29 +48,26 @@ class Machine:
         if not clients or "claude" in clients:
             source = {"source": {"source": "directory", "path": str(self.folder)}}
             settings = {"extraKnownMarketplaces": {NAME: source}, "enabledPlugins": {ID: True}}
-            steps += _writing(self._claude, contents.as_json(settings))
+            steps += _writing(self._claude, contents.as_json(settings).decode())
         if not clients or "codex" in clients or self.has("codex"):
-            steps += _writing(self._codex, self._with_ours().encode()) + self._linking()
+            steps += _writing(self._codex, self._with_ours()) + self._linking()
         return [Step(what, partial(_for_all, do)) for what, do in steps]
 
     def uninstall(self, clients: Sequence[str]) -> list[Step]:
         steps = removing(self._claude) if not clients or "claude" in clients else []
         if not clients or "codex" in clients:
             if self.has("codex"):
-                rest = _OURS.sub("", self._codex_text())
-                steps += _writing(self._codex, rest.encode()) if rest else removing(self._codex)
+                rest = self._without_ours()
+                steps += _writing(self._codex, rest) if rest else removing(self._codex)
             steps += [step for link in self._links() for step in removing(link)]
         in_use = clients and any(self.has(client) for client in CLIENTS if client not in clients)
         return steps if in_use else steps + removing(self.folder)
 
-    def _codex_text(self) -> str:
-        try:
-            return self._codex.read_bytes().decode() if self._codex.exists() else ""
-        except UnicodeDecodeError as error:
-            raise BadInput(f"{self._codex} is not UTF-8 text", "save it as UTF-8, and try again") from error
+    def _without_ours(self) -> str:
+        return _OURS.sub("", userfiles.read(self._codex))
 
     def _with_ours(self) -> str:
-        theirs = _OURS.sub("", self._codex_text())
+        theirs = self._without_ours()
         servers = {"mcp_servers": {NAME: contents.server("codex")}} if contents.has_server() else {}
         ours = "\n" * bool(theirs) + f"{_BEGIN}\n{tomlkit.dumps({'hooks': contents.hooks('codex'), **servers})}{_END}\n"
         text = theirs + (ours.replace("\n", "\r\n") if "\r\n" in theirs else ours)
@@ -96,11 +93,9 @@ class Machine:
         return retired + [Step(f"link {self._skills / name}", partial(link, name)) for name in new]
 
 
-def _writing(path: Path, data: bytes) -> list[Step]:
-    if not path.exists():
-        return [Step(f"write {path}", partial(replace, path, data))]
-    edit = partial(replace, path.resolve(), data, stat.S_IMODE(path.stat().st_mode))
-    return [] if path.read_bytes() == data else [Step(f"edit {path}", edit)]
+def _writing(path: Path, text: str) -> list[Step]:
+    what = f"{'edit' if path.exists() else 'write'} {path}"
+    return [] if userfiles.read(path) == text else [Step(what, partial(userfiles.write, path, text))]
 
 
 def _for_all(do: Callable[[], object]) -> None:

@@ -18,10 +18,15 @@ class Step(NamedTuple):
     do: Callable[[], object]
 
 
+def complaint(*argv: str) -> str | None:
+    """Run a client's command. Returns the end of what it said, if it failed."""
+    done = call(argv)
+    return tail((done.stdout + done.stderr).decode(errors="replace"), 10) if done.returncode else None
+
+
 def running(*argv: str) -> Step:
     def run() -> None:
-        if (done := call(argv)).returncode:
-            said = tail((done.stdout + done.stderr).decode(errors="replace"), 10)
+        if (said := complaint(*argv)) is not None:
             raise Refused(f"{shlex.join(argv)} failed:\n{said}", "fix that, then run the same command again")
 
     return Step(f"run {shlex.join(argv)}", run)
@@ -40,6 +45,9 @@ def writing_plugin(folder: Path) -> list[Step]:
 
 def removing(path: Path) -> list[Step]:
     def remove() -> None:
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
     return [Step(f"remove {path}", remove)] if path.exists() or path.is_symlink() else []

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import stat
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,12 +11,11 @@ from typing import Literal, NamedTuple
 from gitloop.model import blocks
 from gitloop.model.errors import BadInput
 from gitloop.process.places import shipped
-from gitloop.repo import branches
+from gitloop.repo import branches, userfiles
 from gitloop.repo.project import Project, replace
 from gitloop.workflows.plugin import contents
 
 SKILLS = ".agents/skills"
-TEXT_LIMIT = 5 << 20
 
 
 class Update(NamedTuple):
@@ -31,19 +29,6 @@ def checkout(project: Project) -> Path:
     if project.here.checkout is None:
         raise BadInput("this repository has no working tree", "run it in a clone")
     return project.here.checkout.resolve()
-
-
-def read(path: Path) -> str:
-    """As it was saved, with its BOM and line endings."""
-    if path.exists() and path.stat().st_size > TEXT_LIMIT:
-        raise BadInput(f"{path.name} is larger than {TEXT_LIMIT >> 20} MB", "shorten it, and try again")
-    try:
-        text = path.read_bytes().decode() if path.exists() else ""
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadInput(f"{path.name} is not UTF-8 text", "save it as UTF-8, and try again")
-    return text
 
 
 def _inside(root: Path, name: str) -> Path:
@@ -77,12 +62,12 @@ def _documents(project: Project) -> dict[Path, tuple[str, str]]:
 
 def stale_blocks(project: Project) -> Iterator[Update]:
     for path, (name, content) in sorted(_documents(project).items()):
-        text, shown = read(path), str(path.relative_to(checkout(project)))
+        text, shown = userfiles.read(path), str(path.relative_to(checkout(project)))
         try:
             found, new = blocks.find(text, name), blocks.replace(text, name, content)
         except BadInput as error:
             raise BadInput(f"{shown}: {error.message}", error.hint) from error
-        write = partial(replace, path, new.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666)
+        write = partial(userfiles.write, path, new)
         if found is None:
             if name != "pointer" or {"@AGENTS.md", "@./AGENTS.md"}.isdisjoint(text.lstrip("\ufeff").split()):
                 yield Update(shown, "missing", write)
@@ -90,7 +75,7 @@ def stale_blocks(project: Project) -> Iterator[Update]:
             yield Update(shown, "edited" if found.edited else "outdated", write)
 
 
-def stale_links(project: Project) -> Iterator[Update]:
+def _stale_links(project: Project) -> Iterator[Update]:
     root = checkout(project)
     folder = _inside(root, SKILLS)
     own = {file.parent.name: Path(os.path.relpath(file.parent, folder)) for file in root.glob("skills/*/SKILL.md")}
@@ -116,7 +101,7 @@ def _link(project: Project, link: Path, target: Path) -> None:
 
 
 def pending(project: Project) -> list[Update]:
-    return [*stale_blocks(project), *stale_links(project)]
+    return [*stale_blocks(project), *_stale_links(project)]
 
 
 def update(project: Project, *, force: bool) -> tuple[list[Update], list[Update]]:

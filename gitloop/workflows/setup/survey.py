@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from gitloop.model import skills
 from gitloop.model.errors import BadInput
+from gitloop.repo import userfiles
 from gitloop.repo.detect import detect
 from gitloop.repo.project import Project
 from gitloop.workflows.setup import files
@@ -71,7 +72,7 @@ def audit(project: Project) -> Iterator[tuple[str, str]]:
 
 def _dead_links(root: Path, name: str) -> Iterator[tuple[str, str]]:
     try:
-        text = files.read(root / name).removeprefix("\ufeff")
+        text = userfiles.read(root / name).removeprefix("\ufeff")
     except BadInput as error:
         yield name, error.message
         return

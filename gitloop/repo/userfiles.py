@@ -1,0 +1,38 @@
+"""A text file of the user's in which we keep a part. The rest, with its BOM, line endings and mode, stays as it is."""
+
+import stat
+from pathlib import Path
+
+from gitloop.model.errors import BadInput
+from gitloop.repo.project import replace
+
+SIZE_LIMIT = 4 << 20
+
+
+def read(path: Path) -> str:
+    """Empty if there is no such file."""
+    if not path.exists():
+        return ""
+    if not path.is_file() or path.stat().st_size > SIZE_LIMIT:
+        raise BadInput(
+            f"{path} is not a file of at most {SIZE_LIMIT >> 20} MiB", "shorten or replace it, and try again"
+        )
+    not_text = BadInput(f"{path} is not UTF-8 text", "save it as UTF-8, and try again")
+    try:
+        text = path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        raise not_text from error
+    if "\0" in text:
+        raise not_text
+    return text
+
+
+def write(path: Path, text: str) -> None:
+    """Through a symbolic link, not over it."""
+    file = path.resolve()
+    if file.exists():
+        mode = stat.S_IMODE(file.stat().st_mode)
+        replace(file, text.encode(), mode)
+        file.chmod(mode)  # The umask took some of it.
+    else:
+        replace(file, text.encode())
