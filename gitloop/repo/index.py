@@ -1,10 +1,13 @@
-"""A summary of every task, kept so that a listing need not verify 10,000 ledgers again.
+"""What is shown of every task, kept so that a view need not verify 10,000 ledgers again.
 
-It is derived, and only ever chooses which tasks to show or load: no decision rests on it. An entry is used only
-while its ledger's tip, the policy and our version are what they were when it was made.
+It has two tables: each task's summary, and the activity of those that a report or the metrics have asked for. Both
+are derived, and no decision rests on either. A row is used only while its ledger's tip, the policy and our version
+are what they were when it was made.
 """
 
 import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from gitloop import __version__
@@ -14,27 +17,55 @@ from gitloop.repo import many, tasks
 from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 
+Row = dict[str, Any]
+
+_SUMMARIES, _ACTIVITIES = "index", "index-activity"
+
+
+class _Table:
+    def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
+        self._project, self._row, self._path = project, row, project.local / file
+        self._edition = f"{__version__} {SHAPE} {project.trust.tip}"
+        try:
+            made_for, rows = json.loads(self._path.read_bytes())
+            self.rows: dict[str, Row] = dict(rows) if made_for == self._edition else {}
+        except (OSError, ValueError, TypeError, RecursionError):
+            self.rows = {}
+
+    def make(self, names: list[str]) -> dict[str, Row]:
+        return dict(zip(names, many.each(lambda name: self._row(TaskLedger(self._project, name)), names), strict=True))
+
+    def keep(self, rows: dict[str, Row]) -> None:
+        if rows != self.rows:
+            with suppress(OSError):  # A read-only repository is only slower.
+                replace(self._path, json.dumps([self._edition, rows]).encode())
+
 
 def summaries(project: Project) -> dict[str, Summary]:
-    edition = f"{__version__} {SHAPE} {project.trust.tip}"
-    stored = _read(project, edition)
-    tips = tasks.tips(project)
+    table, tips = _Table(project, _SUMMARIES, summary), tasks.tips(project)
 
     def current(name: str) -> bool:
-        entry, tip = stored.get(name), tips[name]
+        row, tip = table.rows.get(name), tips[name]
         return bool(
-            entry and entry["tip"] == tip and (entry["state"] in FINISHED or project.seen(TASKS + name) in (tip, None))
+            row and row["tip"] == tip and (row["state"] in FINISHED or project.seen(TASKS + name) in (tip, None))
         )
 
-    stale = [name for name in tips if not current(name)]
-    fresh = dict(zip(stale, many.each(lambda name: summary(TaskLedger(project, name)), stale), strict=True))
-    found = {name: fresh.get(name) or stored[name] for name in sorted(tips)}
-    if found != stored:
-        try:
-            replace(project.local / "index", json.dumps([edition, found]).encode())
-        except OSError:
-            pass  # A read-only repository is only slower.
+    fresh = table.make([name for name in tips if not current(name)])
+    found = {name: fresh.get(name) or table.rows[name] for name in sorted(tips)}
+    table.keep(found)
     return found
+
+
+def activities(project: Project, wanted: Iterable[Summary]) -> list[Row]:
+    """What model/activity.py says of each of these tasks, the broken ones aside."""
+    tips = {each["name"]: each["tip"] for each in wanted if each["state"] != "broken"}
+    if not tips:
+        return []
+    table = _Table(project, _ACTIVITIES, _activity)
+    stale = [name for name, tip in tips.items() if name not in table.rows or table.rows[name]["tip"] != tip]
+    rows = table.rows | table.make(stale)
+    table.keep(rows)
+    return [rows[name] for name in tips]
 
 
 def summary(ledger: TaskLedger) -> Summary:
@@ -46,15 +77,44 @@ def summary(ledger: TaskLedger) -> Summary:
         return broken(ledger.name, error.fault, error.hint) | {"tip": ""}
 
 
+def _activity(ledger: TaskLedger) -> Row:
+    from gitloop.model.activity import activity
+
+    reading = ledger.read()
+    try:
+        return activity(ledger.fold(reading)) | {"tip": reading.tip}
+    except Broken:
+        return {"spent": [], "months": {}, "tip": ""}
+
+
 def in_state(project: Project, *states: str) -> list[Task]:
     """Loaded and verified afresh."""
     names = (name for name, each in summaries(project).items() if each["state"] in states)
     return [task for name in names if (task := TaskLedger(project, name).load()).state in states]
 
 
-def _read(project: Project, edition: str) -> dict[str, Any]:
-    try:
-        made_for, entries = json.loads((project.local / "index").read_bytes())
-        return dict(entries) if made_for == edition else {}
-    except (OSError, ValueError, TypeError):
-        return {}
+def audit(project: Project) -> tuple[bool, list[Summary]]:
+    """Verify every ledger afresh. Returns whether both tables agree with them, and every task's true summary."""
+    kept_summaries = _Table(project, _SUMMARIES, summary).rows
+    kept_activities = _Table(project, _ACTIVITIES, _activity).rows
+
+    def compare(name: str) -> tuple[bool, Summary]:
+        ledger = TaskLedger(project, name)  # It checks each signature once, however often it is read.
+        true = summary(ledger)
+        sound = name not in kept_summaries or _agrees(kept_summaries[name], true)
+        return sound and (name not in kept_activities or _agrees(kept_activities[name], _activity(ledger))), true
+
+    found = many.each(compare, sorted(tasks.tips(project)))
+    return all(sound for sound, _ in found), [true for _, true in found]
+
+
+def _agrees(kept: object, true: Row) -> bool:
+    if not isinstance(kept, dict) or "tip" not in kept:
+        return False
+    # The row of another tip is never used, and nor is a broken task's.
+    return kept["tip"] != true["tip"] or not true["tip"] or kept == json.loads(json.dumps(true))
+
+
+def forget(project: Project) -> None:
+    for file in (_SUMMARIES, _ACTIVITIES):
+        (project.local / file).unlink(missing_ok=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from gitloop.model.metrics import Month
+from gitloop.model.summary import Summary
 from gitloop.web.markup import money
-from gitloop.workflows.status import View
 
 # Each series and its tone, from the bottom of a bar up.
 _SERIES = {"landed": "done", "unfinished": "warn", "cancelled": "idle"}
@@ -32,7 +32,7 @@ class Chart(NamedTuple):
     legend: list[tuple[str, str, str]]
 
 
-def by_day(month: Month, tasks: Iterable[View]) -> list[Chart]:
+def by_day(month: Month, tasks: Iterable[Summary]) -> list[Chart]:
     """Each task counts once, on the day of its last record."""
     counts, costs = Counter[tuple[int, str]](), dict[tuple[int, str], float]()
     for task in tasks:

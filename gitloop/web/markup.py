@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from gitloop.model.clock import length
+from gitloop.model.metrics import spelt
 from gitloop.model.text import counted, one_line, printable
 
 STATIC = Path(__file__).with_name("static")
@@ -46,7 +46,7 @@ def _environment(redact: Callable[[str], str]) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"counted": counted, "one_line": one_line, "tone": tone, "money": money, "duration": length}
+    environment.filters |= {"counted": counted, "one_line": one_line, "tone": tone, "money": money, "spelt": spelt}
     return environment
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from gitloop.model.errors import BadInput
 from gitloop.model.metrics import Month
 from gitloop.model.text import one_line, tail
+from gitloop.repo import index
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.web import charts, diff, dossier, graph
@@ -74,13 +75,12 @@ def feature(project: Project, name: str) -> str:
 
 
 def metrics(project: Project, month: str = "") -> str:
-    span = Month.named(month or f"{datetime.now(UTC):%Y-%m}")
-    figures = monthly(project, span.name)
+    span, summaries = Month.named(month), index.summaries(project)
     return render(
         "metrics",
         span=span,
         earlier=f"{span.begins - timedelta(days=1):%Y-%m}",
         later=f"{span.ends:%Y-%m}" if span.ends <= datetime.now(UTC) else None,
-        charts=charts.by_day(span, status.views(project)),
-        **figures,
+        charts=charts.by_day(span, summaries.values()),
+        **monthly(project, span, summaries),
     )

@@ -1,17 +1,17 @@
-"""Monthly metrics, in UTC, from ledgers that are verified afresh."""
+"""Monthly metrics, in UTC: what the index keeps of each task, and what the features' ledgers say."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from gitloop.model import metrics
-from gitloop.model.clock import length
 from gitloop.model.errors import Untrusted
 from gitloop.model.feature_metrics import of_feature
 from gitloop.model.fold import fold
 from gitloop.model.markdown import document, inline, section, table
-from gitloop.model.metrics import Counts, Month, Sums
+from gitloop.model.metrics import Month, Sums, spelt
 from gitloop.model.summary import Summary, summarise
 from gitloop.model.text import listing
-from gitloop.repo import features, index, many
+from gitloop.repo import features, index
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -30,42 +30,44 @@ METRICS = {
 }
 
 
-def monthly(project: Project, month: str) -> dict[str, Any]:
-    """`month` is YYYY-MM. `unreadable` names the broken ledgers, which no figure counts."""
-    span, summaries = Month.named(month), index.summaries(project)
+def monthly(project: Project, month: Month, summaries: Mapping[str, Summary]) -> dict[str, Any]:
+    """`summaries` are the index's. `unreadable` names the broken ledgers, which no figure counts."""
     broken = [name for name, each in summaries.items() if each["state"] == "broken"]
-    active = [name for name, each in summaries.items() if month in each["months"]]
-
-    def count(name: str) -> Counts:
-        return metrics.of_task(TaskLedger(project, name).load(), span)
+    active = index.activities(project, (each for each in summaries.values() if month.name in each["months"]))
 
     def task_then(name: str) -> Summary | None:
         readable = name in summaries and name not in broken
-        entries = span.known_at_end(TaskLedger(project, name).read().good) if readable else []
+        entries = month.known_at_end(TaskLedger(project, name).read().good) if readable else []
         return summarise(fold(entries, project.policy)) if entries else None
 
-    parts = many.each(count, active)
+    parts = [each["months"].get(month.name, {}) for each in active]
     for name in features.names(project):
         ledger = FeatureLedger(project, name)
         try:
             ledger.load()
-            parts.append(of_feature(ledger.read().good, span, task_then))
+            parts.append(of_feature(ledger.read().good, month, task_then))
         except Untrusted:
             broken.append(f"feature {name}")
     sums = Sums(parts)
     return {
-        "month": month,
+        "month": month.name,
         "metrics": {
             name: {"title": title, "unit": unit, **sums.ratio(name)} for name, (title, unit) in METRICS.items()
         },
-        "agents": metrics.by_agent(sums),
+        "agents": list(metrics.by_agent(sums)),
         "unreadable": broken,
     }
 
 
 def markdown(figures: dict[str, Any]) -> str:
     rows = (
-        (each["title"], *_values(each, each["unit"]), each["sample_size"], each["missing"])
+        (
+            each["title"],
+            spelt(each["value"], each["unit"]),
+            f"{each['numerator']}/{each['denominator']}",
+            each["sample_size"],
+            each["missing"],
+        )
         for each in figures["metrics"].values()
     )
     agents = (
@@ -73,7 +75,7 @@ def markdown(figures: dict[str, Any]) -> str:
             " ".join(filter(None, (each["agent"], each["model"]))),
             each["tasks"],
             each["landed"],
-            _values(each["first_pass"], "share")[0],
+            spelt(each["first_pass"]["value"], "share"),
             each["rounds"],
             f"{each['tokens']:,}",
             f"${each['cost']:,.2f}" + "+" * bool(each["rounds_without_cost"]) if each["cost"] else "n/a",
@@ -91,10 +93,3 @@ def markdown(figures: dict[str, Any]) -> str:
         ),
         f"Broken, and so not counted: {inline(listing(figures['unreadable']))}" * bool(figures["unreadable"]),
     )
-
-
-def _values(ratio: dict[str, Any], unit: str) -> tuple[str, str]:
-    value, fraction = ratio["value"], f"{ratio['numerator']}/{ratio['denominator']}"
-    if value is None:
-        return "n/a", fraction
-    return {"share": f"{value:.0%}", "rounds": f"{value:.1f}", "seconds": length(value)}[unit], fraction

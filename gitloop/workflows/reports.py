@@ -1,4 +1,4 @@
-"""The reports: the status and one task's ledgers as Markdown, and the morning report."""
+"""Reports on many tasks: the status as Markdown, and the morning report."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,21 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from gitloop.model import blocks, clock
-from gitloop.model import records as r
 from gitloop.model.errors import BadInput
 from gitloop.model.markdown import Code, code, document, inline, section, table
-from gitloop.model.metrics import usage_of
-from gitloop.model.report import Usage
 from gitloop.model.text import counted, one_line
-from gitloop.repo import many
-from gitloop.repo.project import Project, replace
-from gitloop.repo.tasks import TaskLedger
+from gitloop.repo import index, userfiles
+from gitloop.repo.project import Project
 from gitloop.workflows import status
 from gitloop.workflows.status import TITLES, View
 
 Report = dict[str, Any]
-
-SYNC_LIMIT = 4 << 20
 
 
 def status_markdown(tasks: Sequence[View]) -> str:
@@ -42,22 +36,12 @@ def status_markdown(tasks: Sequence[View]) -> str:
 
 def sync(path: Path, tasks: Sequence[View]) -> bool:
     """Keep the status as a block in a file of the user's. Returns whether that changed the file."""
-    file = path.resolve()
-    if not file.parent.is_dir() or (file.exists() and not (file.is_file() and file.stat().st_size <= SYNC_LIMIT)):
-        raise BadInput(
-            f"{path} must be a file of at most {SYNC_LIMIT >> 20} MiB, or a new one in a folder that exists",
-            "git loop status --sync TASKS.md",
-        )
-    try:
-        old = file.read_bytes().decode() if file.exists() else ""
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text", "save it as UTF-8, and try again") from error
+    if not path.resolve().parent.is_dir():
+        raise BadInput(f"there is no folder for {path}", "git loop status --sync TASKS.md")
+    old = userfiles.read(path)
     new = blocks.replace(old, "status", status_markdown(tasks))
     if new != old:
-        mode = file.stat().st_mode & 0o777 if file.exists() else None
-        replace(file, new.encode(), 0o666 if mode is None else mode)
-        if mode is not None:
-            file.chmod(mode)
+        userfiles.write(path, new)
     return new != old
 
 
@@ -67,20 +51,19 @@ def morning(project: Project, since: datetime) -> Report:
     def recent(time: str) -> bool:
         return (clock.moment(time) or since) >= since
 
-    def spent(name: str) -> tuple[int, Usage]:
-        events = [entry.event for entry, _, _ in TaskLedger(project, name).load().steps if recent(entry.record.time)]
-        usage = sum(filter(None, map(usage_of, events)), Usage())
-        return sum(isinstance(each, r.RoundEnded) and each.spends_round for each in events), usage
-
-    since = since.replace(microsecond=0)
-    tasks = [task for task in status.views(project) if task["group"] != "finished" or recent(task["updated"])]
-    work = many.each(spent, [task["name"] for task in tasks if task["state"] != "broken" and recent(task["updated"])])
-    usage = sum((each for _, each in work), Usage())
+    since, summaries = since.replace(microsecond=0), index.summaries(project).values()
+    changed = {each["name"]: each for each in summaries if recent(each["updated"])}
+    tasks = [
+        task for task in status.views_of(project, summaries) if task["group"] != "finished" or task["name"] in changed
+    ]
+    activities = index.activities(project, changed.values())
+    spent = [amounts for each in activities for time, *amounts in each["spent"] if recent(time)]
+    rounds, tokens, cost = map(sum, zip((0, 0, 0.0), *spent, strict=True))
     return {
         "since": since.isoformat(),
-        "rounds": sum(rounds for rounds, _ in work),
-        "tokens": usage.tokens,
-        "cost": round(usage.cost, 6),
+        "rounds": rounds,
+        "tokens": tokens,
+        "cost": round(cost, 6),
         "tasks": [task | {"evidence": ", ".join(_evidence(task))} for task in tasks],
         "features": status.feature_views(project, recent),
     }

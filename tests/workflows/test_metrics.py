@@ -2,6 +2,8 @@
 
 import sys
 
+from gitloop.repo import index
+from gitloop.repo.project import Project
 from tests.support import packets
 from tests.support.repo import FIX
 from tests.support.workers import pretend_client
@@ -77,6 +79,21 @@ def test_each_month_counts_what_was_signed_in_it(repo):
     assert (ratios(empty), empty["agents"], {each["value"] for each in empty["metrics"].values()}) == ({}, [], {None})
     assert "YYYY-MM" in repo.loop("metrics", "2025-13", status=2).stderr
 
+    spent = repo.json("report", "--since", "2025-12-10T08:00:00Z")
+    assert (spent["rounds"], spent["tokens"], spent["cost"]) == (6, 360, 1.5)
+    spent = repo.json("report", "--since", "2025-12-10T08:00:01Z")  # slow is listed, but its rounds are older.
+    assert (spent["rounds"], spent["tokens"], spent["cost"], len(spent["tasks"])) == (3, 0, 0, 4)
+
+    # A repeated call believes the index, so its audit must find a wrong row in either table.
+    project = Project(repo.path)
+    for table, true, false, tokens in (("index", '"Goal"', '"Lie"', 360), ("index-activity", ": 360,", ": 361,", 361)):
+        assert repo.json("metrics", "2025-12") == december and index.audit(project)[0]
+        file = project.local / table
+        file.write_text(file.read_text().replace(true, false))
+        assert not index.audit(project)[0]
+        assert agents(repo.json("metrics", "2025-12"))["pretend"][3] == tokens
+        index.forget(project)
+
     repo.git("update-ref", "refs/loop/tasks/late", "HEAD")
     january = repo.json("metrics", "2026-01")
     assert january["unreadable"] == ["late"] and ratios(january)["tasks_delivered"] == (1, 1, 1, 0)
@@ -111,4 +128,6 @@ def test_a_feature_counts_in_each_month_as_it_stood_then(bare_project):
         "follow_ups_succeeded": (1, 1, 1, 0),
         "criteria_with_evidence": (2, 2, 2, 0),
     }
+    # Only its head was accepted and landed. The follow-up was merely collected.
+    assert ratios(repo.json("metrics", "2026-01"))["tasks_delivered"] == (1, 1, 2, 1)
     assert of_features("2026-02") == {"features_closed": (0, 1, 1, 0)}  # Only idle was still open.

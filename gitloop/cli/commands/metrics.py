@@ -1,8 +1,8 @@
-import time
-
 import click
 
 from gitloop.cli.base import Reply, define, opened
+from gitloop.model.metrics import Month
+from gitloop.repo import index
 from gitloop.workflows import metrics
 
 
@@ -11,5 +11,6 @@ from gitloop.workflows import metrics
 @click.option("--markdown", is_flag=True, expose_value=False, help="Print Markdown, as it does anyway.")
 def command(month: str | None) -> Reply:
     """A month's outcomes, and each agent's rounds and cost, as Markdown. This month by default, in UTC."""
-    figures = metrics.monthly(opened(), month or time.strftime("%Y-%m", time.gmtime()))
+    project = opened()
+    figures = metrics.monthly(project, Month.named(month), index.summaries(project))
     return Reply(figures, [metrics.markdown(figures)])
