@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from gitloop.model.clock import moment
 from gitloop.model.errors import BadInput, LoopError
+from gitloop.model.records import Halted
 from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import alerts, feature_views, run
 from gitloop.workflows.features import finish
 from gitloop.workflows.features.run import run as run_feature
@@ -45,6 +48,10 @@ class Night:
             for feature in features:
                 # Hours may have passed, and another run may have it by now.
                 self._run_feature(feature_views.view(project, feature["name"]))
+        if deadline and self.out_of_time:
+            ran = (node["task"] for each in self.features for node in feature_views.view(project, each)["nodes"])
+            for name in (*self.tasks, *ran):
+                _blame_deadline(TaskLedger(project, name), deadline)
         alerts.wait_until_sent(project)
 
     @contextmanager
@@ -106,3 +113,14 @@ class Night:
             if state == "awaiting-qa" and not self.stop.is_set():
                 finish.verify(project, name, self.stop.is_set)
         alerts.about_feature(project, name)
+
+
+def _blame_deadline(ledger: TaskLedger, deadline: datetime) -> None:
+    """A driver knows only that it was asked to stop, so a task that the deadline stopped gets a record of why."""
+    if not ledger.exists:
+        return
+    with suppress(LoopError), ledger.hold("nightly"):  # One that is broken or busy again has another story.
+        task = ledger.load()
+        stopped_at = moment(task.steps[-1].entry.record.time)
+        if task.state == "stopped" and stopped_at and stopped_at >= deadline.replace(microsecond=0):
+            ledger.append(Halted(state="stopped", reason="the deadline of a nightly run came; its edits are kept"))

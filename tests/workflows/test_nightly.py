@@ -1,6 +1,23 @@
+import json
+import sys
+
 from tests.support import packets
 from tests.support.repo import FIX
 from tests.support.workers import Desk, jobs, pretend_client
+
+# `git loop`, by a clock that jumps two hours once the file that is named first exists.
+JUMPING = """
+import datetime, os, sys, time
+from gitloop.cli import main
+from gitloop.workflows import nightly
+file, gmtime = sys.argv.pop(1), time.gmtime
+seconds = lambda: time.time() + 7200 * os.path.exists(file)
+time.gmtime = lambda given=None: gmtime(seconds() if given is None else given)
+class Clock(datetime.datetime):
+    now = classmethod(lambda cls, zone: cls.fromtimestamp(seconds(), zone))
+nightly.datetime = Clock
+main()
+"""
 
 
 def states(report):
@@ -11,8 +28,11 @@ def test_a_night_ends_at_its_deadline_with_edits_kept_and_the_next_goes_on(repo)
     heard, before = repo.home.path / "heard", repo.rev()
     repo.loop("start", "long", "Goal", "--command", f"test -e begun || {{ touch begun; sleep 600; }}; {FIX}")
     assert "has passed" in repo.loop("nightly", "--deadline", "2001-01-01", status=2).stderr
-    night = repo.json("nightly", "--deadline", "4s", status=1)
+    argv = (repo.worktree("long").path / "begun", "nightly", "--deadline", "1h", "--json")
+    night = json.loads(repo.run(sys.executable, "-c", JUMPING, *argv, status=1).stdout)
     assert night["out_of_time"] and states(night) == {"long": "stopped"} and not jobs(repo)
+    assert night["tasks"][0]["reason"] == "the deadline of a nightly run came; its edits are kept"
+    assert night["rounds"] == night["tasks"][0]["rounds"] == 1
 
     repo.git("config", "loop.alertCommand", f"sleep 0.5; echo $LOOP_NAME >> {heard}")
     text = repo.loop("nightly", "--markdown").stdout
