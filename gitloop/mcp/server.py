@@ -8,12 +8,15 @@ from functools import wraps
 from typing import Any
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
+from pydantic import ValidationError
 
 from gitloop import __version__
 from gitloop.mcp import tools
 from gitloop.model.errors import LoopError, Refused
-from gitloop.model.text import listing
+from gitloop.model.stored import explain
+from gitloop.model.text import listing, one_line
 from gitloop.repo.project import Project
 
 _INSTRUCTIONS = (
@@ -42,17 +45,19 @@ class Server(MCPServer[Any]):
         return offered
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        offered = {tool.name: tool.input_schema.get("properties", {}) for tool in await super().list_tools()}
+        if name not in offered:
+            return _reply({"error": f"there is no tool named {one_line(name)}", "hint": "list the tools again"})
+        hint = f"it takes: {', '.join(offered[name]) or 'no argument'}"
         # The SDK drops an argument that it does not know, and a misspelt `checks` would verify without them.
-        for tool in await super().list_tools():
-            known = tool.input_schema.get("properties", {})
-            if tool.name == name and (unknown := arguments.keys() - known):
-                return _reply(
-                    {
-                        "error": f"{name} has no argument {listing(sorted(unknown))}",
-                        "hint": f"it takes: {', '.join(known)}",
-                    }
-                )
-        return await super().call_tool(name, arguments, context)
+        if unknown := arguments.keys() - offered[name]:
+            return _reply({"error": f"{name} has no argument {listing(sorted(unknown))}", "hint": hint})
+        try:
+            return await super().call_tool(name, arguments, context)
+        except ToolError as error:
+            if isinstance(error, UnexpectedToolError) or not isinstance(error.__cause__, ValidationError):
+                raise
+            return _reply({"error": f"{name} got a wrong argument: {explain(error.__cause__)}", "hint": hint})
 
 
 def _reply(result: dict[str, Any]) -> CallToolResult:

@@ -15,7 +15,8 @@ from gitloop.process.programs import call, ourselves
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import background, decide, memory, pack, research, steer, transcripts
+from gitloop.workflows import background, decide, pack, research, steer, transcripts
+from gitloop.workflows import handoff as handoffs
 from gitloop.workflows import run as runs
 from gitloop.workflows import start as starts
 from gitloop.workflows.preflight import Leave
@@ -52,7 +53,7 @@ def resume(project: Project, name: str) -> Result:
 
 def handoff(project: Project) -> Result:
     """All that a new conversation needs to go on: the project's brief, open work, decisions and lessons."""
-    return {"handoff": memory.handoff(project)}
+    return {"handoff": handoffs.handoff(project)}
 
 
 def audit(project: Project, name: str) -> Result:

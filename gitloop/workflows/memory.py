@@ -13,10 +13,8 @@ from gitloop.repo import index
 from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.project import Project
 from gitloop.workflows.decide import origin
-from gitloop.workflows.handoff import handoff, pending
+from gitloop.workflows.handoff import pending
 from gitloop.workflows.start import patterns
-
-__all__ = ["add", "approve", "draft", "drop", "handoff", "propose", "write"]
 
 _PROPOSALS = "git loop memory proposals"
 

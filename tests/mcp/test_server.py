@@ -16,6 +16,12 @@ def test_an_agent_decides_only_while_policy_lets_it_and_never_as_the_user(repo):
         assert not {"accept", "land"} & client.tools()
         assert "git loop start" in client.call("start", name="bad name", goal="Mend", command=FIX, fails=True)["hint"]
         assert "checks" in client.call("start", name="fix", goal="Mend", check=["false"], fails=True)["hint"]
+        assert client.call("wait", names="fix", fails=True) == {
+            "error": "wait got a wrong argument: names: Input should be a valid list",
+            "hint": "it takes: names, seconds",
+        }
+        assert client.call("show", fails=True)["error"] == "show got a wrong argument: name: Field required"
+        assert client.call("shwo", fails=True)["error"] == "there is no tool named shwo"
         client.call("start", name="fix", goal="Mend it", command=f"echo noise; {FIX}", scope=["src/"])
         assert client.call("wait", names=["fix"])["tasks"][0]["state"] == "verified"
         assert "noise" in client.call("logs", name="fix")["log"]

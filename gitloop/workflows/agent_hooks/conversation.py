@@ -30,7 +30,7 @@ def on_start(client: str, folder: str) -> Answer:
 
 
 def _brief(project: Project) -> str:
-    from gitloop.workflows.memory import handoff
+    from gitloop.workflows.handoff import handoff
 
     text = handoff(project)
     if len(text) > BRIEF_LIMIT:
