@@ -128,9 +128,15 @@ def test_completion_offers_commands_options_and_the_tasks_that_are_unfinished(ni
     offer() {{ words=("$@"); cword=$(($# - 1)); cur=${{words[cword]}}; _git_loop; echo ${{COMPREPLY[*]}}; }}
     offer git loop acce; offer git loop accept ""; offer git loop log do; offer git loop accept x --la
     offer git loop start ""; offer git loop start x y --after ri
+    offer git loop start x y --skill inv; offer git loop start x --profile ph; offer git loop start x --kind d
+    offer git loop skills show res; offer git loop skills link rival bo; offer git loop skills link rival --without sk
     """
     offered = night.run("bash", "-c", script).stdout.splitlines()
-    assert offered == ["accept", "a-idle nasty rival stuck", "done", "--land", "", "rival"]
+    assert offered == [
+        *("accept", "a-idle nasty rival stuck", "done", "--land", "", "rival"),
+        *("invariant-contract", "physics-sim", "data-analysis"),
+        *("research-task-tree result-provenance-audit", "bounded-experiment-loop", "skill-compliance-audit"),
+    ]
 
 
 def test_watch_follows_changes_and_drops_a_conflict_that_is_gone(repo):

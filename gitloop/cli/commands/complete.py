@@ -1,8 +1,29 @@
+from collections.abc import Callable, Iterable
+
 import click
-from click.shell_completion import ShellComplete
+from click.shell_completion import CompletionItem, ShellComplete
 
 from gitloop.cli.app import app
 from gitloop.cli.base import Reply, define
+from gitloop.model.skills import KINDS, PROFILES
+from gitloop.repo import skills
+from gitloop.repo.project import Project
+
+
+class _Offering(click.types.StringParamType):
+    def __init__(self, words: Callable[[], Iterable[str]]) -> None:
+        self._words = words
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return [CompletionItem(word) for word in self._words() if word.startswith(incomplete)]
+
+
+# By a parameter's name. They are set here, so that no other command pays for finding skills.
+_OFFERS = {
+    **dict.fromkeys(("skill", "without"), _Offering(lambda: skills.names(Project()))),
+    "kind": _Offering(lambda: KINDS),
+    "profile": _Offering(lambda: PROFILES),
+}
 
 
 @define("complete", None)
@@ -10,6 +31,17 @@ from gitloop.cli.base import Reply, define
 def command(words: tuple[str, ...]) -> Reply:
     """What the completion scripts call, with the words after `git loop`. The last is the one being typed."""
     *before, typing = words or ("",)
+    for param in _named(before).params:
+        if param.type is click.STRING:
+            param.type = _OFFERS.get(param.name or "", param.type)
     found = ShellComplete(app, {}, "git loop", "").get_completions(before, typing)
     values = [each.value for each in found if each.type == "plain"]
     return Reply({"words": values}, values)
+
+
+def _named(words: list[str]) -> click.Command:
+    found: click.Command = app
+    for word in words:
+        if isinstance(found, click.Group):
+            found = found.get_command(click.get_current_context(), word) or found
+    return found

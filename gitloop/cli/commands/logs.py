@@ -1,7 +1,7 @@
 import click
 
 from gitloop.cli import options
-from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import transcripts
 
@@ -12,7 +12,7 @@ from gitloop.workflows import transcripts
 def command(name: str, follow: bool) -> Reply:
     """Print what a task's worker wrote in its last round, with secrets taken out."""
     ledger = TaskLedger.named(opened(), name)
-    if follow and not click.get_current_context().meta["json"]:
+    if follow and not wants_json():
         return Reply({}, transcripts.follow(ledger))
     text = transcripts.latest(ledger)
     silent = f"No worker has printed anything in this clone. For the checks' logs: git loop audit {name}"

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ def usage(name: str) -> Reply:
     changed = store.changes(store.tree(task.base), store.tree(task.commit)) if store.has(task.commit) else {}
     suggested = research.suggested(project, task, changed)
     lines = [f"{use.name}  {use.source}  {use.sha256[:12]}  {fault or 'whole'}" for use, fault in faults.items()]
-    advice = [f"suggested: {skill}, for {listing(paths, 3)}" for skill, paths in suggested.items()]
+    advice = [f"suggested: {each}, for {listing(paths, 3)}" for each, paths in suggested.items()]
     return Reply(
         {"skills": [use.model_dump() | {"fault": fault} for use, fault in faults.items()], "suggested": suggested},
         [*(lines or [f"{name} follows no skill."]), *advice],
@@ -81,14 +82,14 @@ def usage(name: str) -> Reply:
 
 @command.command("link")
 @options.name
-@click.argument("more", nargs=-1, metavar="[SKILL]...")
+@click.argument("skill", nargs=-1, metavar="[SKILL]...")
 @click.option("--without", multiple=True, metavar="SKILL", help="Release the task from this skill.")
-def link(name: str, more: tuple[str, ...], without: tuple[str, ...]) -> Reply:
+def link(name: str, skill: tuple[str, ...], without: tuple[str, ...]) -> Reply:
     """As an auditor, hold a task to its skills as they are now, and to any more. It must then be verified again."""
     from gitloop.workflows import linking
 
     project = opened()
-    task = linking.link(project, name, more, without)
+    task = linking.link(project, name, skill, without)
     return render.about(project, name, f"Skills: {', '.join(use.name for use in task.started.skills) or 'none'}")
 
 
@@ -108,5 +109,10 @@ def example(folder: Path) -> Reply:
     """Copy a small simulation into a new FOLDER, with a walk through the research gates."""
     if folder.exists():
         raise BadInput(f"{folder} already exists", "name a new folder: git loop skills example FOLDER")
-    shutil.copytree(shipped("templates/research-example"), folder, ignore=shutil.ignore_patterns("__pycache__"))
+    draft = folder.with_name(f".{folder.name}.{os.urandom(4).hex()}")
+    try:
+        shutil.copytree(shipped("templates/research-example"), draft, ignore=shutil.ignore_patterns("__pycache__"))
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
     return Reply({"folder": str(folder)}, [f"next: follow {folder / 'README.md'}"])

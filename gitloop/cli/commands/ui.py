@@ -3,7 +3,7 @@ import json
 import click
 
 from gitloop.cli import options
-from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.output import write
 from gitloop.web import extra
 
@@ -17,13 +17,12 @@ def command(port: int, no_open: bool, no_sandbox: bool) -> Reply:
 
     It listens on 127.0.0.1 until Ctrl-C. The link that it prints works once, and lets its holder sign as you.
     """
-    project, context = opened(no_sandbox), click.get_current_context()
+    project, as_json = opened(no_sandbox), wants_json()
     with extra():
         from gitloop.web.server import serve
-    as_json = context.meta["json"]
 
     def show(link: str) -> None:
         write(json.dumps({"link": link}) if as_json else link)
 
     serve(project, port, show, browse=not no_open, renew=not as_json)
-    context.exit()
+    raise click.exceptions.Exit(0)  # With --json, the link was the one object.
