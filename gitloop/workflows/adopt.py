@@ -69,7 +69,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
         required(override, "reason for the override", 'git loop commit -m MESSAGE --override "Why it cannot wait"')
     project.identity()
     wish = slug(one_line(project.redactor.text(message))) or "commit"
-    _settle_earlier_tries(project, wish, branch, message)
+    settle_earlier_tries(project, wish, branch, message)
     checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
     ledger = TaskLedger(project, start.unused_name(project, wish))
     ledger.mark("commit")
@@ -92,7 +92,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     return ledger.load()
 
 
-def _settle_earlier_tries(project: Project, wish: str, branch: str, message: str) -> None:
+def settle_earlier_tries(project: Project, wish: str, branch: str, message: str) -> None:
     """The same command, cut short, may have left a task that nobody would ever finish."""
     for mark in (project.local / "run").glob(f"{wish[:56]}*/commit"):
         ledger = TaskLedger(project, mark.parent.name)

@@ -62,20 +62,24 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     default = project.policy.default_branch
     promoted = any(store.contains(project.branch_tip(default), landing.tip) for landing in task.landings)
     target = default if promoted else task.started.target
+    wish, goal = f"undo-{name[:59]}", f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.'
+    adopt.settle_earlier_tries(project, wish, target, goal)
     tip = project.branch_tip(target)
     reverted = merge(project, task.commit, tip, task.base)
     if reverted.conflicts:
-        hint = f'git loop start undo-{name[:59]} "Undo {name}, keeping what came after it" --run'
+        hint = f'git loop start {wish} "Undo {name}, keeping what came after it" --run'
         raise Refused(f"later work builds on {name}, in {listing(reverted.conflicts)}", hint)
     if reverted.tree == store.tree(tip):
         raise Refused(f"{target} no longer has the change of {name}", "git loop status")
-    goal = f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.\n'
-    order = start.Order(start.unused_name(project, f"undo-{name[:59]}"), goal, target=target)
-    checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], goal))
-    undoing = adopt.submit(project, order, checkpoint)
+    ledger = TaskLedger(project, start.unused_name(project, wish))
+    checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], f"{goal}\n"))
+    ledger.mark("commit")
+    undoing = adopt.submit(project, start.Order(ledger.name, goal, target=target), checkpoint)
+    # One that failed its checks is the user's to mend, and no later try may cancel it.
+    ledger.mark("commit", undoing.state != "verify-failed")
     # A revert takes the task's own tests away with it.
     adopt.accept_and_land(project, undoing, override=override, allow_test_changes=True)
-    return TaskLedger(project, undoing.name).load()
+    return ledger.load()
 
 
 def why(project: Project, place: str) -> dict[str, Any]:

@@ -71,16 +71,20 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     )
     if not unlanded:
         return start.start(project, order).load()
-    decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
-    ledger, _ = start.record(project, order, base=task.base)
+    ledger = TaskLedger(project, name)
+    moved = Moved(base=task.base, commit=task.commit, reason=f"it must mend {task.name}")
+    # The mark goes last, so that the same command finishes a take-over that was cut short.
+    if not (ledger.exists and ledger.marked("starting") and ledger.load().steps[-1].entry.event == moved):
+        decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
+        start.record(project, order, base=task.base)
+        ledger.append(moved)
     with ledger.hold("start"):
-        successor = ledger.append(Moved(base=task.base, commit=task.commit, reason=f"it must mend {task.name}"))
         Worktree(project, name).ensure(task.commit)
-    ledger.mark("starting", False)
     project.say(
         f"{task.name}: cancelled in favour of {name}; {steer.cancel(project, task.name, f'{name} takes it over')}"
     )
-    return successor
+    ledger.mark("starting", False)
+    return ledger.load()
 
 
 def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) -> run.Wrapper:

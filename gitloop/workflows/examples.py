@@ -5,6 +5,7 @@ from pathlib import Path
 from gitloop.model.errors import BadInput
 from gitloop.model.text import one_line
 from gitloop.process.places import shipped
+from gitloop.repo.project import replace
 
 
 def _files() -> dict[str, Path]:
@@ -32,6 +33,5 @@ def copy(name: str, place: Path, *, dry_run: bool = False) -> Path:
     if path.exists() or path.is_symlink():
         raise BadInput(f"{path} exists, and was left as it is", f"git loop examples copy {name} ANOTHER{source.suffix}")
     if not dry_run:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(source.read_bytes())
+        replace(path, source.read_bytes())
     return path

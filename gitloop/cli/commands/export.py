@@ -5,6 +5,7 @@ import click
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
 from gitloop.model.errors import BadInput
+from gitloop.repo.project import replace
 from gitloop.web import extra
 
 
@@ -23,5 +24,8 @@ def command(name: str, feature: bool, output: str | None) -> Reply:
         raise BadInput(f"{path} is there already", f"to replace it: {again}")
     if not path.parent.is_dir():
         raise BadInput(f"there is no folder {path.parent}", f"git loop export {name} --output {path.name}")
-    path.write_text(text, "utf-8")
+    if output:
+        path.write_text(text, "utf-8")  # It may be a pipe or a link.
+    else:
+        replace(path, text.encode())
     return Reply({"name": name, "path": str(path.resolve())}, [f"Wrote {path}"])
