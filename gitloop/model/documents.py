@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from gitloop.model.errors import BadInput
 from gitloop.model.stored import Stored
@@ -32,7 +32,7 @@ class Form(Stored):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_written(cls, data: Any) -> Any:
+    def _as_written(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return data
         fields, tidy = _fields(cls), {}
@@ -40,14 +40,23 @@ class Form(Stored):
             name, is_list, choices = fields.get(_plain(key), (key, False, {}))
             if name in tidy:
                 raise ValueError(f"{name} is given twice")
-            if value is not None:
-                value = (
-                    choices.get(re.sub("['\u2019]", "", value.strip().lower()), value)
-                    if isinstance(value, str)
-                    else value
-                )
-                tidy[name] = [value] if is_list and isinstance(value, str) else value
+            if isinstance(info.context, Source) and _plain(key) != _plain(name):
+                info.context.synonyms.setdefault(name, []).append(key)
+            if isinstance(value, str):
+                choice = choices.get(re.sub("['\u2019]", "", value.strip().lower()), value)
+                tidy[name] = [choice] if is_list else choice
+            elif value is not None:
+                tidy[name] = value
         return tidy
+
+    def has_extra(self, name: str) -> bool:
+        """Whether this unknown field was given, in any spelling."""
+        return _plain(name) in map(_plain, self.model_extra or ())
+
+
+def short_for(field: str, written: Any) -> BeforeValidator:
+    """A value that is no mapping stands for this one field. `written` is what the schema allows."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value}, written)
 
 
 @cache
@@ -66,21 +75,35 @@ def _plain(key: str) -> str:
     return re.sub(r"[-_ ]", "", key).lower()
 
 
+def _plain_place(place: Place) -> Place:
+    return tuple(_plain(part) if isinstance(part, str) else part for part in place)
+
+
 class Source:
     """Where each value of one file stands."""
 
     def __init__(self, name: str, hint: str) -> None:
         self.name, self.hint = name, hint
         self.lines: dict[Place, int] = {(): 1}
+        # The other names by which this file calls a field, such as `tasks` for `nodes`.
+        self.synonyms: dict[str | int, list[str]] = {}
+
+    def _as_written(self, place: Place) -> Place:
+        found: Place = ()
+        for part in place:
+            names = (part, *self.synonyms.get(part, ()))
+            found += (next((each for each in names if _plain_place((*found, each)) in self.lines), part),)
+        return found
 
     def at(self, *place: str | int) -> str:
         """FILE:LINE of that value or, if it is absent, of what should hold it."""
-        place = tuple(_plain(part) if isinstance(part, str) else part for part in place)
+        place = _plain_place(self._as_written(place))
         known = (place[:length] for length in range(len(place), -1, -1) if place[:length] in self.lines)
         return f"{self.name}:{self.lines[next(known)]}"
 
-    def describe(self, place: Place, problem: str) -> str:
-        return f"{self.at(*place)}: {field_name(place)}{': ' if place else ''}{problem}"
+    def describe(self, place: Place, problem: str = "") -> str:
+        parts = (f"[{each}]" if isinstance(each, int) else f".{one_line(each, 40)}" for each in self._as_written(place))
+        return ": ".join(filter(None, (self.at(*place), "".join(parts).lstrip("."), problem)))
 
     def refuse(self, line: int, problem: str) -> BadInput:
         return BadInput(f"{self.name}:{line}: {problem}", self.hint)
@@ -93,10 +116,6 @@ class Document(NamedTuple, Generic[M]):
     source: Source
 
 
-def field_name(place: Place) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{one_line(part, 40)}" for part in place).lstrip(".")
-
-
 def load(model: type[M], text: str, name: str, hint: str = "correct the file, and try again") -> Document[M]:
     """Raises BadInput. `name` is the file's, for messages. Plain values reach `model` as text: the id 1.10 stays."""
     source = Source(name, hint)
@@ -107,11 +126,11 @@ def load(model: type[M], text: str, name: str, hint: str = "correct the file, an
     if data is None:
         raise source.refuse(1, "it is empty")
     try:
-        value = model.model_validate(data)
+        value = model.model_validate(data, context=source)
     except ValidationError as error:
         problems = [source.describe(each["loc"], _expected(each)) for each in error.errors()[:10]]
         raise BadInput("\n".join(problems), hint) from error
-    return Document(value, tuple(f"{source.at(*place)}: {field_name(place)}" for place in _unknown(value, ())), source)
+    return Document(value, tuple(map(source.describe, _unknown(value, ()))), source)
 
 
 def _expected(error: Any) -> str:
@@ -222,7 +241,10 @@ class _Reader:
         pairs: dict[str, Any] = {}
         while not (_is(event := next(self.events), "SequenceEnd") or _is(event, "MappingEnd")):
             if _is(start, "SequenceStart"):
-                items.append(self.value(event, (*place, len(items))))
+                if (item := self.value(event, (*place, len(items)))) is None:
+                    del self.source.lines[(*place, len(items))]  # A blank item takes no place.
+                else:
+                    items.append(item)
                 continue
             line = event.start_mark.line + 1
             if not _is(event, "Scalar"):
@@ -234,7 +256,7 @@ class _Reader:
             self.source.lines[(*place, _plain(key))] = line
             pairs[key] = self.value(next(self.events), (*place, _plain(key)))
         if _is(start, "SequenceStart"):
-            return [item for item in items if item is not None]
+            return items
         merged = pairs.pop("<<", [])
         for inherited in merged if isinstance(merged, list) else [merged]:
             if not isinstance(inherited, dict):

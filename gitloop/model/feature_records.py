@@ -1,7 +1,9 @@
 """The facts that a feature's ledger holds. docs/features.md describes each one."""
 
 import hashlib
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from gitloop.model.policy import Role
 from gitloop.model.records import Event, File, Worker
@@ -45,6 +47,8 @@ class Node(Stored):
     allowed: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
     commands: tuple[Command, ...] = ()
+    # Which of the packet's documents its worker is given.
+    sources: tuple[str, ...] = ()
 
     @property
     def checks(self) -> list[Command]:
@@ -58,10 +62,14 @@ class Packet(Stored):
     most_at_once: int | None = None
     # The fields that we have no use for, as JSON.
     kept: str = ""
+    # The text of each source document, by its path in the packet.
+    documents: dict[str, str] = Field(default_factory=dict)
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+        # Approvals that were signed without these two fields must still match their packets.
+        unused: Any = None if self.documents else {"documents": True, "nodes": {"__all__": {"sources"}}}
+        return hashlib.sha256(self.model_dump_json(exclude=unused).encode()).hexdigest()
 
 
 class Opened(Event, kind="feature-opened", role="supervisor"):

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AliasChoices, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, PositiveInt, StringConstraints
 
-from gitloop.model.documents import Form
+from gitloop.model.documents import Form, short_for
 from gitloop.model.feature_records import Need, Priority
 from gitloop.model.text import is_name
 
@@ -66,7 +66,7 @@ class Parallel(Form):
 class GraphFile(Form):
     """tasks/task-graph.yaml: the tasks, and which must wait for which."""
 
-    nodes: tuple[NodeForm, ...] = Field(max_length=NODE_LIMIT)
+    nodes: tuple[NodeForm, ...] = Field(max_length=NODE_LIMIT, validation_alias=AliasChoices("nodes", "tasks"))
     parallel_policy: Parallel = Field(default_factory=Parallel)
 
 
@@ -78,16 +78,7 @@ class CommandForm(Form):
 
 
 class Verify(Form):
-    commands: tuple[CommandForm, ...] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_lines(cls, data: Any) -> Any:
-        commands = data.get("commands") if isinstance(data, dict) else None
-        if isinstance(commands, list | str):
-            given = [commands] if isinstance(commands, str) else commands
-            return data | {"commands": [{"command": each} if isinstance(each, str) else each for each in given]}
-        return data
+    commands: tuple[Annotated[CommandForm, short_for("command", CommandForm | str)], ...] = ()
 
 
 class Constraints(Form):
@@ -101,6 +92,10 @@ class Aims(Form):
     non_goals: tuple[Text, ...] = ()
 
 
+def _unlabelled(paths: Any) -> Any:
+    return [each for each in paths.values() if each] if isinstance(paths, dict) else paths
+
+
 class TaskFile(Form):
     """tasks/ID.yaml: one bounded change."""
 
@@ -110,6 +105,9 @@ class TaskFile(Form):
     priority: Priority = "P2"
     depends_on: tuple[Id, ...] = Field(default=(), description="Adds to what the graph says.")
     acceptance_refs: tuple[Id, ...] = ()
+    source_docs: Annotated[tuple[Text, ...], BeforeValidator(_unlabelled, list[str] | dict[str, str])] = Field(
+        default=(), description="Text files of the packet for its worker to read, by their paths from this file."
+    )
     scope: Aims = Field(default_factory=Aims)
     constraints: Constraints = Field(default_factory=Constraints)
     verify: Verify = Field(default_factory=Verify)

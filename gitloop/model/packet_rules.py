@@ -13,7 +13,8 @@ from gitloop.model import packet_scopes
 from gitloop.model.documents import Document, M, load
 from gitloop.model.errors import BadInput
 from gitloop.model.feature_records import Command, Criterion, Node, Packet
-from gitloop.model.packet import ACCEPTANCE, GRAPH, AcceptanceFile, CriterionForm, GraphFile, TaskFile
+from gitloop.model.packet import ACCEPTANCE, GRAPH, AcceptanceFile, CriterionForm, GraphFile, NodeForm, TaskFile
+from gitloop.model.paths import is_sensitive
 from gitloop.model.text import one_line, printable
 
 # The packet goes into one record.
@@ -42,7 +43,8 @@ class _Files(NamedTuple):
 def read_packet(read: Read, folder: str, name: str, hint: str) -> Reading:
     """Raises BadInput, which lists the problems."""
     files = _load(read, folder, hint)
-    packet = _assemble(files, name)
+    texts = _source_texts(read, files)
+    packet = _assemble(files, name, texts)
     _refuse(_references(files, packet), hint)
     _refuse(_order(files, packet), hint)
     if len(packet.model_dump_json().encode()) > PACKET_LIMIT:
@@ -53,6 +55,12 @@ def read_packet(read: Read, folder: str, name: str, hint: str) -> Reading:
         "so it will need an owner's waiver"
         for index, each in enumerate(packet.criteria)
         if each.priority == "must" and each.id not in checked
+    ]
+    notes += [
+        task.source.describe(("source_docs",), f"{one_line(path)} is no file of the packet, so no worker is given it")
+        for node, task in zip(files.graph.value.nodes, files.tasks, strict=True)
+        for path in _sources(node, task.value)
+        if path not in texts
     ]
     places = {
         command.command: task.source.at("verify", "commands", index, "command")
@@ -85,9 +93,7 @@ def _load(read: Read, folder: str, hint: str) -> _Files:
     graph = document(GraphFile, GRAPH, f"there is no {folder}/{GRAPH}")
     tasks = []
     for index, node in enumerate(graph.value.nodes if graph else ()):
-        given = node.task or node.id
-        file = given if given.lower().endswith((".yaml", ".yml", ".json")) else f"{given}.yaml"
-        path = posixpath.normpath(posixpath.join("tasks", file.removeprefix("tasks/")))
+        path = _task_path(node)
         missing = f"the packet has no file {one_line(path)} for task {node.id}"
         if graph and len(problems) < MOST_PROBLEMS:
             tasks.append(document(TaskFile, path, graph.source.describe(("nodes", index, "task"), missing)))
@@ -96,14 +102,40 @@ def _load(read: Read, folder: str, hint: str) -> _Files:
     return _Files(acceptance, graph, [task for task in tasks if task])
 
 
-def _assemble(files: _Files, name: str) -> Packet:
+def _task_path(node: NodeForm) -> str:
+    given = node.task or node.id
+    file = given if given.lower().endswith((".yaml", ".yml", ".json")) else f"{given}.yaml"
+    return posixpath.normpath(posixpath.join("tasks", file.removeprefix("tasks/")))
+
+
+def _sources(node: NodeForm, task: TaskFile) -> list[str]:
+    """The paths in the packet of a task's source documents."""
+    folder = posixpath.dirname(_task_path(node))
+    return list(dict.fromkeys(posixpath.normpath(posixpath.join(folder, each)) for each in task.source_docs))
+
+
+def _source_texts(read: Read, files: _Files) -> dict[str, str]:
+    pairs = zip(files.graph.value.nodes, files.tasks, strict=True)
+    paths = dict.fromkeys(path for node, task in pairs for path in _sources(node, task.value))
+    if secret := next((path for path in paths if is_sensitive(path, ())), None):
+        problem = f"{one_line(secret)} is a sensitive file, and source documents are stored"
+        raise BadInput(problem, "take it out of source_docs")
+    return {path: printable(text.removeprefix("\ufeff")) for path in paths if (text := read(path)) is not None}
+
+
+def _assemble(files: _Files, name: str, texts: dict[str, str]) -> Packet:
     acceptance, graph = files.acceptance.value, files.graph.value
     expected: dict[str, list[str]] = {}
     for criterion in acceptance.acceptance:
         for task in criterion.verification.expected_task_refs:
             expected.setdefault(task, []).append(criterion.id)
     nodes = (
-        _node(task.value, node.depends_on, expected.get(node.id, ()))
+        _node(
+            task.value,
+            node.depends_on,
+            expected.get(node.id, ()),
+            [p for p in _sources(node, task.value) if p in texts],
+        )
         for node, task in zip(graph.nodes, files.tasks, strict=True)
     )
     documents = {"acceptance": acceptance, "graph": graph} | {f"task {t.value.id}": t.value for t in files.tasks}
@@ -114,6 +146,7 @@ def _assemble(files: _Files, name: str) -> Packet:
         nodes=tuple(nodes),
         most_at_once=graph.parallel_policy.max_parallel_tasks,
         kept=json.dumps(kept, ensure_ascii=False, separators=(",", ":")) if kept else "",
+        documents=texts,
     )
 
 
@@ -123,7 +156,7 @@ def _criterion(form: CriterionForm) -> Criterion:
     return Criterion(id=form.id, title=printable(form.title), priority=form.priority, scenario=printable(scenario))
 
 
-def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str]) -> Node:
+def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str], sources: Sequence[str]) -> Node:
     lists = {"Goals": task.scope.goals, "Not goals": task.scope.non_goals, "Rules": task.constraints.hard_constraints}
     sections = [f"{title}:\n" + "\n".join(f"- {each}" for each in lines) for title, lines in lists.items() if lines]
     commands = (
@@ -145,6 +178,7 @@ def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str]) -> Node
         allowed=task.constraints.allowed_paths,
         forbidden=task.constraints.forbidden_paths,
         commands=tuple(commands),
+        sources=tuple(sources),
     )
 
 

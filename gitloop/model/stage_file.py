@@ -4,26 +4,21 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Literal, NoReturn
 
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import AliasChoices, Field
 
 from gitloop.model import documents
-from gitloop.model.documents import Form
+from gitloop.model.documents import Form, short_for
 from gitloop.model.errors import BadInput
 from gitloop.model.plan_file import Remarks, Words, as_text, context_of
-from gitloop.model.stage_records import Stage, StagesSet
+from gitloop.model.stage_records import DOCS, Stage, StagesSet
 from gitloop.model.text import is_name, one_line
 
 MOST = 100
 
-_WRITING = ("exclusive", "write", "bounded")
-_Mode = Literal["read-only", "read_only", "readonly", "none", "exclusive", "write", "bounded"]
-
-
-def _short_for(field: str, written: Any) -> BeforeValidator:
-    """A value that is no mapping stands for this one field. `written` is what the schema allows."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value}, written)
+_WRITING = ("exclusive", "write", "bounded", "docs-only")
+_Mode = Literal["read-only", "read_only", "readonly", "none", "exclusive", "write", "bounded", "docs-only"]
 
 
 class WritePolicy(Form):
@@ -44,7 +39,7 @@ class Shell(Form):
 class Defaults(Form):
     executor: str = Field(default="", description="agent for the task's own worker, shell, or an agent's name.")
     complexity: Literal["LOW", "MED", "MEDIUM", "HIGH"] | None = None
-    write_policy: Annotated[WritePolicy, _short_for("mode", WritePolicy | _Mode)] | None = None
+    write_policy: Annotated[WritePolicy, short_for("mode", WritePolicy | _Mode)] | None = None
 
 
 class Node(Defaults):
@@ -54,7 +49,7 @@ class Node(Defaults):
     prompt: Annotated[Words, Field(validation_alias=AliasChoices("prompt", "subtask_prompt"))] = ""
     output_contract: Remarks = ""
     command: Annotated[tuple[Words, ...], Field(validation_alias=AliasChoices("command", "commands"))] = ()
-    shell: Annotated[Shell, _short_for("commands", Shell | str | list[str])] | None = None
+    shell: Annotated[Shell, short_for("commands", Shell | str | list[str])] | None = None
     checks: tuple[str, ...] = Field((), description="unit, lint, typecheck, all, or the names of the policy's checks.")
     allowed_paths: tuple[str, ...] = ()
     write_set: tuple[str, ...] = ()
@@ -82,11 +77,10 @@ def read(text: str, name: str, patterns: Patterns) -> StagesSet:
     """Raises BadInput. `patterns` cleans a list of paths, or raises it too."""
     hint = "correct it and try again; for a graph to start from: git loop examples show standard"
     form, unknown, source = documents.load(GraphForm, text, name, hint)
-    listed = "nodes" if ("nodes",) in source.lines else "tasks"
     stages: dict[str, Stage] = {}
 
     def refuse(index: int, field: str, problem: str) -> NoReturn:
-        raise BadInput(source.describe((listed, index, field), problem), hint)
+        raise BadInput(source.describe(("nodes", index, field), problem), hint)
 
     ids = [node.id for node in form.nodes]
     spelled = {each.lower(): each for each in ids}
@@ -121,9 +115,8 @@ class _Unfit(ValueError):
 
 def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Patterns) -> Stage:
     shell, role = node.shell or Shell(), node.role.strip().lower()
-    extra = {**(node.model_extra or {}), **(shell.model_extra or {})}
     for field in ("verdictGate", "decisionGate", "repairArtifactGate", "static", "subtask_prompt_markdown"):
-        if field in extra:
+        if node.has_extra(field) or shell.has_extra(field):
             raise _Unfit(field, "git loop cannot honour this; write it as a command or a prompt, or remove it")
     commands = [as_text(line) for line in (*node.command, *shell.commands) if line.strip()]
     if shell.cwd not in ("", ".", "./"):
@@ -149,6 +142,7 @@ def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Pat
 
     allowed = [paths("allowed_paths", node.allowed_paths), paths("write_set", node.write_set)]
     allowed += [paths("write_policy", each.allowed_paths) for each in policies]
+    allowed += [DOCS] if given == "docs-only" else []
     forbidden = [paths("forbidden_paths", node.forbidden_paths)]
     forbidden += [paths("write_policy", each.forbidden_paths) for each in policies]
     wanted = as_text(node.output_contract)

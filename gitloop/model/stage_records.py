@@ -8,6 +8,9 @@ from gitloop.model.report import Usage
 from gitloop.model.stored import Oid, Stored
 from gitloop.model.text import counted
 
+# What the write policy `docs-only` allows.
+DOCS = ("/docs/", "/doc/", "*.md", "*.rst", "*.adoc")
+
 
 class Stage(Stored):
     id: str

@@ -6,7 +6,7 @@ from gitloop.model import records as r
 from gitloop.model.course import Course, Mark
 from gitloop.model.envelope import Entry
 from gitloop.model.report import Usage
-from gitloop.model.stage_records import Stage, StageEnded, StagesSet
+from gitloop.model.stage_records import DOCS, Stage, StageEnded, StagesSet
 from gitloop.model.task import Task
 from gitloop.model.text import listing
 
@@ -132,6 +132,7 @@ class Stages(Course):
 
 
 def _mender(stages: list[Stage]) -> Stage | None:
-    """The one of these that work goes back to: the last agent that writes, or else the last shell line that does."""
+    """The one of these that work goes back to: the last agent that may write code, or else the last writer."""
     writers = [stage for stage in stages if stage.mode == "writes"]
-    return next(reversed([stage for stage in writers if not stage.commands] or writers), None)
+    agents = [stage for stage in writers if not stage.commands]
+    return next(reversed([stage for stage in agents if DOCS not in stage.allowed] or agents or writers), None)

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from gitloop.model import records as r
-from gitloop.model.envelope import Entry
+from gitloop.model.envelope import Entry, Record
 from gitloop.model.fold import fold
 from gitloop.model.plan_records import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
 from gitloop.model.policy import Key, Limits, Policy
@@ -16,7 +16,7 @@ from gitloop.model.stage_records import Stage, StagesSet
 KEY = Key(person="dev", key="ssh-ed25519 AAAA", roles=("owner", "auditor", "supervisor", "verifier"))
 POLICY = Policy(default_branch="main", protect=("main",), keys=(KEY,))
 BASE, WORK, OTHER = "0" * 40, "1" * 40, "2" * 40
-RECORD = r.Record(format=1, tool="", root=BASE, policy=BASE, task="id", time="", kind="", event={})
+RECORD = Record(format=1, tool="", root=BASE, policy=BASE, task="id", time="", kind="", event={})
 PLAN = PlanProposed(steps=[PlanStep(id=n, action=n) for n in "abc"], context={}, max_files=2, max_retries=2)
 GRAPH = StagesSet(stages=[Stage(id="only", mode="reads")], context={}, needs_approval=False)
 

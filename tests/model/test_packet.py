@@ -23,11 +23,13 @@ acceptance:
   - {id: 2.10, task: tasks/price.yaml}
 parallel_policy: {max_parallel_tasks: 2}
 """,
+    "need.md": "Whole cents.\n",
     "tasks/API.yaml": "id: API\ntitle: Describe it\nverify:\n  commands: [make docs]\n",
     "tasks/price.yaml": """id: 2.10
 title: Price a cart
 priority: p1
 depends_on: [API]
+source_docs: {requirement: ../need.md, design: ../gone.md, plan: null}
 scope: {goals: [Sum the lines]}
 constraints: {allowed_paths: [shop/**], forbidden_paths: [.env], hard_constraints: [No floats]}
 verify:
@@ -49,10 +51,17 @@ def test_a_packet_with_more_fields_than_we_use_loads_and_keeps_them():
     assert price.description == "Goals:\n- Sum the lines\n\nRules:\n- No floats"
     assert [(each.id, each.line, each.seconds) for each in price.checks] == [("unit", "npm test", 1.5)]
     assert found.packet.criteria[0].scenario == "Given a cart. When it is priced. Then it adds up."
-    assert "p/tasks/price.yaml:10: verify.commands[0].label" in found.unknown
+    assert "p/tasks/price.yaml:11: verify.commands[0].label" in found.unknown
     assert json.loads(found.packet.kept)["task 2.10"]["verify"]["mode"] == "serial"
+    assert (price.sources, found.packet.documents) == (("need.md",), {"need.md": "Whole cents.\n"})
+    assert found.notes[0].startswith("p/tasks/price.yaml:5: source_docs: gone.md is no file of the packet")
+    assert read(FOREIGN | {"need.md": "Any cents."}).packet.digest != found.packet.digest
     saved_on_windows = {path: "\ufeff" + text.replace("\n", "\r\n") for path, text in FOREIGN.items()}
     assert read(saved_on_windows).packet.digest == found.packet.digest
+
+
+def test_an_approved_packet_keeps_its_digest():
+    assert read(packet(task("a"))).packet.digest[:16] == "263b41a58af3f27d"
 
 
 def within(*allowed, forbidden=()):
@@ -83,6 +92,15 @@ def within(*allowed, forbidden=()):
         (packet(task("a"), task("A", "a")), "nodes[1].id: A is used twice"),
         (packet(task("a", priority="urgent")), "priority: expected 'P0', 'P1', 'P2' or 'P3', not 'urgent'"),
         (packet(task("a", constraints=within("../x"))), "p/tasks/a.yaml:9: constraints.allowed_paths[0]: expected a"),
+        (packet(task("a", source_docs=["../.env"])), ".env is a sensitive file"),
+        (
+            packet(task("a")) | {"tasks/task-graph.yaml": "tasks:\n-\n- id: a\n  depends_on: [b]"},
+            "p/tasks/task-graph.yaml:4: tasks[0].depends_on[0]: there is no task b",
+        ),
+        (
+            packet(task("a")) | {"acceptance.yaml": "title: A\ncriteria:\n- id: AC-a\n  title: A\n  priority: x"},
+            "p/acceptance.yaml:5: criteria[0].priority: expected",
+        ),
         (packet(task("a; rm")), "nodes[0].id: expected up to 64 letters"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "",

@@ -6,6 +6,7 @@ import pytest
 
 from gitloop.model import plan_file, stage_file
 from gitloop.model.errors import BadInput
+from gitloop.model.stages import Stages
 from gitloop.model.verification import named, understand
 from tests.support.plans import plan, step
 
@@ -107,6 +108,16 @@ def test_graph_loads_with_defaults_either_spelling_and_unknown_fields():
     assert (look.complexity, look.prompt, check.commands, check.timeout) == ("LOW", "Look", ("a", "b"), 1.5)
     assert [write.may_write(path) for path in ("src/a.py", "src/b.py")] == [True, False]
     assert [each.rpartition(".")[2] for each in graph.unknown] == ["skills"]
+    assert graph.unknown[0].startswith("graph.json:22: tasks[1]")
+
+
+def test_a_docs_only_stage_writes_only_documents_and_is_not_sent_the_codes_failures():
+    code = {"id": "code", "role": "implementer"}
+    docs = {"id": "docs", "depends_on": "code", "writePolicy": "docs-only", "forbidden_paths": "AGENTS.md"}
+    stages = {stage.id: stage for stage in read_graph(code, docs).stages}
+    paths = ["README.md", "docs/a.png", "src/notes.rst", "AGENTS.md", "src/a.py", "src/docs/a.py"]
+    assert (stages["docs"].mode, list(filter(stages["docs"].may_write, paths))) == ("writes", paths[:3])
+    assert Stages(stages=stages, done=dict.fromkeys(stages)).writer.id == "code"
 
 
 @pytest.mark.parametrize(
@@ -117,13 +128,14 @@ def test_graph_loads_with_defaults_either_spelling_and_unknown_fields():
         ([{"id": "a"}, {"id": "a"}], r"graph.json:7: .*two nodes have the id a"),
         ([{"id": "../a"}], "expected up to 64 letters"),
         ([{"id": "a", "executor": "shell"}], "shell needs a command"),
-        ([{"id": "a", "write_policy": "sometimes"}], "expected 'read-only'"),
+        ([{"id": "a", "write_policy": "sometimes"}], r"graph.json:5: tasks\[0\].write_policy.mode: expected 'read-"),
+        ([{"id": "a", "shell": {"command": "true", "verdict_gate": {}}}], "cannot honour"),
         ([{"id": "a", "write_policy": "exclusive", "checks": ["all"]}], "cannot also be a check"),
         ([{"id": number} for number in range(101)], "at most 100"),
         ([{"id": "a", "command": "true", "verdictGate": {}}], "cannot honour"),
         ([], "at least 1"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_graph_names_the_file_the_field_and_what_was_expected(nodes, says):
     with pytest.raises(BadInput, match=says):
