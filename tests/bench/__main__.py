@@ -11,15 +11,11 @@ import gitloop
 from tests.support.repo import Home
 
 compileall.compile_dir(Path(gitloop.__file__).parent, quiet=1)  # As an installed copy is.
-groups = [
-    each.name
-    for each in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if each.name not in ("__main__", "timing", "history")
-]
+found = {each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)])}
+# `large` prints a table of its own, so it goes last.
+groups = sorted(found - {"__main__", "timing", "history", "tour"}, key=lambda name: (name == "large", name))
 print("| Work | Measured | Compared with | Ratio | At most | |\n|---|---|---|---|---|---|")
 for group in sys.argv[1:] or groups:
     with tempfile.TemporaryDirectory(prefix="git-loop-bench-") as folder:
-        for work, ours, unit, theirs, most, measure in import_module(f"tests.bench.{group}").rows(Home(folder)):
-            verdict = "" if most is None else "met" if ours / theirs <= most else "**missed**"
-            figures = f"{ours:,.1f} {measure} | {unit}: {theirs:,.1f} {measure} | {ours / theirs:.2f}"
-            print(f"| {work} | {figures} | {'' if most is None else f'{most:g}'} | {verdict} |", flush=True)
+        for row in import_module(f"tests.bench.{group}").rows(Home(folder)):
+            print(row, flush=True)

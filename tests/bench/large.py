@@ -1,64 +1,48 @@
 """Every command, hook and request, on a small repository and on a very large one."""
 
 import sys
+from statistics import median
 
 from tests.bench.history import grow
-from tests.bench.timing import Row, floor, many_files, medians
+from tests.bench.timing import many_files
+from tests.bench.tour import ONE_TASK, Tour
+from tests.support.mcp_client import Client
+from tests.support.page import serving
+from tests.support.repo import Home
 
-# These read one task or none, so the repository's size should not show.
-ONE_TASK = (
-    *(("show", "ready"), ("log", "ready"), ("diff", "ready"), ("audit", "ready"), ("resume", "ready")),
-    *(("logs", "ready"), ("report", "ready"), ("preflight", "ready"), ("why", "src/app.txt:1"), ("wait", "ready")),
-    *(("policy", "show"), ("key", "list"), ("gate", "--since", "HEAD~1"), ("skills", "list"), ("feature", "list")),
-)
-EVERY_TASK = (
-    ("status",),
-    ("handoff",),
-    ("report",),
-    ("metrics",),
-    ("overlaps",),
-    ("doctor",),
-    ("prune",),
-    ("land", "--all"),
-)
+TURNS = 3
 
 
 def rows(home):
-    for size, repo in (("small", small(home)), ("large", large(home))):
-        repo.land("last", "echo last > src/app.txt")
-        repo.task("ready", "echo ready > src/app.txt")
-        repo.loop("status")
-        for commands, most in ((ONE_TASK, 2), (EVERY_TASK, None)):
-            for args in commands:
-                ours, unit = medians(lambda repo=repo, args=args: repo.loop(*args), floor(repo), runs=3)
-                yield Row(f"`{' '.join(args)}`, {size}", ours, "import floor", unit, most)
-        yield from writing(repo, size)
+    """A table of its own, in import floors."""
+    few, many = (floors(make(Home(home.path / make.__name__))) for make in (small, large))
+    yield "\n| Work | Small | Large | At most | |\n|---|---|---|---|---|"
+    for work in few:
+        target = "2 | " + ("met" if many[work] <= 2 else "**missed**") if work.strip("`") in ONE_TASK else "|"
+        yield f"| {work} | {few[work]:.2f} | {many[work]:.2f} | {target} |"
 
 
-def writing(repo, size):
-    names = []
-
-    def start():
-        names.append(f"w{len(names)}")
-        repo.loop("start", names[-1], "A goal", "--command", f"echo 1 > {names[-1]}.txt")
-
-    def commit():
-        repo.write({"README.md": f"{names[-1]}\n"})
-        repo.loop("commit", "-am", "Reword")
-
-    steps = {
-        "`start`": start,
-        "`feedback`": lambda: repo.loop("feedback", names[-1], "Mind the gap"),
-        "`run`": lambda: repo.loop("run", names[-1]),
-        "`verify`": lambda: repo.loop("verify", names[-1]),
-        "`accept`": lambda: repo.loop("accept", names[-1]),
-        "`land`": lambda: repo.loop("land", names[-1]),
-        "`commit`": commit,
-        "`git push`": lambda: repo.git("push", "-q"),
-    }
-    *times, unit = medians(*steps.values(), floor(repo), runs=3)
-    for step, ours in zip(steps, times, strict=True):
-        yield Row(f"{step}, {size}", ours, "import floor", unit, None)
+def floors(repo):
+    repo.git("push", "-q", "--no-verify", "origin", "main", "refs/loop/*", "^refs/loop/notes")
+    repo.loop("sync")
+    for each in (repo, repo.origin):
+        each.git("gc", "-q")
+    repo.land("last", "echo last > README.md")
+    repo.task("ready", "echo ready > src/app.txt")
+    tour = Tour(repo)
+    tour.reading()  # The first reading builds the indexes, which has a row of its own in another group.
+    tour.times.clear()
+    tour.floors.clear()
+    with serving(repo) as server, Client(repo) as client:
+        server.enter()
+        for tour.turn in range(TURNS):
+            for part in (tour.reading, tour.one_task, tour.by_hand, tour.plan, tour.feature, tour.agent_hooks):
+                part()
+            tour.page(server)
+            tour.mcp(client)
+    tour.once()
+    print(f"the import floor: {median(tour.floors):.0f} ms", file=sys.stderr)
+    return {work: median(times) / median(tour.floors) for work, times in tour.times.items()}
 
 
 def small(home):
@@ -77,5 +61,4 @@ def large(home):
     repo.loop("init", "--check", "true")
     print("building 10,000 tasks", file=sys.stderr)
     grow(repo, 9999)
-    repo.git("push", "-q", "--no-verify")
     return repo

@@ -29,6 +29,12 @@ class Row(NamedTuple):
     most: float | None
     measure: str = "ms"
 
+    def __str__(self):
+        work, ours, unit, theirs, most, measure = self
+        verdict = "" if most is None else "met" if ours / theirs <= most else "**missed**"
+        figures = f"{ours:,.1f} {measure} | {unit}: {theirs:,.1f} {measure} | {ours / theirs:.2f}"
+        return f"| {work} | {figures} | {'' if most is None else f'{most:g}'} | {verdict} |"
+
 
 def timed(call):
     began = time.perf_counter()
