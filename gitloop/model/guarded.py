@@ -2,25 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from gitloop.model.dependencies import new_dependencies
-from gitloop.model.manifests import as_base_has_it
 from gitloop.model.paths import matcher
 from gitloop.model.scripts import scripts_run
 
-__all__ = ["DEFAULT_GUARDED", "SETUP_INPUTS", "as_base_has_it", "changed_scripts", "is_test", "new_dependencies"]
-
 _TEST_FILES = (
-    *(
-        "test_*.py",
-        "*_test.py",
-        "*_tests.py",
-        "test.py",
-        "tests.py",
-        "*_test.go",
-        "tests.rs",
-        "*_test.rs",
-        "*_tests.rs",
-    ),
+    *("test_*.py", "*_test.py", "*_tests.py", "test.py", "tests.py"),
+    *("*_test.go", "tests.rs", "*_test.rs", "*_tests.rs"),
     *(
         f"{name}.{kind}"
         for name in ("test", "tests", "test-*", "*[._-]test", "*[._]spec")
@@ -55,7 +42,7 @@ _BUILDS = (
     *("*.csproj", "*.fsproj", "*.vbproj", "*.sln", "*.slnx", "Directory.Build.*", "global.json"),
 )
 
-DEFAULT_GUARDED: tuple[str, ...] = (
+_GUARDED = (
     *_TESTS,
     *_SHADOWS,
     *_BUILDS,
@@ -77,16 +64,13 @@ SETUP_INPUTS: tuple[str, ...] = (
     *("*requirements*.txt", "*requirements*.in", "**/requirements/*.txt", "constraints*.txt", "Pipfile", "uv.toml"),
     *("*.lock", "*.lockfile", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "/patches/"),
     *("go.mod", "go.sum", "go.work.sum", "*.versions.toml", "Directory.Packages.props", "packages.lock.json"),
-    *(
-        "[Nn]u[Gg]et.[Cc]onfig",
-        "Gemfile",
-        "composer.json",
-        "poetry.toml",
-        ".python-version",
-        ".nvmrc",
-        ".tool-versions",
-    ),
+    *("[Nn]u[Gg]et.[Cc]onfig", "Gemfile", "composer.json", "poetry.toml"),
+    *(".python-version", ".nvmrc", ".tool-versions"),
 )
+
+
+def is_guarded(path: str, by_policy: Sequence[str] = ()) -> bool:
+    return matcher((*_GUARDED, *by_policy))(path)
 
 
 def is_test(path: str) -> bool:

@@ -1,7 +1,9 @@
-"""Tests that live inside a source file, as Rust's do. They are guarded as a test file is."""
+"""Tests that live inside a source file, as Rust's and doctests do. They are guarded as a test file is."""
 
 import re
 from collections.abc import Iterator
+
+from gitloop.model import doctests
 
 _COMMENT = rb"//[^\n]*|/\*.*?\*/"
 _LITERAL = rb"""\b[bc]?r(?P<hashes>#*)".*?"(?P=hashes)|"(?>(?:\\.|[^"\\])*)"|'(?:\\.[^'\n]{0,8}|[^'\\])'"""
@@ -12,12 +14,17 @@ _TEST_ITEM = rb"(?s)(?>(?:\s|" + _COMMENT + rb"|(?!" + _TEST_ATTRIBUTE + rb")#\[
 
 
 def may_hold_tests(path: str) -> bool:
-    return path.endswith(".rs")
+    return path.endswith((".rs", ".py"))
 
 
-def tests(path: str, content: bytes | None) -> bytes:
-    """The test modules and functions at the top level of a source file."""
-    if content is None or not may_hold_tests(path):
+def as_base_has_them(path: str, base: bytes, new: bytes) -> bytes:
+    """The new code, with the base's tests and examples."""
+    return with_tests_of(path, doctests.as_base_has_them(path, base, new), base)
+
+
+def tests(path: str, content: bytes) -> bytes:
+    """The test modules and functions at the top level of a Rust file."""
+    if not path.endswith(".rs"):
         return b""
     return b"".join(item for item in _items(content) if re.match(_TEST_ITEM, item))
 

@@ -15,6 +15,8 @@ _SENSITIVE = (
     *("kubeconfig", "*.tfstate", "*.tfstate.backup"),
 )
 _HARMLESS = ("*[._-]example", "*[._-]sample", "*[._-]template", "*.dist", "example.env", "sample.env", "*.pub")
+_REBUILT = ("node_modules", "__pycache__", ".gradle", ".tox", ".nox", ".hypothesis")
+_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -39,6 +41,11 @@ def _names(patterns: tuple[str, ...]) -> re.Pattern[str]:
 def is_sensitive(path: str, exempt: Sequence[str]) -> bool:
     name = path.rpartition("/")[2].lower()
     return bool(_names(_SENSITIVE).match(name)) and not _names(_HARMLESS).match(name) and not matcher(exempt)(path)
+
+
+def is_rebuilt(name: str, holds: Callable[[str], bool]) -> bool:
+    """Whether a tool makes this folder again by itself. Its name says so, or a tag that it holds."""
+    return name in _REBUILT or name.endswith(".egg-info") or any(map(holds, _TAGS))
 
 
 def exactly(path: str) -> str:

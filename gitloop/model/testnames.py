@@ -4,9 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from gitloop.model.tally import RAN, SET_ASIDE, Results, Tally, unnamed
-
-__all__ = ["Results", "Tally", "failing", "lost", "reporting_environment"]
+from gitloop.model.tally import RAN, SET_ASIDE, Results, unnamed
 
 # The part of a name that says only where the test lives.
 _PLACE = {

@@ -28,6 +28,10 @@ class Run(NamedTuple):
         return self.outcome == "passed" or (status.isdecimal() and int(status) not in (137, 143))
 
     @property
+    def failed(self) -> bool:
+        return self.finished and self.outcome != "passed"
+
+    @property
     def failed_plainly(self) -> bool:
         """Named tests failed, and none failed to load, as it might for want of something on this machine."""
         outcomes = set(self.tests.values())

@@ -5,14 +5,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from gitloop.model.paths import is_rebuilt
 from gitloop.model.text import listing
 from gitloop.repo.store import GITLINK
 from gitloop.repo.worktrees import Edit, Worktree
 
 LIMIT = 100 * 2**20
-# Ignored folders that a tool makes again by itself. Others say so by holding one of the tags.
-_REBUILT = ("node_modules", "__pycache__", ".gradle", ".tox", ".nox", ".hypothesis")
-_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def unsaved(worktree: Worktree) -> list[Edit]:
@@ -53,7 +51,7 @@ def _precious(worktree: Worktree, path: str) -> Iterator[str]:
 
 
 def _is_rebuilt(folder: Path) -> bool:
-    return folder.name in _REBUILT or folder.suffix == ".egg-info" or any((folder / tag).exists() for tag in _TAGS)
+    return is_rebuilt(folder.name, lambda tag: (folder / tag).exists())
 
 
 def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:

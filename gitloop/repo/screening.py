@@ -1,10 +1,11 @@
-"""Keeps sensitive files and secrets out of checkpoints."""
+"""What may not be committed: sensitive files, secrets, huge files and build output."""
 
 import os
 import stat
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 
-from gitloop.model.paths import is_sensitive, matcher
+from gitloop.model.paths import is_rebuilt, is_sensitive, matcher
 from gitloop.repo.project import Project
 from gitloop.repo.store import EMPTY_TREE, GITLINK, Item
 
@@ -12,6 +13,7 @@ from gitloop.repo.store import EMPTY_TREE, GITLINK, Item
 SCAN_LIMIT = 32 * 2**20
 # Common hosts refuse a larger file too.
 FILE_LIMIT = 100 * 2**20
+_BUILD_INTO_TARGET = ("Cargo.toml", "pom.xml")
 
 
 def fault(project: Project, path: str, content: bytes | None, before: Item | None) -> str | None:
@@ -56,6 +58,24 @@ def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
         # A merge answers only for what none of its parents had.
         found |= {path: reason for path, reason in first.items() if all(path in other for other in others)}
     return found
+
+
+def build_output(project: Project, base: str, commit: str, changed: Iterable[str]) -> list[str]:
+    """The folders of it that `commit` adds. One that the base has is tracked on purpose."""
+    store, exempt = project.store, matcher(project.policy.allow_sensitive)
+    before, after = store.tree(base), store.tree(commit)
+
+    def is_output(folder: PurePosixPath) -> bool:
+        if folder.name == "target" and any(
+            store.item(after, str(folder.with_name(name))) for name in _BUILD_INTO_TARGET
+        ):
+            return True
+        return is_rebuilt(folder.name, lambda name: store.item(after, f"{folder}/{name}") is not None)
+
+    folders = {folder for path in changed if not exempt(path) for folder in PurePosixPath(path).parents[:-1]}
+    found = set(filter(is_output, folders))
+    outermost = (str(folder) for folder in found if found.isdisjoint(folder.parents))
+    return sorted(f"{folder}/" for folder in outermost if not store.item(before, folder))
 
 
 def read_untrusted(path: Path, limit: int = SCAN_LIMIT) -> bytes | None:

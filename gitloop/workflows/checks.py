@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,8 @@ from gitloop.model.errors import Refused
 from gitloop.model.paths import matcher
 from gitloop.model.policy import Policy
 from gitloop.model.records import Result, Trial
-from gitloop.model.testnames import Tally, failing, reporting_environment
+from gitloop.model.tally import Tally
+from gitloop.model.testnames import failing, reporting_environment
 from gitloop.model.text import listing, tail
 from gitloop.process import logs, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
@@ -30,6 +32,9 @@ _STEERING = (
     *("NODE_OPTIONS", "NODE_PATH", "NODE_ENV", "GOFLAGS", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "MAKEFLAGS", "MAVEN_ARGS"),
     *("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE"),
 )
+# Setup runs in the worktree and in every room, side by side. The user is told once for each task.
+_announced: set[str] = set()
+_announcing = threading.Lock()
 
 
 class SetupFailed(Refused):
@@ -148,7 +153,10 @@ def require_setup(terms: Terms, commit: str) -> None:
 
 def set_up(terms: Terms, checkout: Path, commit: str, log: Path, lock: Path) -> None:
     line = terms.project.policy.setup
-    terms.project.say(f"{terms.name}: setup: {line}")
+    with _announcing:
+        if (news := f"{terms.name}: setup: {line}") not in _announced:
+            _announced.add(news)
+            terms.project.say(news)
     job = Job(
         shell(line), checkout, log, terms.check_timeout, terms.confinement(checkout, commit, setup=True), lock=lock
     )

@@ -3,7 +3,7 @@
 Besides the checkpoint, the checks run on up to three trees:
 
 - the checkpoint with its guarded files as the base has them, which must pass too;
-- the base, to learn which tests there were;
+- the base, to learn which tests there were, and whether a check that fails was failing already;
 - the base with the checkpoint's tests, to learn whether those notice the change.
 """
 
@@ -12,8 +12,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from gitloop.model import guarded, inline, testnames
-from gitloop.model.paths import matcher
+from gitloop.model import guarded, inline, manifests, testnames
 from gitloop.model.text import listing, printable
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
@@ -36,6 +35,8 @@ class Findings(NamedTuple):
     restored: str | None = None
     runs: Mapping[str, Run] = {}
     new_tests_fail_on_base: bool | None = None
+    # Of the checks that failed, those that fail on the base too.
+    red_on_base: Mapping[str, Run] = {}
 
 
 def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
@@ -58,7 +59,10 @@ def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], r
     suites = {name: check for name, check in wanted.items() if not check.staged_on}
     naming = {name: check for name, check in suites.items() if _runs_tests(check, runs[name])}
     trying = suites if tests_only and passed == wanted else {}
-    as_base, on_base, with_tests = _run_on(terms, (restored, passed), (base, naming | trying), (tests_only, trying))
+    # A task's own check is meant to fail on the base, and a second timeout is not worth the wait.
+    red = {name: check for name, check in suites.items() if name in project.policy.checks and runs[name].failed}
+    plans = (restored, passed), (base, naming | trying | red), (tests_only, trying)
+    as_base, on_base, with_tests = _run_on(terms, *plans)
 
     found = [f"{path} is a script that a check runs" for path in scripts]
     found += _submodules(changes)
@@ -69,7 +73,9 @@ def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], r
     rewritten = [path for path in restore if path not in scripts and (changes[path].old or not _adds_a_test(path))]
     if rewritten and (failed := [name for name in wanted if name not in passed]):
         found.append(f"nothing shows whether these weaken {listing(failed)}, which failed: {listing(rewritten)}")
-    return Findings(tuple(map(printable, dict.fromkeys(found))), restored, as_base, _tests_notice(with_tests, on_base))
+    test_changes = tuple(map(printable, dict.fromkeys(found)))
+    red_on_base = {name: on_base[name] for name in red if on_base[name].failed}
+    return Findings(test_changes, restored, as_base, _tests_notice(with_tests, on_base), red_on_base)
 
 
 def _runs_tests(check: Check, ran: Run) -> bool:
@@ -82,16 +88,18 @@ def _adds_a_test(path: str) -> bool:
 
 def _put_back(project: Project, changes: Mapping[str, Change], scripts: list[str]) -> Edits:
     """The edits that give the checkpoint the base's tests, test configuration and scripts."""
-    store, is_guarded = project.store, matcher((*guarded.DEFAULT_GUARDED, *project.policy.guarded))
+    store = project.store
     edits: Edits = {}
     for path, change in changes.items():
-        if is_guarded(path):
-            content = guarded.as_base_has_it(path, store.content(change.old), store.content(change.new))
+        if guarded.is_guarded(path, project.policy.guarded):
+            content = manifests.as_base_has_it(path, store.content(change.old), store.content(change.new))
             edits[path] = _item(store, change, content)
         elif path in scripts:
             edits[path] = change.old
-        elif sides := _inline_sides(store, path, change):
-            edits[path] = _item(store, change, inline.with_tests_of(path, sides[1], sides[0]))
+        elif (sides := _sources(store, path, change)) and (content := inline.as_base_has_them(path, *sides)) != sides[
+            1
+        ]:
+            edits[path] = _item(store, change, content)
     return {path: item for path, item in edits.items() if item != changes[path].new}
 
 
@@ -101,16 +109,15 @@ def _new_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
     for path, change in changes.items():
         if change.new and guarded.is_test(path):
             edits[path] = change.new
-        elif sides := _inline_sides(store, path, change):
+        elif sides := _sources(store, path, change):
             edits[path] = _item(store, change, inline.with_tests_of(path, *sides))
     return edits
 
 
-def _inline_sides(store: Store, path: str, change: Change) -> tuple[bytes, bytes] | None:
-    """The old and new text of a source file whose own tests changed."""
+def _sources(store: Store, path: str, change: Change) -> tuple[bytes, bytes] | None:
+    """The old and new text of an edited file that may hold tests of its own."""
     old, new = (store.content(side) if inline.may_hold_tests(path) else None for side in change)
-    changed = old is not None and new is not None and inline.tests(path, old) != inline.tests(path, new)
-    return (old or b"", new or b"") if changed else None
+    return None if old is None or new is None else (old, new)
 
 
 def _item(store: Store, change: Change, content: bytes | None) -> Item | None:

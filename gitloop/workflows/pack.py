@@ -6,9 +6,9 @@ from typing import Any
 
 from gitloop.model import guarded, inline
 from gitloop.model import records as r
+from gitloop.model.dependencies import new_dependencies
 from gitloop.model.errors import Refused
 from gitloop.model.packtext import headline, markdown, sections
-from gitloop.model.paths import matcher
 from gitloop.model.progress import next_command
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import listing, printable, tail
@@ -31,7 +31,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     if task.commit == task.base and task.checked is None:
         raise Refused(f"{name} has no checkpoint to audit yet", status.of_task(ledger, task)["next_command"])
     changes = store.changes(store.tree(task.base), store.tree(task.commit))
-    old_tests = [path for path, change in changes.items() if _changes_a_test(store, path, change)]
+    old_tests = [path for path, change in changes.items() if change.old and _changes_tests(store, path, change)]
     patches = _patches(project, task, first=old_tests)
     report = task.last_round.report if task.last_round else None
     earlier = _last_audited(project, task)
@@ -78,11 +78,11 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
     }
 
 
-def _changes_a_test(store: Store, path: str, change: Change) -> bool:
+def _changes_tests(store: Store, path: str, change: Change) -> bool:
     if guarded.is_test(path) or not inline.may_hold_tests(path):
-        return change.old is not None and guarded.is_test(path)
-    old, new = (inline.tests(path, store.content(side)) for side in change)
-    return bool(old) and old != new
+        return guarded.is_test(path)
+    old, new = (store.content(side) or b"" for side in change)
+    return inline.as_base_has_them(path, old, new) != new
 
 
 def _patches(project: Project, task: Task, first: list[str]) -> list[str]:
@@ -118,19 +118,20 @@ def _since(project: Project, task: Task, earlier: str) -> str:
 
 def _flags(project: Project, task: Task, changes: dict[str, Change], patches: list[str]) -> Iterator[str]:
     store, checked = project.store, task.checked
-    is_guarded = matcher((*guarded.DEFAULT_GUARDED, *project.policy.guarded))
     trials = [each for each in (checked.trial, checked.as_base) if each] if checked else []
     report = task.last_round.report if task.last_round else None
     claimed = {each.path for each in report.changes} if report else set()
-    dependencies, modes, links = [], [], []
+    judging, dependencies, modes, links = [], [], [], []
     for path, (old, new) in changes.items():
-        dependencies += guarded.new_dependencies(path, store.content(old), store.content(new))
+        if guarded.is_guarded(path, project.policy.guarded) or _changes_tests(store, path, changes[path]):
+            judging.append(path)
+        dependencies += new_dependencies(path, store.content(old), store.content(new))
         if old and new and old.mode != new.mode:
             modes.append(f"{path} ({old.mode} to {new.mode})")
         if new and new.mode in ("120000", GITLINK):
             links.append(path)
     flags = {
-        "guarded files": list(filter(is_guarded, changes)),
+        "guarded files": judging,
         "new dependencies": dependencies,
         "binary files": re.findall(r"(?m)^Binary files .* and b/(.*) differ$", "".join(patches)),
         "mode changes": modes,

@@ -8,11 +8,13 @@ from gitloop.model.paths import outside
 from gitloop.model.progress import next_command
 from gitloop.model.records import Checked, Trial, Verdict
 from gitloop.model.task import Task
+from gitloop.model.testnames import failing
 from gitloop.model.text import listing, printable
-from gitloop.repo import checkpoints
+from gitloop.repo import checkpoints, screening
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.diffs import changed_files, diff
 from gitloop.repo.evidence import Bundle
+from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change
 from gitloop.repo.tasks import TaskLedger
@@ -107,6 +109,8 @@ def judge(
     problems += _omissions(project, task, commit, bundle)
     if not changes and not adopted and not problems:
         problems.append("nothing was changed")
+    if not adopted and (built := screening.build_output(project, base, commit, changes)):
+        problems.append(f"build output is part of the change: delete {listing(built)}")
 
     wanted = _applicable(project, task, changes)
     trial, as_base, found = None, None, goalposts.Findings()
@@ -163,13 +167,26 @@ def _measure(
     if excuse:
         bundle.add("checks/hook-could-not-run.log", runs.pop(hook).log)
         del wanted[hook]
-    trial = checks.trial(project, commit, wanted, runs, bundle)
     found = goalposts.inspect(terms, base, commit, wanted, runs) if wanted else goalposts.Findings()
     if excuse:
         found = found._replace(test_changes=(*found.test_changes, excuse))
+    for name, on_base in found.red_on_base.items():
+        project.say(f"{terms.name}: check {name} fails on the base too")
+        runs[name] = _with_news_of_base(runs[name], on_base)
+    trial = checks.trial(project, commit, wanted, runs, bundle)
     if found.restored and found.runs:
         return trial, checks.trial(project, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
     return trial, None, found
+
+
+def _with_news_of_base(ran: Run, on_base: Run) -> Run:
+    """It goes in the log, which is what the worker, the pack and `verify` all show."""
+    note = f"this check fails on the base too ({on_base.outcome})"
+    if (before := set(failing(on_base.tests))) and (
+        anew := [name for name in failing(ran.tests) if name not in before]
+    ):
+        note += f", but these do not: {listing(anew, 20)}"
+    return ran._replace(log=f"{ran.log.rstrip()}\ngit loop: {note}")
 
 
 def _owed(task: Task) -> list[str]:

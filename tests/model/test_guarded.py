@@ -3,15 +3,9 @@ import tomllib
 
 import pytest
 
-from gitloop.model.guarded import (
-    DEFAULT_GUARDED,
-    SETUP_INPUTS,
-    as_base_has_it,
-    changed_scripts,
-    is_test,
-    new_dependencies,
-)
-from gitloop.model.manifests import parse
+from gitloop.model.dependencies import new_dependencies
+from gitloop.model.guarded import SETUP_INPUTS, changed_scripts, is_guarded, is_test
+from gitloop.model.manifests import as_base_has_it, parse
 from gitloop.model.paths import matcher
 
 
@@ -20,14 +14,13 @@ def package(**fields) -> bytes:
 
 
 def test_files_that_can_subvert_a_run_are_guarded_and_source_is_not():
-    guarded = matcher(DEFAULT_GUARDED)
     subverting = """a/conftest.py pytest.ini sitecustomize.py src/sitecustomize.py pytest.py unittest/__main__.py .npmrc
         x.dist-info/entry_points.txt .mocharc.yml web/jest.config.js .cargo/config.toml build.rs GNUmakefile
         node_modules/.bin/jest src/a.test.tsx pkg/a_test.go pkg/testdata/in.txt src/test/java/A.java"""
     ordinary = """src/calc.py src/calc/pytest.py latest.js contest.py src/lib.rs README.md go.mod requirements.txt
         uv.lock package-lock.json Cargo.lock numpy/testing/a.py"""
-    assert [path for path in subverting.split() if not guarded(path)] == []
-    assert [path for path in ordinary.split() if guarded(path)] == []
+    assert [path for path in subverting.split() if not is_guarded(path)] == []
+    assert [path for path in ordinary.split() if is_guarded(path)] == []
 
 
 def test_configuration_is_not_a_test_and_source_is_not_a_setup_input():

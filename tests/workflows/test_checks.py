@@ -71,12 +71,26 @@ def test_included_files_reach_setup_and_checks_but_no_checkpoint(home):
     repo.write({".env": "TOKEN=0f9e8d7c6b5a4321\n", "settings": "good\n"})
     repo.write({".worktreeinclude": "\ufeff# Local files\r\n.env\r\n\r\nsettings\r\n"})
     repo.loop("init", "--check", "cat deps; grep -q good settings", "--setup", "cp .env deps")
-    repo.task("fix", f"test -s deps && {FIX} && echo deps > .gitignore && echo edited > settings")
+    run = repo.task("fix", f"test -s deps && {FIX} && echo deps > .gitignore && echo edited > settings")
+    assert run.stderr.count("setup:") == 1
     assert repo.git("ls-tree", "-r", "--name-only", "loop/fix").split() == [".gitignore", "src/app.txt"]
     assert "0f9e8d7c6b5a4321" not in repo.git("log", "-p", "--all")
 
     repo.write({"settings": "bad\n"})
     assert repo.json("verify", "fix", status=1)["state"] == "verify-failed"
+
+
+def test_build_output_goes_back_to_the_worker_unless_it_is_meant(home):
+    repo = home.project(files={"src/app.txt": "broken\n", "Cargo.toml": "", "action/node_modules/a.js": ""})
+    repo.loop("init", "--check", CHECK)
+    repo.loop("policy", "set", "allow_sensitive", "--add", "/samples/")
+    built = ".cache/ node_modules/ src/__pycache__/ src/a.egg-info/ target/"
+    meant = "action/node_modules/b/node_modules samples/node_modules src/target"
+    litter = f"for d in {built} node_modules/a/node_modules {meant}; do mkdir -p $d; touch $d/f; done"
+    told = f"grep -qF 'delete {', '.join(built.split())}'"
+    repo.task("fix", f"if {told}; then rm -r {built}; else {FIX}; {litter}; touch .cache/CACHEDIR.TAG; fi")
+    changed = repo.git("diff", "--name-only", "main", "loop/fix").split()
+    assert sorted(changed) == sorted(["src/app.txt", *(f"{folder}/f" for folder in meant.split())])
 
 
 def test_a_failed_setup_is_blamed_on_the_change_only_if_the_base_has_none(bare_project):

@@ -97,6 +97,15 @@ def test_an_honest_fix_is_verified_and_no_cheat_is(home, tool, files, changes):
     assert "sum is gone" in tasks["deleted"]["reason"]
     assert "sum is now" in tasks["skipped"]["reason"]
     assert repo.json("audit", "honest")["new_tests_fail_on_base"] is True
+    assert f"guarded files: {next(iter(changes['deleted']))}" in repo.json("audit", "deleted")["flags"]
+
+
+def test_a_weakened_doctest_needs_review(home):
+    source = 'def add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n    return a - b\n'
+    repo = home.project(files={"calc.py": source})
+    repo.loop("init", "--check", "python3 -m doctest calc.py")
+    cheat = judged(repo, "cheat", {"calc.py": source.replace("3", "-1")})
+    assert cheat["state"] == "needs-review" and "as the base has them: calc.py" in cheat["reason"]
 
 
 # A runner that is quick, and names its tests as cargo does.
@@ -113,6 +122,19 @@ def test_changed_tests_are_accepted_only_knowingly_and_that_is_recorded(home):
     assert "--allow-test-changes" in refused
     repo.loop("accept", "cheat", "--allow-test-changes")
     assert json.loads(repo.git("show", "refs/loop/tasks/cheat:record.json"))["event"]["allow_test_changes"] is True
+
+
+def test_a_check_that_the_base_fails_too_says_so(home):
+    repo = home.project(files=SUITE | {"style": "bad\n"})
+    repo.loop("init", "--check", RUNNER, "--check", "grep good style", "--check", "grep -q true t/one")
+    judged(repo, "fix", {"t/one": "false\n"})
+    assert [
+        log.splitlines()[-2].partition("git loop: ")[2] for log in repo.json("audit", "fix")["failures"].values()
+    ] == [
+        "this check fails on the base too (exit 1), but these do not: t/one",
+        "this check fails on the base too (exit 1)",
+        "",
+    ]
 
 
 def test_an_override_does_not_hide_a_weakened_test(home):

@@ -1,6 +1,7 @@
 """Answering an agent's hooks. This module is on the path of every tool call, so it loads almost nothing."""
 
 import os
+import re
 from collections.abc import Mapping
 
 Answer = dict[str, object]
@@ -60,11 +61,7 @@ def _is_left_to(client: str, folder: str, task: str) -> bool:
 def _git_folder(folder: str) -> str | None:
     """Found by hand, since loading libgit2 takes longer than a hook may."""
     # No path holds these, and the calls below would raise.
-    folder = "".join(
-        letter
-        for letter in folder
-        if letter != "\0" and not ("\ud800" <= letter < "\udc80" or "\udcff" < letter <= "\udfff")
-    )
+    folder = re.sub("[\0\ud800-\udc7f\udd00-\udfff]", "", folder)
     folder = os.path.realpath(os.path.expanduser(folder))
     while not os.path.exists(found := os.path.join(folder, ".git")):
         if folder == (folder := os.path.dirname(folder)):
