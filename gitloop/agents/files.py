@@ -9,14 +9,19 @@ from pathlib import Path
 
 from gitloop.process import refuse_windows
 
-if sys.platform == "win32":
-    refuse_windows()
-
 _TAIL = 1 << 20
+
+
+def require_links() -> None:
+    """A client's state folder is made of symlinks, and read without following any. Windows gives us neither."""
+    if sys.platform == "win32":
+        refuse_windows("a built-in agent", "give its command line with --command")
 
 
 @contextmanager
 def _parent(path: Path) -> Iterator[int]:
+    if sys.platform == "win32":
+        refuse_windows()
     folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield folder
@@ -26,6 +31,8 @@ def _parent(path: Path) -> Iterator[int]:
 
 def tail(path: Path) -> bytes:
     """The last megabyte of a regular file; nothing, for anything else."""
+    if sys.platform == "win32":
+        refuse_windows()
     with suppress(OSError), _parent(path) as folder:
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:

@@ -13,6 +13,10 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 20)
     atexit.register(gc.freeze)
     try:
+        if sys.platform == "win32":
+            from gitloop.process import windows
+
+            windows.prepare()
         if sys.argv[1:2] == ["hook"]:
             from gitloop.cli.hook import run
 

@@ -8,15 +8,13 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from gitloop.process import refuse_windows
 from gitloop.process.programs import child_environment
-
-if sys.platform == "win32":
-    refuse_windows()
 
 
 def ask(argv: Sequence[str], question: bytes, answers: Callable[[bytes], bool], timeout: float) -> bytes | None:
     """The first line of its output that `answers`, if one comes in time. The program is then ended."""
+    if sys.platform == "win32":
+        return None
     pipe = subprocess.PIPE
     with subprocess.Popen(
         argv, bufsize=0, env=child_environment(), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+Ending = Literal["exited", "timeout", "stopped"]
+
 
 class Confinement(NamedTuple):
     """What a job may reach. The rest of the machine is read-only, and the usual credentials are hidden."""
@@ -40,7 +42,7 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    ending: Literal["exited", "timeout", "stopped"]
+    ending: Ending
     status: int
     seconds: float
     # One line for the evidence: the sandbox that ran it, what that enforced, and what it could not.

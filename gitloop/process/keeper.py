@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     import signal
     from typing import NoReturn
 
-    from gitloop.process.orders import Ending, Orders, Result
+    from gitloop.process.jobs import Ending
+    from gitloop.process.orders import Orders, Result
 else:
     import _signal as signal
 

@@ -7,13 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gitloop.process import refuse_windows
-
-try:
+if sys.platform == "win32":
+    from gitloop.process.windows import open_lock as _open
+    from gitloop.process.windows import take_lock as _take
+else:
     import fcntl
-except ImportError:
-    # Every command that opens a repository loads this module, so this is where Windows is told.
-    refuse_windows()
+    from os import open as _open
+
+    def _take(descriptor: int, *, shared: bool = False, block: bool = False) -> bool:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if block else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        return True
 
 
 class Busy(Exception):
@@ -24,7 +30,7 @@ class Busy(Exception):
 def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterator[int]:
     """Hold `path` and yield its descriptor. Raises Busy after `wait` seconds; None waits for ever."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = _open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + (wait or 0)
         while not _take(descriptor, block=wait is None):
@@ -41,17 +47,7 @@ def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterato
 def holder(path: Path) -> str | None:
     """The purpose that `path` is held for, or None when it is free."""
     try:
-        with path.open() as file:
+        with open(_open(path, os.O_RDONLY)) as file:
             return None if _take(file.fileno(), shared=True) else file.read()
     except FileNotFoundError:
         return None
-
-
-def _take(descriptor: int, *, shared: bool = False, block: bool = False) -> bool:
-    if sys.platform == "win32":
-        refuse_windows()
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if block else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True

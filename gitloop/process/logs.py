@@ -19,7 +19,7 @@ class Writer:
         path.parent.mkdir(parents=True, exist_ok=True)
         # A new file, so that neither an old mode nor a link left in its place carries over.
         path.unlink(missing_ok=True)
-        self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b")
+        self._file = open(path, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
         self._total = 0
 
     def write(self, data: bytes) -> None:

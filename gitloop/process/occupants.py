@@ -21,7 +21,11 @@ def anyone(folder: Path) -> str | None:
 
 def git_runs(*folders: Path) -> bool:
     """The git that only waits for `git loop` holds no lock, and does not count."""
-    return any(os.path.basename(words[0]) == "git" and not _is_launcher(words) for words in _working_in(folders))
+    return any(_is_git(words[0]) and not _is_launcher(words) for words in _working_in(folders))
+
+
+def _is_git(program: str) -> bool:
+    return os.path.basename(program) in ("git", "git.exe")
 
 
 def _is_launcher(words: list[str]) -> bool:

@@ -3,10 +3,9 @@
 import os
 from typing import Literal, TypedDict
 
-from gitloop.process.jobs import Job
+from gitloop.process.jobs import Ending, Job
 from gitloop.process.programs import child_environment
 
-Ending = Literal["exited", "timeout", "stopped"]
 # The ending, the status, the seconds, and the words that the job's side wrote before it started.
 Result = tuple[Ending, int, float, str]
 
@@ -17,6 +16,7 @@ Layer = tuple[str, Access, str]
 
 # Tells the keeper that the sandbox is up, so that its failure is never taken for the job's.
 _ANNOUNCE = ("/bin/sh", "-c", 'echo started >&3; exec "$@" 3>&-', "git-loop")
+NOTHING_ENFORCED = "no sandbox: nothing was enforced"
 
 
 class Orders(TypedDict):
@@ -55,7 +55,7 @@ def draw_up(job: Job, marker: str, scratch: str) -> Orders:
 
 def enforced(job: Job, orders: Orders, namespaces: bool) -> str:
     if job.confinement is None:
-        return "no sandbox: nothing was enforced"
+        return NOTHING_ENFORCED
     from gitloop.process.sandbox.confine import describe
 
     return describe(orders, job.confinement, namespaces)

@@ -6,14 +6,14 @@ from pathlib import Path
 def keys_folder() -> Path:
     from platformdirs import user_config_path
 
-    return user_config_path("git-loop") / "keys"
+    return user_config_path("git-loop", appauthor=False) / "keys"
 
 
 def checkouts_folder() -> Path:
     """Worktrees stay outside the repository, where no tool that searches parent folders finds the user's files."""
     from platformdirs import user_data_path
 
-    return user_data_path("git-loop").resolve()
+    return user_data_path("git-loop", appauthor=False).resolve()
 
 
 def shipped(name: str) -> Path:

@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gitloop.model.errors import BadInput
 
@@ -25,6 +27,19 @@ def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return {**inherited, **(extra or {})}
 
 
+def _start(
+    argv: Sequence[str | Path], env: Mapping[str, str] | None, *, apart: bool = False, **how: Any
+) -> "subprocess.Popen[bytes]":
+    """`apart` puts it beyond the reach of our terminal, and of a signal to our process group."""
+    env = child_environment(env)
+    if sys.platform == "win32":
+        from gitloop.process import windows
+
+        own_console = subprocess.CREATE_NO_WINDOW if apart else 0
+        return subprocess.Popen(windows.command(argv, env), env=env, creationflags=own_console, **how)
+    return subprocess.Popen(argv, env=env, start_new_session=apart, **how)
+
+
 def call(
     argv: Sequence[str | Path],
     *,
@@ -42,13 +57,13 @@ def call(
     try:
         pipe = None if attached else subprocess.PIPE
         # Not subprocess.run, which kills the program on Ctrl-C, and with it the chance to remove its lock files.
-        child = subprocess.Popen(
-            argv, cwd=cwd, env=child_environment(env), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=finish
-        )
+        child = _start(argv, env, apart=finish, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe)
         out, err = child.communicate(None if attached else stdin)
         return subprocess.CompletedProcess(argv, child.returncode, out, err)
     except FileNotFoundError as error:
-        raise BadInput(f"cannot run {argv[0]}: {error.filename} was not found", f"install {argv[0]}") from error
+        raise BadInput(
+            f"cannot run {argv[0]}: {error.filename or argv[0]} was not found", f"install {argv[0]}"
+        ) from error
 
 
 def beginning(argv: Sequence[str], cwd: Path, env: Mapping[str, str], most: int) -> subprocess.CompletedProcess[bytes]:
@@ -56,9 +71,7 @@ def beginning(argv: Sequence[str], cwd: Path, env: Mapping[str, str], most: int)
     import tempfile
 
     with tempfile.TemporaryFile() as errors:
-        with subprocess.Popen(
-            argv, cwd=cwd, env=child_environment(env), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
-        ) as child:
+        with _start(argv, env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as child:
             assert child.stdout
             out = child.stdout.read(most + 1)
             if len(out) > most:
@@ -73,17 +86,16 @@ def ourselves(*args: str) -> list[str]:
 
 
 def detach(argv: Sequence[str], cwd: Path, log: Path) -> int:
-    """Start `argv` beyond the reach of our terminal. Returns its id once it is ready, and closes stdout."""
+    """Start `argv` beyond the reach of our terminal. Returns its id once it has called `ready`, or died."""
     with open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as errors:
-        child = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=child_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            start_new_session=True,
-        )
+        child = _start(argv, None, apart=True, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors)
     assert child.stdout
-    child.stdout.read()
+    child.stdout.read(1)
     return child.pid
+
+
+def ready() -> None:
+    """Let the `detach` that started us return. Closing stdout is not enough: on Windows a launcher holds a copy."""
+    with suppress(OSError):  # It was killed meanwhile.
+        os.write(1, b"\n")
+    os.dup2(2, 1)

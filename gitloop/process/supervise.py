@@ -52,6 +52,8 @@ def run(
                 if stopping():
                     logs.Writer(job.log).close()
                     return Outcome("stopped", 137, 0.0, "not started")
+        if sys.platform == "win32":
+            return _run_on_windows(job, _Lines(on_lines), stopping)
         # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
         for _ in range(3):
             if outcome := _attempt(job, lock, on_lines, stopping):
@@ -118,6 +120,26 @@ def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
 def _send(orders: "Orders", lifeline: FileIO) -> None:
     with open(lifeline.fileno(), "wb", closefd=False) as file:
         marshal.dump(marshal.dumps(orders), file)  # type: ignore[arg-type]
+
+
+if sys.platform == "win32":
+
+    def _run_on_windows(job: Job, lines: "_Lines", stopping: Callable[[], bool]) -> Outcome:
+        """There a job object does the keeper's work."""
+        from gitloop.process import orders, programs, windows
+
+        if job.confinement:
+            sandbox.require()
+        with closing(logs.Writer(job.log)) as log:
+
+            def record(data: bytes, is_stdout: bool) -> None:
+                log.write(data)
+                if is_stdout:
+                    lines.feed(data)
+
+            ended = windows.run(job, programs.child_environment(job.env), record, stopping)
+        lines.finish()
+        return Outcome(*ended, orders.NOTHING_ENFORCED)
 
 
 class _Lines:

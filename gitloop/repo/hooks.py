@@ -8,6 +8,7 @@ core.hooksPath at a folder of our own, whose shims hand on to it.
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 from gitloop.process.places import shipped
@@ -93,7 +94,9 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
     plain = project.store.path / "hooks"
     theirs = _users_folder(project)
     husky = project.git.checkout and (project.git.checkout / ".husky").is_dir()
-    redirected = bool(theirs or husky or plain.is_symlink())
+    # Setting a hook aside takes symlinks, which an ordinary Windows user may not make.
+    stuck = sys.platform == "win32" and any((plain / name).exists() and not _is_ours(plain / name) for name in gates)
+    redirected = bool(theirs or husky or plain.is_symlink() or stuck)
     folder = project.local / "hooks" if redirected else plain
     names = set(gates)
     if redirected:
@@ -102,7 +105,7 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
         _restore(plain)
     shim = shipped("hooks/gate.sh").read_text().replace("@REDIRECTED@", "yes" if redirected else "")
     for name in names:
-        text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(str(tool)))
+        text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(tool.as_posix()))
         replace(_make_way(folder / name), os.fsencode(text), 0o777)
     _write_settings(project, redirected)
     project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
@@ -126,12 +129,12 @@ def _make_way(hook: Path) -> Path:
 
 def _write_settings(project: Project, redirected: bool) -> None:
     text = f"[notes]\n\tdisplayRef = {quoted(notes.ALIAS)}\n"
-    text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted(str(project.local / "allowed_signers"))}\n'
+    text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted((project.local / "allowed_signers").as_posix())}\n'
     if redirected:
         # Only the full path works from every worktree. Once the repository is moved or copied it would lead nowhere,
         # and git would run no hook at all, so elsewhere the relative one holds.
-        project.remember(_AT_HOME, f"[core]\n\thooksPath = {quoted(str(project.local / 'hooks'))}")
-        home = re.sub(r"[][*?\\]", r"\\\g<0>", str(project.store.path)).replace("\n", "?")
+        project.remember(_AT_HOME, f"[core]\n\thooksPath = {quoted((project.local / 'hooks').as_posix())}")
+        home = re.sub(r"[][*?\\]", r"\\\g<0>", project.store.path.as_posix()).replace("\n", "?")
         text += "[core]\n\thooksPath = .git/loop/hooks\n"
         text += "".join(f"[includeIf {quoted(f'gitdir:{home}{end}')}]\n\tpath = {_AT_HOME}\n" for end in ("", "/"))
     replace(project.store.path / _INCLUDE, os.fsencode(text))

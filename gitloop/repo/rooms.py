@@ -8,6 +8,7 @@ a noted file was touched, setup starts over.
 import json
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -64,6 +65,8 @@ class Room:
             return False
 
     def _reuse(self, commit: str, setup_key: str) -> bool:
+        if sys.platform == "win32":
+            raise ValueError("a file's ctime there is when it was made, so a check's edit could go unseen")
         store = self.project.store
         held = (self.gitdir / "holds").read_text()
         changed = store.changes(store.tree(held), store.tree(commit))

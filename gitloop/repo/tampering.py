@@ -87,7 +87,7 @@ def _picture(project: Project) -> Picture:
 def _files(project: Project) -> Files:
     root, files = project.store.path, {}
     for path in (path for pattern in _WATCHED for path in root.glob(pattern)):
-        name = str(path.relative_to(root))
+        name = path.relative_to(root).as_posix()
         if path.is_symlink():
             files[name] = _LINK, bytes(path.readlink())
         elif path.is_file() and name != "info/refs":  # `git gc` rewrites that one.

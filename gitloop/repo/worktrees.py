@@ -125,7 +125,7 @@ class Worktree:
                 self.store.repository.add_worktree(
                     self.gitdir.name, str(spare), self.store.repository.references[scaffold]
                 )
-                replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
+                replace(self.gitdir / "gitdir", os.fsencode(f"{self.path.as_posix()}/.git\n"))
                 replace(self.gitdir / "commondir", b"../..\n")
             finally:
                 self.store.update(scaffold, lambda tip: None)

@@ -19,7 +19,7 @@ from gitloop.model.errors import BadInput, LoopError
 from gitloop.model.task import Task
 from gitloop.model.text import is_name, one_line, printable
 from gitloop.process import locks
-from gitloop.process.programs import call, detach, ourselves
+from gitloop.process.programs import call, detach, ourselves, ready
 from gitloop.process.terminal import open_terminal, terminal_name
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -128,7 +128,7 @@ def watch(project: Project, key: str) -> None:
 
     with locks.hold(unsent := subject.folder / f"alert-{token}.lock"):
         project.remember(f"run/{key}/alert", token)
-        os.dup2(2, 1)  # Closing our stdout lets the driver go on.
+        ready()
         while subject.busy() and ours():
             time.sleep(0.2)
         tip, ends = subject.tip(), time.time() + LONGEST_REPEAT

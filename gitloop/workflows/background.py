@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gitloop.model.errors import Refused
 from gitloop.process import locks
-from gitloop.process.programs import call, detach, ourselves
+from gitloop.process.programs import call, detach, ourselves, ready
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 
@@ -35,7 +35,7 @@ def keep(project: Project, names: Sequence[str], options: Sequence[str]) -> int:
         for name in names:
             held.enter_context(locks.hold(TaskLedger(project, name).keeper_lock, "run", wait=1))
         project.say(_READY)
-        os.dup2(2, 1)  # Closing our stdout tells `begin` that the tasks are ours.
+        ready()
         for _ in range(1 + RESTARTS):
             status = call(ourselves("run", "--kept", *options, *names), attached=True).returncode
             names = [name for name in names if TaskLedger(project, name).kept]

@@ -13,9 +13,6 @@ from contextlib import suppress
 from gitloop.model.errors import BadInput, Refused
 from gitloop.process import refuse_windows
 
-if sys.platform == "win32":
-    refuse_windows()
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitloop.process.jobs import Confinement
@@ -32,6 +29,8 @@ def backend() -> str | None:
 
 
 def require() -> None:
+    if sys.platform == "win32":
+        refuse_windows("the sandbox", "pass --no-sandbox")
     if backend() is None:
         if forced := os.environ.get("GIT_LOOP_SANDBOX"):
             raise Refused(
@@ -50,6 +49,8 @@ def likely_cause(log_tail: str, confinement: Confinement | None) -> str | None:
 
 def scratch_folder() -> str:
     """Holds the temporary files of every running job, so that hiding it hides them from one another."""
+    if sys.platform == "win32":
+        refuse_windows("the sandbox")
     temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
     os.makedirs(temporary, exist_ok=True)
     # The name may be taken: by another user, or by the real root when we are root only in a namespace.

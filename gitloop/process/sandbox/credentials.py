@@ -4,15 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from gitloop.process import refuse_windows
 from gitloop.process.redact import holds_token, secret_name
 
-if sys.platform == "win32":
-    refuse_windows()
-
-import pwd
+if sys.platform != "win32":
+    import pwd
 
 _IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .git-credential-cache .pypirc .pgpass .my.cnf
@@ -142,10 +140,10 @@ def _without_login(text: str) -> str:
 
 def _folders(env: Mapping[str, str], kind: str) -> list[str]:
     """The folder in use first, then the usual ones: moving HOME does not make the real one's files harmless."""
-    try:
-        account = pwd.getpwuid(os.getuid()).pw_dir
-    except KeyError:
-        account = ""
+    account = ""
+    if sys.platform != "win32":
+        with suppress(KeyError):
+            account = pwd.getpwuid(os.getuid()).pw_dir
     below = {"home": "", "config": "/.config", "data": "/.local/share", "cache": "/.cache"}[kind]
     homes = [home for home in (env.get("HOME"), account) if home]
     folders = [env.get(f"XDG_{kind.upper()}_HOME"), *(home + below for home in homes)]
