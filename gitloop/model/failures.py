@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from gitloop.model.feature_records import FailureClass, Remedy
 
-Stage = Literal["preflight", "setup", "worker", "limit", "scope", "screening", "review", "no-change", "check", "other"]
+Stage = Literal[
+    "preflight", "setup", "worker", "limit", "scope", "screening", "review", "audit", "no-change", "check", "other"
+]
 
 # Statuses with which a shell says that it could not start a program.
 NOT_STARTED = ("exit 126", "exit 127")
@@ -14,6 +16,7 @@ _DRAFTED: tuple[FailureClass, ...] = ("ProductBug", "TestBug", "FlakyTest", "Dep
 _BY_STAGE: dict[Stage, FailureClass] = {
     "preflight": "EnvFailure",
     "limit": "NeedsHuman",
+    "audit": "NeedsHuman",
     "scope": "ContractMismatch",
     "screening": "RiskyChange",
     "review": "RiskyChange",

@@ -151,10 +151,13 @@ class Standing:
     def _after_the_tasks(self) -> tuple[str, str, str]:
         head, name, delivered = self.head, self.feature.name, self.feature.delivered
         own = head["next"][head["state"]][0] if head else ""
-        if head is None or head["state"] in ("open", "cancelled", "verify-failed"):
+        # Once a worker has mended the head, a follow-up on the feature's branch would begin without that work.
+        unverified = head and head["state"] in ("open", "verify-failed") and not head["rounds"]
+        if head is None or head["state"] == "cancelled" or unverified:
             return "awaiting-qa", "its head has yet to pass final verification", f"git loop feature verify {name}"
         if head["state"] not in _JUDGED:
-            return "needs-person", f"its head, task {head['name']}, is {head['state']}", own
+            state = "blocked" if head["state"] == "running" else "needs-person"
+            return state, f"its head, task {head['name']}, is {head['state']}", own
         if self.uncovered:
             waive = f"git loop feature waive {name} {self.uncovered[0]} REASON"
             return "needs-person", f"no passing check covers {listing(self.uncovered)}", waive

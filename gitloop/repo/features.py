@@ -8,7 +8,7 @@ from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.feature import Feature, fold
 from gitloop.model.feature_records import Opened
 from gitloop.model.records import Event
-from gitloop.model.text import is_name, one_line
+from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
 from gitloop.repo import branches
 from gitloop.repo.ledger import Ledger, Reading
@@ -29,6 +29,8 @@ class FeatureLedger(Ledger):
         super().__init__(project, FEATURES + name)
         self.name = name
         self.lock = project.local / "features" / f"{name}.lock"
+        # Held by a detached run across restarts of its driver, and by whoever asks a run to stop.
+        self.keeper_lock, self.stop_lock = self.lock.with_suffix(".keeper"), self.lock.with_suffix(".stop")
 
     @classmethod
     def named(cls, project: Project, name: str) -> "FeatureLedger":
@@ -73,8 +75,10 @@ class FeatureLedger(Ledger):
                 return self.load()
 
     @contextmanager
-    def hold(self, purpose: str) -> Iterator[Feature]:
-        """One run, or one change to its graph or head, at a time."""
+    def hold(self, purpose: str, *, kept: bool = False) -> Iterator[Feature]:
+        """One run, or one change to its graph or head, at a time. `kept`: a detached run's keeper is calling."""
+        if self.kept and not kept:
+            raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")
         try:
             with locks.hold(self.lock, purpose, wait=1):
                 yield self.load()
@@ -84,12 +88,25 @@ class FeatureLedger(Ledger):
 
     @property
     def running(self) -> bool:
-        return locks.holder(self.lock) in ("run", "verify")
+        return self.kept or locks.holder(self.lock) in ("run", "verify")
+
+    @property
+    def kept(self) -> bool:
+        return locks.holder(self.keeper_lock) is not None
+
+    def or_asked_to_stop(self, stopping: Callable[[], bool]) -> Callable[[], bool]:
+        return lambda: stopping() or locks.holder(self.stop_lock) is not None
 
 
 def require_open(feature: Feature) -> None:
     if feature.closed:
         raise Refused(f"feature {feature.name} is closed", "begin another: git loop feature new NAME")
+
+
+def require_node(feature: Feature, node: str) -> None:
+    if node not in feature.parts:
+        message = f"feature {feature.name} has no task {one_line(node)}; it has {listing(feature.parts) or 'none'}"
+        raise BadInput(message, f"git loop feature review {feature.name}")
 
 
 def require_unprotected(project: Project, branch: str) -> None:

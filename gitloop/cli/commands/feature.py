@@ -1,24 +1,17 @@
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gitloop.cli import options
+from gitloop.cli import feature_text, options
 from gitloop.cli.base import Family, Reply, confirm, opened, read_text
-from gitloop.cli.output import Line
-from gitloop.model.text import counted, one_line
-from gitloop.repo.project import Project
+from gitloop.cli.feature_text import about, dry
+from gitloop.model.text import counted
 from gitloop.workflows.features.review import names, review
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 folder_option = click.option("--dir", "folder", type=FOLDER, help="The packet's folder; features/NAME by default.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what it would do, and write nothing.")
-
-_STYLES = {"needs-person": "yellow", "awaiting-approval": "yellow", "broken": "red", "running": "cyan"}
-# A longer graph is shown by its counts.
-_ROWS = 40
 
 
 @click.group("feature", cls=Family, group_name="Work")
@@ -32,27 +25,16 @@ def command() -> None:
 @options.base
 @click.option("--from", "source", metavar="FILE", help="Have a read-only agent draft the packet from this requirement.")
 @options.together(options.worker, options.allow_external, options.no_sandbox)
-def new_(
-    name: str,
-    folder: Path | None,
-    base: str | None,
-    source: str | None,
-    allow_external: bool,
-    no_sandbox: bool,
-    **w: Any,
-) -> Reply:
+def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **o: Any) -> Reply:
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
-    from gitloop.model.errors import BadInput
     from gitloop.model.records import Worker
     from gitloop.workflows.features.new import new
     from gitloop.workflows.preflight import Leave
 
-    if options.given(**w) and source is None:
-        raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
     project, text = opened(no_sandbox), None if source is None else read_text(source, 60_000)
-    worker, leave = Worker(**options.given(**w)), Leave(allow_external, confirm())
+    leave, worker = Leave(o.pop("allow_external"), confirm()), Worker(**options.given(**o))
     place = new(project, name, folder=folder, target=base, requirement=text, worker=worker, leave=leave)
-    return _about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
+    return about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
 
 
 @command.command("validate")
@@ -63,15 +45,7 @@ def validate(name: str, folder: Path | None) -> Reply:
     from gitloop.workflows.features import approve
 
     found = approve.validate(opened(), name, folder)
-    unknown = found["unknown_fields"]
-    lines: list[Line] = [f"{found['folder']} is valid: {counted(found['tasks'], 'task')}. They would run:"]
-    lines += [f"  {line}" for line in found["commands"]]
-    lines += [[(f"read before you approve: {each}", "yellow")] for each in found["needs_approval"]]
-    lines += [f"note: {each}" for each in found["notes"]]
-    # A real typo must not drown among fields that every file has.
-    first = {each.rpartition(": ")[2].rpartition("]")[2]: each for each in reversed(unknown)}
-    lines += [f"kept, not used: {each}" for each in reversed(first.values())]
-    return Reply(found, [*lines, _next(found)])
+    return Reply(found, feature_text.validation(found))
 
 
 @command.command("approve")
@@ -91,15 +65,13 @@ def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, 
     project, verb = opened(), "Would approve" if dry_run else "Approved"
     if follow_up is None:
         packet = approve.approve(project, name, target=base, dry_run=dry_run, **o)
-        data, said = (
-            {"packet": packet.digest},
-            [f"{verb} packet {packet.digest[:12]}: {counted(len(packet.nodes), 'task')}."],
-        )
-    else:
-        draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
-        data, said = draft.model_dump(mode="json"), [f"{verb} {draft.id}: {draft.title}"]
-        said += [draft.description, *(f"check: {each.line}" for each in draft.checks)] * dry_run
-    return Reply(data | {"dry_run": True}, said) if dry_run else _about(project, name, *said)
+        said = f"{verb} packet {packet.digest[:12]}: {counted(len(packet.nodes), 'task')}."
+        return dry({"packet": packet.digest}, said) if dry_run else about(project, name, said)
+    draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
+    said, checks = f"{verb} {draft.id}: {draft.title}", (f"check: {each.line}" for each in draft.checks)
+    return (
+        dry(draft.model_dump(mode="json"), said, draft.description, *checks) if dry_run else about(project, name, said)
+    )
 
 
 @command.command("list")
@@ -115,7 +87,7 @@ def list_() -> Reply:
 @options.name
 def review_(name: str) -> Reply:
     """Its state, coverage and blockers, and the one next command."""
-    return _about(opened(), name, full=True)
+    return about(opened(), name, full=True)
 
 
 @command.command("run")
@@ -123,30 +95,56 @@ def review_(name: str) -> Reply:
 @click.option("--jobs", "-j", type=options.COUNT, metavar="N", help="Tasks at once; 3 by default.")
 @click.option("--task", "only", metavar="ID", help="Do only this task.")
 @click.option("--stop-on-failure", is_flag=True, help="Begin no further task after one fails.")
-@options.together(options.worker, options.allow_external, options.no_sandbox, dry_run_option)
-def run_(name: str, allow_external: bool, no_sandbox: bool, **o: Any) -> Reply:
+@click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
+@options.together(options.auditor, options.worker, options.allow_external, options.no_sandbox, dry_run_option)
+@click.option("--kept", is_flag=True, hidden=True)
+def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, **o: Any) -> Reply:
     """Run ready tasks by priority, and collect those that pass on the feature's own branch.
 
     A failure holds up only its dependants. After a stop or a crash, run it again.
     """
     from gitloop.cli.driving import interruptible
-    from gitloop.workflows.features.run import run
+    from gitloop.workflows import alerts
+    from gitloop.workflows.features import detached, run
     from gitloop.workflows.preflight import Leave
 
-    how = {key: o.pop(key) for key in ("jobs", "only", "stop_on_failure", "dry_run")}
-    project, leave = opened(no_sandbox), Leave(allow_external, confirm())
+    given = options.given(task=only, **o)
+    project, leave = opened(o.pop("no_sandbox")), Leave(o.pop("allow_external"), confirm())
+    how = {key: o.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
+    if dry_run:
+        ran = run.preview(project, name, only)
+        return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
+    if detach and (planned := run.prepare(project, name, leave, options.given(**o), only, how["auditor"])):
+        project.say(f"running in the background; its log is {detached.begin(project, name, given)}")
+        return about(project, name, planned=planned, collected=[])
     with interruptible() as interrupt:
-        shown, planned, collected, errors = run(
-            project, name, leave=leave, changes=options.given(**o), stopping=interrupt.is_set, **how
+        changes = options.given(**o)
+        ran = run.run(
+            project, name, leave=leave, changes=changes, only=only, kept=kept, stopping=interrupt.is_set, **how
         )
-    if planned and not how["dry_run"]:
-        from gitloop.workflows import alerts
-
+    if ran.planned:
         alerts.about_feature(project, name)
-    said = f"Would run: {' '.join(planned)}" if how["dry_run"] else f"Collected {len(collected)} of {len(planned)}."
-    short = not how["dry_run"] and (collected != planned or (bool(shown["blockers"]) and not how["only"]))
-    data = shown | {"planned": planned, "collected": collected}
-    return Reply(data, [said if planned else "Nothing is ready.", *_lines(shown)], int(short), errors)
+    return feature_text.run(ran, f"Collected {len(ran.collected)} of {len(ran.planned)}.", int(ran.fell_short(only)))
+
+
+@command.command("keep", hidden=True)
+@options.name
+@click.option("--pass", "passed", multiple=True)
+def keep(name: str, passed: tuple[str, ...]) -> Reply:
+    """What `feature run --detach` leaves running."""
+    from gitloop.workflows.features import detached
+
+    return Reply({}, status=detached.keep(opened(), name, passed))
+
+
+@command.command("stop")
+@options.name
+def stop(name: str) -> Reply:
+    """End its run, and every worker of that run. Their edits are kept."""
+    from gitloop.workflows.features import detached
+
+    detached.stop(project := opened(), name)
+    return about(project, name)
 
 
 @command.command("retry")
@@ -157,7 +155,7 @@ def retry(name: str, task: str) -> Reply:
     from gitloop.workflows.features import approve
 
     approve.retry(project := opened(), name, task)
-    return _about(project, name)
+    return about(project, name)
 
 
 @command.command("verify")
@@ -168,7 +166,7 @@ def verify(name: str, no_sandbox: bool) -> Reply:
     from gitloop.workflows.features import finish
 
     passed = finish.verify(project := opened(no_sandbox), name)
-    return _about(project, name, full=True)._replace(status=int(not passed))
+    return about(project, name, full=True)._replace(status=int(not passed))
 
 
 @command.command("waive")
@@ -180,7 +178,7 @@ def waive(name: str, criterion: str, reason: str) -> Reply:
     from gitloop.workflows.features import approve
 
     approve.waive(project := opened(), name, criterion, reason)
-    return _about(project, name)
+    return about(project, name)
 
 
 @command.command("deliver")
@@ -193,9 +191,8 @@ def deliver(name: str, out: Path | None, dry_run: bool) -> Reply:
 
     files = list(map(str, finish.deliver(project := opened(), name, out, dry_run=dry_run)))
     if dry_run:
-        return Reply({"files": files, "dry_run": True}, [f"Would write {each}" for each in files])
-    reply = _about(project, name, *(f"Wrote {each}" for each in files))
-    return reply._replace(data=reply.data | {"files": files})
+        return dry({"files": files}, *(f"Would write {each}" for each in files))
+    return about(project, name, *(f"Wrote {each}" for each in files), files=files)
 
 
 @command.command("close")
@@ -206,36 +203,4 @@ def close(name: str, dry_run: bool) -> Reply:
     from gitloop.workflows.features import finish
 
     owner = finish.close(project := opened(), name, dry_run=dry_run)
-    return (
-        Reply({"owner": owner, "dry_run": True}, [f"{owner} can close {name}."]) if dry_run else _about(project, name)
-    )
-
-
-def _about(project: Project, name: str, *first: str, full: bool = False) -> Reply:
-    shown = review(project, name)
-    return Reply(shown, [*first, *_lines(shown, full)], 3 * (shown["state"] == "broken"))
-
-
-def _next(shown: dict[str, Any]) -> Line:
-    return [("next: ", "dim"), (shown["next_command"], "")]
-
-
-def _lines(shown: dict[str, Any], full: bool = False) -> Iterator[Line]:
-    state, head = shown["state"], shown["head"]
-    reason = f" ({shown['reason']})" if shown["reason"] else ""
-    yield [(f"{shown['name']}: ", "bold"), (state, _STYLES.get(state, "green")), (reason, "")]
-    for title, rows, key in (("Tasks", shown["nodes"], "state"), ("Criteria", shown["coverage"], "status")):
-        if rows:
-            yield f"{title}: " + ", ".join(f"{n:,} {what}" for what, n in Counter(row[key] for row in rows).items())
-        if rows and full and len(rows) <= _ROWS:
-            width = max(len(row["id"]) for row in rows)
-            for row in rows:
-                yield f"  {row['id']:<{width}}  {row['priority']:<6}  {row[key]:<9}  {one_line(row['title'], 60)}"
-    if head:
-        yield f"Head: task {head['name']}, {head['state']}"
-    for blocker in shown["blockers"]:
-        yield [(f"{blocker['id']}: {blocker['class']}", "yellow"), (f" (task {blocker['task']})", "dim")]
-        yield from (f"  {fact}" for fact in blocker["facts"])
-        yield f"  {blocker['remedy']}: {blocker['next_command']}"
-    if state != "closed":
-        yield _next(shown)
+    return dry({"owner": owner}, f"{owner} can close {name}.") if dry_run else about(project, name)

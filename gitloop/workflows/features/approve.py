@@ -1,23 +1,19 @@
 """A person's word on a feature: its packet, a follow-up, a retry, a waiver."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from pathlib import Path
 
 from gitloop.model import feature_records as f
 from gitloop.model.errors import BadInput, Refused
 from gitloop.model.feature import Failure, Feature
 from gitloop.model.feature_standing import Plain
-from gitloop.model.task import FINISHED
-from gitloop.model.text import is_name, listing, one_line, required
-from gitloop.repo import tasks
-from gitloop.repo.features import FeatureLedger, require_open
+from gitloop.model.text import listing, one_line, required
+from gitloop.repo.features import FeatureLedger, require_node, require_open
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import Broken, TaskLedger
-from gitloop.workflows import steer
 from gitloop.workflows.decide import origin
 from gitloop.workflows.features import packets, review
+from gitloop.workflows.features.members import Namer, retire, task_names
 
 
 def validate(project: Project, name: str, folder: Path | None = None) -> Plain:
@@ -69,63 +65,20 @@ def approve(
         project.say(f"not used, so a misspelt limit would not hold: {listing(unknown, 5)}")
     for doubt in screened.doubts:
         project.say(f"you vouch for {doubt}")
-    if dry_run or (known and (known.digest, known.folder) == (packet.digest, opened.folder) and not unlocked):
+    if dry_run:
+        return packet
+    if known and (known.digest, known.folder) == (packet.digest, opened.folder) and not unlocked:
+        retire(project, known, known, "a new packet was approved")
         return packet
     if not known:
         ledger.create(opened)
     with ledger.hold("approve") as before:
-        names = tuple(_task_names(project, before, packet))
+        names = tuple(task_names(project, before, packet))
         event = f.Approved(
             packet=packet, digest=packet.digest, folder=opened.folder, tasks=names, unlocked=unlocked, via=origin()
         )
         retire(project, before, ledger.append(event), "a new packet was approved")
     return packet
-
-
-def _task_names(project: Project, feature: Feature, packet: f.Packet) -> Iterator[str]:
-    """A node keeps its task unless what it asks for has changed; collected work keeps it even then."""
-    earlier = {node.id: node for node in feature.packet.nodes} if feature.packet else {}
-    namer = Namer(project, feature)
-    for node in packet.nodes:
-        old, task = earlier.get(node.id), feature.first_tasks.get(node.id)
-        same = old and node.model_copy(update={"priority": old.priority, "criteria": old.criteria}) == old
-        yield task if task and (same or _state(project, task) == "landed") else namer.name(node.id)
-
-
-class Namer:
-    """Gives out task names that nothing has yet."""
-
-    def __init__(self, project: Project, feature: Feature) -> None:
-        branches = (ref.split("/")[3] for ref in project.store.names("refs/heads/loop/"))
-        self.feature = feature.name
-        self.taken = feature.used | {each.lower() for each in (*tasks.tips(project), *branches)}
-
-    def name(self, node: str = "") -> str:
-        wish = f"{self.feature}-{node}" if node else self.feature
-        names = (wish if number == 1 else f"{wish[:58]}-{number}" for number in count(1))
-        name = next(each for each in names if is_name(each) and each.lower() not in self.taken)
-        self.taken.add(name.lower())
-        return name
-
-
-def _state(project: Project, task: str) -> str | None:
-    ledger = TaskLedger(project, task)
-    try:
-        return ledger.load().state if ledger.exists else None
-    except Broken:
-        return "broken"
-
-
-def retire(project: Project, before: Feature, after: Feature, why: str) -> None:
-    """Cancel the tasks that the feature no longer has. Their records and checkpoints stay."""
-    for task in sorted(before.tasks - after.tasks):
-        if _state(project, task) in (None, "broken", *FINISHED):
-            continue
-        # Somebody may have given the name to a task of their own before the node began.
-        if TaskLedger(project, task).load().started.target == before.branch or task == (
-            before.head and before.head.task
-        ):
-            project.say(f"{task} is cancelled, since {why}; {steer.cancel(project, task, why)}")
 
 
 def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False) -> f.Node:
@@ -141,6 +94,8 @@ def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False)
             reviewing,
         )
     if failure.follow_up:
+        if not dry_run:
+            retire(project, before, before, "it was followed up")
         return draft
 
     def require_current(feature: Feature) -> None:
@@ -163,12 +118,6 @@ def _drafted(feature: Feature, which: str) -> Failure:
         if which == (failure.event.node or "head") or (len(which) >= 7 and failure.oid.startswith(which.lower())):
             return failure
     raise BadInput(f"feature {feature.name} has no draft {one_line(which)}", f"git loop feature review {feature.name}")
-
-
-def require_node(feature: Feature, node: str) -> None:
-    if node not in feature.parts:
-        message = f"feature {feature.name} has no task {one_line(node)}; it has {listing(feature.parts) or 'none'}"
-        raise BadInput(message, f"git loop feature review {feature.name}")
 
 
 def retry(project: Project, name: str, node: str) -> None:

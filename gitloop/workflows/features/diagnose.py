@@ -53,6 +53,8 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
 
 def _measure(terms: Terms, task: Task) -> Facts:
     last, checked, said = task.last_round, task.checked, one_line(task.reason, 500)
+    if task.advice and task.advice.decision == "BLOCKED":
+        return Facts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
     if task.state == "needs-review":
         return Facts("review", said)
     if task.state == "blocked":

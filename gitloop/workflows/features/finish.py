@@ -8,6 +8,7 @@ from gitloop.model.errors import Refused, Untrusted
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Closed, Delivered, Submitted
 from gitloop.model.feature_standing import Standing
+from gitloop.model.records import Configured, Worker
 from gitloop.model.task import PASSED, Task
 from gitloop.model.text import listing, printable
 from gitloop.repo import branches, features
@@ -19,7 +20,7 @@ from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import checks, ranges, start
 from gitloop.workflows import verify as verifier
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.features import approve, diagnose, orders, packets, review
+from gitloop.workflows.features import diagnose, members, orders, packets, review
 from gitloop.workflows.features.run import tip_of
 
 
@@ -34,6 +35,7 @@ def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: F
     That task is audited, accepted and landed like any other, so the gate needs to know nothing of features.
     """
     ledger = FeatureLedger.named(project, name)
+    stopping = ledger.or_asked_to_stop(stopping)
     with ledger.hold("verify") as feature:
         orders.require_approved(project, feature)
         standing = review.verified(project, feature)
@@ -60,9 +62,21 @@ def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: F
                 task = head.load()
                 if task.state not in ("verified", "accepted"):
                     task = verifier.judge(head, task, checkpoint, stopping=stopping)
-        if task.state == "verify-failed":
+        if task.state == "verify-failed" and not task.rounds:
             diagnose.record(ledger, head, None, stopping)
+        elif task.by_hand:
+            # Only now: with a worker, `run --all` would take up a failed head whose follow-up nobody has approved.
+            head.append(Configured(worker=_worker(standing), limits=task.limits))
         return task.state in PASSED
+
+
+def _worker(standing: Standing) -> Worker:
+    """For the head, should it be sent back: the feature's, or else the default agent that did its tasks."""
+    worker = standing.feature.worker
+    if worker.agent or worker.command:
+        return worker
+    agents = (standing.tasks[part.task]["agent"] for part in standing.having("collected"))
+    return worker.model_copy(update={"agent": next((each for each in agents if each != "command"), None)})
 
 
 def require_covered(project: Project, task: Task) -> None:
@@ -83,7 +97,7 @@ def require_covered(project: Project, task: Task) -> None:
 
 def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:
     project = ledger.project
-    name = approve.Namer(project, feature).name()
+    name = members.Namer(project, feature).name()
     required = {each.line for each in feature.commands if each.required}
     optional = [each for each in feature.commands if each.line not in required]
     terms = Terms(project, name, feature.worker.network, not project.unsandboxed, project.policy.limits.check_timeout)
@@ -94,7 +108,7 @@ def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callabl
         runs = {}  # The verdict on the head says so.
     outcomes = tuple((line, ran.outcome) for line, ran in runs.items())
     after = ledger.append(Submitted(task=name, tip=tip, optional=outcomes))
-    approve.retire(project, feature, after, "the feature has a newer head")
+    members.retire(project, feature, after, "the feature has a newer head")
     return after
 
 
@@ -139,15 +153,16 @@ def close(project: Project, name: str, *, dry_run: bool = False) -> str:
     ledger = FeatureLedger.named(project, name)
     feature = ledger.load()
     if feature.closed:
-        return feature.closed.signer.name
-    standing = review.verified(project, feature)
-    head = standing.head
-    if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed":
-        raise _not_yet(standing, "closed")
-    owner = project.signer("owner")[1].name
-    if not dry_run:
-        ledger.append(Closed(commit=head["commit"], landed_as=head["landed_as"]), _unchanged(feature))
-        # The head's task keeps these commits. Left as a branch, they would only make `git push --all` fail.
-        if feature.head and branches.holder(project, feature.branch) is None:
-            project.store.swap(f"refs/heads/{feature.branch}", feature.head.tip, None)
+        owner = feature.closed.signer.name
+    else:
+        standing = review.verified(project, feature)
+        head = standing.head
+        if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed":
+            raise _not_yet(standing, "closed")
+        owner = project.signer("owner")[1].name
+        if not dry_run:
+            ledger.append(Closed(commit=head["commit"], landed_as=head["landed_as"]), _unchanged(feature))
+    # The head's task keeps these commits. Left as a branch, they would only make `git push --all` fail.
+    if not dry_run and feature.head and branches.holder(project, feature.branch) is None:
+        project.store.swap(f"refs/heads/{feature.branch}", feature.head.tip, None)
     return owner

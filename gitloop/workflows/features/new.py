@@ -1,6 +1,7 @@
 """Beginning a feature: its ledger, and a packet to fill in or one that an agent drafts from a requirement."""
 
 import io
+import json
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +23,7 @@ from gitloop.workflows.features import packets
 from gitloop.workflows.preflight import Leave, NeedsApproval
 
 ATTEMPTS = 3
+_SKELETON = (ACCEPTANCE, GRAPH, "tasks/T1.yaml")
 
 
 def new(
@@ -35,23 +37,30 @@ def new(
     leave: Leave = Leave(),  # noqa: B008
 ) -> str:
     """Returns the packet's folder. One that is already there is taken as it is, and never overwritten."""
+    if requirement is None and worker not in (None, Worker()):
+        raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
     opened, ledger = packets.opening(project, name, folder, target), FeatureLedger(project, name)
     place = packets.path_of(project, opened.folder)
     if ledger.exists:
         require_open(ledger.load())
-    if (place / ACCEPTANCE).exists() or (place / "tasks").exists():
+    # The files are noted first, so that the same command finishes a packet that a crash left half written.
+    writing = f"run/.feature-{name}/writing"
+    if noted := project.recall(writing):
+        files = json.loads(noted)
+    elif (place / ACCEPTANCE).exists() or (place / "tasks").exists():
         if requirement is not None:
             raise BadInput(f"{opened.folder} already has a packet", "remove it, or give another folder with --dir")
+        files = {}
     elif requirement is not None:
-        _write(place, _drafted(project, opened, requirement, worker or Worker(), leave))
+        files = _drafted(project, opened, requirement, worker or Worker(), leave)
     else:
-        _write(place, {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON})
+        files = {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON}
+    project.remember(writing, json.dumps(files))
+    _write(place, {path: text for path, text in files.items() if not (place / path).exists()})
+    project.remember(writing, None)
     if not ledger.exists:
         ledger.create(opened)
     return opened.folder
-
-
-_SKELETON = (ACCEPTANCE, GRAPH, "tasks/T1.yaml")
 
 
 def _write(place: Path, files: Mapping[str, str]) -> None:

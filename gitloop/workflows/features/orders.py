@@ -1,6 +1,8 @@
 """A node, or a feature's whole head, as the order for an ordinary task."""
 
+import posixpath
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from gitloop.model import packet_scopes
 from gitloop.model.errors import Refused
@@ -28,10 +30,17 @@ def require_approved(project: Project, feature: Feature) -> None:
             raise Refused(f"{feature.folder} has changed since it was approved", validate)
 
 
-def of_part(feature: Feature, part: Part) -> Order:
+def of_part(feature: Feature, part: Part, scratch: Path) -> Order:
+    """Its source documents are written into `scratch` as they were approved, to be attached."""
+    assert feature.packet
     node = part.node
+    # A follow-up may outlive the packet that had its documents.
+    texts = {path: text for path in node.sources if (text := feature.packet.documents.get(path))}
+    attached = [scratch / f"{number}-{posixpath.basename(path)}" for number, path in enumerate(texts, 1)]
+    for file, text in zip(attached, texts.values(), strict=True):
+        file.write_text(text, "utf-8")
     brief = _brief(node.description, [each for each in feature.criteria if each.id in node.criteria])
-    order = Order(part.task, node.title, brief, scope=packet_scopes.scope(node), target=feature.branch)
+    order = Order(part.task, node.title, brief, attached, scope=packet_scopes.scope(node), target=feature.branch)
     return _with_checks(order._replace(worker=feature.worker), node.checks)
 
 

@@ -3,10 +3,14 @@
 Like the driver, it keeps nothing in its head. Each step is chosen from the records, so a killed run is just run again.
 """
 
+import shlex
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from gitloop.agents import catalog
 from gitloop.model.errors import LoopError, Refused
 from gitloop.model.feature import Feature, Part
 from gitloop.model.feature_records import Staffed
@@ -21,7 +25,7 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import graph, land, preflight, start
 from gitloop.workflows import run as driver
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.features import approve, diagnose, orders, review
+from gitloop.workflows.features import diagnose, orders, review
 from gitloop.workflows.features.collect import Collector
 from gitloop.workflows.preflight import Leave
 from gitloop.workflows.stopping import Stopped, busy
@@ -35,6 +39,9 @@ class Ran(NamedTuple):
     collected: list[str]
     errors: list[LoopError]
 
+    def fell_short(self, only: str | None) -> bool:
+        return self.collected != self.planned or (bool(self.review["blockers"]) and not only)
+
 
 def run(
     project: Project,
@@ -44,8 +51,9 @@ def run(
     leave: Leave = Leave(),  # noqa: B008
     changes: Mapping[str, Any] = {},
     only: str | None = None,
+    auditor: str | None = None,
     stop_on_failure: bool = False,
-    dry_run: bool = False,
+    kept: bool = False,
     stopping: Callable[[], bool] = lambda: False,
 ) -> Ran:
     """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
@@ -53,22 +61,42 @@ def run(
     Once `stopping` holds, workers are ended and their edits kept.
     """
     ledger = FeatureLedger.named(project, name)
-    if dry_run:
-        standing = review.verified(project, ledger.load())
-        return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
-    with ledger.hold("run") as feature:
+    with ledger.hold("run", kept=kept) as feature:
         standing = review.verified(project, feature)
         if untidy := [part.task for part in standing.having("collected") if land.has_leftovers(project, part.task)]:
             land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
         parts, errors = _plan(project, standing, only), []
         if parts:
-            feature = _staff(ledger, feature, changes, leave)
+            feature = _staff(ledger, feature, changes, auditor, leave)
             tip_of(project, standing)
             most = feature.packet.most_at_once if feature.packet else None
-            shift = _Shift(ledger, feature, leave._replace(ask=None), changes, stopping)
+            shift = _Shift(
+                ledger, feature, leave._replace(ask=None), changes, auditor, ledger.or_asked_to_stop(stopping)
+            )
             errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
         after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
+        if kept:
+            ledger.keeper_lock.unlink(missing_ok=True)
     return Ran(review.describe(after), planned, [n for n in planned if after.states.get(n) == "collected"], errors)
+
+
+def preview(project: Project, name: str, only: str | None) -> Ran:
+    """What a run would set out to do. It writes nothing."""
+    standing = review.verified(project, FeatureLedger.named(project, name).load())
+    return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
+
+
+def prepare(
+    project: Project, name: str, leave: Leave, changes: Mapping[str, Any], only: str | None, auditor: str | None
+) -> list[str]:
+    """Refuse, while the user is still there, what a detached run would. Returns the nodes that it will do."""
+    ledger = FeatureLedger.named(project, name)
+    with ledger.hold("run") as feature:
+        standing = review.verified(project, feature)
+        if parts := _plan(project, standing, only):
+            _staff(ledger, feature, changes, auditor, leave)
+            tip_of(project, standing)
+    return [part.node.id for part in parts]
 
 
 def tip_of(project: Project, standing: Standing) -> str:
@@ -83,7 +111,7 @@ def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
         return []
     orders.require_approved(project, feature)
     if only is not None:
-        approve.require_node(feature, only)
+        features.require_node(feature, only)
         if (state := standing.states[only]) not in (*RUNNABLE, "collected"):
             raise Refused(f"{only} is {state}, so it cannot run now", f"git loop feature review {feature.name}")
         return [feature.parts[only]] if state != "collected" else []
@@ -100,20 +128,26 @@ def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
     return [part for part in parts if part.node.id not in held]
 
 
-def _staff(ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], leave: Leave) -> Feature:
-    """Refuse now a worker that no task could use."""
+def _staff(
+    ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], auditor: str | None, leave: Leave
+) -> Feature:
+    """Refuse now a worker or an auditor that no task could use."""
     project = ledger.project
     replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
     worker = Worker.model_validate({**feature.worker.model_dump(), **replaced, **changes})
     start.check_worker(project, worker)
-    agent = preflight.agent_for(project, worker)
+    agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
     feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
     terms = Terms(project, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
-    preflight.clear(terms, agent, leave, f"git loop feature run {feature.name}")
+    retry = f"git loop feature run {feature.name}" + (f" --auditor {shlex.quote(auditor)}" if auditor else "")
+    for agent in agents:
+        preflight.clear(terms, agent, leave, retry)
     return feature
 
 
 class _Asked(threading.Event):
+    """A test for a stop, as the event that the driver takes."""
+
     def __init__(self, stopping: Callable[[], bool]) -> None:
         super().__init__()
         self.stopping = stopping
@@ -131,10 +165,11 @@ class _Shift:
         feature: Feature,
         leave: Leave,
         changes: Mapping[str, Any],
+        auditor: str | None,
         stop: Callable[[], bool],
     ) -> None:
         self.ledger, self.project, self.feature = ledger, ledger.project, feature
-        self.leave, self.changes, self.stopping = leave, changes, stop
+        self.leave, self.changes, self.auditor, self.stopping = leave, changes, auditor, stop
         self.collector = Collector(self.project, feature.branch, stop)
 
     def work_through(self, parts: list[Part], jobs: int, stop_on_failure: bool) -> list[LoopError]:
@@ -176,36 +211,49 @@ class _Shift:
         """Whether it ends collected or, without `collect`, fit to be."""
         member, driven = self._begin(part), False
         while (task := member.load()).state != "landed":
-            if self.stopping() or task.state == "cancelled" or (driven and task.state == "stopped"):
+            judged = task.advice and task.advice.decision != "REWORK"
+            unaudited = self.auditor and task.state == "verified" and not judged
+            if self.stopping() or task.state == "cancelled" or (driven and (task.state == "stopped" or unaudited)):
                 return False
-            if task.state in ("verified", "accepted"):
+            if self._has_failed(task):
+                diagnose.record(self.ledger, member, part.node, self.stopping)
+                return False
+            if task.state in ("verified", "accepted") and not unaudited:
                 if not collect:
                     return True
                 # The queue may send it back, with a conflict or a check that fails as merged, for another round.
                 if (error := self.collector.collect(task.name)) and member.load().state == task.state:
                     raise error
-            elif self._has_failed(task):
-                diagnose.record(self.ledger, member, part.node, self.stopping)
-                return False
             else:
-                plans = driver.prepare(self.project, [task.name], self.leave, self.changes)
-                with workers:
-                    for error in driver.run(plans, 1, _Asked(self.stopping)).values():
-                        raise error
+                self._drive(task.name, workers)
                 driven = True
         return True
+
+    def _drive(self, name: str, workers: threading.Semaphore) -> None:
+        plans, then = driver.prepare(self.project, [name], self.leave, self.changes), None
+        if self.auditor:
+            from gitloop.workflows.auditors import reviewer
+
+            then = reviewer(self.project, [name], self.auditor, self.leave)
+        with workers:
+            for error in driver.run(plans, 1, _Asked(self.stopping), then).values():
+                raise error
 
     def _begin(self, part: Part) -> TaskLedger:
         member = TaskLedger(self.project, part.task)
         earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
         if not member.exists:
-            start.record(self.project, orders.of_part(self.feature, part), base=earlier.base if earlier else None)
+            with tempfile.TemporaryDirectory() as scratch:
+                order = orders.of_part(self.feature, part, Path(scratch))
+                start.record(self.project, order, base=earlier.base if earlier else None)
         if earlier and len(member.load().steps) == 1:
             member.append(Moved(base=earlier.base, commit=earlier.commit, conflicts=earlier.conflicts))
         return member
 
     def _has_failed(self, task: Task) -> bool:
         """Whether it is at an end that only a person gets it past, or at one that is yet to be classified."""
+        if task.state in ("verified", "accepted"):
+            return task.state == "verified" and task.advice is not None and task.advice.decision == "BLOCKED"
         if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.claimed)):
             return True
         last = task.steps[-1].entry

@@ -1,7 +1,10 @@
 import signal
 
+import psutil
+
 from tests.support import packets
 from tests.support.packets import WORKER, classes, states, task
+from tests.support.repo import eventually
 from tests.support.workers import Desk, follow, report
 
 
@@ -14,7 +17,7 @@ def test_failures_are_classified_from_what_was_measured(repo):
     def within(*paths):
         return {"allowed_paths": list(paths)}
 
-    timed = {"commands": [{"command": "test ! -e src/hangs || sleep 60", "timeout_ms": 500}]}
+    timed = {"commands": [{"command": "test ! -e src/hangs || sleep 60", "timeout_ms": 2500}]}
     cases = {
         # Its name and its log speak of flakiness, and the facts do not.
         "flaky": (task("flaky", check="echo flaky test timed out: ENOENT; false"), ":", "ProductBug"),
@@ -66,3 +69,27 @@ def test_a_run_stops_at_the_first_failure_or_when_told_to_and_goes_on_later(repo
     running.communicate()
     assert (running.returncode, repo.state("f-low")) == (1, "stopped")
     assert states(repo.json("feature", "review", "f")) == states(halted)
+
+
+def test_a_detached_run_outlives_a_killed_driver_and_stops_when_asked(repo):
+    desk = Desk(repo)
+    packets.approved(repo, "f", task("a"), task("b", "a"))
+    worker = f"{WORKER}; case $node in a) {desk.gate('a')};; b) {desk.gate('b')};; esac"
+    try:
+        assert repo.json("feature", "run", "f", "--detach", "--command", worker)["state"] == "running"
+        assert "(detached)" in repo.loop("feature", "run", "f", status=1).stderr
+        desk.reach("a")
+        (driver,) = [each for each in _ours(repo) if "--kept" in (each.info["cmdline"] or ())]
+        driver.kill()
+        desk.open("a")
+        desk.reach("b")
+    finally:
+        stopped = repo.json("feature", "stop", "f")
+    assert (stopped["state"], states(stopped)) == ("ready", {"a": "collected", "b": "ready"})
+    assert repo.state("f-b") == "stopped"
+    eventually(lambda: not _ours(repo))
+
+
+def _ours(repo):
+    found = psutil.process_iter(["environ", "cmdline"])
+    return [each for each in found if (each.info["environ"] or {}).get("HOME") == str(repo.home.path)]

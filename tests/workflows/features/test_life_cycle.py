@@ -173,6 +173,7 @@ def test_a_criterion_is_covered_only_by_a_pass_on_the_head_or_a_waiver(repo):
     assert [row["status"] for row in failed["coverage"]] == ["uncovered", "covered", "uncovered"]
     assert classes(failed) == {"head": ("ProductBug", "draft")}
     repo.loop("accept", "f", status=1)
+    assert repo.json("run", "--all") == {"tasks": []}
     verified = follow(repo, follow(repo, follow(repo, failed)))
     assert (verified["state"], verified["reason"]) == ("needs-person", "no passing check covers AC-c")
     repo.loop("feature", "deliver", "f", status=1)
@@ -200,6 +201,37 @@ def test_work_that_fails_only_as_merged_goes_back_to_its_worker(repo):
     )
     repo.loop("feature", "run", "f", "--command", worker)
     assert (repo.git("show", "loop-feature/f:src/b"), repo.show("f-b")["rounds"]) == ("both", 2)
+
+
+def test_an_auditors_findings_and_a_persons_rework_of_the_head_go_to_the_features_worker(repo):
+    repo.write({"features/f/need.md": "Whole cents.\n"})
+    packets.approved(repo, "f", task("a", source_docs={"requirement": "../need.md"}), task("b"))
+    critic = "case $GIT_LOOP_TASK in f-b) echo Decision: BLOCKED; echo Reason: Ask legal;; *) "
+    critic += (
+        "if grep -q cents src/a; then echo Decision: ACCEPTED; else echo Decision: REWORK; echo Reason: Cite; fi; esac"
+    )
+    repo.git("config", "loop.agent.critic.command", critic)
+    repo.git("config", "loop.agent.critic.external", "false")
+    worker = (
+        f'told=$(cat); case $told in *"Add a note"*) echo note >> src/a;; *) {WORKER};; esac; '
+        'case $told in *Cite*) cat $(echo "$told" | grep -o "/.*need.md") >> $file;; esac'
+    )
+    assert (
+        "no agent named nobody"
+        in repo.loop("feature", "run", "f", "--auditor", "nobody", "--command", worker, status=2).stderr
+    )
+    ran = repo.json("feature", "run", "f", "--command", worker, "--auditor", "critic", status=1)
+    assert (ran["collected"], repo.git("show", "loop-feature/f:src/a")) == (["a"], "done\nWhole cents.")
+    assert (classes(ran), ran["next_command"]) == ({"b": ("NeedsHuman", "card")}, "git loop audit f-b")
+    assert ran["blockers"][0]["facts"] == ["audit: critic blocked it: Ask legal"]
+
+    repo.loop("accept", "f-b")
+    follow(repo, repo.json("feature", "run", "f"))
+    assert repo.json("rework", "f", "Add a note")["next_command"] == "git loop run f"
+    assert follow(repo, repo.json("feature", "review", "f"))["state"] == "verified"
+    assert repo.json("feature", "review", "f")["state"] == "deliverable"
+    repo.loop("accept", "f", "--land")
+    assert repo.git("show", "main:src/a") == "done\nWhole cents.\nnote"
 
 
 def test_an_agent_drafts_a_packet_and_hears_what_is_wrong_with_it(repo):
