@@ -39,13 +39,12 @@ class Agent(ABC):
         """None leaves the choice to the agent."""
         return self.settings.models.get((complexity or "").upper(), self.settings.model)
 
+    def require_this_system(self) -> None:  # noqa: B027
+        """Raises if it cannot be run on this kind of system."""
+
     @abstractmethod
     def cuts_network(self) -> bool:
         """Whether, on this machine, its commands and web tools can be kept off the network."""
-
-    @abstractmethod
-    def command_line(self, request: Request) -> tuple[str, ...]:
-        """What `take_turn` would run. Writes nothing."""
 
     @abstractmethod
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
@@ -64,7 +63,7 @@ class Agent(ABC):
         if request.read_only:
             asked = asked._replace(writable=(), readable=(*asked.readable, *asked.writable, request.cwd))
         for folder in self.settings.state:
-            if not folder.exists():
+            if not folder.exists():  # It may be a file.
                 folder.mkdir(parents=True, exist_ok=True)
         return asked._replace(
             writable=(*asked.writable, *self.settings.state),

@@ -17,15 +17,13 @@ _STATUSES = {b"AuthenticationError": 401, b"RateLimitError": 429}
 
 class Aider(Client):
     variables = ("AIDER_*", *PROVIDER_VARIABLES)
+    reads_stdin = False
 
     def __init__(self, name: str, program: tuple[str, ...], settings: Settings) -> None:
         super().__init__(name, program, settings._replace(history=False))
 
     def home(self, request: Request) -> Home:
         return Home(users_folder("HOME", ""), request.state / "aider")
-
-    def written(self, request: Request) -> dict[str, bytes]:
-        return {PROMPT_FILE: request.prompt.encode()}
 
     def arguments(self, request: Request) -> list[str]:
         ours = self.home(request).ours

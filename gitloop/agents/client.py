@@ -17,7 +17,7 @@ from gitloop.model.report import Usage
 from gitloop.process import supervise
 from gitloop.process.jobs import Confinement, Job, Outcome
 
-# For clients that do not read their prompt on stdin. On the command line, other users could see it.
+# On the command line, other users could see a prompt.
 PROMPT_FILE = "prompt.md"
 # For clients that can talk to any provider.
 PROVIDER_VARIABLES = ("*_API_KEY", "ANTHROPIC_*", "OPENAI_*")
@@ -29,6 +29,8 @@ class Client(Agent):
     # How it complains, before it starts a turn, of a conversation or a login that it does not have.
     lost: ClassVar[tuple[str, ...]] = ()
     logged_out: ClassVar[tuple[str, ...]] = ()
+    # Whether it takes its prompt from stdin, and not from PROMPT_FILE.
+    reads_stdin: ClassVar[bool] = True
     # Whether it can be given a shell to run all its commands with.
     takes_shell: ClassVar[bool] = False
     # Files in its state folder that it must be able to rewrite.
@@ -54,11 +56,14 @@ class Client(Agent):
 
     def written(self, request: Request) -> Mapping[str, bytes]:
         """Files for its state folder, by name."""
-        return {}
+        return {} if self.reads_stdin else {PROMPT_FILE: request.prompt.encode()}
 
     def failure_in(self, status: int, stream: Stream) -> Failure | None:
         """The failure that the client reported, given its exit status."""
         return stream.failure
+
+    def require_this_system(self) -> None:
+        files.require_links()
 
     def cuts_network(self) -> bool:
         return self.takes_shell and offline.nests()

@@ -10,6 +10,7 @@ from gitloop.agents.turn import Failure, Request
 
 class Cursor(Client):
     variables = ("CURSOR_*",)
+    reads_stdin = False
     rewrites = ("cli-config.json",)
 
     def home(self, request: Request) -> Home:
@@ -19,9 +20,6 @@ class Cursor(Client):
     def needs(self) -> list[Path]:
         # No variable of its own moves the login.
         return [*super().needs(), users_folder("XDG_CONFIG_HOME", ".config") / "cursor" / "auth.json"]
-
-    def written(self, request: Request) -> dict[str, bytes]:
-        return {PROMPT_FILE: request.prompt.encode()}
 
     def arguments(self, request: Request) -> list[str]:
         words = ["-p", "--trust", "--output-format=stream-json", "--mode=ask" if request.read_only else "--force"]

@@ -45,8 +45,8 @@ class Home(NamedTuple):
         return [self.ours / name for name in contents]
 
     def share_logins(self) -> None:
+        self.return_logins()
         for name in self.logins:
-            login.take_back(self.users / name, self.ours / name)
             login.hand_over(self.users / name, self.ours / name)
 
     def return_logins(self) -> None:

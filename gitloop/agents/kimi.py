@@ -8,6 +8,7 @@ from gitloop.agents.turn import Failure, Request
 
 class Kimi(Client):
     variables = ("KIMI_*", "MOONSHOT_*")
+    reads_stdin = False
 
     def home(self, request: Request) -> Home:
         return Home(
@@ -17,9 +18,6 @@ class Kimi(Client):
             history=("sessions", "session_index.jsonl"),
             logins=("credentials/kimi-code.json",),
         )
-
-    def written(self, request: Request) -> dict[str, bytes]:
-        return {PROMPT_FILE: request.prompt.encode()}
 
     def arguments(self, request: Request) -> list[str]:
         words = ["-p", pointer_to(self.home(request).ours / PROMPT_FILE), "--output-format=stream-json"]

@@ -52,12 +52,9 @@ class Plain(Agent):
         # One that needs a service shares that network with whatever it runs.
         return not self.external and sandbox.backend() is not None
 
-    def command_line(self, request: Request) -> tuple[str, ...]:
-        return shell(self.line)
-
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         job = Job(
-            argv=self.command_line(request),
+            argv=shell(self.line),
             cwd=request.cwd,
             log=request.log,
             timeout=request.timeout,

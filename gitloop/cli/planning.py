@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gitloop.cli import render
-from gitloop.cli.base import Reply
+from gitloop.cli.base import Reply, wants_json
 from gitloop.cli.output import Line, complain, write
 from gitloop.model.errors import LoopError
 from gitloop.model.progress import SETTLED
@@ -96,7 +96,7 @@ def about(project: Project, name: str, *extra: Line, must_pass: bool = False) ->
 
 def can_guide() -> bool:
     # An agent's shell may have a terminal too, and must not sign by answering a prompt.
-    return origin() == "terminal" and os.isatty(1) and not click.get_current_context().meta["json"]
+    return origin() == "terminal" and os.isatty(1) and not wants_json()
 
 
 def guide(project: Project, name: str, leave: Leave) -> None:

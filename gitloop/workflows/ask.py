@@ -1,6 +1,7 @@
 """One read-only prompt to an agent."""
 
 import os
+import time
 from pathlib import Path
 
 from gitloop.agents.agent import Agent
@@ -34,20 +35,17 @@ def ask(project: Project, question: str, worker: Worker, leave: Leave, revision:
 
 
 def consult(terms: Terms, agent: Agent, commit: str, prompt: str, model: str | None = None) -> Turn:
-    """Ask `agent` about `commit`, in a clean room that it cannot write to. Waits out a usage limit."""
-    waited = 0.0
+    """Ask `agent` about `commit`, in a clean room that it cannot write to. Waits out a limit of up to a day."""
+    waited, redact = 0.0, terms.project.redactor.text
     while True:
         turn = _turn(terms, agent, commit, prompt, model)
-        if turn.failure is None:
-            return turn._replace(text=terms.project.redactor.text(turn.text))
-        if turn.failure.kind == "stopped":
+        if (failure := turn.failure) is None:
+            return turn._replace(text=redact(turn.text))
+        if failure.kind == "stopped":
             raise Stopped
-        if turn.failure.kind != "limit" or waited > LONGEST_WAIT:
-            raise Refused(
-                f"{agent.name} gave no answer: {terms.project.redactor.text(turn.failure.message)}",
-                "fix that, and ask again",
-            )
-        waited += wait_for_limit(terms, turn.failure.until, waited)
+        if failure.kind != "limit" or max(waited, (failure.until or 0) - time.time()) > LONGEST_WAIT:
+            raise Refused(f"{agent.name} gave no answer: {redact(failure.message)}", "fix that, and ask again")
+        waited += wait_for_limit(terms, failure.until, waited)
 
 
 def _turn(terms: Terms, agent: Agent, commit: str, prompt: str, model: str | None) -> Turn:
