@@ -1,7 +1,7 @@
 """Reports on many tasks: the status as Markdown, and the morning report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import Any
 from gitloop.model import blocks, clock
 from gitloop.model.errors import BadInput
 from gitloop.model.markdown import Code, code, document, inline, section, table
+from gitloop.model.summary import Summary
+from gitloop.model.task import FINISHED
 from gitloop.model.text import counted, one_line
 from gitloop.repo import index, userfiles
 from gitloop.repo.project import Project
@@ -56,17 +58,30 @@ def morning(project: Project, since: datetime) -> Report:
     tasks = [
         task for task in status.views_of(project, summaries) if task["group"] != "finished" or task["name"] in changed
     ]
-    activities = index.activities(project, changed.values())
-    spent = [amounts for each in activities for time, *amounts in each["spent"] if recent(time)]
-    rounds, tokens, cost = map(sum, zip((0, 0, 0.0), *spent, strict=True))
+    for task in tasks:
+        task["evidence"] = ", ".join(_evidence(task))
+    rounds, tokens, cost = _spent(project, changed.values(), recent)
     return {
         "since": since.isoformat(),
         "rounds": rounds,
         "tokens": tokens,
         "cost": round(cost, 6),
-        "tasks": [task | {"evidence": ", ".join(_evidence(task))} for task in tasks],
+        "tasks": tasks,
         "features": status.feature_views(project, recent),
     }
+
+
+def _spent(project: Project, changed: Iterable[Summary], recent: Callable[[str], bool]) -> tuple[int, int, float]:
+    """Rounds, tokens and cost. A task that began and finished in the period needs no look at its records' times."""
+    amounts, others = [], []
+    for task in changed:
+        if task["state"] in FINISHED and recent(task["created"]):
+            amounts.append((task["rounds"], task["tokens"], task["cost"]))
+        else:
+            others.append(task)
+    for activity in index.activities(project, others):
+        amounts += [(rounds, tokens, cost) for time, rounds, tokens, cost in activity["spent"] if recent(time)]
+    return sum(each[0] for each in amounts), sum(each[1] for each in amounts), sum(each[2] for each in amounts)
 
 
 def entries(report: Report) -> list[View]:
