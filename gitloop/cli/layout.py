@@ -14,11 +14,12 @@ def columns() -> int:
 
 def cut(text: str, room: int) -> str:
     """The first line of `text`, in at most `room` columns."""
-    line, room = one_line(text, _NO_LIMIT), max(room, 4)
-    if line.isascii():
-        return one_line(line, room)
+    room = max(room, 4)
+    if text.isascii():
+        return one_line(text, room)
     from rich.cells import cell_len, set_cell_size
 
+    line = one_line(text, _NO_LIMIT)
     return line if cell_len(line) <= room else set_cell_size(line, room - 3).rstrip() + "..."
 
 

@@ -23,7 +23,8 @@ def unfilled(text: str, template: str) -> str | None:
     if template and "\0" in text:
         return "it is not saved as UTF-8"
     if left := _UNFILLED.search(text):
-        return f"line {text.count(chr(10), 0, left.start()) + 1} still has {one_line(left[0], 60)}"
+        line = text.count("\n", 0, left.start()) + 1
+        return f"line {line} still has {one_line(left[0], 60)}"
     if not _adds_to(text, template):
         return "it has nothing of its own"
     for title in (heading[2].strip().casefold() for heading in _HEADING.finditer(template)):

@@ -33,8 +33,8 @@ def ago(time: str) -> str:
     when = moment(time)
     if when is None:
         return ""
-    seconds = (datetime.now(UTC) - when).total_seconds()
-    return "now" if seconds < 60 else length(seconds).split()[0]
+    past = round((datetime.now(UTC) - when).total_seconds())
+    return next((f"{past // _UNITS[unit]}{unit}" for unit in "dhm" if past >= _UNITS[unit]), "now")
 
 
 def local(time: str) -> str:

@@ -88,8 +88,8 @@ def parse(text: str) -> Declared:
     except (YAMLError, RecursionError) as error:
         raise ValueError(f"its front matter is not YAML: {' '.join(str(error).split())[:200]}") from error
     places = fields, _lowered(fields.get("metadata") or {}, "metadata")
-    for key in (key for place in places for key in place if key in ("require", "required", "required-files")):
-        raise ValueError(f"{key}: required files are listed under `requires`")
+    if misspelt := {"require", "required", "required-files"} & {key for place in places for key in place}:
+        raise ValueError(f"{min(misspelt)}: required files are listed under `requires`")
     requires, per_task, triggers, traces = (
         tuple(item for place in places for item in _listed(key, place.get(key)))
         for key in ("requires", "per-task", "triggers", "traces")

@@ -1,6 +1,7 @@
 """A text file of the user's in which we keep a part. The rest, with its BOM, line endings and mode, stays as it is."""
 
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from gitloop.model.errors import BadInput
@@ -17,14 +18,10 @@ def read(path: Path) -> str:
         raise BadInput(
             f"{path} is not a file of at most {SIZE_LIMIT >> 20} MiB", "shorten or replace it, and try again"
         )
-    not_text = BadInput(f"{path} is not UTF-8 text", "save it as UTF-8, and try again")
-    try:
-        text = path.read_bytes().decode()
-    except UnicodeDecodeError as error:
-        raise not_text from error
-    if "\0" in text:
-        raise not_text
-    return text
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := path.read_bytes().decode()):
+            return text
+    raise BadInput(f"{path} is not UTF-8 text, or holds a NUL byte", "save it as UTF-8, and try again")
 
 
 def write(path: Path, text: str) -> None:

@@ -29,7 +29,7 @@ def newest_first(summaries: Iterable[Summary]) -> list[Summary]:
 
 
 def marked(summaries: Summaries, mark: str) -> list[Summary]:
-    return [each for each in summaries.values() if mark in each.get("marks", ())]
+    return [each for each in summaries.values() if mark in each["marks"]]
 
 
 def loaded(project: Project, summaries: Iterable[Summary]) -> Iterator[Task]:

@@ -78,10 +78,12 @@ def _within(size: int, items: Iterable[str]) -> str:
 
 
 def _earlier_findings(project: Project, task: Task) -> Iterator[str]:
-    others = [each for each in index.summaries(project).values() if "objections" in each.get("marks", ())]
-    others = sorted((each for each in others if each["name"] != task.name), key=lambda each: each["updated"])
+    objected = (each for each in index.summaries(project).values() if "objections" in each["marks"])
+    others = sorted((each for each in objected if each["name"] != task.name), key=lambda each: each["updated"])
+    if not others:
+        return
     newest = ((each["name"], Objection(*one)) for each in others[::-1] for one in each["marks"]["objections"][::-1])
-    concerns, told = _concerns(project.store, task) if others else matcher(()), set()
+    concerns, told = _concerns(project.store, task), set()
     for name, objection in islice(newest, LOOKBACK):
         if not any(map(concerns, _about(project.store, objection))):
             continue

@@ -1,5 +1,5 @@
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -42,3 +42,9 @@ def test_a_time_that_could_mean_anything_is_refused(text):
 
 def test_a_length_shows_its_two_largest_units():
     assert [clock.length(each) for each in (0, 59.6, 3601, 7500, 90061)] == ["0s", "1m", "1h", "2h 5m", "1d 1h"]
+
+
+def test_an_age_is_given_in_its_largest_unit():
+    ages = (-500, 5, 150, 7000, 90000)
+    times = [(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat() for seconds in ages]
+    assert [clock.ago(time) for time in (*times, "soon")] == ["now", "now", "2m", "1h", "1d", ""]

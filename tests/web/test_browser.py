@@ -78,6 +78,7 @@ def test_a_reviewer_watches_comments_sends_back_accepts_and_lands(repo, tab):
         )
         press(tab, "m")
         expect(tab.locator(".charts rect title")).to_have_text([re.compile(r"Day \d+: 1 landed")])
+        expect(tab.locator(".tiles .card", has_text="Tasks delivered").locator(".figure")).to_have_text("100%")
 
         second = tab.context.new_page()
         second.goto(server.origin)

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import click
@@ -19,11 +20,11 @@ def command(name: str, feature: bool, output: str | None) -> Reply:
         from gitloop.web import export
     text = (export.of_feature if feature else export.of_task)(opened(), name)
     path = Path(output or f"{name}.html")
+    again = f"git loop export {name}{' --feature' * feature} --output {shlex.quote(path.name)}"
     if not output and path.exists():
-        again = f"git loop export {name}{' --feature' * feature} --output {path}"
         raise BadInput(f"{path} is there already", f"to replace it: {again}")
     if not path.parent.is_dir():
-        raise BadInput(f"there is no folder {path.parent}", f"git loop export {name} --output {path.name}")
+        raise BadInput(f"there is no folder {path.parent}", again)
     if output:
         path.write_text(text, "utf-8")  # It may be a pipe or a link.
     else:

@@ -5,7 +5,7 @@ import click
 from gitloop.cli import morning
 from gitloop.cli.base import Reply, define, opened
 from gitloop.model import clock
-from gitloop.workflows import ledgers, reports
+from gitloop.workflows import reports, task_report
 
 
 @define("report", "Watch")
@@ -18,7 +18,7 @@ def command(name: str | None, since: str, markdown: bool) -> Reply:
     With a name, that task's report as Markdown, with its artifacts, commands, tests, evidence and provenance.
     """
     if name:
-        report = ledgers.of_task(opened(), name)
-        return Reply(report, [ledgers.markdown(report)])
+        report = task_report.of_task(opened(), name)
+        return Reply(report, [task_report.markdown(report)])
     start = clock.typed(since, datetime.now(UTC), ahead=False, hint="git loop report --since 3d")
     return morning.reply(reports.morning(opened(), start), markdown)

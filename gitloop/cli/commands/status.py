@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -53,13 +53,16 @@ def command(
         every = views(project)
         tasks = list(filter(chosen, every)) if filtered else every
         shown = tasks if everything or names or states else [task for task in tasks if task["group"] != "finished"]
-        lines = _lines(project, shown, len(tasks) - len(shown), filtered)
-        if not (file or markdown):
-            return Reply({"tasks": tasks}, lines)
-        from gitloop.workflows import reports
+        lines: Iterable[Line] = _lines(project, shown, len(tasks) - len(shown), filtered)
+        if file or markdown:
+            from gitloop.workflows import reports
 
-        said = [f"{file} {'was updated' if reports.sync(file, shown) else 'is up to date'}."] if file else []
-        return Reply({"tasks": tasks}, [reports.status_markdown(shown)] if markdown else lines if watch else said)
+            updated = file and reports.sync(file, shown)
+            if markdown:
+                lines = [reports.status_markdown(shown)]
+            elif not watch:
+                lines = [f"{file} {'was updated' if updated else 'is up to date'}."]
+        return Reply({"tasks": tasks}, lines)
 
     if not watch:
         return look()

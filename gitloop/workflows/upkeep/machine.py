@@ -1,5 +1,6 @@
 """What `doctor` finds on this machine: git, the sandbox, agents, the plugin and keys."""
 
+import os
 import shlex
 import stat
 import tempfile
@@ -16,7 +17,7 @@ from gitloop.process.programs import call
 from gitloop.repo.git import require_recent
 from gitloop.repo.project import Project
 from gitloop.trust import sshsig
-from gitloop.workflows import plugin as plugins
+from gitloop.workflows.plugin import health
 from gitloop.workflows.upkeep.finding import Finding, fixable
 
 
@@ -57,11 +58,13 @@ def agents(config: catalog.Config) -> Iterator[Finding]:
 
 
 def plugin() -> Iterator[Finding]:
-    for what, hint in plugins.findings():
+    for what, hint in health.findings():
         yield Finding("plugin", "problem", what, hint)
 
 
 def key_modes() -> Iterator[Finding]:
+    if os.name == "nt":
+        return  # Access lists take the place of modes, and the folder has that of the user's profile.
     folder = places.keys_folder()
     for path in (folder, *sorted(folder.glob("*"))):
         if path.exists() and path.suffix != ".pub" and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:

@@ -7,7 +7,6 @@ from gitloop.model import records as r
 from gitloop.model.markdown import Code, code, document, fenced, inline, section, table
 from gitloop.model.task import Task
 from gitloop.model.text import counted
-from gitloop.repo.diffs import changed_files
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import status
@@ -39,9 +38,9 @@ def of_task(project: Project, name: str) -> dict[str, Any]:
 def _artifacts(project: Project, task: Task) -> Iterator[Row]:
     store = project.store
     if store.has(task.base) and store.has(task.commit):
-        for path, change in store.changes(store.tree(task.base), store.tree(task.commit)).items():
-            kind = {"A": "added", "D": "deleted", "M": "changed"}[changed_files({path: change})[0]]
-            yield {"path": path, "change": kind, "blob": change.new and change.new.oid}
+        for path, (old, new) in store.changes(store.tree(task.base), store.tree(task.commit)).items():
+            change = "added" if old is None else "deleted" if new is None else "changed"
+            yield {"path": path, "change": change, "blob": new and new.oid}
 
 
 def _trials(event: r.Event) -> Iterator[tuple[str, r.Trial]]:
