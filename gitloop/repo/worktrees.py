@@ -221,9 +221,10 @@ class Worktree:
                     delete(dropped.folder)
                     dropped.folder.mkdir()
             self.status()  # read-tree needs a refreshed index.
-            if self.git.call("read-tree", "-m", "-u", head, commit, finish=True).returncode:
+            if (done := self.git.call("read-tree", "-m", "-u", head, commit, finish=True)).returncode:
+                said = done.stderr.decode(errors="replace").strip()
                 raise Refused(
-                    f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way",
+                    f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way: {said}",
                     f"put them aside, then run this again: {branches.command(self.git, 'stash --include-untracked')}",
                 )
             submodules.fill(self.project, self.git, commit, afresh=False)

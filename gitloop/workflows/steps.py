@@ -123,11 +123,15 @@ def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
         require_unfinished(task)
         proposal = plan_of(task).proposal
         assert proposal
-        discarded = checkpoints.take(worktree, task, by_agent=bool(task.agent)).commit
-        step, (base, commit) = _way_back(task, discarded)
-        ledger.append(RolledBack(base=base, commit=commit, proposal=proposal, step=step, discarded=discarded))
-        worktree.move(commit)
-    return f"Rolled back step {step}. What it had made is kept: git show {discarded[:12]}"
+        done = task.steps[-1].entry.event
+        # One that was cut short before the worktree moved is finished, and no further step is undone.
+        if not (isinstance(done, RolledBack) and worktree.exists and worktree.recall("placed") != task.commit):
+            discarded = checkpoints.take(worktree, task, by_agent=bool(task.agent)).commit
+            step, (base, commit) = _way_back(task, discarded)
+            done = RolledBack(base=base, commit=commit, proposal=proposal, step=step, discarded=discarded)
+            ledger.append(done)
+        worktree.move(done.commit)
+    return f"Rolled back step {done.step}. What it had made is kept: git show {done.discarded[:12]}"
 
 
 def _way_back(task: Task, work: str) -> tuple[int, tuple[str, str]]:
@@ -151,7 +155,9 @@ def apply_patch(project: Project, name: str, patch: bytes, *, dry_run: bool = Fa
         require_approved(task)
         if not dry_run:
             worktree.ensure(task.commit)
-        if (done := worktree.git.call("apply", *options, stdin=patch, finish=True)).returncode:
+        done = worktree.git.call("apply", *options, stdin=patch, finish=True)
+        # If the worktree has it already, as after a crash, it remains only to verify it.
+        if done.returncode and worktree.git.call("apply", "--reverse", "--check", stdin=patch).returncode:
             hint = f"make it with git diff, or edit in {worktree.path} and then: git loop verify {name}"
             said = tail(done.stderr.decode(errors="replace"), 5)
             raise BadInput(f"the patch does not apply, so nothing was changed:\n{said}", hint)

@@ -95,7 +95,7 @@ def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False)
         )
     if failure.follow_up:
         if not dry_run:
-            retire(project, before, before, "it was followed up")
+            retire(project, before, before, f"{failure.follow_up} follows it up")
         return draft
 
     def require_current(feature: Feature) -> None:
