@@ -19,7 +19,7 @@ from gitloop.trust import keys
 from gitloop.workflows import policy as policy_file
 from gitloop.workflows.keys import person_name
 from gitloop.workflows.start import require_no_secret
-from gitloop.workflows.sync import local_refs, sync
+from gitloop.workflows.sync import ledger_of, local_refs, sync
 
 
 class Wishes(NamedTuple):
@@ -59,7 +59,8 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
             _use_key(project, wishes.key)
         project.make_keys(person)
         if wishes.new_root or wishes.rejoin:
-            archive(project)
+            # The old policy stays until the new one replaces it: after a crash, its settings are needed again.
+            _archive(project, leave_policy=wishes.new_root)
         if found:
             if found[0].name != remotes.names(project)[0]:
                 project.configure("loop.remote", found[0].name)  # Or the next sync would publish them elsewhere.
@@ -68,7 +69,7 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
             outcome = sync(found[0], send=False)
             for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
                 project.say(remark)
-        elif begin and not project.initialised:
+        elif wishes.new_root or (begin and not project.initialised):
             _begin(project, text, person)
         else:
             for remote in () if project.recall("clone") else remotes.holders(project):
@@ -100,7 +101,7 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
             "git loop init --server --trust ROOT, from an owner's: git loop policy show",
         )
     if wishes.rejoin:
-        archive(project)
+        _archive(project)
     elif held not in (None, root):
         hint = f"to put its records away and serve that root: git loop init --server --trust {root} --rejoin"
         raise Untrusted(f"this server's records have the root {held}", hint)
@@ -109,15 +110,19 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     return root
 
 
-def archive(project: Project) -> None:
+def _archive(project: Project, *, leave_policy: bool = False) -> None:
     """Put every record under refs/loop/archive/, where nothing reads it, and forget the root."""
-    refs = local_refs(project)
-    for ref in sorted(refs, key=lambda ref: ref == policies.REF):
-        kept = ref.replace(LOOP, f"{LOOP}archive/{refs.get(policies.REF, 'lost')[:12]}/")
-        project.store.swap(kept, project.store.ref(kept), refs[ref])
-        project.store.swap(ref, refs[ref], None)
-    project.store.update(notes.REF, lambda tip: None)
+    store, refs = project.store, local_refs(project)
     delete(project.local / "seen")
+    # A ledger goes before its files, and the policy last, so that whatever a crash leaves is whole.
+    for ref in sorted(refs, key=lambda ref: (ref == policies.REF, ref != ledger_of(ref))):
+        kept = ref.replace(LOOP, f"{LOOP}archive/{refs.get(policies.REF, 'lost')[:12]}/")
+        if store.ref(kept) not in (None, refs[ref]):
+            kept += f"-{refs[ref][:12]}"  # What an earlier rejoin put there may exist nowhere else.
+        store.swap(kept, store.ref(kept), refs[ref])
+        if not (leave_policy and ref == policies.REF):
+            store.swap(ref, refs[ref], None)
+    store.update(notes.REF, lambda tip: None)
     project.remember("root", None)
     project.forget_keys()
 
@@ -183,7 +188,8 @@ def _begin(project: Project, text: str, person: str) -> None:
         policies.BASELINE: policies.lines(filter(None, map(store.peel, tips))),
         "id": os.urandom(16).hex() + "\n",
     }
-    store.swap(policies.REF, None, policies.commit(store, project.personal, person, (), files, "Root of trust"))
+    root = policies.commit(store, project.personal, person, (), files, "Root of trust")
+    store.swap(policies.REF, store.ref(policies.REF), root)
 
 
 def _default_branch(project: Project) -> str:

@@ -110,12 +110,16 @@ def rotate(project: Project, which: keys.Which) -> bool:
 def backup(project: Project, path: Path) -> Key:
     """Make a second owner key at `path`, to be kept somewhere else."""
     owner = project.signer("owner")[1]
-    if path.exists():
+    # A key that we did not make must never become an owner's. One that a crash left unlisted is ours.
+    if path.exists() and project.recall("backing-up") != str(path.resolve()):
         raise BadInput(f"{path} exists", "name a new file")
     if (root := project.user_checkout.checkout) and path.resolve().is_relative_to(root):
         raise Refused("a key must not lie in the repository", "git loop key backup /media/stick/git-loop-owner")
+    project.remember("backing-up", str(path.resolve()))
     keys.generate(path, owner.person)
-    return add(project, f"{path}.pub", ("owner", "auditor"), owner.person)
+    key = add(project, f"{path}.pub", ("owner", "auditor"), owner.person)
+    project.remember("backing-up", None)
+    return key
 
 
 def _write(project: Project, listed: Sequence[Key], message: str) -> None:
