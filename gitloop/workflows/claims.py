@@ -12,7 +12,7 @@ from gitloop.model.task import Task
 from gitloop.process import locks
 from gitloop.repo.remotes import Remote
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import run
+from gitloop.workflows import alerts, run
 from gitloop.workflows.preflight import Leave
 from gitloop.workflows.sync import ATTEMPTS, exchange, refs_of, sync
 
@@ -31,8 +31,9 @@ def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: s
         plans = run.prepare(remote.project, [name], leave)
         if plans[0].agent is None:
             return
+        alerts.note_terminal(remote.project, [name])
         if _claim(remote, ledger, task, ticket):
-            errors = run.run(plans, 1, interrupt)
+            errors = run.run(plans, 1, interrupt, alerts.around(remote.project, None))
             exchange(remote, refs_of([name]))
             for error in errors.values():
                 raise error

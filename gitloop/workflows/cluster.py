@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 from gitloop.model.errors import BadInput, LoopError, Refused
 from gitloop.model.task import PASSED
@@ -11,8 +13,8 @@ from gitloop.process.programs import call, ourselves
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import graph
-from gitloop.workflows.sync import sync
+from gitloop.workflows import alerts, graph
+from gitloop.workflows.sync import refs_of, sync
 
 
 def unit(name: str, options: Sequence[str]) -> dict[str, str]:
@@ -31,6 +33,8 @@ def run(project: Project, names: Sequence[str], address: str, options: Sequence[
     remote, ticket = Remote(project), os.urandom(8).hex()
     tasks = {task.id: task for task in (TaskLedger.named(project, name).load() for name in names)}
     errors: dict[str, LoopError] = {}
+    watched, fetching = alerts.around(project, None), Lock()
+    alerts.note_terminal(project, names)
     try:
         client = Client(address, timeout=15)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -45,6 +49,11 @@ def run(project: Project, names: Sequence[str], address: str, options: Sequence[
         project.say(f"{name}: {reply.get('state') or reply['error']}")
         if "error" in reply:
             errors[name] = Refused(f"{name}: {reply['error']}", reply["hint"])
+        if watched:
+            # The alert is about the task as this clone has it. The last sync reports a remote that is away.
+            with fetching, suppress(Refused):
+                sync(remote, only=refs_of([name]), send=False)
+                watched(ledger := TaskLedger(project, name), ledger.load, lambda: False)
         return reply.get("state") in (*PASSED, "needs-review")
 
     with client:

@@ -1,15 +1,18 @@
 """Noticing what a forge did with accepted work. Its word is not taken: the commit must prove the change."""
 
 import json
+from functools import cache, partial
 
 from gitloop.model import gate
 from gitloop.model.errors import LoopError
 from gitloop.model.records import Landed
 from gitloop.model.task import Task
-from gitloop.repo import index, remotes
+from gitloop.repo import forge, remotes
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows import land
+from gitloop.workflows.merge_queue import Member, Outcome
 
 
 def code_remote(project: Project, branch: str) -> remotes.Remote:
@@ -27,34 +30,31 @@ def fetch_branch(project: Project, branch: str) -> str:
 
 
 def notice(project: Project) -> None:
-    """Mark as landed each accepted task whose change the remote's branch now has."""
-    tips: dict[str, str] = {}
-    for task in index.in_state(project, "accepted"):
-        target = task.started.target
+    """Mark as landed each accepted task whose change the remote's branch now has, and clear its worktree away."""
+    history, tip_of = History(project, strict=True), cache(partial(fetch_branch, project))
+    for name in land.accepted(project):
+        ledger = TaskLedger(project, name)
+        task = ledger.load()
         try:
-            tips[target] = tips.get(target) or fetch_branch(project, target)
-            if not _landed(project, task, tips[target]) and task.pull_request:
-                from gitloop.repo import forge
-
-                found = forge.request(forge.fields(project, "pr", "view", task.pull_request, wanted=forge.REQUEST))
-                project.remember(f"run/{task.name}/request", json.dumps(found._asdict()))
+            if task.state == "accepted" and (run := _carriers(history, task, tip_of(task.started.target))):
+                with ledger.hold("land"):
+                    task = ledger.append(Landed(tip=run[0], rewritten=tuple(run)))
+                project.say(f"{name}: landed on {task.started.target} as {run[0][:7]}")
+            if task.state == "landed" and task.rewritten:
+                with ledger.hold("land"):
+                    land.finish(Member(ledger, task), None, Outcome())
+            elif task.state == "accepted" and task.pull_request:
+                found = forge.one(project, forge.Standing, "pr", "view", task.pull_request)
+                project.remember(f"run/{name}/request", json.dumps(found.request._asdict()))
         except LoopError as error:
             if task.pull_request:
-                project.say(f"{task.name}: cannot tell whether it was merged: {error.message}")
+                project.say(f"{name}: cannot tell whether it was merged: {error.message}")
 
 
-def _landed(project: Project, task: Task, tip: str) -> bool:
-    from gitloop.repo.worktrees import Worktree
-
-    history = History(project, strict=True)
-    proof = history.proof(task.name)
-    commits = (history.commit(oid) for oid in reversed(history.between(tip, [task.base])))
-    runs = ([each.oid] if each.oid in proof.landed else gate.carries(history, each, proof) for each in commits if proof)
-    if (run := next(filter(None, runs), None)) is None:
-        return False
-    ledger = TaskLedger(project, task.name)
-    with ledger.hold("land"):
-        ledger.append(Landed(tip=run[0], rewritten=tuple(run)))
-        remark = Worktree(project, task.name).remove(task.commit)
-    project.say(f"{task.name}: landed on {task.started.target} as {run[0][:7]}{remark and '; ' + remark}")
-    return True
+def _carriers(history: History, task: Task, tip: str) -> list[str]:
+    """The commits up to `tip` that first made the task's accepted change."""
+    if proof := history.proof(task.name):
+        for oid in reversed(history.between(tip, [task.base])):
+            if run := [oid] if oid in proof.landed else gate.carries(history, history.commit(oid), proof):
+                return run
+    return []

@@ -85,9 +85,9 @@ def sync(
     raise Refused(f"{remote.name} refused the records:\n{refusal}", f"fix that, then: git loop sync {remote.name}")
 
 
-def exchange(remote: Remote, refs: Collection[str]) -> None:
+def exchange(remote: Remote, refs: Collection[str], between: Callable[[], None] = lambda: None) -> None:
     """Sync these refs on the way to something else, and raise if that fails."""
-    outcome = sync(remote, only=refs)
+    outcome = sync(remote, only=refs, between=between)
     for remark in outcome.remarks:
         remote.project.say(remark)
     for error in outcome.errors.values():

@@ -35,14 +35,15 @@ class Team:
         repo.loop("sync")
         return repo
 
-    def squash_as_a_forge(self, forge, commit, base):
-        """The change from `base` to `commit`, under a new message, on top of whatever main now has."""
-        forge.git("pull", "-q")
-        forge.git("fetch", "-q", "origin", "+refs/*:refs/all/*")
-        forge.run("git", "apply", "--3way", stdin=forge.run("git", "diff", base, commit).stdout)
-        forge.git("commit", "-qm", "Merge pull request #1")
-        forge.git("push", "-q")
-        return forge.rev()
+
+def squash_as_a_forge(forge, commit, base):
+    """The change from `base` to `commit`, under a new message, on top of whatever main now has."""
+    forge.git("pull", "-q")
+    forge.git("fetch", "-q", "origin", "+refs/*:refs/all/*")
+    forge.run("git", "apply", "--3way", stdin=forge.run("git", "diff", base, commit).stdout)
+    forge.git("commit", "-qm", "Merge pull request #1")
+    forge.git("push", "-q")
+    return forge.rev()
 
 
 @contextmanager
@@ -80,6 +81,13 @@ def served(bare):
             server.shutdown()
 
 
+URL = "https://forge.example/project/pull/7"
+
+
+def request(**fields):
+    return {"url": URL, "state": "OPEN", "mergeable": "MERGEABLE", "statusCheckRollup": []} | fields
+
+
 _GH = """
 import json, sys
 from pathlib import Path
@@ -87,9 +95,10 @@ from pathlib import Path
 state, args = Path(sys.argv[0]).with_name("gh.json"), sys.argv[1:]
 forge = json.loads(state.read_text())
 forge["calls"].append({"args": args, "stdin": sys.stdin.read()})
+answer = forge["answers"][command := " ".join(args[:2])]
+forge["answers"] |= forge["after"].get(command, {})
 state.write_text(json.dumps(forge))
-answer = forge["answers"][" ".join(args[:2])]
-if "--json" in args:
+if "--json" in args and not isinstance(answer, str):
     wanted = args[args.index("--json") + 1].split(",")
     pick = lambda item: {field: item[field] for field in wanted}
     answer = json.dumps([*map(pick, answer)] if isinstance(answer, list) else pick(answer))
@@ -102,18 +111,21 @@ class Gh:
 
     def __init__(self, repo):
         self.folder = repo.home.path / "bin"
+        if self.folder.exists():
+            return
         self.folder.mkdir()
         (self.folder / "gh").write_text(f"#!{sys.executable}{_GH}")
         (self.folder / "gh").chmod(0o755)
-        (self.folder / "gh.json").write_text('{"calls": [], "answers": {}}')
+        (self.folder / "gh.json").write_text('{"calls": [], "answers": {}, "after": {}}')
         repo.home.env["PATH"] = f"{self.folder}{os.pathsep}{repo.home.env['PATH']}"
 
     def _state(self):
         return json.loads((self.folder / "gh.json").read_text())
 
-    def answer(self, command, value):
+    def answer(self, command, value, after=None):
+        """From now on, or once the command `after` has been given. Text is printed as it is."""
         state = self._state()
-        state["answers"][command] = value
+        (state["after"].setdefault(after, {}) if after else state["answers"])[command] = value
         (self.folder / "gh.json").write_text(json.dumps(state))
 
     def calls(self, command):

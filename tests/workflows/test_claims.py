@@ -19,6 +19,13 @@ def machine(team, name):
     return team.join(name, personal=(), machine=("verifier",))
 
 
+def listen(repo):
+    """Returns a function that gives the alerts so far."""
+    (heard := repo.home.path / "heard").touch()
+    repo.git("config", "loop.alertCommand", f'echo "$LOOP_NAME $LOOP_STATE" >> {heard}')
+    return lambda: sorted(heard.read_text().splitlines())
+
+
 def kinds(repo, name):
     return [step["kind"] for step in repo.json("log", name)["transitions"]]
 
@@ -31,7 +38,9 @@ def test_only_the_machine_that_holds_the_claim_has_a_result(team):
     first = slow.spawn("claim", "fix")
     eventually(lambda: "Claimed" in team.server.git("log", "--format=%s", "refs/loop/tasks/fix"))
     assert "--take-over" in quick.loop("claim", "fix", status=1).stderr
+    heard = listen(quick)
     quick.loop("claim", "fix", "--take-over")
+    assert eventually(heard) == ["fix verified"]
     release.touch()
     first.communicate()
 
@@ -50,6 +59,7 @@ def test_a_dask_cluster_finishes_twelve_tasks_though_a_worker_is_killed(team):
             "start", name, "A goal", "--command", f"case $HOME in *doomed) sleep 600 ;; esac; echo 1 > {name}"
         )
 
+    heard = listen(team.owner)
     with ExitStack() as running:
 
         def start(repo, *argv):
@@ -79,6 +89,8 @@ def test_a_dask_cluster_finishes_twelve_tasks_though_a_worker_is_killed(team):
         end(victim)
         assert run.wait(240) == 0, run.stdout.read()
 
+    eventually(lambda: len(heard()) >= 12)
+    assert heard() == sorted(f"{name} verified" for name in names)
     timelines = [kinds(team.owner, name) for name in names]
     assert [each.count("checked") for each in timelines] == [1] * 12
     assert sorted(each.count("claimed") for each in timelines) == [1] * 11 + [2]

@@ -1,19 +1,14 @@
+import json
 import shutil
 
 import pytest
 
-from tests.support.team import Gh, Team
-
-URL = "https://forge.example/project/pull/7"
+from tests.support.team import URL, Gh, Team, request, squash_as_a_forge
 
 
 @pytest.fixture
 def team(tmp_path):
     return Team(tmp_path)
-
-
-def request(**fields):
-    return {"url": URL, "state": "OPEN", "mergeable": "MERGEABLE", "statusCheckRollup": []} | fields
 
 
 def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
@@ -34,6 +29,13 @@ def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
     assert (task["state"], task["pull_request"], one.rev()) == ("accepted", URL, before)
     team.clone("ci").loop("gate", "origin/loop/fix", "--trust", team.root, "--since", "origin/main")
 
+    for checks, following in (([{"conclusion": ""}], "sync"), ([{"conclusion": "SUCCESS"}], "pr merge fix")):
+        gh.answer("pr view", request(statusCheckRollup=checks))
+        one.loop("sync")
+        assert one.show("fix")["next_command"] == f"git loop {following}"
+    gh.answer("pr view", "{}")
+    assert "unexpected answer: url" in one.loop("sync").stderr
+
     failing = [{"status": "COMPLETED", "conclusion": "FAILURE"}, {"state": "SUCCESS"}]
     gh.answer("pr view", request(state="MERGED", mergeable="CONFLICTING", statusCheckRollup=failing))
     one.loop("sync")  # The forge's word that it is merged is not proof.
@@ -47,7 +49,7 @@ def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
     one.loop("land", "fix")
     assert len(gh.calls("pr create")) == len(gh.calls("pr edit")) == 1
     head = team.server.rev("loop/fix")
-    squashed = team.squash_as_a_forge(forge, head, f"{head}~1")
+    squashed = squash_as_a_forge(forge, head, f"{head}~1")
     forge.git("push", "-q", "origin", ":loop/fix")
     gh.answer("pr merge", "")
     assert one.json("pr", "merge", "fix")["landed_as"] == squashed
@@ -63,6 +65,11 @@ def test_someone_elses_pull_request_is_triaged_and_adopted(team):
     gh.answer("issue list", [{"number": 3, "title": "Login"}])
     listed = one.loop("pr", "triage").stdout
     assert "git loop adopt pr-7 --pr 7" in listed and "--issue 3" in listed and "\x1b" not in listed
+    for answer in ("{}", "[]", "null", "Welcome!", json.dumps(found | {"title": 7})):
+        gh.answer("pr view", answer)
+        assert "unexpected answer" in one.loop("adopt", "pr-7", "--pr", "7", status=1).stderr
+    gh.answer("issue list", "[{}]")
+    assert "unexpected answer: 0.number" in one.loop("pr", "triage", status=1).stderr
     gh.answer("pr view", found)
     assert one.json("adopt", "pr-7", "--pr", "7")["commit"] == head
     assert not gh.calls("pr merge") and not gh.calls("pr close")

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tests.support.repo import Home
-from tests.support.team import Team, served
+from tests.support.team import Team, served, squash_as_a_forge
 
 SOAK = int(os.environ.get("GIT_LOOP_SOAK", 1))
 
@@ -30,7 +30,7 @@ def test_a_third_clone_proves_a_squashed_task_and_names_the_bots_commit(team):
         auditor.loop("sync")
         bots = forge.commit("Bump a dependency", {"deps.txt": "2\n"})
         forge.git("push", "-q")
-        squashed = team.squash_as_a_forge(forge, task["commit"], task["base"])
+        squashed = squash_as_a_forge(forge, task["commit"], task["base"])
 
         ci = team.clone("ci")
         report = ci.json("gate", "--trust", team.root, status=1)
