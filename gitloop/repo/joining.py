@@ -9,7 +9,7 @@ from gitloop.model.text import counted
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
+from gitloop.repo.tasks import Broken, TaskLedger
 
 ASIDE = "refs/loop/aside/"
 
@@ -56,16 +56,29 @@ def ledgers(ledger: Ledger, ours: Reading, theirs: Reading) -> Join:
 
 
 def mend(ledger: Ledger) -> str:
-    """Repair a ledger that is not a task's, from its good records and those this clone last saw. Says what it did."""
+    """Repair a ledger from its good records and those that this clone last saw. Says what it did."""
     project = ledger.project
     tip = project.store.ref(ledger.ref)
-    found = [entry for each in (project.seen(ledger.ref), tip) for entry in ledger.read_at(each).good]
+    # What this clone last saw comes first: it decides which ledger this is, and may hold what was cut off.
+    readings = (ledger.read_at(each) for each in (project.seen(ledger.ref), tip))
+    found = [entry for each in readings if each.good and is_own(ledger, each) for entry in each.good]
     good = {entry.oid: entry for entry in found if entry.record.task == found[0].record.task}
     bad = (tip,) if tip and tip not in good else ()
     aside = [set_aside(project, ledger.ref.rpartition("/")[2], each) for each in bad if project.store.has(each)]
     mended = ledger.sign(Repaired(set_aside=bad), found[0].record.task, heads(good.values())) if good else None
     ledger.publish(tip, mended)
-    return f"kept {counted(len(good), 'good record')}" + "".join(f"; the rest is in {ref}" for ref in aside)
+    kept = f"kept {counted(len(good), 'good record')}" if good else "it had no good record, so the name is free again"
+    return kept + "".join(f"; the rest is in {ref}" for ref in aside)
+
+
+def is_own(ledger: Ledger, reading: Reading) -> bool:
+    """False for a task's records that were copied under another name."""
+    if isinstance(ledger, TaskLedger):
+        try:
+            ledger.fold(reading._replace(good=list(reading.good), bad={}))
+        except Broken:
+            return False
+    return True
 
 
 def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | None:

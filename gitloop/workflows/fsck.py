@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from gitloop.model.envelope import Entry
 from gitloop.model.errors import NewerFormat, Untrusted
 from gitloop.model.notes import notes_of
 from gitloop.model.records import File, Repaired
@@ -138,26 +137,8 @@ def _set_aside(project: Project, name: str, tip: str | None) -> str:
 
 
 def _repair_ledger(ledger: TaskLedger) -> str:
-    project = ledger.project
     with ledger.hold("repair"):
-        tip = project.store.ref(ledger.ref)
-        good: dict[str, Entry] = {}
-        task_id = None
-        # What this clone last saw comes first: it decides which task this is, and may hold what was cut off.
-        for reading in (ledger.read_at(project.seen(ledger.ref)), ledger.read_at(tip)):
-            try:
-                task = ledger.fold(reading._replace(bad={}))
-            except Broken:
-                continue
-            task_id = task_id or task.id
-            good |= {entry.oid: entry for entry in reading.good if task.id == task_id}
-        heads = joining.heads(good.values())
-        aside = _set_aside(project, ledger.name, tip) if tip not in good else "nothing was dropped"
-        if task_id is None:
-            ledger.publish(tip, None)
-            return f"it had no good record, so the name is free again; {aside}"
-        ledger.publish(tip, ledger.sign(Repaired(set_aside=(tip,) if tip and tip not in good else ()), task_id, heads))
-        return f"kept {len(good)} good records; {aside}"
+        return joining.mend(ledger)
 
 
 def _repair_evidence(ledger: TaskLedger, faults: list[File]) -> str:

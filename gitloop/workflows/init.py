@@ -13,13 +13,13 @@ from gitloop.repo import branches, hooks, notes, policies, relocation, remotes
 from gitloop.repo.git import require_recent
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
-from gitloop.repo.remotes import LOOP, Remote
+from gitloop.repo.remotes import Remote
 from gitloop.repo.worktrees import delete
 from gitloop.trust import keys
 from gitloop.workflows import policy as policy_file
 from gitloop.workflows.keys import person_name
 from gitloop.workflows.start import require_no_secret
-from gitloop.workflows.sync import ledger_of, local_refs, sync
+from gitloop.workflows.sync import archived, ledger_of, local_refs, sync
 
 
 class Wishes(NamedTuple):
@@ -116,7 +116,7 @@ def _archive(project: Project, *, leave_policy: bool = False) -> None:
     delete(project.local / "seen")
     # A ledger goes before its files, and the policy last, so that whatever a crash leaves is whole.
     for ref in sorted(refs, key=lambda ref: (ref == policies.REF, ref != ledger_of(ref))):
-        kept = ref.replace(LOOP, f"{LOOP}archive/{refs.get(policies.REF, 'lost')[:12]}/")
+        kept = archived(ref, refs)
         if store.ref(kept) not in (None, refs[ref]):
             kept += f"-{refs[ref][:12]}"  # What an earlier rejoin put there may exist nowhere else.
         store.swap(kept, store.ref(kept), refs[ref])

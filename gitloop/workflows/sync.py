@@ -40,6 +40,11 @@ def ledger_of(ref: str) -> str:
     return TASKS + ref.rpartition("/")[2] if ref.startswith(_FILES) else ref
 
 
+def archived(ref: str, among: Refs) -> str:
+    """Where a shared ref is put away. Those of one policy stay together."""
+    return ref.replace(LOOP, f"{LOOP}archive/{among.get(policies.REF, 'lost')[:12]}/")
+
+
 def refs_of(names: Iterable[str], *, evidence: bool = True) -> set[str]:
     return {policies.REF} | {prefix + name for name in names for prefix in (TASKS, WORK, *[EVIDENCE] * evidence)}
 
@@ -123,21 +128,32 @@ def _take_in(
     """Join their records with ours. Returns what they then lack, and which of those refs are rewrites."""
     if replace and policy_sync.has_other_root(project, theirs):
         # Their ledgers are worthless under our root, and are kept where no sync looks.
-        archive = {ref.replace(LOOP, f"{LOOP}archive/{theirs[policies.REF][:12]}/"): tip for ref, tip in theirs.items()}
+        archive = {archived(ref, theirs): tip for ref, tip in theirs.items()}
         return {**dict.fromkeys(theirs), **archive, **local_refs(project)}, frozenset(theirs)
     replacing = {policies.REF} if replace else set()
     if not replace and policy_sync.join(project, theirs.get(policies.REF), outcome.remarks):
         outcome.received.add(policies.REF)
-
-    def differing(ours: Refs) -> list[str]:
-        return sorted({ref for ref, _ in ours.items() ^ theirs.items() if only is None or ref in only} - {policies.REF})
-
+    replacing |= _join_all(project, theirs, only, outcome)
+    between()
     ours = local_refs(project)
-    todo = set(map(ledger_of, differing(ours)))
+    wanted = [*[policies.REF] * (ours[policies.REF] != theirs.get(policies.REF)), *_differing(ours, theirs, only)]
+    updates: dict[str, str | None] = {
+        ref: ours[ref] for ref in wanted if ref in ours and ledger_of(ref) not in outcome.errors
+    }
+    return updates, frozenset(replacing & updates.keys())
+
+
+def _differing(ours: Refs, theirs: Refs, only: Collection[str] | None) -> list[str]:
+    return sorted({ref for ref, _ in ours.items() ^ theirs.items() if only is None or ref in only} - {policies.REF})
+
+
+def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> set[str]:
+    """Every ledger but the policy. Returns the refs of theirs that must be replaced."""
+    ours, replacing, noted = local_refs(project), set[str](), {}
+    todo = set(map(ledger_of, _differing(ours, theirs, only)))
     if (revocations := project.trust.revocations) != project.recall("revocations") and only is None:
         todo |= set(map(ledger_of, ours)) - {policies.REF}  # A revocation may void records that both sides have.
     outcome.errors.clear()
-    noted = {}
     for ref in sorted(todo):
         try:
             if not ref.startswith(TASKS):
@@ -151,13 +167,7 @@ def _take_in(
     _refresh_notes(project, {name: old for name, old in noted.items() if TASKS + name in outcome.received})
     if only is None:
         project.remember("revocations", revocations)
-    between()
-    ours = local_refs(project)
-    wanted = [*[policies.REF] * (ours[policies.REF] != theirs.get(policies.REF)), *differing(ours)]
-    updates: dict[str, str | None] = {
-        ref: ours[ref] for ref in wanted if ref in ours and ledger_of(ref) not in outcome.errors
-    }
-    return updates, frozenset(replacing & updates.keys())
+    return replacing
 
 
 def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
@@ -192,12 +202,8 @@ def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
 
 
 def _if_ours(ledger: Ledger, reading: Reading) -> Reading:
-    """A task's ledger that was copied under another name has no good record."""
-    if isinstance(ledger, TaskLedger) and reading.good:
-        try:
-            ledger.fold(reading._replace(good=list(reading.good), bad={}))
-        except Broken:
-            return Reading(reading.tip, [], {str(reading.tip): ValueError("it belongs to another task")})
+    if reading.good and not joining.is_own(ledger, reading):
+        return Reading(reading.tip, [], {str(reading.tip): ValueError("it belongs to another task")})
     return reading
 
 
