@@ -1,4 +1,4 @@
-# Only the Linux job's commands have ever been run. docs/upkeep.md says what is known of each system.
+# docs/systems.md says which of these jobs' commands have been run, and where.
 name: test
 
 on:
@@ -47,15 +47,12 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Windows itself gets one message, which names WSL
+      - name: Test the core story on Windows itself, without a sandbox
         shell: bash
         run: |
-          pip install --quiet .
-          status=0
-          git loop status 2>said || status=$?
-          cat said
-          test "$status" = 2
-          grep -q WSL said
+          python -m venv "$RUNNER_TEMP/env"
+          "$RUNNER_TEMP/env/Scripts/python" -m pip install --quiet . pytest
+          "$RUNNER_TEMP/env/Scripts/python" -X utf8 -m pytest tests/process/test_windows.py
       - name: Install WSL
         run: wsl --install --distribution Ubuntu-24.04 --no-launch
       - name: Test inside WSL, on its own file system

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 Ending = Literal["exited", "timeout", "stopped"]
+NOTHING_ENFORCED = "no sandbox: nothing was enforced"
 
 
 class Confinement(NamedTuple):

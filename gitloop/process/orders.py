@@ -3,7 +3,7 @@
 import os
 from typing import Literal, TypedDict
 
-from gitloop.process.jobs import Ending, Job
+from gitloop.process.jobs import NOTHING_ENFORCED, Ending, Job
 from gitloop.process.programs import child_environment
 
 # The ending, the status, the seconds, and the words that the job's side wrote before it started.
@@ -16,7 +16,6 @@ Layer = tuple[str, Access, str]
 
 # Tells the keeper that the sandbox is up, so that its failure is never taken for the job's.
 _ANNOUNCE = ("/bin/sh", "-c", 'echo started >&3; exec "$@" 3>&-', "git-loop")
-NOTHING_ENFORCED = "no sandbox: nothing was enforced"
 
 
 class Orders(TypedDict):

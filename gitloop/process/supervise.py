@@ -1,7 +1,7 @@
 """The one door for programs that we do not trust.
 
 A keeper process stands between us and each job. It owns the clock and the lock, and ends the job when we close its
-lifeline, which the kernel does for us if we are killed.
+lifeline, which the kernel does for us if we are killed. On Windows a job object does the keeper's work.
 """
 
 import marshal
@@ -53,7 +53,10 @@ def run(
                     logs.Writer(job.log).close()
                     return Outcome("stopped", 137, 0.0, "not started")
         if sys.platform == "win32":
-            return _run_on_windows(job, _Lines(on_lines), stopping)
+            from gitloop.process import windows
+
+            with closing(_Lines(on_lines)) as lines:
+                return windows.run(job, lines.feed, stopping)
         # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
         for _ in range(3):
             if outcome := _attempt(job, lock, on_lines, stopping):
@@ -122,26 +125,6 @@ def _send(orders: "Orders", lifeline: FileIO) -> None:
         marshal.dump(marshal.dumps(orders), file)  # type: ignore[arg-type]
 
 
-if sys.platform == "win32":
-
-    def _run_on_windows(job: Job, lines: "_Lines", stopping: Callable[[], bool]) -> Outcome:
-        """There a job object does the keeper's work."""
-        from gitloop.process import orders, programs, windows
-
-        if job.confinement:
-            sandbox.require()
-        with closing(logs.Writer(job.log)) as log:
-
-            def record(data: bytes, is_stdout: bool) -> None:
-                log.write(data)
-                if is_stdout:
-                    lines.feed(data)
-
-            ended = windows.run(job, programs.child_environment(job.env), record, stopping)
-        lines.finish()
-        return Outcome(*ended, orders.NOTHING_ENFORCED)
-
-
 class _Lines:
     """Hands on many lines at a time, since a call for each would take minutes on a flood."""
 
@@ -159,7 +142,7 @@ class _Lines:
             self._on_lines(bytes(self._line + more + whole))
             self._line = bytearray(unfinished)
 
-    def finish(self) -> None:
+    def close(self) -> None:
         if self._line:
             self.feed(b"\n")
 
@@ -206,4 +189,4 @@ def _relay(
         if not over and time.monotonic() >= due:
             tick()
             due = time.monotonic() + _POLL_SECONDS
-    lines.finish()
+    lines.close()

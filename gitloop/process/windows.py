@@ -14,14 +14,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from ctypes.wintypes import HANDLE
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 from gitloop.model.errors import BadInput
-from gitloop.process.jobs import Ending, Job
+from gitloop.process import logs, sandbox
+from gitloop.process.jobs import NOTHING_ENFORCED, Job, Outcome
+from gitloop.process.programs import child_environment
 
 assert sys.platform == "win32"
 
@@ -46,10 +48,10 @@ def _call(function: str, *arguments: object) -> int:
 
 def prepare() -> None:
     """Make this process read, write and delete files as the rest of the package expects. Call it first."""
-    # Windows would otherwise look for git.exe in the current folder, which may be a worker's.
-    os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
     if not sys.flags.utf8_mode:
         sys.exit(_again_in_utf8())
+    # Windows would otherwise look for git.exe in the current folder, which may be a worker's. Jobs do not inherit it.
+    os.putenv("NoDefaultCurrentDirectoryInExePath", "1")
     unlink = os.unlink
 
     def unlink_even_read_only(path: str, *, dir_fd: int | None = None) -> None:
@@ -165,46 +167,49 @@ def _alive_in(job: HANDLE) -> int:
     return int.from_bytes(information.raw[40:44], "little")
 
 
-def run(
-    job: Job, env: dict[str, str], record: Callable[[bytes, bool], None], stopping: Callable[[], bool]
-) -> tuple[Ending, int, float]:
-    """Returns the ending, the status and the seconds. `record` gets what is printed, and whether it is stdout."""
-    line, pipe = command(job.argv, env), subprocess.PIPE
-    printed = queue.Queue[tuple[bytes, bool]](64)
-    ending: Ending = "exited"
+def run(job: Job, on_stdout: Callable[[bytes], None], stopping: Callable[[], bool]) -> Outcome:
+    if job.confinement:
+        sandbox.require()
+    env, pipe = child_environment(job.env), subprocess.PIPE
+    line, printed = command(job.argv, env), queue.Queue[tuple[bytes, bool]](64)
 
-    def relay(wait: float) -> bool:
-        try:
-            record(*printed.get(timeout=wait))
-        except queue.Empty:
-            return False
-        return True
+    def relay() -> None:
+        with suppress(queue.Empty):
+            data, is_stdout = printed.get(timeout=0.01)
+            log.write(data)
+            if is_stdout:
+                on_stdout(data)
 
-    # A console of its own keeps Ctrl-C, and the user's terminal, away from it.
-    hidden = subprocess.CREATE_NO_WINDOW
-    with _started(line, 0, hidden, cwd=job.cwd, env=env, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe) as child:
-        began = due = time.monotonic()
-        _thread(_feed, child.stdin, job.stdin)
-        readers = [_thread(_drain, each, each is child.stdout, printed) for each in (child.stdout, child.stderr)]
-        while True:
-            # The clock first: a job that beat it is then always seen to have ended.
-            now = time.monotonic()
-            if (status := child.poll()) is not None:
-                break
-            if now - began >= job.timeout:
-                ending = "timeout"
-                break
-            if now >= due:
-                if stopping():
-                    ending = "stopped"
-                    break
-                due = time.monotonic() + 0.2
-            relay(0.02)
-    # The end of a pipe cannot be waited for: the job may have handed it to a program that is not ours to end.
-    patience = time.monotonic() + 2
-    while (any(each.is_alive() for each in readers) and time.monotonic() < patience) or not printed.empty():
-        relay(0.005)
-    return ending, 137 if status is None else status, now - began
+    with closing(logs.Writer(job.log)) as log:
+        # A console of its own keeps Ctrl-C, and the user's terminal, away from it.
+        hidden = subprocess.CREATE_NO_WINDOW
+        with _started(line, 0, hidden, cwd=job.cwd, env=env, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+            _thread(_feed, child.stdin, job.stdin)
+            readers = [_thread(_drain, each, each is child.stdout, printed) for each in (child.stdout, child.stderr)]
+            outcome = _wait(child, job.timeout, relay, stopping)
+        # The end of a pipe may never come: the job may have handed it to a program that is not ours to end.
+        patience = time.monotonic() + 2
+        while (any(each.is_alive() for each in readers) and time.monotonic() < patience) or not printed.empty():
+            relay()
+    return outcome
+
+
+def _wait(
+    child: "subprocess.Popen[bytes]", timeout: float, relay: Callable[[], None], stopping: Callable[[], bool]
+) -> Outcome:
+    began, due = time.monotonic(), 0.0
+    while True:
+        # The clock first: a job that beat it is then always seen to have ended.
+        seconds = time.monotonic() - began
+        if (status := child.poll()) is not None:
+            return Outcome("exited", status, seconds, NOTHING_ENFORCED)
+        if seconds >= timeout:
+            return Outcome("timeout", 137, seconds, NOTHING_ENFORCED)
+        if seconds >= due:
+            if stopping():
+                return Outcome("stopped", 137, seconds, NOTHING_ENFORCED)
+            due = seconds + 0.2
+        relay()
 
 
 def _thread(work: Callable[..., None], *arguments: object) -> threading.Thread:

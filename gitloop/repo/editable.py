@@ -43,10 +43,12 @@ def _entries(variable: str) -> list[str]:
 def _editable_folders(root: Path, program_folders: list[str]) -> list[Path]:
     """Folders of `root` that the user's own site, or a Python in one of these folders, imports from."""
     prefixes = {Path.home() / ".local", *(Path(each).parent for each in program_folders)}
-    inside, found = re.escape(str(root)), []
-    for site in sorted(site for prefix in prefixes for site in prefix.glob("lib/python*/site-packages")):
+    inside, found = re.escape(root.as_posix()), []
+    sites = "Lib/site-packages" if os.name == "nt" else "lib/python*/site-packages"
+    for site in sorted(site for prefix in prefixes for site in prefix.glob(sites)):
         for file in (*site.glob("*.pth"), *site.glob("__editable__*_finder.py")):
             text = file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
+            text = text.replace(os.sep * 2, "/").replace(os.sep, "/") if os.name == "nt" else text
             found += re.findall(rf"(?m)^{inside}(?:/(.*))?$", text)
             found += re.findall(rf"': '{inside}/(?:([^']*)/)?[^'/]+'", text)
     return [Path(each) for each in found if not (root / each).is_relative_to(root / ".venv")]

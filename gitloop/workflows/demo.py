@@ -9,13 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gitloop.model.errors import Refused
-from gitloop.process import sandbox
+from gitloop.process import refuse_windows, sandbox
 from gitloop.process.places import shipped
 from gitloop.process.programs import call
 
 
 def play(tool: Path, narrate: Callable[[str], None], echo: Callable[[str], None], show: Callable[[str], None]) -> None:
     """Raises if any step does not end as the story says."""
+    if sys.platform == "win32":
+        refuse_windows("the demo")  # There, no variable keeps its keys out of the user's own folder.
     with tempfile.TemporaryDirectory(prefix="git-loop-demo-") as folder:
         home = Path(folder).resolve()
         project = home / "project"

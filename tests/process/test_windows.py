@@ -50,6 +50,8 @@ def test_work_is_checked_accepted_landed_and_gated(project):
     if WINDOWS:
         refusal = project.loop("run", "fix", status=1).stderr
         assert "WSL" in refusal and "--no-sandbox" in refusal
+        project.git("config", "loop.agent.codex.command", PYTHON)
+        assert "--command" in project.loop("run", "fix", "--no-sandbox", "--agent", "codex", status=1).stderr
     project.loop("run", "fix", "--no-sandbox")
     (task,) = project.json("status")["tasks"]
     assert (task["state"], task["rounds"], task["goal"]) == ("verified", 2, "Mend it ✓")
@@ -73,7 +75,8 @@ def test_a_persons_edits_are_screened_and_verified_and_tampering_is_undone(proje
     worktree.write({"README.md": "Mine\n"})
     assert "out of the scope" in worktree.run("git", "commit", "-am", "Mine", status=1).stderr
     worktree.git("restore", ".")
-    worktree.write({"src/app.txt": "fixed\n"})
+    worktree.write({"src/app.txt": "fixed\n", "src/git.exe": "Not to be run"})
+    worktree.path /= "src"
     worktree.loop("verify", "fix", "--no-sandbox")
 
 
@@ -109,9 +112,19 @@ def test_a_shell_line_arrives_whole_and_its_ending_is_told(tmp_path):
 
     awkward = 'a\\\\b \\" "c" * {d,e} ~ %PATH% ^& ü\nend\\'
     assert run(f"printf %s {shlex.quote(awkward)}; exit 3") == ("exited", 3, awkward.encode())
+    assert run("exec sh -c 'exit 4'")[:2] == ("exited", 4) and run("kill -9 $$")[1] != 0
     echo = f"{PYTHON} -c 'import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())'"
     assert run(echo, stdin=(flood := b"line\r\n\x1a\n" * 100_000)) == ("exited", 0, flood)
     assert run("while :; do echo more; done", timeout=0.3)[:2] == ("timeout", 137)
+
+
+def test_a_check_is_led_away_from_an_editable_install_of_the_users_checkout(project):
+    site = project.home.path / "env" / ("Lib" if WINDOWS else "lib/python3") / "site-packages"
+    site.mkdir(parents=True)
+    (site / "app.pth").write_text(f"{project.path / 'src'}\n", "utf-8")
+    project.home.env["PATH"] += f"{os.pathsep}{project.home.path / 'env/bin'}"
+    project.loop("init", "--check", "case $PYTHONPATH in *rooms?0?src) ;; *) exit 1 ;; esac")
+    project.task("fix", FIX, "--no-sandbox")
 
 
 def test_a_held_lock_can_be_read_and_deleted_but_not_taken(tmp_path):
@@ -120,4 +133,4 @@ def test_a_held_lock_can_be_read_and_deleted_but_not_taken(tmp_path):
         with pytest.raises(locks.Busy), locks.hold(lock, wait=0):
             pass
         lock.unlink()
-        assert locks.holder(lock) is None
+    assert not lock.exists()

@@ -132,12 +132,17 @@ def test_large_files_are_checkpointed_landed_and_pushed_through_lfs(home, first)
     repo = home.project(files={"src/app.txt": "broken\n", ".gitattributes": "*.bin filter=lfs -text\n"})
     if first == "ours":
         repo.loop("init", "--check", CHECK)
-    repo.git("lfs", "install", status=0 if first == "theirs" else 2)
-    repo.loop("init", "--check", CHECK)
+    repo.git("lfs", "install", *(["--skip-repo"] if first == "ours" else []))
+    if first == "theirs":
+        repo.loop("init", "--check", CHECK)
     repo.land("fix", f"{FIX}; echo large > model.bin", "--check", "grep -q large model.bin")
     repo.git("push")
     assert "git-lfs" in repo.git("show", "HEAD:model.bin") and (repo.path / "model.bin").read_text() == "large\n"
     assert [path.read_text() for path in repo.origin.path.glob("lfs/objects/*/*/*")] == ["large\n"]
+    repo.git("lfs", "update", "--force")
+    repo.loop("init")
+    assert b"git lfs pre-push" in (repo.path / ".git/hooks.before-loop/pre-push").read_bytes()
+    assert "the gate is off" not in repo.loop("status").stderr
 
 
 def test_hooks_need_no_path_and_fail_closed_when_the_tool_is_gone(bare_project, home):
