@@ -96,6 +96,7 @@ def clear(terms: Terms, agent: Agent, leave: Leave, retry: str, task: Task | Non
     project = terms.project
     if terms.sandboxed:
         sandbox.require()
+    agent.require_this_system()
     missing = [each for each in approvals(terms, agent, task) if not _given(project, agent, leave, each)]
     while missing and leave.ask:
         what, _, setting = missing[0]
