@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from gitloop.agents import files
 from gitloop.agents.agent import Settings
 from gitloop.agents.client import PROMPT_FILE, PROVIDER_VARIABLES, Client, option
 from gitloop.agents.home import Home, users_folder
@@ -11,6 +10,7 @@ from gitloop.agents.plain import Output
 from gitloop.agents.stream import Stream, failure_for
 from gitloop.agents.turn import Request, Turn
 from gitloop.model.report import Usage
+from gitloop.process.deleting import delete
 
 _STATUSES = {b"AuthenticationError": 401, b"RateLimitError": 429}
 
@@ -44,7 +44,7 @@ class Aider(Client):
         turn = super().take_turn(request, should_stop=should_stop)
         # No option moves this cache out of the checkout.
         for cache in () if request.read_only else request.cwd.glob(".aider.tags.cache.v*"):
-            files.remove(cache)
+            delete(cache)
         return turn
 
 

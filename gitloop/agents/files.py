@@ -58,19 +58,3 @@ def replace(path: Path, data: bytes, modified_ns: int) -> None:
         except OSError:
             os.unlink(draft, dir_fd=folder)
             raise
-
-
-def remove(path: Path) -> None:
-    """Remove whatever is at `path`, following no link."""
-    import shutil
-
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    # A worker can take away our right to list or empty its folders.
-    path.chmod(0o700)
-    for parent, names, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in names):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)

@@ -9,7 +9,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.agents import files, login
+from gitloop.agents import login
+from gitloop.process.deleting import delete
 
 
 class Home(NamedTuple):
@@ -59,7 +60,7 @@ class Home(NamedTuple):
         self.return_logins()
         for path in self.ours.iterdir():
             if path.is_symlink() or not any(fnmatch(path.name, pattern) for pattern in self.history):
-                files.remove(path)
+                delete(path)
 
 
 def users_folder(variable: str, default: str) -> Path:

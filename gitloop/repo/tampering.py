@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.process import locks
+from gitloop.process.deleting import delete
 from gitloop.process.programs import call
 from gitloop.repo.project import Project, replace
 from gitloop.repo.tasks import RESCUE
-from gitloop.repo.worktrees import delete
 
 _WORKER = "git loop worker"
 _WATCHED = (

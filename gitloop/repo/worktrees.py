@@ -12,6 +12,7 @@ from pygit2.enums import ObjectType
 from gitloop.model.errors import Refused
 from gitloop.model.text import listing
 from gitloop.process import locks
+from gitloop.process.deleting import delete
 from gitloop.repo import branches, filters, submodules
 from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git, nul_separated
@@ -275,19 +276,3 @@ def copy_into(root: Path, files: dict[str, Path]) -> None:
         if (root / path).resolve() == root.resolve() / path:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / path)
-
-
-def delete(path: Path) -> None:
-    """Never follows a link, and is not stopped by a folder that was made read-only."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except FileNotFoundError:
-        delete(path)  # `git gc` prunes a worktree's git folder too, once it is half gone.
-    except PermissionError:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            delete(child)
-        path.rmdir()

@@ -35,7 +35,7 @@ def generate(path: Path, comment: str) -> None:
     _make(path)
     public, beside = _read(path).public, Path(f"{path}.pub")
     if not (beside.exists() and beside.read_text().startswith(public)):
-        beside.write_text(f"{public} {comment}\n")
+        beside.write_text(f"{public} {comment}\n", newline="\n")
 
 
 def _make(path: Path) -> None:

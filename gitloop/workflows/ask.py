@@ -9,9 +9,9 @@ from gitloop.agents.turn import Request, Turn
 from gitloop.model.errors import Refused
 from gitloop.model.records import Worker
 from gitloop.model.text import required
+from gitloop.process.deleting import delete
 from gitloop.repo import rooms
 from gitloop.repo.project import Project
-from gitloop.repo.worktrees import delete
 from gitloop.workflows import preflight, ranges
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.drive import LONGEST_WAIT, wait_for_limit

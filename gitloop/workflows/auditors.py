@@ -19,8 +19,9 @@ from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import ask, decide, pack, preflight, run, start, steer
-from gitloop.workflows.confinement import Stopped, Terms
+from gitloop.workflows.confinement import Terms
 from gitloop.workflows.preflight import Leave
+from gitloop.workflows.stopping import Stopped
 
 
 def words(audit: Audit) -> str:

@@ -21,7 +21,8 @@ from gitloop.repo import editable, passes, rooms, submodules
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
-from gitloop.workflows.confinement import Stopped, Terms, dependencies, digest
+from gitloop.workflows.confinement import Terms, dependencies, digest
+from gitloop.workflows.stopping import Stopped
 
 T = TypeVar("T")
 

@@ -17,7 +17,6 @@ from gitloop.process.sandbox import credentials
 from gitloop.repo import filters, hooks, submodules
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.stopping import Stopped as Stopped
 from gitloop.workflows.stopping import asked, ctrl_c_ends_jobs
 
 

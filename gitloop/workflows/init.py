@@ -9,12 +9,12 @@ from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.notes import TASK
 from gitloop.model.policy import MACHINE_ROLES, Key
 from gitloop.process import locks
+from gitloop.process.deleting import delete
 from gitloop.repo import branches, hooks, notes, policies, relocation, remotes
 from gitloop.repo.git import require_recent
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote
-from gitloop.repo.worktrees import delete
 from gitloop.trust import keys
 from gitloop.workflows import policy as policy_file
 from gitloop.workflows.keys import person_name

@@ -6,10 +6,11 @@ import shutil
 
 import pytest
 
+from gitloop.process.deleting import delete
 from gitloop.repo import checkpoints
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import Worktree, delete
+from gitloop.repo.worktrees import Worktree
 from tests.support.repo import FIX
 from tests.support.variants import ODD_NAMES
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from gitloop.model.task import FINISHED
 from gitloop.model.text import counted, listing
 from gitloop.process import occupants
+from gitloop.process.deleting import delete
 from gitloop.repo import hooks, index, many, tasks
 from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import PREFIX, Worktree, delete
+from gitloop.repo.worktrees import PREFIX, Worktree
 from gitloop.workflows import stopping
 from gitloop.workflows.upkeep.finding import Finding, fixable
 
