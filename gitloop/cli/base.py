@@ -43,7 +43,8 @@ class _Name(click.types.StringParamType):
         from click.shell_completion import CompletionItem
 
         family = ctx.parent.info_name if ctx.parent and ctx.parent.parent else None
-        if family not in (None, "pr", "feature") or (ctx.info_name in ("start", "new") and param.name == "name"):
+        is_new = ctx.info_name in ("start", "new") and param.name == "name"
+        if is_new or family not in (None, "pr", "feature", "skills", "stages"):
             return []
         store = Project().store
         # Only an unfinished task has a branch, and those are offered if any fits.

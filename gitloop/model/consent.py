@@ -13,7 +13,7 @@ ALONE = frozenset(
         *("plan", "examples list", "examples show", "examples copy"),
         *("stages generate", "stages validate", "stages run", "stages show"),
         *("feature new", "feature validate", "feature list", "feature review", "feature run", "feature retry"),
-        *("feature verify", "feature deliver"),
+        *("feature verify", "feature deliver", "feature stop"),
     )
 )
 _SIGNS = "signs with your personal key"
@@ -27,7 +27,7 @@ FOR_THE_USER = {
     **dict.fromkeys(("plugin install", "plugin uninstall"), "changes your agent's settings"),
     "uninstall": "removes the gates",
     "mcp": "can decide in the name of any agent",
-    "keep": "is a part of a detached run",
+    **dict.fromkeys(("keep", "feature keep"), "is a part of a detached run"),
 }
 # Options that make a command the user's.
 _OPTIONS = {

@@ -78,10 +78,15 @@ def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
     return watched
 
 
-def about_feature(project: Project, name: str) -> None:
+def note_feature_terminal(project: Project, name: str) -> None:
+    note_terminal(project, [_FEATURE + name])
+
+
+def about_feature(project: Project, name: str, *, detached: bool = False) -> None:
     """Call it when a feature's run has ended. Its tasks raise no alerts of their own."""
     if Settings.of(project).any:
-        note_terminal(project, [_FEATURE + name])
+        if not detached:
+            note_feature_terminal(project, name)
         _set_watcher(_Subject(project, _FEATURE + name))
 
 

@@ -75,9 +75,7 @@ def prepared(project: Project, name: str, leave: Leave) -> Plan:
 def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, Any]) -> Agent:
     """Clear the task's worker for its next rounds, and record `changes` to it."""
     project, lacks = ledger.project, f"run/{task.name}/lacks"
-    replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
-    worker = task.worker.model_copy(update={**replaced, **changes})
-    start.check_worker(project, worker)
+    worker = start.changed_worker(project, task.worker, changes)
     try:
         agent = preflight.clear_task(ledger, task, worker, leave)
     except NeedsApproval as error:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -137,6 +137,13 @@ def _require_free(project: Project, name: str) -> None:
     if branch := "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name):
         hint = shlex.join(["git", "branch", "-m", branch, f"my-{branch}"])
         raise BadInput(f"the branch {branch} is in the way of the task's own", hint)
+
+
+def changed_worker(project: Project, worker: Worker, changes: Mapping[str, Any]) -> Worker:
+    """A new agent or command replaces either. Raises if the result could not work."""
+    replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
+    check_worker(project, changed := worker.model_copy(update={**replaced, **changes}))
+    return changed
 
 
 def check_worker(project: Project, worker: Worker) -> None:

@@ -3,8 +3,9 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from gitloop.model.errors import Refused
@@ -27,12 +28,16 @@ def busy(ledger: TaskLedger) -> bool:
 
 
 def ask(ledger: TaskLedger) -> None:
-    """Returns once the task is idle. The request is a lock, so it cannot outlive us and stop a later run."""
-    with locks.hold(ledger.folder / "stop.lock"):
+    request(ledger.folder / "stop.lock", lambda: busy(ledger), ledger.name, f"git loop stop {ledger.name}")
+
+
+def request(lock: Path, running: Callable[[], bool], who: str, again: str) -> None:
+    """Returns once it is idle. The request is a lock, so it cannot outlive us and stop a later run."""
+    with locks.hold(lock):
         deadline = time.monotonic() + PATIENCE
-        while busy(ledger):
+        while running():
             if time.monotonic() > deadline:
-                raise Refused(f"{ledger.name} was asked to stop, and has not yet", f"git loop stop {ledger.name}")
+                raise Refused(f"{who} was asked to stop, and has not yet", again)
             time.sleep(0.02)
 
 

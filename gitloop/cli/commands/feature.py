@@ -123,7 +123,7 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
             project, name, leave=leave, changes=changes, only=only, kept=kept, stopping=interrupt.is_set, **how
         )
     if ran.planned:
-        alerts.about_feature(project, name)
+        alerts.about_feature(project, name, detached=kept)
     return feature_text.run(ran, f"Collected {len(ran.collected)} of {len(ran.planned)}.", int(ran.fell_short(only)))
 
 

@@ -16,7 +16,7 @@ from gitloop.model.feature import Feature, Part
 from gitloop.model.feature_records import Staffed
 from gitloop.model.feature_standing import RUNNABLE, Plain, Standing
 from gitloop.model.progress import exhausted
-from gitloop.model.records import Decided, Halted, Moved, Worker
+from gitloop.model.records import Decided, Halted, Moved
 from gitloop.model.task import Task
 from gitloop.repo import features
 from gitloop.repo.features import FeatureLedger
@@ -133,9 +133,7 @@ def _staff(
 ) -> Feature:
     """Refuse now a worker or an auditor that no task could use."""
     project = ledger.project
-    replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
-    worker = Worker.model_validate({**feature.worker.model_dump(), **replaced, **changes})
-    start.check_worker(project, worker)
+    worker = start.changed_worker(project, feature.worker, changes)
     agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
     feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
     terms = Terms(project, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
