@@ -2,12 +2,14 @@
 
 It has two tables: each task's summary, and the activity of those that a report or the metrics have asked for. Both
 are derived, and no decision rests on either. A row is used only while its ledger's tip, the policy and our version
-are what they were when it was made.
+are what they were when it was made, and its file's checksum holds.
 """
 
 import json
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from gitloop import __version__
@@ -19,29 +21,39 @@ from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 
 Row = dict[str, Any]
 
-_SUMMARIES, _ACTIVITIES = "index", "index-activity"
+_FILES = _SUMMARIES, _ACTIVITIES = "index", "index-activity"
 
 
 class _Table:
     def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
         self._project, self._row, self._path = project, row, project.local / file
         self._edition = f"{__version__} {SHAPE} {project.trust.tip}"
-        try:
-            made_for, rows = json.loads(self._path.read_bytes())
-            self.rows: dict[str, Row] = dict(rows) if made_for == self._edition else {}
-        except (OSError, ValueError, TypeError, RecursionError):
-            self.rows = {}
+        made_for, rows = json.loads(_read(self._path) or "[0, 0]")
+        self.rows: dict[str, Row] = rows if made_for == self._edition else {}
 
     def make(self, names: list[str]) -> dict[str, Row]:
         return dict(zip(names, many.each(lambda name: self._row(TaskLedger(self._project, name)), names), strict=True))
 
     def keep(self, rows: dict[str, Row]) -> None:
         if rows != self.rows:
+            data = json.dumps([self._edition, rows]).encode()
             with suppress(OSError):  # A read-only repository is only slower.
-                replace(self._path, json.dumps([self._edition, rows]).encode())
+                replace(self._path, _checksum(data) + data)
 
 
-def summaries(project: Project) -> dict[str, Summary]:
+def _checksum(data: bytes) -> bytes:
+    return b"%08x\n" % zlib.crc32(data)
+
+
+def _read(path: Path) -> bytes | None:
+    """None unless the file is as it was written."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.readline(9) == _checksum(data := file.read()):
+            return data
+    return None
+
+
+def summaries(project: Project, *, keep: bool = True) -> dict[str, Summary]:
     table, tips = _Table(project, _SUMMARIES, summary), tasks.tips(project)
 
     def current(name: str) -> bool:
@@ -52,7 +64,8 @@ def summaries(project: Project) -> dict[str, Summary]:
 
     fresh = table.make([name for name in tips if not current(name)])
     found = {name: fresh.get(name) or table.rows[name] for name in sorted(tips)}
-    table.keep(found)
+    if keep:
+        table.keep(found)
     return found
 
 
@@ -93,28 +106,10 @@ def in_state(project: Project, *states: str) -> list[Task]:
     return [task for name in names if (task := TaskLedger(project, name).load()).state in states]
 
 
-def audit(project: Project) -> tuple[bool, list[Summary]]:
-    """Verify every ledger afresh. Returns whether both tables agree with them, and every task's true summary."""
-    kept_summaries = _Table(project, _SUMMARIES, summary).rows
-    kept_activities = _Table(project, _ACTIVITIES, _activity).rows
-
-    def compare(name: str) -> tuple[bool, Summary]:
-        ledger = TaskLedger(project, name)  # It checks each signature once, however often it is read.
-        true = summary(ledger)
-        sound = name not in kept_summaries or _agrees(kept_summaries[name], true)
-        return sound and (name not in kept_activities or _agrees(kept_activities[name], _activity(ledger))), true
-
-    found = many.each(compare, sorted(tasks.tips(project)))
-    return all(sound for sound, _ in found), [true for _, true in found]
-
-
-def _agrees(kept: object, true: Row) -> bool:
-    if not isinstance(kept, dict) or "tip" not in kept:
-        return False
-    # The row of another tip is never used, and nor is a broken task's.
-    return kept["tip"] != true["tip"] or not true["tip"] or kept == json.loads(json.dumps(true))
+def is_damaged(project: Project) -> bool:
+    return any(_read(path) is None for file in _FILES if (path := project.local / file).exists())
 
 
 def forget(project: Project) -> None:
-    for file in (_SUMMARIES, _ACTIVITIES):
+    for file in _FILES:
         (project.local / file).unlink(missing_ok=True)

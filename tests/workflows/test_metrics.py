@@ -84,15 +84,13 @@ def test_each_month_counts_what_was_signed_in_it(repo):
     spent = repo.json("report", "--since", "2025-12-10T08:00:01Z")  # slow is listed, but its rounds are older.
     assert (spent["rounds"], spent["tokens"], spent["cost"], len(spent["tasks"])) == (3, 0, 0, 4)
 
-    # A repeated call believes the index, so its audit must find a wrong row in either table.
-    project = Project(repo.path)
-    for table, true, false, tokens in (("index", '"Goal"', '"Lie"', 360), ("index-activity", ": 360,", ": 361,", 361)):
-        assert repo.json("metrics", "2025-12") == december and index.audit(project)[0]
-        file = project.local / table
-        file.write_text(file.read_text().replace(true, false))
-        assert not index.audit(project)[0]
-        assert agents(repo.json("metrics", "2025-12"))["pretend"][3] == tokens
-        index.forget(project)
+    # A repeated call reads the index, and must believe neither table once it is damaged.
+    for table, true, false in (("index", b'"Goal"', b'"Lie"'), ("index-activity", b": 360,", b": 361,")):
+        file = repo.path / ".git/loop" / table
+        assert true in file.read_bytes()
+        file.write_bytes(file.read_bytes().replace(true, false))
+        assert index.is_damaged(Project(repo.path))
+        assert repo.json("metrics", "2025-12") == december and false not in file.read_bytes()
 
     repo.git("update-ref", "refs/loop/tasks/late", "HEAD")
     january = repo.json("metrics", "2026-01")

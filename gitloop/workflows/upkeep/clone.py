@@ -1,18 +1,17 @@
 """What `doctor` finds in a clone: hooks, locks, the index of tasks, and worktrees."""
 
 import hashlib
-import json
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from gitloop.model.summary import Summary
 from gitloop.model.task import FINISHED
-from gitloop.model.text import counted, listing
+from gitloop.model.text import listing
 from gitloop.process import occupants
-from gitloop.process.deleting import delete
-from gitloop.repo import hooks, index, many, tasks
+from gitloop.repo import hooks, index, tasks
 from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project
@@ -76,31 +75,26 @@ def _unlock(lock: Path) -> None:
 
 
 def task_index(project: Project) -> Iterator[Finding]:
-    fresh = many.each(lambda name: index.summary(TaskLedger(project, name)), sorted(tasks.tips(project)))
-    try:
-        listed = index.summaries(project)
-        # A task that moved between the two readings proves nothing.
-        pairs = ((each, listed.get(each["name"], each)) for each in fresh)
-        sound = all(true["tip"] != kept["tip"] or _as_stored(true) == _as_stored(kept) for true, kept in pairs)
-    except (LookupError, TypeError, AttributeError, RecursionError):
-        sound = False
-    if sound:
-        yield Finding("index", "ok", f"it agrees with the records of {counted(len(fresh), 'task')}")
+    if index.is_damaged(project):
+        yield fixable("index", "the index of tasks is damaged", partial(index.forget, project))
     else:
-        yield fixable(
-            "index", "the index of tasks is not what the records say", partial(delete, project.local / "index")
-        )
-    for each in fresh:
+        yield Finding("index", "ok", "it is whole")
+
+
+def records(project: Project) -> Iterator[Finding]:
+    """Only what a listing would show. `fsck` verifies every ledger afresh."""
+    for each in _summaries(project):
         if each["state"] == "broken":
             yield Finding("records", "problem", f"{each['name']}: {each['reason']}", each["next"]["broken"][0])
 
 
-def _as_stored(summary: object) -> str:
-    return json.dumps(summary, sort_keys=True)
+def _summaries(project: Project) -> Iterable[Summary]:
+    """A damaged index is left for `--fix`."""
+    return index.summaries(project, keep=not index.is_damaged(project)).values()
 
 
 def worktrees(project: Project) -> Iterator[Finding]:
-    names = [name for name, each in index.summaries(project).items() if each["state"] not in (*FINISHED, "broken")]
+    names = [each["name"] for each in _summaries(project) if each["state"] not in (*FINISHED, "broken")]
     # A task that was adopted, or that another clone began, never had one.
     made = [each for each in (Worktree(project, name) for name in names) if each.exists or each.recall("worktree")]
     idle = [each for each in made if not stopping.busy(TaskLedger(project, each.name))]

@@ -46,6 +46,7 @@ def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]
         yield "keys", partial(machine.key_roles, project, which)
     yield "hooks", partial(clone.gates, project, tool)
     yield "index", partial(clone.task_index, project)
+    yield "records", partial(clone.records, project)
     yield "worktrees", partial(clone.worktrees, project)
 
 

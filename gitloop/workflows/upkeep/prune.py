@@ -11,10 +11,11 @@ from gitloop.model.errors import LoopError
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import counted, is_name
 from gitloop.process import locks, occupants
+from gitloop.process.deleting import delete
 from gitloop.repo import index, rooms
-from gitloop.repo.project import Project
+from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import Broken, TaskLedger
-from gitloop.repo.worktrees import Worktree, delete
+from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import stopping
 from gitloop.workflows.confinement import Terms, dependencies
 from gitloop.workflows.upkeep.clone import other_owner
@@ -35,7 +36,8 @@ class Item(NamedTuple):
 def prune(project: Project, *, force: bool) -> list[Item]:
     """Without `force`, what would go."""
     states = {name: each["state"] for name, each in index.summaries(project).items()}
-    items = [item for name in states if states[name] in FINISHED for item in _task(TaskLedger(project, name), force)]
+    untidy = (name for name in sorted(_with_files(project)) if states.get(name) in FINISHED)
+    items = [item for name in untidy for item in _task(TaskLedger(project, name), force)]
     unfinished = [TaskLedger(project, name) for name in states if states[name] not in FINISHED]
     items += _rooms_and_caches(project, unfinished, force)
     if not any(map(stopping.busy, unfinished)):
@@ -47,6 +49,14 @@ def prune(project: Project, *, force: bool) -> list[Item]:
             project.git.run("pack-refs", "--all", finish=True)
         items.append(Item("refs", counted(loose, "loose ref"), 0, remark="packed, not deleted"))
     return items
+
+
+def _with_files(project: Project) -> set[str]:
+    """The tasks that may have left something on this machine. Most of a team's never did."""
+    states = Terms(project, "any", False, False, 0).agent_state.parent
+    folders = (project.local / "run", project.outside / "tasks", states, project.store.path / "worktrees")
+    names = {name for folder in folders if folder.is_dir() for name in os.listdir(folder)}
+    return names | {name.removeprefix(PREFIX) for name in names}
 
 
 def _files(kind: str, name: str, paths: Iterable[Path], force: bool) -> list[Item]:
@@ -68,7 +78,7 @@ def _task(ledger: TaskLedger, force: bool) -> Iterator[Item]:
     project, name = ledger.project, ledger.name
     worktree, state = Worktree(project, name), Terms(project, name, False, False, 0).agent_state
     transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.folder.glob(pattern)]
-    if not is_name(name) or not (transcripts or worktree.exists or state.exists()):
+    if not is_name(name) or not (transcripts or worktree.exists or worktree.recall("placed") or state.exists()):
         return
     try:
         with ledger.hold("prune", wait=0):
@@ -77,6 +87,8 @@ def _task(ledger: TaskLedger, force: bool) -> Iterator[Item]:
                 return
             if worktree.exists:
                 yield _worktree(worktree, task, force)
+            elif force and worktree.recall("placed"):
+                worktree.remove(task.commit)  # Its removal was cut short, and its branch may be left.
             if force and state.exists():
                 catalog.return_logins(state)
             yield from _files("agent state", name, [state], force)
