@@ -1,6 +1,6 @@
 """The repository as the gate's rule sees it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import pygit2
@@ -13,6 +13,9 @@ from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change, Item
 from gitloop.repo.tasks import Broken, TaskLedger
+
+# Fewer ledgers than this are simply verified.
+WORTH_INDEXING = 20
 
 
 class History:
@@ -30,8 +33,11 @@ class History:
         self._proofs: dict[str, Proof | None] = {}
         # Broken tasks that a judged commit pointed to.
         self.broken: dict[str, Broken] = {}
-        self._by_commit: dict[str, list[Proof]] | None = None
+        self._by_commit: dict[str, list[Proof]] = {}
         self._by_path: dict[str, list[Proof]] = {}
+        # The tasks that are not yet candidates, by the commit that each landed as. All are ancestors of `_above`.
+        self._spent: dict[str, list[str]] | None = None
+        self._above: Sequence[str] = ()
 
     def proof(self, name: str) -> Proof | None:
         if name not in self._proofs:
@@ -59,22 +65,40 @@ class History:
         return filter(None, map(self.proof, self.names(commit)))
 
     def candidates(self, commit: Commit) -> list[Proof]:
-        if self._by_commit is None:
-            self._by_commit = {}
-            arriving = (ref.removeprefix(tasks.TASKS) for ref in self.pending if ref.startswith(tasks.TASKS))
-            names = sorted({*arriving, *tasks.tips(self.project)})
-            self.preload(names)
-            for proof in filter(None, map(self.proof, names)):
-                for oid in proof.landed:
-                    self._by_commit.setdefault(oid, []).append(proof)
-                if self.has(proof.base) and self.has(proof.commit):
-                    for path in self._diff(proof.base, proof.commit):
-                        self._by_path.setdefault(path, []).append(proof)
+        names = self._unspent(commit)
+        self.preload(names)
+        for proof in filter(None, map(self.proof, names)):
+            for oid in proof.landed:
+                self._by_commit.setdefault(oid, []).append(proof)
+            if self.has(proof.base) and self.has(proof.commit):
+                for path in self._diff(proof.base, proof.commit):
+                    self._by_path.setdefault(path, []).append(proof)
         if commit.oid in self._by_commit or len(commit.parents) != 1:
             return self._by_commit.get(commit.oid, [])
         # A change can be the proof only if it touches every file that the commit does.
         touching = (self._by_path.get(path, []) for path in self._changes(commit.parents[0], commit.oid))
         return min(touching, key=len, default=[])
+
+    def _unspent(self, commit: Commit) -> list[str]:
+        """The tasks to add to the candidates. One that landed in the commit's own past cannot cover it again.
+
+        The index says which did, so that a refusal need not verify 10,000 ledgers. If it erred, a gate would stay shut.
+        """
+        if self._spent is not None:
+            since = (self.between(tip, commit.parents) for tip in self._above if self._spent)
+            return [name for oids in since for oid in oids for name in self._spent.pop(oid, ())]
+        arriving = (ref.removeprefix(tasks.TASKS) for ref in self.pending if ref.startswith(tasks.TASKS))
+        names, self._spent = {*arriving, *tasks.tips(self.project)}, {}
+        if len(names - self._proofs.keys()) >= WORTH_INDEXING and not self.pending and self.project.recall("clone"):
+            from gitloop.repo import index
+
+            self._above = commit.parents
+            past = {oid for parent in commit.parents for oid in self.between(parent, self.trust.baseline)}
+            for name, summary in index.summaries(self.project).items():
+                if summary["landed_as"] in past:
+                    self._spent.setdefault(summary["landed_as"], []).append(name)
+                    names.discard(name)
+        return sorted(names)
 
     def _diff(self, old: str, new: str) -> dict[str, Change]:
         return self.store.changes(self.store.tree(old), self.store.tree(new))

@@ -86,12 +86,17 @@ def why(project: Project, place: str) -> dict[str, Any]:
     path, _, line = place.rpartition(":")
     if not path or not line.isdecimal() or project.here.checkout is None:
         raise BadInput(f"{one_line(place)} is not FILE:LINE in a checkout", "git loop why src/app.py:12")
-    blamed = project.here.call("blame", "--porcelain", f"-L{line},{line}", "--", os.path.abspath(path))
+    # No task is older than `init`, so git need not look further back. A command line holds only so many tips.
+    older = [f"^{oid}" for oid in sorted(project.trust.baseline)[:500] if project.store.has(oid)]
+    options = ("--porcelain", "--root", f"-L{line},{line}", *older)
+    blamed = project.here.call("blame", *options, "--", os.path.abspath(path))
     if blamed.returncode:
         raise BadInput(blamed.stderr.decode(errors="replace").strip().removeprefix("fatal: "), f"git blame -- {path}")
     oid, history = blamed.stdout[:40].decode(), History(project, strict=False)
     if not project.store.has(oid):
         return {"commit": None, "task": None, "summary": "that line is not committed yet"}
+    if b"\nboundary\n" in blamed.stdout:
+        return {"commit": None, "task": None, "summary": "that line is older than git loop init"}
     commit = history.commit(oid)
     cover = judge(history, [oid], project.policy, frozenset()).covers[oid] or Cover("merge")
     facts = {"commit": oid, "task": None, "summary": one_line(commit.message)}

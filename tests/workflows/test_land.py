@@ -170,7 +170,7 @@ def test_why_names_the_work_behind_a_line_and_undo_lands_a_checked_revert(bare_p
     found = repo.json("why", "more:1")
     assert (found["task"], found["agent"], found["accepted_by"]) == ("more", "command", [repo.home.email])
     assert "test" in found["checks"]
-    assert repo.json("why", "README.md:1")["task"] is None
+    assert repo.json("why", "README.md:1")["summary"] == "that line is older than git loop init"
     for place in ("more:9", "more", "absent:1", "more:0"):
         repo.loop("why", place, status=2)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gitloop.repo import history
+from gitloop.repo.project import Project
 from tests.support.team import Team
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -68,3 +70,20 @@ def test_a_reworded_commit_keeps_its_pass(team):
     one.git("commit", "-q", "--amend", "--no-verify", "-m", "In other words")
     one.git("push", "-q")
     assert team.clone("ci").json("gate", "--trust", team.root, "--since", team.bots)["commits"][0]["task"] == "fix"
+
+
+def test_tasks_that_landed_in_a_commits_own_past_are_not_verified_to_judge_it(repo, monkeypatch):
+    start, fix, more = repo.rev(), repo.land(), repo.land("more", "echo more > more")
+    unaccepted = repo.commit("By hand", {"more": "mine\n"})
+    repo.git("switch", "-q", "--detach", start)
+    repo.git("cherry-pick", "--no-commit", more)
+    copy = repo.commit("No trailer", {})
+    monkeypatch.setattr(history, "WORTH_INDEXING", 1)
+    seen = history.History(Project(repo.path), strict=True)
+
+    def candidates(oid):
+        return [proof.task for proof in seen.candidates(seen.commit(oid))]
+
+    assert candidates(unaccepted) == [] and not seen._proofs
+    assert (candidates(more), list(seen._proofs)) == (["more"], ["more"])
+    assert (candidates(copy), candidates(fix)) == (["more"], ["fix"])
