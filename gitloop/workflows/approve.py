@@ -17,6 +17,8 @@ from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
 def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
     """After the last step it goes on to verify the task as a whole, if this machine may."""
     ledger = TaskLedger.named(project, name)
+    if _is_ours_to_verify(project, ledger.load()):
+        return verify.verify(project, name)  # The last approval was cut short before this.
     with ledger.hold("approve"):
         task = ledger.load()
         approval = _approval(project, task, unlocks)
@@ -33,9 +35,12 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
 
         task = ledger.append(approval, guard=unchanged)
         project.remember(f"run/{name}/offer", None)
-    if approval.step and task.claimed and task.clone == project.clone:
-        return verify.verify(project, name)
-    return task
+    return verify.verify(project, name) if _is_ours_to_verify(project, task) else task
+
+
+def _is_ours_to_verify(project: Project, task: Task) -> bool:
+    last = task.steps[-1].entry.event
+    return isinstance(last, Approved) and bool(last.step and task.claimed) and task.clone == project.clone
 
 
 def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
