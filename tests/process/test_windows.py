@@ -118,13 +118,15 @@ def test_a_shell_line_arrives_whole_and_its_ending_is_told(tmp_path):
     assert run("while :; do echo more; done", timeout=0.3)[:2] == ("timeout", 137)
 
 
-def test_a_check_is_led_away_from_an_editable_install_of_the_users_checkout(project):
+def test_a_check_sees_neither_the_users_editable_install_nor_an_earlier_checks_edit(project):
     site = project.home.path / "env" / ("Lib" if WINDOWS else "lib/python3") / "site-packages"
     site.mkdir(parents=True)
     (site / "app.pth").write_text(f"{project.path / 'src'}\n", "utf-8")
     project.home.env["PATH"] += f"{os.pathsep}{project.home.path / 'env/bin'}"
-    project.loop("init", "--check", "case $PYTHONPATH in *rooms?0?src) ;; *) exit 1 ;; esac")
-    project.task("fix", FIX, "--no-sandbox")
+    spoil = "read -r word < package && [ $word = a ] && echo b > package"
+    project.loop("init", "--setup", "echo a > package", "--check", spoil)
+    led_away = f"case $PYTHONPATH in *rooms?0?src) {spoil} ;; *) exit 1 ;; esac"
+    project.task("fix", FIX, "--no-sandbox", "--check", led_away)
 
 
 def test_a_held_lock_can_be_read_and_deleted_but_not_taken(tmp_path):
