@@ -62,13 +62,7 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
             # The old policy stays until the new one replaces it: after a crash, its settings are needed again.
             _archive(project, leave_policy=wishes.new_root)
         if found:
-            if found[0].name != remotes.names(project)[0]:
-                project.configure("loop.remote", found[0].name)  # Or the next sync would publish them elsewhere.
-            project.store.swap(policies.REF, None, found[1].tip)
-            project.remember("root", found[1].root)
-            outcome = sync(found[0], send=False)
-            for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
-                project.say(remark)
+            _join(*found)
         elif wishes.new_root or (begin and not project.initialised):
             _begin(project, text, person)
         else:
@@ -79,12 +73,13 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
             _use_key(project, wishes.key)
         project.remember("root", project.trust.root)
         project.see(policies.REF, project.trust.tip)
-        if not project.recall("clone"):
+        first_time, has_notes = not project.recall("clone"), project.store.ref(notes.ALIAS)
+        if found or first_time or not has_notes or not notes.is_ours(project, project.store.ref(notes.REF)):
+            notes.rebuild(project)
+        if first_time:
             project.remember("clone", os.urandom(8).hex())
         if project.place is None:
             relocation.mark(project)
-        if found or not notes.is_ours(project, project.store.ref(notes.REF)) or not project.store.ref(notes.ALIAS):
-            notes.rebuild(project)
         hooks.install(project, tool)
     return begin
 
@@ -157,6 +152,18 @@ def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | 
         message = "this history was landed with git loop, but no remote holds its ledger"
         raise Refused(message, f"an owner must run git loop sync; or name theirs: {elsewhere}; or, {anew}")
     return None
+
+
+def _join(remote: Remote, trust: Trust) -> None:
+    project = remote.project
+    if remote.name != remotes.names(project)[0]:
+        project.configure("loop.remote", remote.name)  # Or the next sync would publish them elsewhere.
+    project.store.swap(policies.REF, None, trust.tip)
+    project.remember("root", trust.root)
+    notes.rebuild(project)  # After a crash, notes that lag are finished, but missing ones look like tampering.
+    outcome = sync(remote, send=False)
+    for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
+        project.say(remark)
 
 
 def _first_policy(project: Project, wishes: Wishes) -> str:
