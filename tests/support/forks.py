@@ -32,7 +32,7 @@ class Forked(Repo):
         self.origin, self.server = repo.origin, server
 
     def loop(self, *args, status=0, fault=None, at=None):
-        """`fault` is "kill" or "full", and strikes at step number `at`. The result lists the `steps` begun."""
+        """`fault` is "kill" or "full". It strikes `at` a step's number or text. The result lists the `steps` begun."""
         order = {"args": [*map(str, args)], "cwd": str(self.path), "env": self.home.env, "fault": fault, "at": at}
         print(json.dumps(order), file=self.server.stdin, flush=True)
         code, out, err, steps = json.loads(self.server.stdout.readline())
@@ -63,7 +63,7 @@ class Steps:
             return
         with self.lock:
             os.write(self.log, f"{what}\n".encode(errors="replace"))
-            if next(self.numbers) == self.at:
+            if self.at in (next(self.numbers), what):
                 begin()
                 if self.fault == "kill":
                     os.killpg(0, signal.SIGKILL)

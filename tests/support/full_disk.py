@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.forks import fork_server
 from tests.support.repo import Home
-from tests.support.writers import Trial
+from tests.support.trial import Trial
 
 SIZE = 8 << 20
 

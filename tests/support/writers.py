@@ -1,18 +1,17 @@
-"""Each writing command, with a repository made ready for it, and what must hold after a fault has cut it short."""
+"""Each writing command, with a repository made ready for it. A scenario's name begins with its command's."""
 
-import re
-import shutil
+import json
+import shlex
 import subprocess
-from pathlib import Path
 
-from tests.support import packets, plans
+from tests.support import packets, plans, tamper
 from tests.support.forks import Forked
 from tests.support.repo import CHECK, FIX, Home
+from tests.support.team import URL, Gh, request, squash_as_a_forge
 
 # Each takes a set-up repository, prepares it, and returns the command's words.
 WRITERS = {}
-# How a command may decline to repeat itself. Whether that is true is then checked.
-_DONE = "already|has no key of|nothing is staged|nothing in fix awaits approval"
+_PLAN = plans.plan(plans.step("touch one"), plans.step(FIX, CHECK), plans.step("touch three"))
 
 
 def writer(prepare):
@@ -199,8 +198,7 @@ def memory_set(repo):
 
 @writer
 def approve(repo):
-    plan = plans.saved(repo, plans.plan(*[plans.step(FIX, CHECK)] * 3))
-    repo.loop("start", "fix", "Mend it", "--plan", plan, "--command", plans.OBEYS)
+    repo.loop("start", "fix", "Mend it", "--plan", plans.saved(repo, _PLAN), "--command", plans.OBEYS)
     return "approve", "fix"
 
 
@@ -229,83 +227,348 @@ def feature_deliver(repo):
     return "feature", "deliver", "f"
 
 
-class Trial:
-    """One command, tried again and again from the same start. Paths are absolute, so the copy goes back in place."""
-
-    def __init__(self, name, home, spare, server):
-        self.repo, self.spare = Forked(home.project(), server), spare
-        if not name.startswith("init"):
-            self.repo.loop("init", "--check", CHECK)
-        self.words = WRITERS[name](self.repo)
-        subprocess.run(["cp", "-a", home.path, spare], check=True)
-        self.records = self.reachable("--glob=refs/loop/tasks", "--glob=refs/loop/work", "--glob=refs/loop/[pmf]*")
-        self.steps = self.repo.loop(*self.words, fault="kill").steps
-        self.wanted = self.outcome()
-
-    def rewind(self):
-        shutil.rmtree(self.repo.home.path)
-        subprocess.run(["cp", "-a", self.spare, self.repo.home.path], check=True)
-
-    def reachable(self, *refs):
-        return set(self.repo.git("rev-list", *refs, "--").split())
-
-    def outcome(self):
-        """What the user has, less the ids and times that differ from one try to the next."""
-        repo = self.repo
-        tasks = {}
-        for task in repo.json("status", "--all")["tasks"]:
-            files = repo.git("ls-tree", "-r", task["commit"]) if task["commit"] else None
-            tasks[task["name"]] = task["state"], files, _files(task["worktree"])
-        rows = repo.git("for-each-ref", "--format=%(refname):%(tree)").splitlines()
-        # A crash may leave more to rescue, which does no harm.
-        refs = dict(row.split(":") for row in rows if not row.startswith("refs/loop/rescue/"))
-        keys, mine = repo.json("key", "list")["keys"], repo.json("key", "show")
-        folder = repo.home.path / ".config/git-loop/keys"
-        ours, theirs = (set(each.git("for-each-ref", "refs/loop/").splitlines()) for each in (repo, repo.origin))
-        memory = "".join(repo.loop("memory", "show", page).stdout for page in ("decisions", "brief"))
-        if self.words[0] == "commit" or self.words[:2] == ("feature", "verify"):
-            # Each try names a task of its own, and must leave none of the earlier ones waiting.
-            tasks, memory = sorted(repr(each) for each in tasks.values() if each[0] != "cancelled"), ""
-            refs = {ref: tree for ref, tree in refs.items() if not ref.startswith("refs/loop/")}
-        return {
-            "tasks": tasks,
-            "refs": sorted(refs),
-            "branches": {ref: tree for ref, tree in refs.items() if ref.startswith("refs/heads/")},
-            "main": repo.git("rev-list", "--count", "main"),
-            "checkout": repo.git("status", "--porcelain"),
-            "hooks": sorted(path.name for path in repo.path.glob(".git/hooks/[a-z]*")),
-            "policy": re.sub(r"(?m)^#.*|AAAA\S+", "", repo.loop("policy", "show").stdout),
-            "public": [mine[path.stem][:80] == path.read_text()[:80] for path in sorted(folder.glob("*.pub"))],
-            "keys": [any(key["key"] in mine[which] for key in keys) for which in ("machine", "personal")],
-            # Saying a thing twice does no harm.
-            "memory": set(re.sub(r"\b[0-9a-f]{7,}\b|\d{4}-\d\d-\d\d\S*", "", memory).splitlines()),
-            "shared": (len(theirs), len(theirs - ours)),
-            "precious": self.holds("precious"),
-            "leak": self.holds("leaked-42"),
-        }
-
-    def holds(self, line):
-        """Whether a file with just this line is in a checkout, or under a ref here or on the remote."""
-        blob = self.repo.git("hash-object", "--stdin", stdin=f"{line}\n")
-        stored = any(blob in each.git("rev-list", "--objects", "--all") for each in (self.repo, self.repo.origin))
-        files = (*self.repo.home.path.rglob("mine"), self.repo.path / "README.md")
-        return stored or any(path.read_text() == f"{line}\n" for path in files)
-
-    def require_recovery(self):
-        """After a fault: all is sound at once, and the same command leaves what it would have left unhindered."""
-        repo = self.repo
-        if self.words[0] != "init":
-            repo.loop("fsck")
-        again = repo.loop(*self.words, status=None)
-        assert again.returncode == 0 or re.search(_DONE, again.stderr), again.output
-        repo.loop("fsck")
-        repo.git("fsck", "--no-dangling")
-        assert self.records <= self.reachable("--glob=refs/loop"), "a record or a checkpoint was lost"
-        found = self.outcome()
-        differing = {name: (found[name], wanted) for name, wanted in self.wanted.items() if found[name] != wanted}
-        assert not differing, f"{differing}\n{again.output}"
+@writer
+def feature_close(repo):
+    repo.loop(*feature_deliver(repo))
+    repo.loop("accept", "f", "--land")
+    return "feature", "close", "f"
 
 
-def _files(folder):
-    files = Path(folder).rglob("*") if folder else ()
-    return {str(path.relative_to(folder)): path.read_text() for path in files if path.is_file() and path.name != ".git"}
+@writer
+def feature_new(repo):
+    return "feature", "new", "f"
+
+
+@writer
+def feature_waive(repo):
+    repo.loop(*feature_approve(repo))
+    return "feature", "waive", "f", "AC-one", "Seen by eye"
+
+
+@writer
+def feature_retry(repo):
+    repo.loop("policy", "set", "limits.failures", "1")
+    repo.loop(*feature_approve(repo))
+    repo.loop("feature", "run", "f", "--command", "echo wrong > src/one", status=1)
+    return "feature", "retry", "f", "one"
+
+
+@writer
+def feature_approve_follow_up(repo):
+    feature_retry(repo)
+    return "feature", "approve", "f", "--follow-up", "one"
+
+
+@writer
+def claim(repo):
+    repo.loop(*start(repo))
+    repo.loop("sync")
+    return "claim", "fix"
+
+
+@writer
+def land_pr(repo):
+    repo.loop("policy", "set", "landing", "pr")
+    repo.loop(*accept(repo))
+    repo.loop("sync")
+    gh = Gh(repo)
+    for command, value in {"list": [], "create": URL, "edit": URL, "view": request(), "merge": "", "close": ""}.items():
+        gh.answer(f"pr {command}", value)
+    gh.answer("pr list", [request()], after="pr create")
+    return "land", "fix"
+
+
+@writer
+def pr_close(repo):
+    repo.loop(*land_pr(repo))
+    Gh(repo).answer("pr view", request(state="CLOSED"), after="pr close")
+    return "pr", "close", "fix"
+
+
+@writer
+def pr_merge(repo):
+    repo.loop(*land_pr(repo))
+    head = repo.origin.rev("loop/fix")
+    squash_as_a_forge(Home(repo.home.path / "forge", "forge").clone(repo.origin), head, f"{head}~1")
+    repo.worktree("fix").write({"mine": "precious\n"})
+    return "pr", "merge", "fix"
+
+
+@writer
+def prune(repo):
+    repo.loop(*cancel(repo), fault="kill", at="move refs/loop/rescue/fix", status=None)
+    assert repo.state("fix") == "cancelled"
+    return "prune", "--force"
+
+
+@writer
+def init_new_root(repo):
+    repo.loop(*init(repo))
+    repo.land()
+    return "init", "--new-root"
+
+
+@writer
+def init_rejoin(repo):
+    repo.loop(*init(repo))
+    repo.land("ours")
+    return *init_join(repo), "--rejoin"
+
+
+@writer
+def init_rejoin_same_root(repo):
+    root = repo.json(*init(repo))["root"]
+    repo.loop(*start(repo))
+    repo.loop("sync")
+    repo.loop("feedback", "fix", "Never shared")
+    return "init", "--trust", root, "--rejoin"
+
+
+@writer
+def run_later_step(repo):
+    repo.loop(*approve(repo))
+    repo.loop("run", "fix", status=1)
+    repo.loop("approve", "fix")
+    return "run", "fix"
+
+
+@writer
+def approve_later_step(repo):
+    repo.loop(*run_later_step(repo), status=1)
+    return "approve", "fix"
+
+
+@writer
+def approve_last_step(repo):
+    repo.loop(*approve_later_step(repo))
+    repo.loop("run", "fix", status=1)
+    return "approve", "fix"
+
+
+@writer
+def plan_rollback(repo):
+    approve_later_step(repo)
+    repo.worktree("fix").write({"mine": "precious\n"})
+    return "plan", "fix", "--rollback"
+
+
+@writer
+def plan_apply(repo):
+    run_later_step(repo)
+    (patch := repo.home.path / "patch").write_text(
+        "--- a/src/app.txt\n+++ b/src/app.txt\n@@ -1 +1 @@\n-broken\n+fixed\n"
+    )
+    return "plan", "fix", "--apply", patch
+
+
+@writer
+def plan_file(repo):
+    repo.loop(*start(repo))
+    return "plan", "fix", "--file", plans.saved(repo, _PLAN)
+
+
+@writer
+def plan_draft(repo):
+    repo.loop("start", "fix", "Mend it", "--command", f"echo {shlex.quote(json.dumps(_PLAN))}")
+    return "plan", "fix"
+
+
+@writer
+def audit_agent(repo):
+    repo.task()
+    repo.git("config", "loop.agent.critic.command", "echo Decision: ACCEPTED")
+    repo.git("config", "loop.agent.critic.external", "false")
+    return "audit", "fix", "--agent", "critic"
+
+
+@writer
+def block(repo):
+    repo.task()
+    return "block", "fix", "Not yet"
+
+
+@writer
+def decide(repo):
+    repo.task()
+    (audit := repo.home.path / "audit.md").write_text(
+        "Decision: REWORK\n\nFinding: It shouts\nSeverity: high\nRequired fix: Say it quietly\n"
+    )
+    return "decide", "fix", audit, "--as-task", "quiet"
+
+
+@writer
+def extend(repo):
+    repo.task("fix", "echo no > src/app.txt", "--max-rounds", "1", status=1)
+    return "extend", "fix", "--rounds", "1"
+
+
+@writer
+def stop(repo):
+    repo.loop(*run(repo), fault="kill", at="git write-tree", status=None)
+    assert repo.state("fix") == "stalled"
+    return "stop", "fix"
+
+
+@writer
+def promote(repo):
+    repo.git("branch", "next")
+    repo.land("one", f"{FIX}; touch one", "--base", "next")
+    repo.land("two", f"{FIX}; touch two")
+    repo.write({"README.md": "precious\n"})
+    return "promote", "next"
+
+
+@writer
+def undo(repo):
+    repo.land()
+    repo.land("more", "touch more")
+    repo.write({"README.md": "precious\n"})
+    return "undo", "more"
+
+
+@writer
+def ship(repo):
+    repo.land()
+    return "ship", "--command", "true"
+
+
+@writer
+def land_tip(repo):
+    repo.land()
+    repo.loop("policy", "set", "checks.more", "true")
+    return ("land",)
+
+
+@writer
+def sync_branch(repo):
+    repo.task()
+    return "sync", "--branch"
+
+
+@writer
+def sync_replace(repo):
+    repo.land()
+    repo.loop("sync")
+    repo.loop("init", "--new-root")
+    return "sync", "--replace"
+
+
+@writer
+def init_server(repo):
+    return "init", "--server", "--trust", repo.json(*init(repo))["root"]
+
+
+@writer
+def acknowledge(repo):
+    return "acknowledge", repo.commit("By hand", {"new": ""})
+
+
+@writer
+def policy_edit(repo):
+    (file := repo.home.path / "policy.toml").write_text(repo.loop("policy", "show").stdout.replace("-q fixed", "fixed"))
+    return "policy", "edit", file
+
+
+@writer
+def key_backup(repo):
+    return "key", "backup", repo.home.path / "backup"
+
+
+@writer
+def memory_propose(repo):
+    return "memory", "propose", "Mind the gap"
+
+
+@writer
+def memory_approve(repo):
+    return "memory", "approve", repo.json(*memory_propose(repo))["id"]
+
+
+@writer
+def memory_drop(repo):
+    return "memory", "drop", repo.json(*memory_add(repo))["id"]
+
+
+@writer
+def fsck_repair(repo):
+    repo.task()
+    ref = "refs/loop/tasks/fix"
+    repo.git("update-ref", ref, tamper.copy(repo, ref, parents=[repo.rev(ref)]))
+    return "fsck", "--repair"
+
+
+@writer
+def doctor_fix(repo):
+    repo.loop(*start(repo))
+    (repo.path / ".git/hooks/pre-push").unlink()
+    return "doctor", "--fix"
+
+
+@writer
+def uninstall(repo):
+    repo.write({".git/hooks/pre-push": "#!/bin/sh\n# The user's own.\n"})
+    (repo.path / ".git/hooks/pre-push").chmod(0o755)
+    repo.loop("init")
+    return ("uninstall",)
+
+
+@writer
+def setup(repo):
+    repo.write({"AGENTS.md": "Our own words.\n"})
+    return ("setup",)
+
+
+@writer
+def skills_link(repo):
+    repo.task()
+    repo.write({"skills/lab/SKILL.md": "---\nname: lab\ndescription: A book.\nmetadata:\n  requires: book.md\n---\n"})
+    repo.write({"skills/lab/templates/book.md": "[FILL: the weather]\n"})
+    return "skills", "link", "fix", "lab"
+
+
+@writer
+def skills_scaffold(repo):
+    repo.loop(*skills_link(repo))
+    return "skills", "scaffold", "fix"
+
+
+@writer
+def stages_run(repo):
+    repo.loop("start", "fix", "Mend it")
+    write = {"id": "write", "depends_on": ["look"], "command": FIX, "write_policy": "exclusive"}
+    return "stages", "run", "fix", plans.saved(repo, {"nodes": [{"id": "look", "command": "true"}, write]})
+
+
+@writer
+def nightly(repo):
+    repo.loop(*start(repo))
+    return ("nightly",)
+
+
+@writer
+def examples_copy(repo):
+    return "examples", "copy", next(iter(repo.json("examples", "list")["examples"]))
+
+
+@writer
+def skills_example(repo):
+    return "skills", "example", repo.home.path / "out/example"
+
+
+@writer
+def export(repo):
+    repo.loop(*start(repo))
+    return "export", "fix"
+
+
+@writer
+def plugin_install(repo):
+    (settings := repo.home.path / "out/etc/codex/config.toml").parent.mkdir(parents=True)
+    settings.write_text('model = "ours"\n')
+    return "plugin", "install", "--prefix", repo.home.path / "out"
+
+
+@writer
+def plugin_uninstall(repo):
+    repo.loop(*plugin_install(repo))
+    return "plugin", "uninstall", "--prefix", repo.home.path / "out"
