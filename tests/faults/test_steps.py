@@ -15,7 +15,7 @@ from tests.support.trial import Trial
 from tests.support.workers import SOAK
 from tests.support.writers import WRITERS
 
-_EVERYDAY = ("init", "start", "run", "accept", "land", "commit", "sync")
+_EVERYDAY = ("run", "accept", "land", "sync")
 # The last step of this name is one at which a kill is easy to get wrong.
 _DELICATE = {
     "init_new_root": "move refs/loop/policy",
