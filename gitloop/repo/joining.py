@@ -29,8 +29,12 @@ def heads(entries: Collection[Entry]) -> list[str]:
     return sorted({entry.oid for entry in entries} - {parent for entry in entries for parent in entry.parents})
 
 
+def aside_ref(name: str, tip: str) -> str:
+    return f"{ASIDE}{name}/{tip[:12]}"
+
+
 def set_aside(project: Project, name: str, tip: str) -> str:
-    project.store.update(ref := f"{ASIDE}{name}/{tip[:12]}", lambda old: tip)
+    project.store.update(ref := aside_ref(name, tip), lambda old: tip)
     return ref
 
 

@@ -18,9 +18,10 @@ from gitloop.model.stored import explain
 from gitloop.model.task import Task
 from gitloop.model.text import is_name, one_line, required, slug
 from gitloop.process.places import shipped
+from gitloop.repo import tasks
 from gitloop.repo.evidence import FILE_LIMIT, Bundle
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import TASKS, TaskLedger
+from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 
 
@@ -114,14 +115,13 @@ def _attached(project: Project, paths: Sequence[Path]) -> Bundle:
 
 def unused_name(project: Project, wish: str) -> str:
     names = (wish if number == 1 else f"{wish[:56]}-{number}" for number in count(1))
-    return next(name for name in names if not _namesake(project, name) and not _branch_in_the_way(project, name))
+    taken = _taken(project)
+    return next(name for name in names if name.lower() not in taken and not _branch_in_the_way(project, name))
 
 
-def _namesake(project: Project, name: str) -> str | None:
-    # Refs are files, so two names that differ only in case would be one task on macOS and Windows.
-    names = (ref.removeprefix(TASKS) for ref in project.store.names(TASKS))
-    alike = next((other for other in names if other.lower() == name.lower()), None)
-    return alike or (name if TaskLedger(project, name).exists else None)
+def _taken(project: Project) -> dict[str, str]:
+    """Refs are files, so two names that differ only in case would be one task on macOS and Windows."""
+    return {name.lower(): name for name in tasks.tips(project)}
 
 
 def _branch_in_the_way(project: Project, name: str) -> str | None:
@@ -131,7 +131,7 @@ def _branch_in_the_way(project: Project, name: str) -> str | None:
 
 
 def _require_free(project: Project, name: str) -> None:
-    if other := _namesake(project, name):
+    if other := _taken(project).get(name.lower()):
         hint = f"choose another name, or see it: git loop show {other}"
         raise BadInput(f"there is already a task named {other}", hint)
     if branch := "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name):

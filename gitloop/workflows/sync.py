@@ -4,12 +4,13 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 
 from gitloop.model.errors import LoopError, Refused, Untrusted
 from gitloop.model.notes import notes_of
 from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
-from gitloop.repo import joining, notes, policies, renaming
+from gitloop.repo import joining, many, notes, policies, renaming
 from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project
@@ -152,7 +153,9 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
     ours, replacing, noted = local_refs(project), set[str](), {}
     todo = set(map(ledger_of, _differing(ours, theirs, only)))
     if (revocations := project.trust.revocations) != project.recall("revocations") and only is None:
-        todo |= set(map(ledger_of, ours)) - {policies.REF}  # A revocation may void records that both sides have.
+        # A revocation may void records that both sides have.
+        same = sorted(set(map(ledger_of, ours)) - todo - {policies.REF})
+        todo.update(compress(same, many.each(lambda ref: bool(Ledger(project, ref).read().bad), same)))
     outcome.errors.clear()
     for ref in sorted(todo):
         try:
@@ -185,12 +188,12 @@ def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
         ours = ledger.read_at(ours.tip)
         if len({joining.identity(ours), joining.identity(theirs)} - {None}) > 1:
             raise Refused(f"another clone began a different {ledger.ref}", "begin yours again under another name")
-        aside = project.store.names(f"{joining.ASIDE}{ledger.ref.rpartition('/')[2]}/")
+        reported = project.store.ref(joining.aside_ref(ledger.ref.rpartition("/")[2], str(their_tip or ours.tip)))
         joined = joining.ledgers(ledger, ours, _if_ours(ledger, theirs))
         if joined.tip is None:
             # Nothing can follow it, and a server keeps it for ever, so it is reported once and then passed over.
             ledger.publish(ours.tip, None)
-            if joined.fault and not any(ref.endswith(str(their_tip or ours.tip)[:12]) for ref in aside):
+            if joined.fault and not reported:
                 outcome.remarks.append(f"{ledger.ref} has no good record, and is set aside: {joined.fault}")
             return
         if joined.tip == ours.tip:
