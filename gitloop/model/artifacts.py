@@ -1,16 +1,23 @@
 """Whether a skill's file was really written, and what a provenance table says."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from string import ascii_lowercase
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from gitloop.model.text import one_line
 
 # In backticks, it is only spoken of.
-_UNFILLED = re.compile(r"(?i)(?<!`)\[\s*FILL\s*:[^\]\n]*\]?")
+_UNFILLED = re.compile(r"(?i)(?<!`)\[\s*FILL\s*:([^\]\n]*)\]?")
 _PUT_OFF = {"todo", "tbd", "tba", "fixme", "xxx", "placeholder"}
-_HEADING = re.compile(r"(?m)^(#{1,6})[ \t]+(.*)$")
+# In scripts that are written without spaces, each character counts as a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
+_NUMBERING = re.compile(r"^\W*(?:\d[\d.]*|(?:[ivx]+|[a-z])[.)])")
+# Under its heading, "None." answers a section. With no heading to say what it answers, it takes a sentence.
+_WORDS_FOR_FILE, _WORDS_FOR_LOST_SECTION = 3, 5
 
 _HASH = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _FILE_COLUMNS = ("file", "path", "filename", "filepath", "datafile", "figurefile", "figure", "data", "output")
@@ -18,36 +25,89 @@ _HASH_COLUMNS = ("sha256", "sha256sum", "sha256hash", "hash", "checksum")
 _RULE = re.compile(r"[\s|:-]*")
 
 
-def unfilled(text: str, template: str) -> str | None:
-    """Why `text` is still a template, if it is."""
+def unfilled(text: str, template: str, *, prose: bool = True) -> str | None:
+    """Why `text` is still a template, if it is. What is not `prose` has a reader of its own to judge its parts."""
     if template and "\0" in text:
         return "it is not saved as UTF-8"
     if left := _UNFILLED.search(text):
         line = text.count("\n", 0, left.start()) + 1
         return f"line {line} still has {one_line(left[0], 60)}"
-    if not _adds_to(text, template):
+    if not _own_words(text, template):
         return "it has nothing of its own"
-    for title in (heading[2].strip().casefold() for heading in _HEADING.finditer(template)):
-        asked, written = _section(template, title) or "", _section(text, title)
-        if written is not None and _UNFILLED.search(asked) and not _adds_to(written, asked):
-            return f"its section {title!r} has nothing of its own"
+    return _unanswered(text, template) if prose and _UNFILLED.search(template) else None
+
+
+def _unanswered(text: str, template: str) -> str | None:
+    asked = _asked(template)
+    written, rest = _sections(text, asked)
+    for key, body in written.items():
+        if not _own_words(body, template):
+            return f"its section {asked[key]!r} has nothing of its own"
+    lost = [repr(title) for key, title in asked.items() if key not in written]
+    if _own_words(rest, template) < (least := _WORDS_FOR_LOST_SECTION * len(lost)):
+        return f"it has no section {', '.join(lost)}, nor {least} words of its own instead"
+    least = min(_WORDS_FOR_FILE, len(_UNFILLED.findall(_sections(template, ())[1])))
+    if _own_words("\n".join([rest, *written.values()]), template) < least:
+        return f"it has fewer than {least} words of its own"
     return None
 
 
-def _adds_to(text: str, template: str) -> bool:
-    def words(each: str) -> set[str]:
-        return set(re.findall(r"[^\W_]+", each.casefold()))
+def _own_words(text: str, template: str) -> int:
+    """How many different words `text` adds. A lone letter is none, but the letters of a formula make one."""
+    text = text.casefold()
+    # A blank's question is no answer, though one of its words, such as "passed", may be.
+    for question in _UNFILLED.findall(template.casefold()):
+        if len(question.split()) > 2:
+            text = text.replace(question.strip(), " ")
+    words = set(_WORD.findall(text)) - set(_WORD.findall(_UNFILLED.sub("", template).casefold())) - _PUT_OFF
+    letters = words.intersection(ascii_lowercase)
+    return len(words - letters) + (len(letters) > 1)
 
-    return bool(words(text) - words(_UNFILLED.sub("", template)) - _PUT_OFF)
+
+def _lines(text: str) -> Iterator[tuple[int | None, str]]:
+    """Each line with its level as a heading: 0 for other text, and None in a code block."""
+    fence = ""
+    for line in text.splitlines():
+        if fence:
+            fence = "" if line.lstrip().startswith(fence) else fence
+            yield None, line if fence else ""
+        elif opening := re.match(r"\s*(`{3,}(?!.*`)|~{3,})", line[:200]):
+            fence = opening[1]
+        else:
+            yield len(heading[1]) if (heading := _HEADING.match(line)) else 0, line
 
 
-def _section(text: str, title: str) -> str | None:
-    """What stands under the first heading with this title, subsections included."""
-    headings = _HEADING.finditer(text)
-    found = next((each for each in headings if each[2].strip().casefold() == title), None)
-    if found is None:
-        return None
-    return text[found.end() : next((later.start() for later in headings if len(later[1]) <= len(found[1])), None)]
+def _key(title: str) -> str:
+    """The same however a title is numbered, cased or emphasised."""
+    return " ".join(_WORD.findall(_NUMBERING.sub("", title.casefold())))
+
+
+def _asked(template: str) -> dict[str, str]:
+    """The titles, by key, of the sections that have a blank. The title of the whole file is not one."""
+    headings = [(level, line) for level, line in _lines(template) if level]
+    if headings and all(level > headings[0][0] for level, _ in headings[1:]):
+        del headings[0]
+    titles = {_key(line): line.strip("# \t") for _, line in headings if _key(line) and not _UNFILLED.search(line)}
+    return {key: titles[key] for key, body in _sections(template, titles)[0].items() if _UNFILLED.search(body)}
+
+
+def _sections(text: str, keys: Collection[str]) -> tuple[dict[str, str], str]:
+    """What stands under each of these titles, and what under none of them. Headings themselves are left out."""
+    found: dict[str, list[str]] = {}
+    rest: list[str] = []
+    body, depth = rest, 0
+    for level, line in _lines(text):
+        label, _, after = line.partition(":")
+        if _key(line) in keys:
+            label, after = line, ""
+        if level is not None and (key := _key(label)) in keys:
+            body, depth = found.setdefault(key, []), level or 2
+            body.append(after)
+        elif not level:
+            body.append(line)
+        elif level <= depth:
+            body, depth = rest, 0
+    return {key: "\n".join(lines) for key, lines in found.items()}, "\n".join(rest)
 
 
 class Traced(NamedTuple):

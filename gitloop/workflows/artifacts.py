@@ -31,7 +31,7 @@ def problems(store: Store, task: Task, commit: str, skills: Sequence[Skill]) -> 
         if item and store.size(item.oid) > FILE_LIMIT:
             yield f"the required file {path} is larger than {FILE_LIMIT >> 20} MiB"
         elif item and (text := _text(store, item)).strip():
-            if why := unfilled(text, skill.template(path)):
+            if why := unfilled(text, skill.template(path), prose=not path.endswith((RUN_LEDGER, PROVENANCE))):
                 yield f"the required file {path} is not filled in: {why}"
             elif path in skill.declared.per_task and path not in changed:
                 yield f"the required file {path} is stale: it is as earlier work left it, and must speak of this task"

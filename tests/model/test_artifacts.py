@@ -21,15 +21,49 @@ def test_each_skill_has_its_templates_and_none_passes_unfilled(name):
     for template in templates.values():
         assert "still has [FILL:" in unfilled(template.replace("\n", "\r\n"), template)
         assert "UTF-8" in unfilled(template.encode("utf-16").decode(errors="replace"), template)
-        for blank in ("", "TODO", "tbd ..."):
+        for blank in ("", "TODO", "tbd ...", "x"):
             assert unfilled(re.sub(r"\[FILL:.*?\]", blank, template), template) == "it has nothing of its own"
-        assert unfilled(re.sub(r"\[FILL:.*?\]", "measured 42", template), template) is None
+        assert unfilled(re.sub(r"\[FILL:.*?\]", "measured 42 twice", template), template) is None
+        for token in ("x", "done", "# All of it was done, and done very well", re.sub(r"\[FILL:.*?\]", "ok", template)):
+            assert unfilled(token, template)
 
 
-def test_one_section_left_empty_is_named():
-    template = "# Report\n\n## Found\n\n[FILL: what]\n\n## Next\n\n[FILL: what]\n"
-    assert "'next' has nothing" in unfilled("# Report\n\n## Found\n\nA bug.\n\n## Next\n\nTBD\n", template)
-    assert unfilled("## Found\n### First\nNo `[FILL: x]` is left.\n## Next\n修复\n", template) is None
+REPORT = "# Report\n\n## Searched\n\n[FILL: the files read]\n\n## Found\n\n[FILL: what]\n"
+LONG = "All four chapters of the draft, with captions, tables and both appendices."
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        (f"## Searched\n{LONG}\n## Found\nTBD\n", "section 'Found' has nothing"),
+        (f"## Searched\n{LONG}\n### 2. FOUND:\nx\n", "section 'Found' has nothing"),
+        (f"## Searched\nthe files read\n## Found\n{LONG}\n", "section 'Searched' has nothing"),
+        (f"## Searched\n{LONG}\n## Found\n```text\n```\n", "section 'Found' has nothing"),
+        (f"## Searched\n{LONG}\n", "no section 'Found'"),
+        (f"## Searched\n{LONG}\n## Some other heading of many words\n", "no section 'Found'"),
+        ("I looked, and all is well.\n", "no section 'Searched', 'Found', nor 10 words"),
+        ("## Searched\nok\n## Found\nok\n", "fewer than 2 words"),
+    ],
+)
+def test_a_section_is_answered_neither_by_a_token_nor_by_deleting_its_heading(text, why):
+    assert why in unfilled(text, REPORT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# 1. SEARCHED\r\npaper.tex\r\n#### 2.1 found ##\r\nNone.\r\n",
+        "I. Searched\n---\npaper.tex\n\nII. Found\n---\nN/A\n",
+        "- **Searched:** paper.tex\n- __Found__: 0\n",
+        "## Searched\n```sh\n# by hand\ngrep exact paper.tex\n```\n## Found\n### First\nNo `[FILL: x]` is left.\n",
+        "## Found\n无\n## Searched\nDer ganze Aufsatz\n",
+        "## 范围\n检查了论文的全部章节。\n## 结果\n没有发现问题。\n",
+        "## Searched\npaper.tex\n## Findings\nOne claim of exactness, now weakened.\n",
+        f"{LONG} Nothing says more than was shown.\n",
+    ],
+)
+def test_an_honest_file_passes_however_it_is_laid_out(text):
+    assert unfilled(text, REPORT) is None
 
 
 def test_profiles_and_kinds_have_their_members():

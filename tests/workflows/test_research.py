@@ -38,6 +38,14 @@ def test_the_example_is_refused_four_ways_and_lands_when_whole(repo):
     assert sorted(each["source"] for each in used) == [".agents/skills", *["built-in"] * 6]
 
 
+def test_a_file_that_merely_exists_does_not_count(repo):
+    work = Repo(repo.home, repo.json("start", "t", "Goal", "--kind", "physics-research")["worktree"])
+    repo.loop("skills", "scaffold", "t")
+    work.run("sh", "-c", f"{FIX}; for f in checks/*.md; do echo x >$f; done; for f in audits/*; do echo Ok >$f; done")
+    reason = repo.json("verify", "t", status=1)["reason"]
+    assert reason.count("is not filled in") == 4 and "no section 'Searched', 'Found'" in reason
+
+
 def test_a_users_skill_gates_its_files_as_ours_do(repo):
     repo.write({"skills/lab/SKILL.md": "\ufeff" + SKILL.replace("\n", "\r\n")})
     repo.write({"skills/lab/templates/book.md": "# Book\n\n[FILL: the weather]\n"})
