@@ -24,9 +24,9 @@ def code(text: str) -> str:
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     ticks = _ticks(text, 3)
-    return f"{ticks}text\n{printable(text).rstrip()}\n{ticks}"
+    return f"{ticks}{language}\n{printable(text).rstrip()}\n{ticks}"
 
 
 class Code(str):

@@ -1,10 +1,10 @@
 """The audit pack in reading order: what must be judged, then what was measured, what was claimed, and the diff."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gitloop.model.text import counted, printable
+from gitloop.model.markdown import document, fenced, section
+from gitloop.model.text import counted
 
 Pack = Mapping[str, Any]
 
@@ -33,7 +33,8 @@ def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
     yield "Measured", _measured(pack)
     for name, log in pack["failures"].items():
         yield f"Log of {name}", log.splitlines()
-    yield "The worker claims", _claims(pack["claims"] or {})
+    claims = pack["claims"] or {}
+    yield "The worker claims", [*claims.get("summary", "").splitlines(), *claimed(claims)]
     if advice := pack["advice"]:
         yield f"{advice['agent']} advises {advice['decision']}", advice["reason"].splitlines() or ["no findings"]
     yield "Files", [*pack["files"], pack["size"]] if pack["files"] else []
@@ -58,8 +59,9 @@ def _outcome(result: Mapping[str, Any]) -> str:
     return f"{result['outcome']} ({', '.join(notes)})"
 
 
-def _claims(claims: Mapping[str, Any]) -> list[str]:
-    lines: list[str] = claims.get("summary", "").splitlines()
+def claimed(claims: Mapping[str, Any]) -> list[str]:
+    """A worker's report, after its summary."""
+    lines = [f"changed {each['path']}: {each['why']}" for each in claims.get("changes", ()) if each["why"]]
     lines += [f"ran {each['command']}: {each['result']}" for each in claims.get("tests", ())]
     lines += [f"{label}: {each}" for key, label in _CLAIM_LISTS.items() for each in claims.get(key, ())]
     return lines
@@ -69,7 +71,6 @@ def markdown(pack: Pack) -> str:
     """Everyone's words go in fences, so that none can pose as a heading, a link or a decision."""
     parts = [f"# {headline(pack)}"]
     for title, body in sections(pack):
-        if text := printable(body if isinstance(body, str) else "\n".join(body)).rstrip():
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            parts.append(f"## {title}\n\n{fence}{'diff' if isinstance(body, str) else 'text'}\n{text}\n{fence}")
-    return "\n\n".join([*parts, f"`{pack['accept_command']}`"]) + "\n"
+        text, language = (body, "diff") if isinstance(body, str) else ("\n".join(body), "text")
+        parts.append(section(title, text.strip() and fenced(text, language)))
+    return document(*parts, f"`{pack['accept_command']}`") + "\n"

@@ -5,6 +5,7 @@ from typing import Any
 
 from gitloop.model import records as r
 from gitloop.model.markdown import Code, code, document, fenced, inline, section, table
+from gitloop.model.packtext import claimed
 from gitloop.model.task import Task
 from gitloop.model.text import counted
 from gitloop.repo.project import Project
@@ -101,7 +102,6 @@ def markdown(report: dict[str, Any]) -> str:
         "Evidence": code(f"git show {report['evidence_ref']}:PATH"),
     }
     claims = report["claims"] or {}
-    lists = {"unfinished": "Unfinished", "risks": "Risk", "manual_checks": "Check by hand"}
     return document(
         f"# {inline(report['name'])}",
         "\n".join(f"- {label}: {text}" for label, text in facts.items() if text),
@@ -112,7 +112,7 @@ def markdown(report: dict[str, Any]) -> str:
         section(
             "The worker claims",
             claims.get("summary", "") and fenced(claims["summary"]),
-            "\n".join(f"- {label}: {inline(each)}" for key, label in lists.items() for each in claims.get(key, ())),
+            "\n".join(f"- {inline(line[0].upper() + line[1:])}" for line in claimed(claims)),
         ),
         *(section(title.capitalize(), _table(rows)) for title, rows in report["ledgers"].items() if rows),
     )
