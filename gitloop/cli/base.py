@@ -70,7 +70,7 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            _finish(ctx, Reply({}, errors=[BadInput(error.format_message(), f"{ctx.command_path} -h")]))
+            misused(ctx, error)
             raise
 
     def invoke(self, ctx: click.Context) -> None:
@@ -84,6 +84,11 @@ class Command(click.Command):
                 raise
             reply = Reply({}, errors=[Refused(str(error), "fix that, then run the same command again")])
         _finish(ctx, reply)
+
+
+def misused(ctx: click.Context, error: click.UsageError) -> None:
+    """Report a wrong command line as any other bad input, and exit."""
+    _finish(ctx, Reply({}, errors=[BadInput(error.format_message(), f"{ctx.command_path} -h")]))
 
 
 def wants_json() -> bool:

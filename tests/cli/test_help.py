@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -35,3 +36,13 @@ def test_the_help_fits_one_screen_and_names_every_command_in_its_group():
 def test_help_and_completion_import_no_other_command(args, imported):
     done = run(*args)
     assert "status" in done.stdout and done.stderr.split() == imported
+
+
+@pytest.mark.parametrize(
+    ("args", "wrong", "hint"),
+    [("bogus", "bogus", "git loop -h"), ("policy bogus", "bogus", "git loop policy -h"), ("", "--json", "git loop -h")],
+)
+def test_an_unknown_command_is_one_json_object_like_any_usage_error(args, wrong, hint):
+    done = run(*args.split(), "--json")
+    reply = json.loads(done.stdout)
+    assert (done.returncode, reply["hint"]) == (2, hint) and wrong in reply["error"]
