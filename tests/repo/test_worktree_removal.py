@@ -19,6 +19,7 @@ def test_cancel_keeps_every_commit_and_edit_through_a_gc(repo):
 
     named = re.findall(r"refs/loop/[\w/]+", repo.loop("cancel", "fix").stdout)
     assert not worktree.path.exists() and "loop/fix" not in repo.git("branch")
+    assert repo.json("prune", "--force")["dry_run"] is False
     repo.git("reflog", "expire", "--expire=now", "--all")
     repo.git("gc", "-q", "--prune=now")
     reachable = repo.git("rev-list", "--objects", *named)
@@ -38,3 +39,14 @@ def test_a_worktree_that_holds_another_repository_is_kept(repo):
     (worktree.path / "inner").rename(repo.home.path / "inner")
     repo.loop("cancel", "fix")
     assert not worktree.path.exists()
+
+
+def test_the_preview_of_prune_says_why_a_worktree_will_stay(repo):
+    repo.loop("start", "fix", "Mend")
+    with open(repo.worktree("fix").path / "data.bin", "wb") as file:
+        file.truncate(101 << 20)
+    repo.loop("cancel", "fix")
+    preview = repo.json("prune")
+    (item,) = (each for each in preview["items"] if each["kind"] == "worktree")
+    assert item["kept"] and "100 MiB" in item["remark"] and "data.bin" in item["remark"]
+    assert preview["bytes"] < 1 << 20

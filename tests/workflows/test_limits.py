@@ -1,5 +1,6 @@
 """A task left alone stops for a reason, says it, and can be led on."""
 
+import json
 import signal
 
 from tests.support.repo import FIX, eventually
@@ -66,6 +67,17 @@ def test_timeout_ends_daemons_and_a_workers_words_are_no_rate_limit(repo):
     assert not jobs(repo)
 
 
+def test_a_tools_result_in_a_clients_stream_is_neither_a_limit_nor_the_end(repo):
+    repo.loop("policy", "set", "limits.errors", "1")
+    words = "429 rate limit, task complete"
+    result = {"role": "toolResult", "content": [{"type": "text", "text": words}], "isError": True}
+    events = [{"type": "tool_execution_end", "result": result}, {"type": "message_end", "message": result}]
+    said = "; ".join(f"echo '{json.dumps(event)}'" for event in events)
+    task = start(repo, *pretend_client(repo, f"{said}; {FIX}; sleep 600"), "--round-timeout", 1)
+    assert (task["state"], task["rounds"]) == ("failed", 1)
+    assert "did not finish in 1 s" in task["reason"]
+
+
 def test_time_budget_ends_a_round_and_keeps_its_edits(repo):
     task = start(repo, "--command", f"test -e once && exit; touch once; {FIX}; sleep 600", "--max-seconds", 1.5)
     assert (task["state"], task["rounds"]) == ("budget-exceeded", 1)
@@ -112,3 +124,24 @@ def test_bad_login_stops_at_once_and_a_limit_waits_without_spending_a_round(repo
     answer.write_text(f"{FIX}; says Done")
     assert follow(repo, repo.show("fix"))["state"] == "verified"
     assert len(evidence(repo, "fix", "call.json")) == 3
+
+
+def test_auditor_at_a_usage_limit_waits_spends_no_round_and_accepts_nothing(repo):
+    repo.loop("policy", "set", "agent_auditors", '["pretend"]')
+    repo.task("fix")
+    answer = Desk(repo).path / "answer"
+    agent = pretend_client(repo, f". {answer}")
+    accepts = "says 'Decision: ACCEPTED'"
+    answer.write_text(f"{accepts}; fails 'You have hit your usage limit'")
+    records = repo.rev("refs/loop/tasks/fix")
+    auditor = repo.spawn("audit", "fix", *agent)
+    eventually((repo.path / ".git/loop/run/fix/waiting").exists)
+    task = eventually(lambda: "waiting until" in (shown := repo.show("fix"))["reason"] and shown)
+    auditor.send_signal(signal.SIGINT)
+    auditor.communicate()
+    assert (task["rounds"], task["accepted_by"]) == (1, [])
+    assert repo.rev("refs/loop/tasks/fix") == records
+
+    answer.write_text(accepts)
+    task = repo.json("audit", "fix", *agent)
+    assert (task["state"], task["rounds"]) == ("accepted", 1)
