@@ -1,4 +1,4 @@
-"""The facts that a feature's ledger holds. docs/features.md describes each one."""
+"""The facts that a feature's ledger holds. docs/format.md says who signs each one."""
 
 import hashlib
 from typing import Any, Literal

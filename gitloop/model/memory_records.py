@@ -1,4 +1,4 @@
-"""The records of refs/loop/memory. docs/memory.md describes each one."""
+"""The records of refs/loop/memory. docs/format.md describes each one."""
 
 from typing import Literal
 
