@@ -64,7 +64,7 @@ def drive(
         project.say(f"running in the background; its log is {log}")
     elif ready:
         with interruptible() as interrupt, _live(project, ready):
-            errors += run.run(plans, jobs, interrupt, alerts.around(project, then)).values()
+            errors += run.run(plans, jobs, interrupt, alerts.around(project, then), detached=kept).values()
     return render.about_all(project, names, errors, must_pass=not detach)
 
 

@@ -32,6 +32,7 @@ FOR_THE_USER = {
 # Options that make a command the user's.
 _OPTIONS = {
     "adopt": {"--land": _SIGNS},
+    "verify": {"--drop-feedback": "sets a person's feedback aside"},
     "sync": {"--replace": "overwrites the team's policy"},
     "fsck": {"--repair": "sets records aside"},
     "doctor": {"--fix": "changes hooks and settings"},

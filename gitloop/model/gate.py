@@ -47,9 +47,7 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
         *(task.name, checked.base, checked.commit, checked.adopted),
         landed=frozenset(commit for landing in task.landings for commit in landing.commits),
         passes=frozenset((t.tree, t.suite) for t in trials if t and all(each.name in waived for each in t.failed)),
-        accepted_by=tuple(
-            f"agent {each.decided.agent}" if each.decided.agent else each.signer.name for each in task.acceptances
-        ),
+        accepted_by=task.accepted_by,
         override=task.override,
     )
 

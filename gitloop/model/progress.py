@@ -96,6 +96,8 @@ def next_step(task: Task, state: State) -> Next:
     name, course = task.name, task.course
     if state in _PLAIN:
         return Next(_PLAIN[state].format(name))
+    if task.acceptances:
+        return Next(_PLAIN["verified"].format(name))  # An owner waived its failures, and policy wants another auditor.
     if course and awaits_approval(task):
         to_draft = course.kind == "plan" and not course.approved and (task.feedback or not course.proposal)
         return Next(f"git loop plan {name}", "planner") if to_draft else Next(f"git loop approve {name}")

@@ -41,7 +41,7 @@ def summarise(task: Task) -> Summary:
         if checked and checked.trial
         else [],
         "feedback": list(task.feedback.values()),
-        "accepted_by": [f"agent {d.agent}" if d.agent else key.name for _, key, d in task.acceptances],
+        "accepted_by": list(task.accepted_by),
         "override": task.override,
         "created": task.steps[0].entry.record.time,
         "updated": task.steps[-1].entry.record.time,

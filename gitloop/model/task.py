@@ -92,13 +92,16 @@ class Task:
         return f"loop/{self.name}"
 
     @property
-    def by_hand(self) -> bool:
-        """A person has worked on it, and no agent was ever asked to."""
+    def staffed(self) -> bool:
+        """An agent or a command was asked to work on it."""
         asked = self.agent or self.worker.agent or self.worker.command
+        return bool(asked or (self.course and self.course.kind == "stages"))
+
+    @property
+    def by_hand(self) -> bool:
+        """A person has worked on it, and nothing else was ever asked to."""
         judged = (step.entry.event.kind in ("checked", "plan-step-checked") for step in self.steps)
-        return (
-            not asked and not (self.course and self.course.kind == "stages") and (self.started.by_hand or any(judged))
-        )
+        return not self.staffed and (self.started.by_hand or any(judged))
 
     @property
     def said(self) -> list[str]:
@@ -111,6 +114,11 @@ class Task:
                 ):
                     said.append(text)
         return said
+
+    @property
+    def accepted_by(self) -> tuple[str, ...]:
+        names = (f"agent {decided.agent}" if decided.agent else key.name for _, key, decided in self.acceptances)
+        return tuple(dict.fromkeys(names))
 
     @property
     def waived(self) -> set[str]:

@@ -188,4 +188,5 @@ def live_state(project: Project, name: str, state: State, clone: str) -> State:
     ledger = TaskLedger(project, name)
     if locks.holder(ledger.folder / "lock") in ("run", "verify") or ledger.kept:
         return "running"
-    return "stalled" if state == "running" and clone == project.clone else state
+    abandoned = (state == "running" and clone == project.clone) or (state == "open" and ledger.marked("driving"))
+    return "stalled" if abandoned else state

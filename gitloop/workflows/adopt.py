@@ -81,7 +81,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
         accept_and_land(project, task, override=override, allow_test_changes=allowed)
     except (LoopError, KeyboardInterrupt):
         # The next try makes a task of its own. Only one that waits for a decision or a landing is worth keeping.
-        if ledger.exists and ledger.load().state in ("open", "verify-failed"):
+        if ledger.exists and (left := ledger.load()).state in ("open", "verify-failed") and not left.acceptances:
             ledger.append(Cancelled(reason="the commit was refused"))
         raise
     # As `git commit` does, or git would go on believing that a cherry-pick or a squash is under way.

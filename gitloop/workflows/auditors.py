@@ -92,9 +92,9 @@ def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) 
     """A wrapper for `run`: after each pass the agent audits, and its REWORK goes back to the worker."""
     agent = catalog.find(agent_name, project.config)
     for ledger in (TaskLedger.named(project, name) for name in names):
-        preflight.clear(
-            Terms.of(ledger, ledger.load()), agent, leave, f"git loop audit {ledger.name} --agent {agent_name}"
-        )
+        task = ledger.load()
+        verb, option = ("audit", "--agent") if task.state in ("verified", "needs-review") else ("run", "--auditor")
+        preflight.clear(Terms.of(ledger, task), agent, leave, f"git loop {verb} {ledger.name} {option} {agent_name}")
 
     def audited(ledger: TaskLedger, drive: Callable[[], Task], stopping: Callable[[], bool]) -> Task:
         while (task := drive()).state in ("verified", "needs-review"):

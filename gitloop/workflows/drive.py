@@ -26,6 +26,15 @@ LONGEST_WAIT = 24 * 3600
 
 def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
     """The caller holds the task's lock, and has seen that it is not at rest."""
+    # Setup and reading stages come before any record of a round, so only this shows a driver that died in them.
+    ledger.mark("driving")
+    try:
+        return _drive(ledger, agent, stopping)
+    finally:
+        ledger.mark("driving", False)
+
+
+def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
     task = ledger.load()
     terms = Terms.of(ledger, task, stopping)
     _show_wait(terms, None)

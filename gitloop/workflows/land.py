@@ -4,21 +4,22 @@ A landing's record is written before the branch moves, and its `landed` record a
 the branch at its old tip or a checked one, and `land` again finishes the job.
 """
 
+import shlex
 from collections.abc import Sequence
 
 from gitloop.model.errors import Refused
 from gitloop.model.notes import TASK
-from gitloop.model.progress import next_command
 from gitloop.model.records import Landed, Landing
 from gitloop.model.task import Task
 from gitloop.model.text import one_line
-from gitloop.repo import branches, index, tasks
+from gitloop.repo import branches, index, remotes, tasks
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.merges import commit_as_user
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
-from gitloop.workflows import checks, merge_queue
+from gitloop.workflows import checks, merge_queue, onward
+from gitloop.workflows.features import authors
 from gitloop.workflows.guards import require_no_newer_edits
 from gitloop.workflows.merge_queue import Destination, Member, Merged, Outcome, Tried
 
@@ -83,7 +84,7 @@ class _Accepted:
         project, task = ledger.project, ledger.load()
         if task.state not in ("accepted", "landed") or task.checked is None:
             why = f": {task.reason}" if task.acceptances else ""
-            hint = next_command(task, ledger.state(task))
+            hint = onward.of_task(ledger, task)
             raise Refused(f"{task.name} is {task.state}, and only accepted work lands{why}", hint)
         tip = destination.tip(project, task.started.target)
         arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
@@ -91,6 +92,7 @@ class _Accepted:
             finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
             return []
         ledger.evidence.require(task.checked.evidence)
+        _require_not_pushed(project, task, tip)
         require_no_newer_edits(project, task)
         for earlier in tasks.predecessors(project, task):
             if (
@@ -104,7 +106,7 @@ class _Accepted:
         return [Member(ledger, task)]
 
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
-        return commit_as_user(project, tree, parents, message(task))
+        return commit_as_user(project, tree, parents, message(task, authors.agents(project, task)))
 
     def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
         project = chain[0].member.ledger.project
@@ -126,16 +128,28 @@ class _Accepted:
         return True
 
 
-def message(task: Task) -> str:
+def message(task: Task, agents: Sequence[str]) -> str:
     """The goal as the subject. Anyone's words are indented, so that none can pass for a trailer."""
     subject = one_line(task.started.goal)
     goal = task.started.goal if task.started.goal != subject else ""
     report = task.last_round and task.last_round.report
     body = [text for text in (goal, report.summary if report else "") if text.strip()]
     paragraphs = ["\n".join(f"  {one_line(line, 1000)}".rstrip() for line in text.splitlines()) for text in body]
-    trailers = [f"{TASK}: {task.name}", *([f"Loop-Agent: {one_line(task.agent)}"] if task.agent else [])]
+    trailers = [f"{TASK}: {task.name}", *(f"Loop-Agent: {one_line(agent)}" for agent in agents)]
     trailers += [f"Loop-Override: {one_line(task.override, 200)}"] if task.override else []
     return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
+
+
+def _require_not_pushed(project: Project, task: Task, tip: str) -> None:
+    """An accepted checkpoint may be pushed as it is. Landing it again would fork the branch from its remote."""
+    store, target = project.store, task.started.target
+    for remote in remotes.names(project):
+        theirs = store.ref(f"refs/remotes/{remote}/{target}")
+        if theirs and store.contains(theirs, task.commit) and not store.contains(tip, task.commit):
+            hint = (
+                f"on {target}: {shlex.join(['git', 'pull', '--rebase', remote, target])} && git loop land {task.name}"
+            )
+            raise Refused(f"{remote}/{target} already has the checkpoint of {task.name}", hint)
 
 
 def _still_accepted(task: Task) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from gitloop.model.progress import SETTLED, Next
 from gitloop.model.summary import Summary, summarise
-from gitloop.model.task import Task
+from gitloop.model.task import FINISHED, Task
 from gitloop.repo import remotes, tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import Broken, TaskLedger, live_state
@@ -19,7 +19,7 @@ def command(
     `external`: the command at hand was given leave for an outside service, and the next is to have it too.
     """
     step, ledger = Next(*summary["next"][state]), TaskLedger(project, summary["name"])
-    if state in ("verified", "needs-review") and summary["accepted_by"] and _has_accepted(project, summary):
+    if summary["accepted_by"] and state not in ("accepted", "running", *FINISHED) and _has_accepted(project, summary):
         return "git loop sync"  # Policy wants another auditor, who needs the records.
     if step.calls is None:
         return step.command
@@ -32,6 +32,10 @@ def command(
     auditor = project.recall(f"run/{ledger.name}/auditor") if step.calls == "worker" else None
     options = _leave(ledger, summary["agent"]) | ({"--allow-external"} if external else set())
     return " ".join([step.command, *(["--auditor", shlex.quote(auditor)] if auditor else ()), *sorted(options)])
+
+
+def of_task(ledger: TaskLedger, task: Task) -> str:
+    return command(ledger.project, summarise(task), ledger.state(task))
 
 
 def push(project: Project, task: Summary) -> str | None:

@@ -1,8 +1,9 @@
 """Running tasks, several at once."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from gitloop.agents.agent import Agent
@@ -10,6 +11,7 @@ from gitloop.model.errors import LoopError, Refused
 from gitloop.model.progress import at_rest, exhausted
 from gitloop.model.records import Configured
 from gitloop.model.task import Task
+from gitloop.process import locks
 from gitloop.repo import index, tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -43,7 +45,7 @@ def runnable(project: Project) -> list[str]:
 
 def _wants_worker(task: Task, state: str) -> bool:
     # With a streak still open, the driver died between a failed check and the next round.
-    interrupted = state == "verify-failed" and task.streaks.failures > 0
+    interrupted = state == "verify-failed" and task.streaks.failures > 0 and not task.acceptances
     waits = interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")
     return waits and not at_rest(task) and (task.claimed or not exhausted(task))
 
@@ -96,9 +98,12 @@ def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, 
 
 
 def run(
-    plans: Sequence[Plan], jobs: int, interrupt: threading.Event, then: Wrapper | None = None
+    plans: Sequence[Plan], jobs: int, interrupt: threading.Event, then: Wrapper | None = None, *, detached: bool = False
 ) -> dict[str, LoopError]:
-    """Drive each task as far as it goes. Returns what kept a task from running, by name."""
+    """Drive each task as far as it goes. Returns what kept a task from running, by name.
+
+    A clone's `detached` runs share their places, since each is begun with no sight of the others.
+    """
     by_name = {plan.task.name: plan for plan in plans}
     earlier = {name: _earlier(plan) for name, plan in by_name.items()}
     errors: dict[str, LoopError] = {}
@@ -118,6 +123,8 @@ def run(
         def work(name: str) -> bool:
             with held[name]:
                 try:
+                    if detached:
+                        _take_place(by_name[name].ledger, jobs, held[name], lambda: told_to_stop(name))
                     _drive(by_name[name], lambda: told_to_stop(name), then)
                 except LoopError as error:
                     errors[name] = error
@@ -129,6 +136,20 @@ def run(
         # A task waits on its predecessors' locks, whoever holds them. Its driver then sees whether they passed.
         graph.run(dict.fromkeys(by_name, ()), work, jobs, held_up, told_to_stop)
     return errors
+
+
+def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: Callable[[], bool]) -> None:
+    try:
+        while not told_to_stop():
+            for number in range(jobs):
+                with suppress(locks.Busy):
+                    held.enter_context(locks.hold(ledger.project.local / "run" / f".place-{number}.lock", wait=0))
+                    return
+            if not ledger.marked("queued"):
+                ledger.mark("queued")
+            time.sleep(0.1)
+    finally:
+        ledger.mark("queued", False)
 
 
 def _earlier(plan: Plan) -> list[TaskLedger]:

@@ -92,6 +92,8 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
     elif state == "running":
         waiting = project.recall(f"run/{name}/waiting")
         shown["reason"] = f"at a rate or usage limit, waiting until {waiting}" if waiting else ""
+        if project.recall(f"run/{name}/queued"):
+            shown["reason"] = "waiting for another detached task to finish"
     elif state == "accepted" and summary["pull_request"]:
         shown |= _request(project, name, summary["pull_request"])
     return shown

@@ -67,6 +67,7 @@ def restart(project: Project, name: str) -> str:
         saved = worktree.remove(task.commit)
         if worktree.exists:
             raise Refused(saved, f"move that out of the worktree, then: git loop restart {name}")
+        ledger.mark("driving", False)
         ledger.append(Restarted(base=tip, commit=tip))
         Worktree(project, name).ensure(tip)
     return _whereabouts(task, saved)

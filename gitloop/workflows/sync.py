@@ -229,7 +229,7 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
         and task.state in ("rework", "blocked")
         and any(step.after == "landed" for step in task.steps)
     ):
-        again = f"its commit is not covered until it is accepted again: git loop verify {name}"
+        again = f"its commit is not covered until it is accepted again: git loop verify {name} --drop-feedback"
         outcome.remarks.append(f"{name} was landed while another clone objected ({one_line(task.reason)}); {again}")
     had, their_files = store.ref(EVIDENCE + name), theirs.get(EVIDENCE + name)
     tip = ledger.evidence.update(lambda ours: joining.evidence(ledger, ours, their_files))

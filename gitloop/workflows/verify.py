@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gitloop.model.errors import Refused
 from gitloop.model.paths import outside
-from gitloop.model.progress import next_command
+from gitloop.model.progress import next_command, open_round
 from gitloop.model.records import Checked, Trial, Verdict
 from gitloop.model.task import Task
 from gitloop.model.testnames import failing
@@ -25,8 +25,8 @@ from gitloop.workflows.guards import require_approved, require_unfinished
 from gitloop.workflows.ranges import own_commits
 
 
-def verify(project: Project, name: str, *, fresh: bool = False) -> Task:
-    """Checkpoint the work as it is, and judge it. The person at the keyboard is the worker, and gets the feedback."""
+def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Task:
+    """Checkpoint the work as it is, and judge it. Feedback counts as delivered if a person did that work."""
     ledger = TaskLedger.named(project, name)
     with ledger.hold("verify"):
         task = ledger.load()
@@ -42,7 +42,13 @@ def verify(project: Project, name: str, *, fresh: bool = False) -> Task:
         checkpoint, adopted = _current_work(project, task)
         if not fresh and _stands(ledger, task, checkpoint):
             return task
-        return judge(ledger, task, checkpoint, adopted=adopted, delivered=list(task.feedback), fresh=fresh)
+        by_person = not task.staffed or (checkpoint.commit != task.commit and not open_round(task))
+        delivered = list(task.feedback) if by_person or drop_feedback else []
+        if task.feedback and not delivered:
+            project.say(
+                f"{name}: its worker has not seen that; to go on without: git loop verify {name} --drop-feedback"
+            )
+        return judge(ledger, task, checkpoint, adopted=adopted, delivered=delivered, fresh=fresh)
 
 
 def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
@@ -171,22 +177,20 @@ def _measure(
     if excuse:
         found = found._replace(test_changes=(*found.test_changes, excuse))
     for name, on_base in found.red_on_base.items():
-        project.say(f"{terms.name}: check {name} fails on the base too")
-        runs[name] = _with_news_of_base(runs[name], on_base)
+        news = _news_of_base(runs[name], on_base)
+        project.say(f"{terms.name}: check {name} {news}")
+        # The log is what the worker, the pack and `verify` all show.
+        runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
     trial = checks.trial(project, commit, wanted, runs, bundle)
     if found.restored and found.runs:
         return trial, checks.trial(project, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
     return trial, None, found
 
 
-def _with_news_of_base(ran: Run, on_base: Run) -> Run:
-    """It goes in the log, which is what the worker, the pack and `verify` all show."""
-    note = f"this check fails on the base too ({on_base.outcome})"
-    if (before := set(failing(on_base.tests))) and (
-        anew := [name for name in failing(ran.tests) if name not in before]
-    ):
-        note += f", but these do not: {listing(anew, 20)}"
-    return ran._replace(log=f"{ran.log.rstrip()}\ngit loop: {note}")
+def _news_of_base(ran: Run, on_base: Run) -> str:
+    before = set(failing(on_base.tests))
+    anew = [name for name in failing(ran.tests) if before and name not in before]
+    return f"fails on the base too ({on_base.outcome})" + (f", but these do not: {listing(anew, 20)}" if anew else "")
 
 
 def _owed(task: Task) -> list[str]:

@@ -84,6 +84,25 @@ def test_findings_become_a_task_bounded_by_their_files(repo):
     repo.loop("accept", "quiet", "--land")
 
 
+def test_verify_delivers_no_feedback_that_an_agent_has_yet_to_see(repo):
+    repo.task()
+    repo.loop("rework", "fix", "Handle empty input")
+    task = repo.json("verify", "fix", status=1)
+    assert (task["state"], task["feedback"]) == ("rework", ["Handle empty input"])
+    assert repo.json("verify", "fix", "--drop-feedback")["feedback"] == []
+    repo.loop("feedback", "fix", "Add a note")
+    repo.worktree("fix").write({"note": "By hand\n"})
+    assert repo.json("verify", "fix")["feedback"] == []
+
+
+def test_an_override_that_waits_for_a_second_auditor_leads_to_sync(repo):
+    repo.loop("policy", "set", "acceptances", "2")
+    repo.write({"README.md": "A hotfix.\n"})
+    assert repo.json("commit", "-am", "Hot", "--override", "It is red", status=1)["hint"] == "git loop sync"
+    task = repo.json("accept", "hot", "--override", "Twice")
+    assert (task["accepted_by"], task["next_command"]) == ([repo.home.email], "git loop sync")
+
+
 def auditor(repo, script):
     repo.git("config", "loop.agent.critic.command", script)
     repo.git("config", "loop.agent.critic.external", "false")
@@ -124,6 +143,7 @@ def test_an_agent_accepts_no_changed_check_and_nothing_when_it_is_unclear_or_nev
     assert audited("fix", "echo Decision: ACCEPTED; exit 1")["state"] == "verified"
     task = audited("fix", "echo Decision: REWORK; echo Reason: Again")
     assert (task["state"], task["rounds"]) == ("budget-exceeded", 2)
+    repo.loop("extend", "fix", "--rounds", "9", "--run", "--auditor", "nosuch", status=2)
     task = repo.json("extend", "fix", "--rounds", "1", "--run", "--auditor", "critic", status=1)
     assert (task["rounds"], task["next_command"]) == (3, "git loop extend fix --rounds 5 --run --auditor critic")
 

@@ -181,3 +181,11 @@ def test_why_names_the_work_behind_a_line_and_undo_lands_a_checked_revert(bare_p
     repo.loop("undo", "fix", status=1)
     assert repo.rev() == tip
     repo.git("push")
+
+
+def test_a_checkpoint_that_was_pushed_as_it_is_does_not_land_a_second_time(repo):
+    repo.task()
+    commit = repo.json("accept", "fix")["commit"]
+    repo.git("push", "-q", "origin", "loop/fix:main")
+    repo.run("sh", "-c", repo.json("land", "fix", status=1)["hint"].removeprefix("on main: "))
+    assert (repo.state("fix"), repo.rev()) == ("landed", commit)

@@ -48,6 +48,21 @@ def test_detached_run_keeps_to_its_jobs_and_a_queued_task_can_be_stopped(repo):
     assert "a and b will conflict in src/app.txt" in repo.loop("overlaps").stdout
 
 
+def test_tasks_that_were_each_detached_alone_still_run_three_at_once(repo):
+    desk = Desk(repo)
+    for name in "abcd":
+        repo.loop("start", name, "A goal", "--command", f"{desk.gate(name)}; {FIX}", "--detach")
+        if name != "d":
+            desk.reach(name)
+    eventually(lambda: "waiting for another" in repo.show("d")["reason"])
+    assert not desk.arrived("d")
+    desk.open("b")
+    desk.reach("d")
+    for name in "acd":
+        desk.open(name)
+    repo.loop("wait", *"abcd")
+
+
 def test_chain_runs_across_commands_and_lands_in_order(repo):
     desk = Desk(repo)
     repo.loop("start", "a", "A goal", "--command", f"{desk.gate('a')}; {FIX}", "--detach")

@@ -64,6 +64,16 @@ def test_readers_run_side_by_side_and_a_finished_stage_outlives_a_crash(repo):
     assert (ended(repo), desk.arrived("left"), repo.state("fix")) == (["left", "right", "write"], False, "verified")
 
 
+def test_a_driver_killed_before_its_first_record_leaves_the_task_stalled(repo):
+    repo.loop("start", "fix", "Mend it", "--command", "sleep 600")
+    driver = repo.spawn("stages", "run", "fix")
+    eventually(lambda: jobs(repo))
+    os.kill(driver.pid, signal.SIGKILL)
+    driver.communicate()
+    assert repo.state("fix") == "stalled"
+    assert repo.json("restart", "fix")["state"] == "open"
+
+
 def test_write_policy_and_the_graphs_checks_hold_for_edits_by_hand_too(repo):
     repo.loop("start", "fix", "Mend it", "--command", OBEYS)
     bounds = {"mode": "exclusive", "allowed_paths": ["src/**"], "forbidden_paths": ["./src/keys"]}

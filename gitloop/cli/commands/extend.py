@@ -30,9 +30,14 @@ def command(
 ) -> Reply:
     """Raise a task's limits. This is recorded."""
     project = opened()
+    if auditor:
+        from gitloop.agents import catalog
+
+        catalog.find(auditor, project.config)
     extend(project, name, given(**more), given(round_timeout=round_timeout, check_timeout=check_timeout))
     if run:
         from gitloop.cli.driving import drive
 
+        project.say(f"{name}: its limits are raised")
         return drive(project, [name], allow_external=allow_external, changes=given(network=network), auditor=auditor)
     return render.about(project, name)
