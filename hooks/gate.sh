@@ -1,5 +1,6 @@
 #!/bin/sh
 # git-loop gate. `git loop init` wrote this file, and `git loop uninstall` removes it.
+{ # The shell runs nothing until it has read the closing brace, so a copy that was cut short refuses.
 # It starts Python only when there is something to judge, then runs the hook that would have run without it.
 hook=@HOOK@
 tool=@TOOL@
@@ -24,10 +25,12 @@ guarded() {
     case $GIT_DIR in */worktrees/loop-*) return 0 ;; esac
     read -r head 2>/dev/null <"${GIT_DIR:-.git}/HEAD" || head="ref: $(git symbolic-ref -q HEAD)"
     [ -r "$common/loop/protected" ] || return 0
+    case $head in */.invalid) return 0 ;; esac
     while read -r pattern; do
-        case $head in "ref: refs/heads/"$pattern | */.invalid) return 0 ;; esac
+        [ "$pattern" != "# end" ] || return 1
+        case $head in "ref: refs/heads/"$pattern) return 0 ;; esac
     done <"$common/loop/protected"
-    return 1
+    return 0 # The list was cut short.
 }
 
 uses_lfs() {
@@ -77,3 +80,4 @@ pre-push | pre-receive)
     ;;
 esac
 [ ! -x "$theirs" ] || exec "$theirs" "$@"
+}

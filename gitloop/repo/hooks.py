@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import sys
+import zlib
 from pathlib import Path
 
 from gitloop.process.places import shipped
@@ -30,6 +31,21 @@ _AT_HOME = "hooks/gitconfig"
 
 def _is_ours(path: Path) -> bool:
     return path.is_file() and _MARK in path.read_bytes()[:100]
+
+
+def _sealed(shim: bytes) -> bytes:
+    return shim + b"# %08x\n" % zlib.crc32(shim)
+
+
+def _is_whole(path: Path) -> bool:
+    """A shim of ours, just as this or another release wrote it."""
+    data = path.read_bytes() if path.is_file() else b""
+    return _MARK in data[:100] and data == _sealed(data[: -len(_sealed(b""))])
+
+
+def _is_stump(path: Path) -> bool:
+    """Cut off before the end of our mark. It does nothing, and must not be kept in place of the user's hook."""
+    return path.is_file() and not path.is_symlink() and (b"#!/bin/sh\n" + _MARK).startswith(path.read_bytes())
 
 
 def _displaced(folder: Path) -> Path:
@@ -74,14 +90,23 @@ def users_hook(project: Project, name: str) -> Path | None:
 
 
 def missing(project: Project, gates: tuple[str, ...] = GATES) -> list[str]:
-    """The gates that git would not run."""
+    """The gates that git would not run, or not in full."""
 
     def runs(hook: Path) -> bool:
         shim = _legacy(hook) if _is_chained(hook) else hook
-        return _is_ours(shim) and os.access(shim, os.X_OK) and os.access(hook, os.X_OK)
+        return _is_whole(shim) and os.access(shim, os.X_OK) and os.access(hook, os.X_OK)
 
     folder = _active_folder(project)
     return [name for name in gates if not runs(folder / name)]
+
+
+def damaged(project: Project) -> list[Path]:
+    """The files of an installation, other than the gates, that are not as `install` would leave them."""
+    redirected = _is_redirected(project)
+    wanted = _settings(project, redirected) | (_derived(project) if project.recall("clone") else {})
+    found = [project.local / name for name, text in wanted.items() if not _holds(project, name, text)]
+    shims = sorted(project.local.glob("hooks/[!.]*-*")) if redirected else []
+    return found + [path for path in shims if _is_stump(path) or (_is_ours(path) and not _is_whole(path))]
 
 
 def make_executable(project: Project) -> None:
@@ -106,7 +131,7 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
     shim = shipped("hooks/gate.sh").read_text().replace("@REDIRECTED@", "yes" if redirected else "")
     for name in names:
         text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(tool.as_posix()))
-        replace(_make_way(folder / name), os.fsencode(text), 0o777)
+        replace(_make_way(folder / name), _sealed(os.fsencode(text)), 0o777)
     _write_settings(project, redirected)
     project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
     project.configure("--add", "include.path", _INCLUDE)
@@ -122,28 +147,38 @@ def _make_way(hook: Path) -> Path:
     for copy in (_legacy(hook), hook.with_name(f"{hook.name}.old")):
         if _is_ours(copy):
             copy.unlink()
-    if os.path.lexists(hook) and not _is_ours(hook):
+    if os.path.lexists(hook) and not (_is_ours(hook) or _is_stump(hook)):
         _set_aside(hook)
     return hook
 
 
-def _write_settings(project: Project, redirected: bool) -> None:
+def _settings(project: Project, redirected: bool) -> dict[str, str]:
+    files = {}
     text = f"[notes]\n\tdisplayRef = {quoted(notes.ALIAS)}\n"
     text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted((project.local / "allowed_signers").as_posix())}\n'
     if redirected:
         # Only the full path works from every worktree. Once the repository is moved or copied it would lead nowhere,
         # and git would run no hook at all, so elsewhere the relative one holds.
-        project.remember(_AT_HOME, f"[core]\n\thooksPath = {quoted((project.local / 'hooks').as_posix())}")
+        files[_AT_HOME] = f"[core]\n\thooksPath = {quoted((project.local / 'hooks').as_posix())}"
         home = re.sub(r"[][*?\\]", r"\\\g<0>", project.store.path.as_posix()).replace("\n", "?")
         text += "[core]\n\thooksPath = .git/loop/hooks\n"
         text += "".join(f"[includeIf {quoted(f'gitdir:{home}{end}')}]\n\tpath = {_AT_HOME}\n" for end in ("", "/"))
-    replace(project.store.path / _INCLUDE, os.fsencode(text))
+    return files | {"gitconfig": text.strip()}
+
+
+def _write_settings(project: Project, redirected: bool) -> None:
+    for name, text in _settings(project, redirected).items():
+        project.remember(name, text)
     project.__dict__.pop("config", None)
+
+
+def _is_redirected(project: Project) -> bool:
+    return "\thooksPath = " in (project.recall("gitconfig") or "")
 
 
 def follow_move(project: Project) -> None:
     if installed(project):
-        _write_settings(project, "\thooksPath = " in (project.recall("gitconfig") or ""))
+        _write_settings(project, _is_redirected(project))
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -174,7 +209,7 @@ def _restore(folder: Path) -> None:
         place = folder / path.name
         if path.is_symlink() and path.readlink() == Path("..", folder.name, path.name):
             path.unlink()
-        elif not os.path.lexists(place) or _same(path, place):
+        elif not os.path.lexists(place) or _same(path, place) or _is_stump(place):
             path.replace(place)
         elif _is_framework(place) and not _is_framework(path) and not os.path.lexists(_legacy(place)):
             path.rename(_legacy(place))
@@ -196,12 +231,20 @@ def installed(project: Project) -> bool:
 
 def refresh(project: Project) -> None:
     """Rewrite the two files that are derived from the policy for the shims and for stock git, if they changed."""
+    for name, text in _derived(project).items():
+        if not _holds(project, name, text):
+            project.remember(name, text)
+
+
+def _holds(project: Project, name: str, text: str) -> bool:
+    return (project.recall(name) or "") == text and (project.local / name).exists()
+
+
+def _derived(project: Project) -> dict[str, str]:
     signers = [f'{key.name} namespaces="git" {key.key}' for key in project.trust.keys]
     # git reads one file of allowed signers, so ours carries the user's own along.
     theirs = _users_value(project, "gpg.ssh.allowedsignersfile", "/loop/allowed_signers")
     if theirs and theirs.is_file():
         signers.insert(0, theirs.read_text(errors="surrogateescape"))
-    for name, rows in (("allowed_signers", signers), ("protected", project.policy.protect)):
-        text = "\n".join(rows).strip()
-        if (project.recall(name) or "") != text or not (project.local / name).exists():
-            project.remember(name, text)
+    # A shim guards every branch unless it reaches the last line.
+    return {"allowed_signers": "\n".join(signers).strip(), "protected": "\n".join([*project.policy.protect, "# end"])}

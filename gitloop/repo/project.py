@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable
 from functools import cached_property
@@ -27,6 +28,14 @@ if TYPE_CHECKING:
 
 # What the gitdir of a task's worktree is called, before the task's name.
 PREFIX = "loop-"
+_ID = re.compile(rb"[0-9a-f]{40}")
+
+
+class Damaged(Untrusted):
+    """A file of this clone's own, which no other clone and no repair of the records can mend."""
+
+    def __reduce__(self) -> tuple[type["Damaged"], tuple[str, str]]:
+        return Damaged, (self.message, self.hint)  # A fork that reads ledgers hands it back.
 
 
 class Place(NamedTuple):
@@ -56,7 +65,8 @@ class Project:
         # Set by --no-sandbox, for this command.
         self.unsandboxed = False
         self._trust: Trust | None = None
-        if (place := self.place) and place.gitdir != str(self.store.path):
+        place = self.place
+        if place.gitdir != str(self.store.path) if place else (self.local / "place").exists():
             from gitloop.repo import relocation
 
             relocation.settle(self)
@@ -79,7 +89,7 @@ class Project:
         if self._trust is None or self._trust.tip != tip:
             if tip is None and seen is None:
                 raise BadInput("git loop is not set up in this repository", "git loop init")
-            trust = Trust(self.store, tip, self.recall("root")) if tip else None
+            trust = Trust(self.store, tip, self.root) if tip else None
             if trust is None or (seen and seen not in trust.policies):
                 raise Untrusted("the policy was rewound, replaced or deleted", "git loop fsck --repair")
             self._trust = trust
@@ -88,6 +98,30 @@ class Project:
     @property
     def policy(self) -> Policy:
         return self.trust.policy
+
+    @property
+    def root(self) -> str | None:
+        """The root of trust that this clone is pinned to. Only the user may pin it again."""
+        try:
+            return self._recall_id("root")
+        except Damaged as error:
+            held = self.unpinned_trust()
+            hint = f"once an owner confirms that root: git loop init --trust {held.root if held else 'ROOT'}"
+            raise Damaged(error.message, hint) from None
+
+    def unpinned_trust(self) -> Trust | None:
+        """The policy as this clone last knew it, whatever its root."""
+        tip = self.seen(policies.REF) or self.store.ref(policies.REF)
+        return Trust(self.store, tip, None) if tip else None
+
+    def _recall_id(self, name: str) -> str | None:
+        try:
+            data = (self.local / name).read_bytes().strip()
+        except FileNotFoundError:
+            return None
+        if not _ID.fullmatch(data):
+            raise Damaged(f"{self.local / name} is damaged: it should hold a commit id", "git loop doctor --fix")
+        return data.decode()
 
     def recall(self, name: str) -> str | None:
         try:
@@ -103,7 +137,7 @@ class Project:
 
     def seen(self, ref: str) -> str | None:
         """The newest tip of a ledger that this clone has known. Read it before the ref, which moves first."""
-        return self.recall(ref.replace("refs/loop", "seen", 1))
+        return self._recall_id(ref.replace("refs/loop", "seen", 1))
 
     def see(self, ref: str, tip: str | None) -> None:
         self.remember(ref.replace("refs/loop", "seen", 1), tip)

@@ -9,9 +9,9 @@ import shutil
 from pathlib import Path
 
 from gitloop.model.errors import Refused
-from gitloop.process import locks
-from gitloop.repo import hooks
-from gitloop.repo.project import Place, Project, replace
+from gitloop.process import locks, places
+from gitloop.repo import branches, hooks
+from gitloop.repo.project import PREFIX, Place, Project, replace
 
 
 def mark(project: Project, folder: str | None = None) -> None:
@@ -36,6 +36,8 @@ def settle(project: Project) -> None:
         return  # Then no command can lock a task, which comes before touching its worktree.
     try:
         with locks.hold(project.local / "place.lock"):
+            if project.place is None:
+                _retrace(project)
             if (old := project.place) and old.gitdir != str(project.store.path):
                 _settle(project, old)
     except OSError as error:
@@ -43,11 +45,27 @@ def settle(project: Project) -> None:
         raise Refused(f"this repository was moved or copied, and cannot be set up here: {error}", hint) from error
 
 
+def _retrace(project: Project) -> None:
+    """The note is damaged. A worktree or a room tells the folder, and its link tells where the repository was."""
+    root = project.store.path
+    for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
+        checkout = (gitdir / branches.read_line(gitdir / "gitdir")).parent
+        folder, inside = checkout.parent.parent, gitdir.relative_to(root)
+        link = branches.link_of(checkout)
+        if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():
+            if link == gitdir.resolve():
+                return mark(project, folder.name)
+            return project.remember(
+                "place", json.dumps(Place(str(link.parents[len(inside.parts) - 1]), "", folder.name))
+            )
+    return mark(project)
+
+
 def _settle(project: Project, old: Place) -> None:
-    from gitloop.repo.worktrees import PREFIX, Worktree
+    from gitloop.repo.worktrees import Worktree
 
     before = Path(old.gitdir, "loop", "place")
-    twin = before.is_file() and old.folder in json.loads(before.read_bytes())
+    twin = before.is_file() and json.dumps(old.folder).encode() in before.read_bytes()
     if twin and before.parent.samefile(project.local):
         return  # One repository, mounted in two places.
     renamed = not twin and old.identity == _identity(project)

@@ -68,6 +68,8 @@ class Room:
     def _reuse(self, commit: str, setup_key: str) -> bool:
         if sys.platform == "win32":
             raise ValueError("a file's ctime there is when it was made, so a check's edit could go unseen")
+        if not self.path.is_dir():
+            raise ValueError("its folder was deleted, or lies elsewhere")
         store = self.project.store
         held = (self.gitdir / "holds").read_text()
         changed = store.changes(store.tree(held), store.tree(commit))

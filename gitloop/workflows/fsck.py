@@ -6,13 +6,13 @@ from typing import NamedTuple
 from gitloop.model.errors import NewerFormat, Untrusted
 from gitloop.model.notes import notes_of
 from gitloop.model.records import File, Repaired
-from gitloop.model.task import Task
+from gitloop.model.task import State, Task
 from gitloop.model.text import listing
 from gitloop.repo import features, joining, many, notes, policies, signed, tasks
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.policies import Trust
-from gitloop.repo.project import Project
+from gitloop.repo.project import Damaged, Project
 from gitloop.repo.store import FILE, Item, Store
 from gitloop.repo.tasks import WORK, Broken, TaskLedger
 
@@ -30,23 +30,31 @@ class Problem(NamedTuple):
         return "upgrade git loop" if self.newer else "git loop fsck --repair"
 
 
+class Report(NamedTuple):
+    # Each task's target and state, or None if it is broken.
+    tasks: dict[str, tuple[str, State] | None]
+    problems: list[Problem]
+
+
 class _Survey(NamedTuple):
     problems: list[Problem]
     # What the task's notes should say.
     notes: dict[str, str]
+    standing: tuple[str, State] | None = None
 
 
-def fsck(project: Project, *, repair: bool) -> tuple[int, list[Problem]]:
-    """The number of tasks, and what is wrong."""
+def fsck(project: Project, *, repair: bool) -> Report:
     problems: list[Problem] = []
     try:
         project.trust  # noqa: B018
+    except Damaged:
+        raise
     except Untrusted as error:
         newer = isinstance(error.__cause__, NewerFormat)
         fixed = _repair_policy(project) if repair and not newer else None
         problems.append(Problem("policy", error.message, fixed, newer))
         if not fixed:
-            return 0, problems
+            return Report({}, problems)
     names = sorted(tasks.tips(project))
     surveys = many.each(lambda name: _task(TaskLedger(project, name), repair=False), names)
     for name, survey in zip(names, surveys, strict=True):
@@ -56,7 +64,7 @@ def fsck(project: Project, *, repair: bool) -> tuple[int, list[Problem]]:
     for name in features.names(project):
         problems += _other(FeatureLedger(project, name), f"feature {name}", repair)
     problems += _other(MemoryLedger(project), "the memory", repair)
-    return len(names), problems
+    return Report({name: each.standing for name, each in zip(names, surveys, strict=True)}, problems)
 
 
 def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after_faults: bool) -> Iterator[Problem]:
@@ -107,7 +115,7 @@ def _task(ledger: TaskLedger, *, repair: bool) -> _Survey:
         if not fixed or not ledger.exists or ledger.read().bad:
             return _Survey(problems, {})
         task = ledger.load()
-    return _Survey([*problems, *_belongings(ledger, task, repair)], notes_of(task))
+    return _Survey([*problems, *_belongings(ledger, task, repair)], notes_of(task), (task.started.target, task.state))
 
 
 def _belongings(ledger: TaskLedger, task: Task, repair: bool) -> Iterator[Problem]:
@@ -162,9 +170,10 @@ def _repair_policy(project: Project) -> str | None:
     store = project.store
     tip, seen = store.ref(policies.REF), project.seen(policies.REF)
     candidates = [oid for oid, _ in reversed(signed.ancestry(store, tip))] if tip else []
+    root = project.root
     for oid in [*candidates, *filter(None, [seen])]:
         try:
-            trust = Trust(store, oid, project.recall("root"))
+            trust = Trust(store, oid, root)
         except Untrusted:
             continue
         if seen is None or seen in trust.policies:

@@ -13,7 +13,7 @@ from gitloop.process.deleting import delete
 from gitloop.repo import branches, hooks, notes, policies, relocation, remotes
 from gitloop.repo.git import require_recent
 from gitloop.repo.policies import Trust
-from gitloop.repo.project import Project
+from gitloop.repo.project import Damaged, Project
 from gitloop.repo.remotes import Remote
 from gitloop.trust import keys
 from gitloop.workflows import policy as policy_file
@@ -50,6 +50,7 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
     if not wishes.new_root and (wishes.rejoin or not project.initialised):
         found = _find_ledger(project, wishes, ask)
     elif wishes.trust is not None:
+        _mend_root(project, wishes.trust)
         project.trust.require_root(wishes.trust)
     if begin := not found and (wishes.new_root or not project.initialised):
         text = _first_policy(project, wishes)
@@ -84,12 +85,21 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
     return begin
 
 
+def _mend_root(project: Project, given: str) -> None:
+    try:
+        project.root  # noqa: B018
+    except Damaged:
+        if trust := project.unpinned_trust():
+            trust.require_root(given)
+            project.remember("root", trust.root)
+
+
 def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     """Install the gate of a server, which holds no key. Returns the root that it pins."""
     require_recent()
     tip = project.store.ref(policies.REF)
     held = Trust(project.store, tip, None).root if tip else None
-    root = project.recall("root") or held if wishes.trust is None else wishes.trust.strip().lower()
+    root = project.root or held if wishes.trust is None else wishes.trust.strip().lower()
     if root is None or len(root) != 40:
         raise BadInput(
             "a server must be told the root of trust",

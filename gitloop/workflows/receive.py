@@ -34,7 +34,7 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
             raise Refused(f"records are append-only, and this push would delete, rewind or replace {ref}", _SYNC)
 
     pending = {ref: new for ref, _, new in records}
-    root, tip = project.recall("root"), pending.get(policies.REF) or store.ref(policies.REF)
+    root, tip = project.root, pending.get(policies.REF) or store.ref(policies.REF)
     if root is None or tip is None:
         raise Untrusted("this server has no policy yet", f"push the records first: {_SYNC}")
     trust = Trust(store, tip, root)

@@ -110,6 +110,23 @@ def test_a_hook_that_reinstalls_itself_over_ours_does_not_turn_the_gate_off(bare
     assert not gate_is_off(repo)
 
 
+def test_a_gate_that_was_cut_short_refuses_or_is_reported_and_the_users_hook_outlives_it(bare_project):
+    repo, shim = bare_project, bare_project.path / ".git/hooks/pre-push"
+    script(shim, THEIRS)
+    repo.loop("init", "--check", CHECK)
+    repo.write({".git/loop/protected": "ma"})
+    assert "main is protected" in repo.run("git", "commit", "--allow-empty", "-m", "Slip", status=1).stderr
+    repo.commit("Unaccepted", {"x": "x"})
+    for size in (shim.stat().st_size - 12, 1400, 150):
+        os.truncate(shim, size)
+        repo.git("push", status=1)
+    assert gate_is_off(repo)
+    os.truncate(shim, 15)
+    repo.loop("doctor", "--fix")
+    assert "not accepted" in repo.run("git", "push", status=1).stderr
+    assert "theirs pre-push" in repo.run("git", "push", "origin", "HEAD^:refs/heads/side").stderr
+
+
 def test_uninstall_puts_config_and_hooks_back_and_other_repositories_are_untouched(bare_project, home):
     repo = bare_project
     global_folder(repo)

@@ -47,6 +47,10 @@ def test_a_copy_never_touches_a_worktree_of_the_original(repo):
     copy = Repo(repo.home, repo.home.path / "copy")
     repo.run("cp", "-r", repo.path, copy.path)
 
+    lost = Repo(repo.home, shutil.copytree(repo.path, repo.home.path / "lost", symlinks=True))
+    lost.write({".git/loop/place": ""})
+    assert lost.show("fix")["worktree"] is None
+
     copy.loop("verify", "fix", status=1)
     copy.worktree("fix").write({"src/app.txt": "fixed in the copy\n"})
     copy.loop("verify", "fix")
@@ -57,3 +61,5 @@ def test_a_copy_never_touches_a_worktree_of_the_original(repo):
     assert theirs.git("rev-parse", "--git-common-dir") == str(repo.path / ".git")
     repo.loop("verify", "fix")
     assert repo.git("show", "loop/fix:src/app.txt") == "fixed, unsaved"
+    shutil.rmtree(theirs.path.parents[1] / "rooms")
+    repo.loop("verify", "fix", "--fresh")

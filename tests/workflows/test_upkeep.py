@@ -3,8 +3,9 @@ import os
 import shutil
 import subprocess
 
+from gitloop.workflows.upkeep.doctor import doctor
 from tests.support import hints, tamper
-from tests.support.repo import FIX, Repo, eventually
+from tests.support.repo import BIN, CHECK, FIX, Repo, eventually
 
 
 def found(report, status):
@@ -52,11 +53,67 @@ def test_doctor_reports_without_touching_and_then_mends_without_losing_an_edit(r
 
     assert key.stat().st_mode & 0o777 == 0o600
     assert [each["goal"] for each in repo.json("status")["tasks"]] == ["A goal"] * 3
-    assert [each.git("status", "--porcelain") for each in (gone, unlisted, torn)] == ["", *["?? draft.txt"] * 2]
+    assert [each.git("status", "--porcelain") for each in (gone, unlisted, torn)] == [
+        "A  draft.txt",
+        *["?? draft.txt"] * 2,
+    ]
     assert repo.git("show", "refs/loop/rescue/gone:draft.txt") == "only here"
     assert "theirs ran" in repo.run("git", "push").stderr
     repo.commit("Unaccepted", {"x": "x"})
     assert "not accepted" in repo.run("git", "push", status=1).stderr
+
+
+def test_each_file_of_init_when_cut_short_mends_itself_or_by_the_command_that_doctor_names(bare_project, monkeypatch):
+    repo, local = bare_project, bare_project.path / ".git/loop"
+    repo.git("config", "core.hooksPath", "tools")
+    repo.loop("init", "--check", CHECK)
+    files = {path for path in local.rglob("*") if path.is_file() and path.stat().st_size}
+    # The shims are all alike, so a gate and one other stand for them.
+    files -= {path for path in local.glob("hooks/*-*") if path.name not in ("pre-push", "commit-msg")}
+    repo.loop("start", "fix", "A goal")
+    whole = {path: path.read_bytes() for path in sorted({*files, local / "seen/tasks/fix"})}
+    assert {"root", "place", "protected", "gitconfig", "clone", "policy"} <= {path.name for path in whole}
+    # In this process, since starting the command is most of its cost.
+    monkeypatch.chdir(repo.path)
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in repo.home.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("gitloop.workflows.upkeep.machine.confinement", list)
+
+    def problems(fix=False):
+        return [each for each in doctor(BIN / "git-loop", print, fix=fix) if each.status == "problem"]
+
+    assert not problems()
+    for path, data in whole.items():
+        for size in (len(data) // 2, 0):
+            os.truncate(path, size)
+            if left := problems():
+                assert path.name in left[0].what or left[0].what.startswith("git would not run")
+                if not left[0].hint.endswith("doctor --fix"):
+                    repo.run("sh", "-c", left[0].hint.rpartition(": ")[2])
+                assert not problems(fix=left[0].hint.endswith("doctor --fix"))
+            if path.name == "clone" and not size:  # Nothing tells what it was, so it gets a new one.
+                whole[path] = path.read_bytes()
+                assert len(whole[path]) == len(data)
+            assert {each: each.read_bytes() for each in whole} == whole, (path, size)
+
+
+def test_a_damaged_id_is_named_fails_closed_and_hides_no_rewind(repo):
+    repo.loop("start", "fix", "A goal")
+    repo.loop("cancel", "fix")
+    local, root = repo.path / ".git/loop", repo.rev("refs/loop/policy")
+    os.truncate(local / "root", 20)
+    done = repo.loop("fsck", "--repair", status=3)
+    assert f"{local}/root is damaged" in done.stderr and hints.command(done) == f"git loop init --trust {root}"
+    repo.loop("init", "--trust", root[:20] + "0" * 20, status=3)
+    hints.follow(repo, done)
+
+    os.truncate(local / "seen/tasks/fix", 20)
+    repo.git("update-ref", "refs/loop/tasks/fix", "refs/loop/tasks/fix^")
+    done = repo.loop("show", "fix", status=3)
+    assert "seen/tasks/fix is damaged" in done.stderr
+    assert "rewound" in hints.follow(repo, done, status=1).stdout
 
 
 def test_doctor_leaves_a_lock_that_git_may_hold_and_works_before_init(bare_project):

@@ -16,7 +16,7 @@ def command(repair: bool) -> Reply:
     hint = "fetch good records from another clone: git loop sync" if repair else "git loop fsck --repair"
     hint = left[0].hint if left and all(problem.newer for problem in left) else hint
     errors = [Untrusted(f"{counted(len(left), 'problem')} in the records", hint)] if left else []
-    data = {"ok": not left, "tasks": tasks, "problems": [problem._asdict() for problem in problems]}
+    data = {"ok": not left, "tasks": len(tasks), "problems": [problem._asdict() for problem in problems]}
     return Reply(
-        data, lines if left else [*lines, f"The policy and {counted(tasks, 'task')} are whole."], errors=errors
+        data, lines if left else [*lines, f"The policy and {counted(len(tasks), 'task')} are whole."], errors=errors
     )

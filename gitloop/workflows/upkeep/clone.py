@@ -1,20 +1,23 @@
-"""What `doctor` finds in a clone: hooks, locks, the index of tasks, and worktrees."""
+"""What `doctor` finds in a clone: its own files, hooks, locks, the index of tasks, and worktrees."""
 
 import hashlib
+import os
+import re
 import shlex
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from gitloop.model.errors import LoopError
 from gitloop.model.summary import Summary
 from gitloop.model.task import FINISHED
 from gitloop.model.text import listing
 from gitloop.process import occupants
-from gitloop.repo import hooks, index, tasks
+from gitloop.repo import hooks, index, policies, tasks
 from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git
-from gitloop.repo.project import Project
+from gitloop.repo.project import Damaged, Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import PREFIX, Worktree
 from gitloop.workflows import stopping
@@ -27,19 +30,70 @@ _FIXED_AT_TOP = ("packed-refs.lock", "config.lock")
 
 
 def is_server(project: Project) -> bool:
-    return project.git.checkout is None and project.recall("clone") is None and project.recall("root") is not None
+    return project.git.checkout is None and _has(project, "root") and not _has(project, "clone")
+
+
+def _has(project: Project, name: str) -> bool:
+    return (project.local / name).exists()
+
+
+def settings() -> Iterator[Finding]:
+    """If git cannot parse our settings, it runs nothing, not even `git loop`. Once emptied, `gates` writes them."""
+    try:
+        Project().config  # noqa: B018
+    except LoopError as error:
+        if named := re.search(r"(?:\(in|in file) (.+/loop/(?:hooks/)?gitconfig)\b", error.message):
+            empty = partial(os.truncate, named[1], 0)
+            yield Finding("files", "problem", f"git cannot read {named[1]}", "git-loop doctor --fix", empty)
+
+
+def ids(project: Project) -> Iterator[Finding]:
+    """The files that hold an id: the newest tips that this clone has seen, its root of trust, and its own."""
+    for path in sorted(project.local.glob("seen/**/[!.]*")):
+        ref = f"refs/loop/{path.relative_to(project.local / 'seen').as_posix()}"
+        try:
+            if path.is_file():
+                project.seen(ref)
+        except Damaged as error:
+            yield fixable("files", error.message, partial(_see_again, project, ref, path))
+    if _has(project, "clone") and not re.fullmatch("[0-9a-f]{16}", project.recall("clone") or ""):
+        yield fixable("files", f"{project.local / 'clone'} is damaged", partial(_name_again, project))
+    try:
+        project.root  # noqa: B018
+    except Damaged as error:
+        yield Finding("files", "problem", error.message, error.hint)
+
+
+def _see_again(project: Project, ref: str, path: Path) -> None:
+    """What is left of the id may still name the commit, and then a ledger that was also rewound does not pass."""
+    left = re.match(rb"[0-9a-f]{8,40}", path.read_bytes())
+    tip = project.store.peel(left[0].decode()) if left else None
+    if tip is None and ref == policies.REF:
+        path.unlink()
+        tip = project.trust.tip  # Only a good one, since no repair goes behind it.
+    project.see(ref, tip or project.store.ref(ref))
+
+
+def _name_again(project: Project) -> None:
+    """Under a new id, the tasks that it was running would seem to be another clone's."""
+    left = project.recall("clone") or ""
+    known = (each["clone"] or "" for each in _summaries(project)) if len(left) >= 4 else ()
+    found = (each for each in known if len(each) == 16 and each.startswith(left))
+    project.remember("clone", next(found, os.urandom(8).hex()))
 
 
 def gates(project: Project, tool: Path) -> Iterator[Finding]:
     wanted = ("pre-receive",) if is_server(project) else hooks.GATES
-    if not (off := hooks.missing(project, wanted)):
-        yield Finding("hooks", "ok", f"git runs {listing(wanted)}")
-    elif hooks.installed(project):
-        yield fixable("hooks", f"git would not run {listing(off)}", partial(hooks.install, project, tool, wanted))
+    off, install = hooks.missing(project, wanted), partial(hooks.install, project, tool, wanted)
+    if not hooks.installed(project):
+        what = "the gate was uninstalled" if off else f"{project.local / 'gitconfig'} is missing"
+        yield Finding("hooks", "problem", what, "git loop init" + " --server" * is_server(project))
+    elif off:
+        yield fixable("hooks", f"git would not run {listing(off)}, or not in full", install)
+    elif damaged := hooks.damaged(project):
+        yield fixable("hooks", f"damaged or out of date: {listing(map(str, damaged))}", install)
     else:
-        yield Finding(
-            "hooks", "problem", "the gate was uninstalled", "git loop init" + " --server" * is_server(project)
-        )
+        yield Finding("hooks", "ok", f"git runs {listing(wanted)}")
 
 
 def locks(project: Project) -> Iterator[Finding]:
@@ -116,7 +170,7 @@ def _ailment(worktree: Worktree) -> Finding | None:
     if owner := other_owner(worktree):
         return Finding("worktrees", "note", f"{where} belongs to {owner}", "work on that task there")
     if not worktree.path.is_dir():
-        what = f"{where} is gone from {worktree.path}; only what was committed or staged can come back"
+        what = f"{where} is gone from {worktree.path}; what was committed or staged can come back, and nothing else"
     elif not registered or worktree.head() is None or link != f"gitdir: {worktree.gitdir}":
         what = f"git has lost track of {where}"
     elif _has_bad_index(worktree):
@@ -138,6 +192,7 @@ def _has_bad_index(worktree: Worktree) -> bool:
 def _mend(worktree: Worktree) -> None:
     ledger, store = TaskLedger(worktree.project, worktree.name), worktree.store
     with ledger.hold("doctor"):
+        lost: tuple[str, ...] = ()
         if (worktree.gitdir / "index").exists():
             if _has_bad_index(worktree):
                 (worktree.gitdir / "index").replace(ledger.folder / "damaged-index")
@@ -147,4 +202,7 @@ def _mend(worktree: Worktree) -> None:
                 if staged and staged != store.tree(head):
                     worktree.rescue(store.scratch_commit(staged, head, message="Staged files"))
                     worktree.project.say(f"what was staged in it is also saved in {tasks.RESCUE}{worktree.name}")
+                    lost = () if worktree.path.is_dir() else (head, staged)
         worktree.ensure(ledger.load().commit)
+        if lost and worktree.git.call("read-tree", "-m", "-u", *lost, finish=True).returncode:
+            worktree.project.say("it no longer fits the task's files, so that is the only copy")

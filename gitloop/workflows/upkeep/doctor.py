@@ -18,13 +18,17 @@ def doctor(tool: Path, say: Callable[[str], None], *, fix: bool) -> list[Finding
     for area, exam in _exams(tool, say):
         before = _examine(area, exam)
         found += _mended(area, exam, before) if fix and any(each.fix for each in before) else before
-    # One cause, such as a broken policy, can fail several exams.
-    return list({(each.what, each.hint): each for each in found}.values())
+    # One cause, such as a broken policy, can fail several exams. It is told under the first.
+    first: dict[tuple[str, str], Finding] = {}
+    for each in found:
+        first.setdefault((each.what, each.hint), each)
+    return list(first.values())
 
 
 def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]:
     yield from (("git", machine.git), ("sandbox", machine.confinement), ("plugin", machine.plugin))
     yield "keys", machine.key_modes
+    yield "files", clone.settings
     try:
         project = Project(say=say)
         config = project.config
@@ -35,6 +39,7 @@ def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]
         return
     # Locks go first, since a stale one would stop the other repairs.
     yield "locks", partial(clone.locks, project)
+    yield "files", partial(clone.ids, project)
     if clone.is_server(project):
         yield "hooks", partial(clone.gates, project, tool)
         return

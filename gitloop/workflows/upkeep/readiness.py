@@ -1,17 +1,16 @@
 """Whether a branch can be released: records whole, history proven, checks green, nothing half done."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from gitloop.model.errors import Refused, Untrusted
 from gitloop.model.task import FINISHED
 from gitloop.model.text import counted, listing
-from gitloop.repo import branches, features, many, tasks
-from gitloop.repo.index import summary
+from gitloop.repo import branches, features
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import checks, status
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.fsck import fsck
+from gitloop.workflows.fsck import Report, fsck
 from gitloop.workflows.prove import prove
 from gitloop.workflows.upkeep.finding import Finding
 
@@ -22,11 +21,12 @@ _MOST_LISTED = 10
 
 def readiness(project: Project, branch: str, tip: str, *, network: bool, run_checks: bool) -> list[Finding]:
     found = []
+    report = cache(lambda: fsck(project, repair=False))
     for area, findings in (
-        ("records", _records(project)),
+        ("records", _records(report)),
         ("history", _history(project, branch, tip)),
         ("checks", _checks(project, tip, network, run_checks)),
-        ("work", _work(project, branch, tip)),
+        ("work", _work(project, branch, tip, report)),
     ):
         try:
             found += list(findings)
@@ -35,14 +35,14 @@ def readiness(project: Project, branch: str, tip: str, *, network: bool, run_che
     return found
 
 
-def _records(project: Project) -> Iterator[Finding]:
-    count, problems = fsck(project, repair=False)
+def _records(report: Callable[[], Report]) -> Iterator[Finding]:
+    tasks, problems = report()
     for problem in problems[:_MOST_LISTED]:
         yield Finding("records", "problem", f"{problem.where}: {problem.what}", problem.hint)
     if more := problems[_MOST_LISTED:]:
         yield Finding("records", "problem", f"and {len(more):,} more", "git loop fsck")
     if not problems:
-        yield Finding("records", "ok", f"the policy and {counted(count, 'task')} are whole")
+        yield Finding("records", "ok", f"the policy and {counted(len(tasks), 'task')} are whole")
 
 
 def _history(project: Project, branch: str, tip: str) -> Iterator[Finding]:
@@ -75,16 +75,17 @@ def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Fi
         yield Finding("checks", "ok", f"{listing(wanted)} passed on {tip[:7]}")
 
 
-def _work(project: Project, branch: str, tip: str) -> Iterator[Finding]:
-    found = [Finding("work", "problem", what, hint) for what, hint in _half_done(project, branch, tip)]
+def _work(project: Project, branch: str, tip: str, report: Callable[[], Report]) -> Iterator[Finding]:
+    found = [Finding("work", "problem", what, hint) for what, hint in _half_done(project, branch, tip, report())]
     yield from found or [Finding("work", "ok", f"nothing is on its way to {branch}")]
 
 
-def _half_done(project: Project, branch: str, tip: str) -> Iterator[tuple[str, str]]:
+def _half_done(project: Project, branch: str, tip: str, report: Report) -> Iterator[tuple[str, str]]:
+    project.trust  # noqa: B018 - under a broken policy the report lists no task
     # From the records, since no verdict may rest on the index.
-    for each in many.each(lambda name: summary(TaskLedger(project, name)), sorted(tasks.tips(project))):
-        if each["target"] == branch and each["state"] not in FINISHED:
-            view = status.view(project, each["name"])
+    for name, standing in report.tasks.items():
+        if standing and standing[0] == branch and standing[1] not in FINISHED:
+            view = status.view(project, name)
             yield f"task {view['name']} is {view['state']}", view["next_command"]
     for name in features.names(project):
         feature = features.FeatureLedger(project, name).load()
