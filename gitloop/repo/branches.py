@@ -3,14 +3,15 @@
 import os
 import re
 import shlex
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from gitloop.model.errors import Refused
 from gitloop.model.text import listing
-from gitloop.repo.git import Git
+from gitloop.repo.git import THOROUGH, Git, nul_separated
 from gitloop.repo.project import Project
-from gitloop.repo.store import GITLINK
+from gitloop.repo.store import GITLINK, Change, Item
 
 # The folders that git keeps while a rebase is unfinished.
 REBASES = ("rebase-merge", "rebase-apply")
@@ -82,22 +83,23 @@ def command(git: Git, words: str) -> str:
     return f"git {words}" if git.checkout == Path.cwd() else f"git -C {shlex.quote(str(git.checkout))} {words}"
 
 
-def require_movable(project: Project, branch: str, old: str, new: str) -> Git | None:
-    """Refuse if moving `branch` would touch an uncommitted edit. Returns the checkout that holds it."""
+def require_movable(project: Project, branch: str, old: str, new: str) -> tuple[Git | None, dict[str, Item]]:
+    """Refuse if moving `branch` would touch an uncommitted edit. Returns its checkout, and `already_written`."""
     git, store = holder(project, branch), project.store
     if git is None or git.checkout is None or old == new:
-        return git
+        return git, {}
     if not all(store.contains(new, head) for head in merge_heads(git)):
         raise Refused(f"a merge is under way in {git.checkout}", f"finish it, or: {command(git, 'merge --abort')}")
     changes = store.changes(store.tree(old), store.tree(new))
     added = [path for path, change in changes.items() if change.old is None]
-    if paths := _untracked_at(git, git.checkout, added) or _edits_in_the_way(git, old, new, changes):
+    paths, written = _in_the_way(git, old, new, changes, _untracked_at(git, git.checkout, added))
+    if paths:
         stash = command(git, f"stash push --all -- {pathspecs(paths)}")
         raise Refused(
             f"landing on {branch} would overwrite uncommitted work in {git.checkout}: {listing(paths)}",
             f"put it aside, land again, and take it back with `git stash pop`: {stash}",
         )
-    return git
+    return git, written
 
 
 def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
@@ -108,26 +110,72 @@ def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
     return git.items("ls-files", "-z", "--others", "--", *taken) if taken else []
 
 
-def _edits_in_the_way(git: Git, old: str, new: str, changed: Container[str]) -> list[str]:
+def _in_the_way(
+    git: Git, old: str, new: str, changes: dict[str, Change], untracked: list[str]
+) -> tuple[list[str], dict[str, Item]]:
+    """The files that hold something to lose, and those that are already written."""
     trial = ("read-tree", "--dry-run", "-m", "-u", old, new)
-    if git.call(*trial).returncode == 0:
-        return []
-    dirty = [line[3:] for line in git.items(*STATUS)]
-    if git.call(*trial).returncode == 0:
-        return []  # The index was only stale, and `status` refreshed it.
-    if not dirty:
-        git.run(*trial)  # No edit explains it, so let git say why.
-    return [path for path in dirty if path in changed] or dirty
+    if (done := git.call(*trial)).returncode == 0 and not untracked:
+        return [], {}
+    git.require_sound(done)
+    rows = git.items(*STATUS)  # It also refreshes the index, which may only have been stale.
+    written = already_written(git, changes, [*rows, *(f"?? {path}" for path in untracked)])
+    if paths := [path for path in untracked if path not in written]:
+        return paths, written
+    with _spare_index(git, copy=True) as spare:
+        enter(spare, written)
+        if spare.call(*trial).returncode == 0:
+            return [], written
+        dirty = [row[3:] for row in rows if row[:2] != " D" and row[3:] not in written]
+        if not dirty:
+            spare.run(*trial)  # No edit explains it, so let git say why.
+    return [path for path in dirty if path in changes] or dirty, written
+
+
+def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> dict[str, Item]:
+    """Files that are ahead of the index and hold just what `changes` brings, as a killed checkout leaves them."""
+    staged = {PurePosixPath(row[3:]) for row in status if row[0] not in " ?"}
+    above = {folder for path in staged for folder in path.parents}
+    wanted = {}
+    for row in status:
+        path, item = PurePosixPath(row[3:]), changes.get(row[3:], Change(None, None)).new
+        # Entering it in the index must displace nothing that was staged.
+        if item and item.mode != GITLINK and path not in above and staged.isdisjoint((path, *path.parents)):
+            wanted[row[3:]] = item
+    if not wanted:
+        return {}
+    with _spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
+        enter(spare, wanted)
+        different = set(spare.items("ls-files", "-z", "--modified"))
+    return {path: item for path, item in wanted.items() if path not in different}
+
+
+def enter(git: Git, files: dict[str, Item]) -> None:
+    """Put these in the index, after which read-tree leaves their files alone."""
+    if rows := [f"{item.mode} {item.oid}\t{path}" for path, item in files.items()]:
+        git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows), finish=True)
+
+
+@contextmanager
+def _spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        if copy and (git.gitdir / "index").exists():
+            shutil.copy2(git.gitdir / "index", folder)
+        yield git._replace(env={**git.env, "GIT_INDEX_FILE": os.path.join(folder, "index")})
 
 
 def move(project: Project, branch: str, old: str, new: str) -> bool:
     """False if the branch is no longer at `old`. Files go first: repeating that step after a crash is harmless."""
-    git = require_movable(project, branch, old, new)
+    git, written = require_movable(project, branch, old, new)
     if project.store.ref(f"refs/heads/{branch}") != old:
         return False
     if old == new:
         return True
     if git:
+        enter(git, written)
         git.run("read-tree", "-m", "-u", old, new, finish=True)
     (git or project.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
     if git and (git.gitdir / "MERGE_HEAD").exists():

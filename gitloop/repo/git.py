@@ -7,6 +7,7 @@ worker leaves in its folder can redirect us.
 
 import os
 import re
+import shlex
 import time
 from collections.abc import Container, Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ _SETTINGS = (
     *("core.fsync=committed", "core.fsyncMethod=batch"),
 )
 _OURS = ("--no-replace-objects", "--literal-pathspecs", *(word for each in _SETTINGS for word in ("-c", each)))
+_DOCTOR = "git loop doctor --fix"
 # For a checkout that must hold every file, and in which no change may go unseen.
 THOROUGH = tuple(
     f"core.{each}"
@@ -75,9 +77,23 @@ class Git(NamedTuple):
     ) -> str:
         done = self.call(*args, stdin=stdin, env=env, as_user=as_user, finish=finish, most=most)
         if done.returncode not in ok:
+            self.require_sound(done)
             why = (done.stderr or done.stdout).decode(errors="replace").strip()
             raise Refused(f"git failed: {why}", "fix that, then run the same command again")
         return os.fsdecode(done.stdout)
+
+    def require_sound(self, done: CompletedProcess[bytes]) -> None:
+        """Refuse, with the cure, if git failed on what a killed git leaves behind."""
+        said, lock = done.stderr.decode(errors="replace"), self.gitdir / "index.lock"
+        of_task = self.gitdir.match("worktrees/loop-*")
+        if "index.lock" in said and lock.exists():
+            # `doctor` leaves the user's own, which `git commit` holds for as long as its editor is open.
+            hint = _DOCTOR if of_task else f"if no git is at work: rm {shlex.quote(str(lock))}"
+            raise Refused(f"{lock} is held by another git, or was left by one that was killed", hint)
+        if held := re.search(r"'(.*(?<!/index)\.lock)': File exists", said):
+            raise Refused(f"{held[1]} is held by another git, or was left by one that was killed", _DOCTOR)
+        if of_task and re.search(r"index file (corrupt|smaller)|unknown index entry|name field in the index", said):
+            raise Refused(f"git's index in {self.checkout or self.gitdir} is damaged", _DOCTOR)
 
     def items(self, *args: str) -> list[str]:
         """The output of a command that was given -z."""

@@ -79,16 +79,13 @@ class Worktree:
             self.remember("placed", "nothing")
             self.remember("setup", None)
             self.path.mkdir(parents=True, exist_ok=True)
-        registration = [read_line(self.gitdir / name) for name in ("HEAD", "commondir", "gitdir")]
-        if unregistered := not all(registration) or registration[0].endswith(_SCAFFOLD):
-            self._register()
-        if (aside := self._modules_aside).exists():
-            aside.rename(self.gitdir / "modules")
-        self.link()
-        if self.head() is None:
-            self.store.update(self.branch, lambda tip: tip or commit)
-            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
-        if unfilled or unregistered or not (self.gitdir / "index").exists():
+        unregistered = self._attach(commit)
+        if unfilled and self._holds_files():
+            from gitloop.repo import salvage
+
+            salvage.finish_filling(self)
+            self.remember("worktree", str(self.path))
+        elif unfilled or unregistered or not (self.gitdir / "index").exists():
             mode = "--hard" if unfilled else "--mixed"
             self.git.run("reset", "--quiet", mode, "--no-recurse-submodules", finish=True)
             self.remember("worktree", str(self.path))
@@ -99,6 +96,22 @@ class Worktree:
             self.remember("placed", commit if self.store.contains(head, commit) else head)
         if self.recall("placed") != commit:
             self.move(commit)
+
+    def _holds_files(self) -> bool:
+        return self.path.is_dir() and any(name != ".git" for name in os.listdir(self.path))
+
+    def _attach(self, commit: str) -> bool:
+        """Make the folder one that git knows. True if that took a new git folder."""
+        registration = [read_line(self.gitdir / name) for name in ("HEAD", "commondir", "gitdir")]
+        if unregistered := not all(registration) or registration[0].endswith(_SCAFFOLD):
+            self._register()
+        if (aside := self._modules_aside).exists():
+            aside.rename(self.gitdir / "modules")
+        self.link()
+        if self.head() is None:
+            self.store.update(self.branch, lambda tip: tip or commit)
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+        return unregistered
 
     def _register(self) -> None:
         for _ in range(2):
@@ -165,8 +178,8 @@ class Worktree:
         if head := self.head():
             submodules.fill(self.project, self.git, head, afresh=False)
         included = self.project.included
-        copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
         self.keep_private(list(included))
+        copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
 
     def keep_private(self, paths: list[str]) -> None:
         """These files were put here by us or by setup, and enter no checkpoint whatever .gitignore says."""
@@ -221,8 +234,11 @@ class Worktree:
                 if not dropped.edits() and not dropped.untracked():
                     delete(dropped.folder)
                     dropped.folder.mkdir()
-            self.status()  # read-tree needs a refreshed index.
+            rows = self.git.items(*branches.STATUS)  # It also refreshes the index, as read-tree needs.
+            changes = self.store.changes(self.store.tree(head), self.store.tree(commit)) if rows else {}
+            branches.enter(self.git, branches.already_written(self.git, changes, rows))
             if (done := self.git.call("read-tree", "-m", "-u", head, commit, finish=True)).returncode:
+                self.git.require_sound(done)
                 said = done.stderr.decode(errors="replace").strip()
                 raise Refused(
                     f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way: {said}",
@@ -248,19 +264,25 @@ class Worktree:
         filled = self.path.is_dir() and self.recall("placed") != "nothing"
         if filled:
             self.ensure(self.recall("placed") or commit)
+        elif self._holds_files():
+            self._attach(commit)  # Not filled first: what stopped that may stop it again.
+            salvage.take_stock(self)
         if obstacle := submodules.stranded(self.project, self.git, self.head() or commit, f"loop/{self.name}"):
             return f"{self.path} was kept, because {obstacle}"
-        if filled:
-            edits = salvage.unsaved(self)
+        if filled or self._holds_files():
+            edits = [edit for edit in salvage.unsaved(self) if filled or not salvage.is_unwritten(self, edit)]
             if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"
             saved = bool(edits) and self.rescue(salvage.snapshot(self, edits))
             files = f" ({listing((edit.path for edit in edits), 3)})" if edits else ""
         visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
         saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
-        # From here on the folder holds nothing of value, so a crash must not make it look like an edit.
+        # It goes in one step, so that a crash leaves nothing that looks like an edit, and no place to make one.
+        delete(remains := self.path.with_name(f".{self.name}.removed"))
+        if os.path.lexists(self.path):
+            self.path.rename(remains)
         self.remember("placed", "nothing")
-        delete(self.path)
+        delete(remains)
         with locks.hold(self.project.local / "worktrees.lock"):
             delete(self.gitdir)
         if branches.holder(self.project, f"loop/{self.name}") is None:

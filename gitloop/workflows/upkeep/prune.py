@@ -12,7 +12,7 @@ from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import counted, is_name
 from gitloop.process import locks, occupants
 from gitloop.process.deleting import delete
-from gitloop.repo import index, rooms
+from gitloop.repo import index, rooms, salvage
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import Broken, TaskLedger
 from gitloop.repo.worktrees import Worktree
@@ -106,7 +106,8 @@ def _worktree(worktree: Worktree, task: Task, force: bool) -> Item:
     if program := occupants.anyone(worktree.path):
         return item._replace(kept=True, remark=f"{program} is working in it")
     if not force:
-        return item._replace(remark="what exists only there is rescued first; if it cannot be, the worktree stays")
+        obstacle = salvage.foreseen_obstacle(worktree, task.commit)
+        return item._replace(kept=bool(obstacle), remark=obstacle or "what exists only there is rescued first")
     remark = worktree.remove(task.commit)
     return item._replace(kept=worktree.exists, remark=remark)
 
