@@ -26,6 +26,15 @@ def about(project: Project, name: str, *first: str, full: bool = False, **more: 
     return Reply(shown | more, [*first, *_lines(shown, full)], 3 * (shown["state"] == "broken"))
 
 
+def after_waiting(project: Project, names: list[str], tasks: Reply) -> Reply:
+    """Add features to the reply about `tasks`. One has ended well if it is all collected, with no blocker."""
+    found = [review(project, name) for name in names]
+    short = any(each["blockers"] or {node["state"] for node in each["nodes"]} != {"collected"} for each in found)
+    status = max(tasks.status, int(short), 3 * any(each["state"] == "broken" for each in found))
+    lines = [*tasks.lines, *(line for each in found for line in _lines(each))]
+    return Reply(tasks.data | {"features": found}, lines, status, tasks.errors)
+
+
 def dry(data: View, *said: str) -> Reply:
     return Reply(data | {"dry_run": True}, said)
 

@@ -17,9 +17,12 @@ _JUDGED = ("verified", "needs-review", "accepted", "landed")
 
 
 class Standing:
-    def __init__(self, feature: Feature, tasks: Mapping[str, Summary], *, head_is_current: bool) -> None:
-        """`tasks` have their states as this clone sees them. `head_is_current`: the branch has gained nothing since."""
-        self.feature, self.tasks = feature, tasks
+    def __init__(self, feature: Feature, tasks: Mapping[str, Summary], *, head_is_current: bool, run: str = "") -> None:
+        """`tasks` have their states as this clone sees them. `head_is_current`: the branch has gained nothing since.
+
+        `run` is the command that runs the feature, with the options that this clone's last run had.
+        """
+        self.feature, self.tasks, self.run = feature, tasks, run or f"git loop feature run {feature.name}"
         self.head = tasks.get(feature.head.task) if feature.head and head_is_current else None
         unsettled = (each for each in feature.failures if not each.settled)
         self.failures = {
@@ -115,7 +118,7 @@ class Standing:
     def _failure(self, failure: Failure, for_a_card: str) -> Plain:
         failed, name = failure.event, self.feature.name
         commands = {
-            "retry": f"git loop feature {'run' if failed.node else 'verify'} {name}",
+            "retry": self.run if failed.node else f"git loop feature verify {name}",
             "draft": f"git loop feature approve {name} --follow-up {failure.oid[:7]}",
         }
         return {
@@ -139,7 +142,7 @@ class Standing:
         if not feature.parts:
             return "empty", f"its packet has no task; add some in {feature.folder}", f"git loop feature validate {name}"
         if ready := self.having(*RUNNABLE):
-            return "ready", f"{counted(len(ready), 'task')} can go on", f"git loop feature run {name}"
+            return "ready", f"{counted(len(ready), 'task')} can go on", self.run
         if self.blockers:
             first = self.blockers[0]
             return "needs-person", f"{first['id']}: {first['class']}", first["next_command"]

@@ -1,6 +1,7 @@
 """A feature's ledger, its lock, and the branch on which its tasks are collected."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -93,6 +94,22 @@ class FeatureLedger(Ledger):
     @property
     def kept(self) -> bool:
         return locks.holder(self.keeper_lock) is not None
+
+    @property
+    def auditor(self) -> str | None:
+        """That of this clone's last run."""
+        return self.project.recall(f"features/{self.name}.auditor")
+
+    @property
+    def run_command(self) -> str:
+        """What goes on as the last run did. Without its auditor, the rest would be collected with no audit."""
+        options = ["--auditor", auditor] if (auditor := self.auditor) else []
+        options += ["--allow-external"] if self.project.recall(f"features/{self.name}.external") else []
+        return shlex.join(["git", "loop", "feature", "run", self.name, *options])
+
+    def remember_run(self, auditor: str | None, *, external: bool) -> None:
+        self.project.remember(f"features/{self.name}.auditor", auditor)
+        self.project.remember(f"features/{self.name}.external", "yes" if external else None)
 
     def or_asked_to_stop(self, stopping: Callable[[], bool]) -> Callable[[], bool]:
         return lambda: stopping() or locks.holder(self.stop_lock) is not None

@@ -1,11 +1,6 @@
-"""What can be done with landed work: ship it, undo it, and ask where a line came from."""
-
-import os
-from typing import Any
+"""What can be done with landed work: ship it, or undo it."""
 
 from gitloop.model.errors import BadInput, Refused
-from gitloop.model.gate import Cover, judge
-from gitloop.model.notes import describe
 from gitloop.model.records import Shipped
 from gitloop.model.task import Task
 from gitloop.model.text import listing, one_line
@@ -80,36 +75,3 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     # A revert takes the task's own tests away with it.
     adopt.accept_and_land(project, undoing, override=override, allow_test_changes=True)
     return ledger.load()
-
-
-def why(project: Project, place: str) -> dict[str, Any]:
-    path, _, line = place.rpartition(":")
-    if not path or not line.isdecimal() or project.here.checkout is None:
-        raise BadInput(f"{one_line(place)} is not FILE:LINE in a checkout", "git loop why src/app.py:12")
-    # No task is older than `init`, so git need not look further back. A command line holds only so many tips.
-    older = [f"^{oid}" for oid in sorted(project.trust.baseline)[:500] if project.store.has(oid)]
-    options = ("--porcelain", "--root", f"-L{line},{line}", *older)
-    blamed = project.here.call("blame", *options, "--", os.path.abspath(path))
-    if blamed.returncode:
-        raise BadInput(blamed.stderr.decode(errors="replace").strip().removeprefix("fatal: "), f"git blame -- {path}")
-    oid, history = blamed.stdout[:40].decode(), History(project, strict=False)
-    if not project.store.has(oid):
-        return {"commit": None, "task": None, "summary": "that line is not committed yet"}
-    if b"\nboundary\n" in blamed.stdout:
-        return {"commit": None, "task": None, "summary": "that line is older than git loop init"}
-    commit = history.commit(oid)
-    cover = judge(history, [oid], project.policy, frozenset()).covers[oid] or Cover("merge")
-    facts = {"commit": oid, "task": None, "summary": one_line(commit.message)}
-    if cover.proof is None:
-        return facts
-    task = TaskLedger(project, cover.proof.task).load()
-    return facts | {
-        "task": task.name,
-        "goal": task.started.goal,
-        "agent": task.agent,
-        "model": task.last_round and task.last_round.model,
-        "checks": describe(task.checked.trial if task.checked else None),
-        "verified_by": task.verifier and task.verifier.name,
-        "accepted_by": cover.proof.accepted_by,
-        "override": task.override,
-    }

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from gitloop.model.clock import moment
 from gitloop.model.errors import BadInput, LoopError
 from gitloop.model.records import Halted
+from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import alerts, feature_views, run
@@ -107,7 +108,10 @@ class Night:
         self.features.append(name)
         with self._sparing_the_rest(f"feature {name}"):
             if state == "ready" and not self.stop.is_set():
-                ran = run_feature(project, name, jobs=self.jobs, leave=self.leave, stopping=self.stop.is_set)
+                auditor = FeatureLedger(project, name).auditor
+                ran = run_feature(
+                    project, name, jobs=self.jobs, leave=self.leave, auditor=auditor, stopping=self.stop.is_set
+                )
                 state = ran.review["state"]
                 self.errors += ran.errors
             if state == "awaiting-qa" and not self.stop.is_set():

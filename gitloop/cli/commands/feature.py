@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -109,18 +110,29 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
     from gitloop.workflows.preflight import Leave
 
     given = options.given(task=only, **o)
+    # A refusal adds --allow-external itself.
+    again = detached.as_options(options.given(**given | {"allow_external": False, "detach": detach}))
+    typed = shlex.join(["git", "loop", "feature", "run", name, *again])
     project, leave = opened(o.pop("no_sandbox")), Leave(o.pop("allow_external"), confirm())
     how = {key: o.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
     if dry_run:
         ran = run.preview(project, name, only)
         return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
-    if detach and (planned := run.prepare(project, name, leave, options.given(**o), only, how["auditor"])):
+    if detach and (planned := run.prepare(project, name, leave, options.given(**o), only, how["auditor"], typed)):
         project.say(f"running in the background; its log is {detached.begin(project, name, given)}")
         return about(project, name, planned=planned, collected=[])
     with interruptible() as interrupt:
         changes = options.given(**o)
         ran = run.run(
-            project, name, leave=leave, changes=changes, only=only, kept=kept, stopping=interrupt.is_set, **how
+            project,
+            name,
+            leave=leave,
+            changes=changes,
+            only=only,
+            kept=kept,
+            typed=typed,
+            stopping=interrupt.is_set,
+            **how,
         )
     if ran.planned:
         alerts.about_feature(project, name, detached=kept)

@@ -1,9 +1,14 @@
+import time
+
 import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.model.errors import Refused
-from gitloop.workflows.status import views
+from gitloop.model.text import is_name
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
+from gitloop.workflows.status import feature_views, views
 from gitloop.workflows.steer import wait
 
 
@@ -13,11 +18,38 @@ from gitloop.workflows.steer import wait
 @click.option("--timeout", type=options.AMOUNT, metavar="SECONDS", help="Give up after this long.")
 def command(names: tuple[str, ...], timeout: float | None) -> Reply:
     """Wait for running tasks. Exits 0 if all end verified or beyond."""
-    project = opened()
-    chosen = names or [
-        task["name"] for task in views(project, finished=False) if task["state"] in ("running", "stalled")
-    ]
-    if not chosen:
+    project, began = opened(), time.monotonic()
+    tasks, features = _named(project, names) if names else _running(project)
+    if not tasks and not features:
         return Reply({"tasks": []}, ["No task is running."])
-    errors = [] if wait(project, chosen, timeout) else [Refused("still running", "git loop wait")]
-    return render.about_all(project, chosen, errors)
+    ended = wait(project, tasks, timeout)
+    if features:
+        from gitloop.workflows.features import detached
+
+        ended &= detached.wait(project, features, timeout and began + timeout)
+    reply = render.about_all(project, tasks, [] if ended else [Refused("still running", "git loop wait")])
+    if not features:
+        return reply
+    from gitloop.cli import feature_text
+
+    return feature_text.after_waiting(project, features, reply)
+
+
+def _running(project: Project) -> tuple[list[str], list[str]]:
+    """Tasks, and features. A running feature stands for its tasks, most of which are yet to begin."""
+    features = [each for each in feature_views(project) if each["state"] == "running"]
+    members = {node["task"] for each in features for node in each["nodes"]}
+    tasks = [task["name"] for task in views(project, finished=False) if task["state"] in ("running", "stalled")]
+    return [name for name in tasks if name not in members], [each["name"] for each in features]
+
+
+def _named(project: Project, names: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """A feature's head is a task of the same name, and is meant unless the feature is running."""
+    features = []
+    for name in names:
+        if is_name(name) and project.store.ref(f"refs/loop/features/{name}"):
+            from gitloop.repo.features import FeatureLedger
+
+            if FeatureLedger(project, name).running or not TaskLedger(project, name).exists:
+                features.append(name)
+    return [name for name in names if name not in features], features

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.afterwards import why
+from gitloop.workflows.why import why
 
 
 @define("why", "Prove")
@@ -10,11 +10,15 @@ from gitloop.workflows.afterwards import why
 def command(place: str) -> Reply:
     """Name the task, agent, checks and auditor behind a line."""
     found = why(opened(), place)
-    rows = {"Commit": f"{(found['commit'] or 'none')[:7]} {found['summary']}", "Task": found["task"] or "none"}
+    if not found["commit"]:
+        return Reply(found, [f"No task: {found['summary']}."])
+    rows = {"Commit": f"{found['commit'][:7]} {found['summary']}", "Task": found["task"] or "none"}
     if found["task"]:
+        nobody = "a person" if found["by_hand"] else "not known in this clone"
         rows |= {
             "Goal": found["goal"],
-            "Worker": " ".join(filter(None, (found["agent"], found["model"]))) or "a person",
+            "Written in": found["feature_task"],
+            "Worker": " ".join(filter(None, (found["agent"], found["model"]))) or nobody,
             "Checks": found["checks"],
             "Verified by": found["verified_by"],
             "Accepted by": ", ".join(found["accepted_by"]),

@@ -43,7 +43,7 @@ def _standing(project: Project, feature: Feature, summaries: Mapping[str, Summar
             tasks[name] = task | {"state": state}
     tip = project.store.ref(f"refs/heads/{feature.branch}")
     current = bool(feature.closed or (feature.head and tip in (None, feature.head.tip)))
-    return Standing(feature, tasks, head_is_current=current)
+    return Standing(feature, tasks, head_is_current=current, run=FeatureLedger(project, feature.name).run_command)
 
 
 def describe(standing: Standing) -> Plain:

@@ -3,7 +3,6 @@
 Like the driver, it keeps nothing in its head. Each step is chosen from the records, so a killed run is just run again.
 """
 
-import shlex
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
@@ -54,11 +53,12 @@ def run(
     auditor: str | None = None,
     stop_on_failure: bool = False,
     kept: bool = False,
+    typed: str = "",
     stopping: Callable[[], bool] = lambda: False,
 ) -> Ran:
     """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
 
-    Once `stopping` holds, workers are ended and their edits kept.
+    Once `stopping` holds, workers are ended and their edits kept. `typed` is the command, for a refusal's hint.
     """
     ledger = FeatureLedger.named(project, name)
     with ledger.hold("run", kept=kept) as feature:
@@ -67,7 +67,7 @@ def run(
             land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
         parts, errors = _plan(project, standing, only), []
         if parts:
-            feature = _staff(ledger, feature, changes, auditor, leave)
+            feature = _staff(ledger, feature, changes, auditor, leave, typed)
             tip_of(project, standing)
             most = feature.packet.most_at_once if feature.packet else None
             shift = _Shift(
@@ -87,14 +87,20 @@ def preview(project: Project, name: str, only: str | None) -> Ran:
 
 
 def prepare(
-    project: Project, name: str, leave: Leave, changes: Mapping[str, Any], only: str | None, auditor: str | None
+    project: Project,
+    name: str,
+    leave: Leave,
+    changes: Mapping[str, Any],
+    only: str | None,
+    auditor: str | None,
+    typed: str,
 ) -> list[str]:
     """Refuse, while the user is still there, what a detached run would. Returns the nodes that it will do."""
     ledger = FeatureLedger.named(project, name)
     with ledger.hold("run") as feature:
         standing = review.verified(project, feature)
         if parts := _plan(project, standing, only):
-            _staff(ledger, feature, changes, auditor, leave)
+            _staff(ledger, feature, changes, auditor, leave, typed)
             tip_of(project, standing)
     return [part.node.id for part in parts]
 
@@ -129,7 +135,7 @@ def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
 
 
 def _staff(
-    ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], auditor: str | None, leave: Leave
+    ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], auditor: str | None, leave: Leave, typed: str
 ) -> Feature:
     """Refuse now a worker or an auditor that no task could use."""
     project = ledger.project
@@ -137,9 +143,10 @@ def _staff(
     agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
     feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
     terms = Terms(project, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
-    retry = f"git loop feature run {feature.name}" + (f" --auditor {shlex.quote(auditor)}" if auditor else "")
+    retry = typed or ledger.run_command.removesuffix(" --allow-external")
     for agent in agents:
         preflight.clear(terms, agent, leave, retry)
+    ledger.remember_run(auditor, external=leave.external)
     return feature
 
 
@@ -195,7 +202,7 @@ class _Shift:
             except LoopError as error:
                 errors.append(error)
             except OSError as error:
-                errors.append(Refused(f"{node}: {error}", f"fix that, then: git loop feature run {self.feature.name}"))
+                errors.append(Refused(f"{node}: {error}", f"fix that, then: {self.ledger.run_command}"))
             failed.set()
             return False
 
@@ -233,6 +240,7 @@ class _Shift:
             from gitloop.workflows.auditors import reviewer
 
             then = reviewer(self.project, [name], self.auditor, self.leave)
+        self.project.remember(f"run/{name}/auditor", self.auditor)  # For the task's own next command.
         with workers:
             for error in driver.run(plans, 1, _Asked(self.stopping), then).values():
                 raise error

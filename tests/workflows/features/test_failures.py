@@ -2,7 +2,7 @@ import signal
 
 import psutil
 
-from tests.support import packets
+from tests.support import hints, packets
 from tests.support.packets import WORKER, classes, states, task
 from tests.support.repo import eventually
 from tests.support.workers import Desk, follow, report
@@ -88,6 +88,29 @@ def test_a_detached_run_outlives_a_killed_driver_and_stops_when_asked(repo):
     assert (stopped["state"], states(stopped)) == ("ready", {"a": "collected", "b": "ready"})
     assert repo.state("f-b") == "stopped"
     eventually(lambda: not _ours(repo))
+
+
+def test_a_run_that_ends_during_an_audit_goes_on_with_its_auditor(repo):
+    packets.approved(repo, "f", task("a"))
+    repo.git("config", "loop.agent.slow.command", "sleep 600")
+    refused = repo.loop("feature", "run", "f", "--command", WORKER, "--auditor", "slow", "--detach", status=1)
+    assert "--command" in hints.command(refused) and "--detach" in hints.command(refused)
+    try:
+        hints.follow(repo, refused)
+        assert repo.json("wait", "--timeout", 0.1, status=1)["features"][0]["state"] == "running"
+        eventually(lambda: "is auditing" in (repo.path / ".git/loop/features/f.log").read_text())
+    finally:
+        stopped = repo.json("feature", "stop", "f")
+    assert stopped["next_command"] == "git loop feature run f --auditor slow --allow-external"
+    assert stopped["next_command"] in repo.loop("wait", "f", status=1).stdout
+
+    repo.git("config", "loop.agent.slow.command", "echo Decision: BLOCKED; echo Reason: No")
+    night = repo.json("nightly", "--allow-external", status=1)
+    assert classes(night["features"][0]) == {"a": ("NeedsHuman", "card")}
+
+    repo.loop("accept", "f-a")
+    repo.loop("feature", "run", "f", "--detach")
+    assert states(repo.json("wait", "f")["features"][0]) == {"a": "collected"}
 
 
 def _ours(repo):

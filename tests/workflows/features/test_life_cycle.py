@@ -87,6 +87,13 @@ def test_six_tasks_end_closed_past_a_bug_a_flaky_test_a_missing_tool_and_a_kill(
     repo.loop("accept", "shop", "--land")
     repo.git("push", "-q", "origin", "main")
     assert repo.git("log", "--format=%s", f"{main}..main") == "Feature shop"
+    assert repo.git("log", "-1", "--format=%(trailers:key=Loop-Agent,valueonly)") == "command"
+    line = repo.json("why", "src/slow:1")
+    assert (line["task"], line["feature_task"], line["agent"]) == ("shop", "shop-slow", "command")
+    # Without a task's records, nothing says that a person wrote its lines.
+    repo.git("update-ref", "-d", "refs/loop/tasks/shop-slow", kept := repo.rev("refs/loop/tasks/shop-slow"))
+    assert "not known in this clone" in repo.loop("why", "src/slow:1").stdout
+    repo.git("update-ref", "refs/loop/tasks/shop-slow", kept)
     assert repo.rev("main^{tree}") == repo.rev("loop-feature/shop^{tree}")
 
     delivery = repo.path / "features/shop/delivery"
@@ -232,6 +239,8 @@ def test_an_auditors_findings_and_a_persons_rework_of_the_head_go_to_the_feature
     assert repo.json("feature", "review", "f")["state"] == "deliverable"
     repo.loop("accept", "f", "--land")
     assert repo.git("show", "main:src/a") == "done\nWhole cents.\nnote"
+    repo.commit("A line above", {"src/a": "above\ndone\nWhole cents.\nnote\n"})
+    assert [repo.json("why", f"src/a:{line}")["feature_task"] for line in (3, 4)] == ["f-a", None]
 
 
 def test_an_agent_drafts_a_packet_and_hears_what_is_wrong_with_it(repo):
