@@ -44,7 +44,7 @@ def _remark(task: View) -> str:
 
 def _details(task: View, room: int) -> Iterator[Line]:
     """A task has `evidence` only in a report."""
-    why = task["reason"].strip().partition("\n")[0]
+    why = task["reason"].strip().partition("\n")[0].removesuffix(":")
     if not why and task["group"] == "waiting" and task.get("after"):
         why = f"it comes after {', '.join(task['after'])}"
     notes = {"why": why, "note": task.get("override") and f"override: {task['override']}", "work": task.get("evidence")}

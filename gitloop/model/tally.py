@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
+from gitloop.model.text import uncoloured
+
 # "RUNNER:NAME" gives an outcome. "RUNNER:" gives "N ran, M skipped", for tests that were counted but not named.
 # The outcome "error" is a failure that was only mentioned, as in a summary: its absence later proves nothing.
 Results = dict[str, str]
@@ -55,10 +57,7 @@ class Tally:
         self._tap_last = ""
 
     def feed(self, line: bytes) -> None:
-        text = line[:_LONGEST_LINE].decode(errors="replace")
-        if "\x1b" in text:
-            text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
-        text = text.rstrip()
+        text = uncoloured(line[:_LONGEST_LINE].decode(errors="replace")).rstrip()
         for pattern, handle in _rules() if text else ():
             if found := pattern.match(text):
                 handle(self, *found.groups(""))

@@ -16,6 +16,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def uncoloured(text: str) -> str:
+    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text) if "\x1b" in text else text
+
+
 def one_line(text: str, width: int = 72) -> str:
     line = printable(" ".join(text.strip().partition("\n")[0].split()))
     return line if len(line) <= width else line[: width - 3] + "..."

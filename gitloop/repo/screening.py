@@ -1,18 +1,21 @@
 """What may not be committed: sensitive files, secrets, huge files and build output."""
 
 import os
+import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from gitloop.model.paths import is_rebuilt, is_sensitive, matcher
 from gitloop.repo.project import Project
-from gitloop.repo.store import EMPTY_TREE, GITLINK, Item
+from gitloop.repo.store import EMPTY_TREE, GITLINK, Change, Item
 
 # How much of one file is searched for secrets.
 SCAN_LIMIT = 32 * 2**20
 # Common hosts refuse a larger file too.
 FILE_LIMIT = 100 * 2**20
+# How ELF, Mach-O, a static library and a Windows program begin.
+_COMPILED = re.compile(rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|!<arch>\n|MZ\x90\0")
 _BUILD_INTO_TARGET = ("Cargo.toml", "pom.xml")
 
 
@@ -60,8 +63,8 @@ def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
     return found
 
 
-def build_output(project: Project, base: str, commit: str, changed: Iterable[str]) -> list[str]:
-    """The folders of it that `commit` adds. One that the base has is tracked on purpose."""
+def build_output(project: Project, base: str, commit: str, changed: Mapping[str, Change]) -> list[str]:
+    """The folders of it, and the compiled programs, that `commit` adds. What the base has is tracked on purpose."""
     store, exempt = project.store, matcher(project.policy.allow_sensitive)
     before, after = store.tree(base), store.tree(commit)
 
@@ -75,7 +78,10 @@ def build_output(project: Project, base: str, commit: str, changed: Iterable[str
     folders = {folder for path in changed if not exempt(path) for folder in PurePosixPath(path).parents[:-1]}
     found = set(filter(is_output, folders))
     outermost = (str(folder) for folder in found if found.isdisjoint(folder.parents))
-    return sorted(f"{folder}/" for folder in outermost if not store.item(before, folder))
+    added = [f"{folder}/" for folder in outermost if not store.item(before, folder)]
+    loose = (path for path in changed if not exempt(path) and found.isdisjoint(PurePosixPath(path).parents))
+    new = (path for path in loose if changed[path].old is None)
+    return sorted([*added, *(path for path in new if _COMPILED.match(store.content(changed[path].new) or b""))])
 
 
 def read_untrusted(path: Path, limit: int = SCAN_LIMIT) -> bytes | None:

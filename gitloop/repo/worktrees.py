@@ -289,7 +289,7 @@ class Worktree:
             self.store.update(self.branch, lambda tip: None)
         for what in ("worktree", "private", "setup", "placed"):
             self.remember(what, None)
-        return f"what was only in its worktree{files} is saved in {RESCUE}{self.name}" if saved else ""
+        return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
 
 
 def copy_into(root: Path, files: dict[str, Path]) -> None:

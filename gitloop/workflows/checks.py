@@ -40,7 +40,8 @@ _announcing = threading.Lock()
 
 class SetupFailed(Refused):
     def __init__(self, run: Run) -> None:
-        super().__init__(f"setup failed ({run.outcome}):\n{tail(run.log, 15)}", "git loop policy set setup 'COMMAND'")
+        hint = "to change it: git loop policy set setup 'COMMAND'; if the branch is mended since: git loop restart NAME"
+        super().__init__(f"setup failed ({run.outcome}):\n{tail(run.log, 15)}", hint)
         self.run = run
 
 

@@ -1,6 +1,7 @@
 """Setting a repository up: beginning a ledger, or joining the one that a remote holds."""
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -214,6 +215,8 @@ def _default_branch(project: Project) -> str:
     local = [ref.removeprefix("refs/heads/") for ref in store.refs("refs/heads/")]
     current = branches.checked_out(project.git.gitdir)
     if not local:
+        if fetched := [ref.split("/", 3)[-1] for ref in sorted(store.refs("refs/remotes/"))]:
+            raise BadInput("no branch is checked out", f"git switch {shlex.quote(fetched[0])}, then: git loop init")
         raise BadInput("this repository has no commit yet", 'git commit --allow-empty -m "Begin", then: git loop init')
     heads = sorted(store.path.glob("refs/remotes/*/HEAD"), key=lambda head: head.parent.name != "origin")
     remote = [

@@ -215,7 +215,7 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
     if not all(ran.reused for ran in runs.values()):
         outcome.check_runs += 1
         clean = all(ran.outcome == "passed" for ran in runs.values())
-        result = "passed" if clean else "failed" if failed else "failed, and waived"
+        result = "passed" if clean else "failed" if failed else "failed, but an owner waived that"
         project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
     return Tried(
         wanted,

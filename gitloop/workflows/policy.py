@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
@@ -16,6 +18,9 @@ from gitloop.process.programs import call
 from gitloop.repo import hooks, policies
 from gitloop.repo.project import Project, replace
 from gitloop.workflows.start import patterns, require_no_secret
+
+if TYPE_CHECKING:
+    from gitloop.repo.detect import Detected
 
 LEDGERS = ("refs/loop/tasks/", "refs/loop/features/")
 
@@ -37,17 +42,34 @@ def parsed(text: str) -> Policy:
 
 def draft(project: Project, default: str, checks: Sequence[str], setup: str | None, protect: Sequence[str]) -> str:
     """A first policy, still without keys. What the user did not give is looked for on the default branch."""
-    from gitloop.repo.detect import detect
-
-    store = project.store
-    tip = store.ref(f"refs/heads/{default}") or store.ref(f"refs/remotes/origin/{default}")
-    files = store.files(store.tree(tip)) if tip and not checks else {}
-    found = detect(files, lambda path: (store.content(files.get(path)) or b"").decode("utf-8-sig", "replace"))
+    found = _detected(project, None if checks else default, shutil.which)
     document: Any = tomlkit.parse(shipped("templates/policy.toml").read_text())
     document["default_branch"], document["protect"] = default, list(dict.fromkeys([default, *protect]))
     document["setup"] = (found.setup or "") if setup is None else setup
     document["checks"].update(_named(checks) or found.checks)
     return tomlkit.dumps(document)
+
+
+def _detected(project: Project, branch: str | None, which: Callable[[str], str | None]) -> "Detected":
+    from gitloop.repo.detect import detect
+
+    store = project.store
+    tip = branch and (store.ref(f"refs/heads/{branch}") or store.ref(f"refs/remotes/origin/{branch}"))
+    files = store.files(store.tree(tip)) if tip else {}
+    return detect(files, lambda path: (store.content(files.get(path)) or b"").decode("utf-8-sig", "replace"), which)
+
+
+def way_to_checks(project: Project) -> str:
+    """For a policy that has none. A project's test runner may not be installed, or may not have been at first."""
+    branch = project.policy.default_branch
+    usable = _detected(project, branch, shutil.which)
+    # Python is the one program that detection runs, so it alone must really be there.
+    found = usable if usable.checks else _detected(project, branch, lambda name: None if "python" in name else name)
+    if not found.checks:
+        return "add one: git loop policy set checks.test 'CMD'"
+    options = [word for line in found.checks.values() for word in ("--check", line)]
+    command = shlex.join(["git", "loop", "init", *options, *(("--setup", found.setup) if found.setup else ())])
+    return f"{'to use its tests' if usable.checks else 'install what its tests run with, then'}: {command}"
 
 
 def _named(checks: Sequence[str]) -> dict[str, str]:

@@ -83,7 +83,8 @@ def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:
 def _history(project: Project, root: str | None) -> History:
     """A clone that never joined needs no key and no set-up: it reads the remote's records, as they are."""
     if root is None and project.recall("root") is None:
-        raise BadInput("this clone has no root of trust", "git loop gate --trust ROOT, or: git loop init")
+        hint = "git loop gate --trust ROOT; an owner finds ROOT on the first line of: git loop policy show"
+        raise BadInput("this clone has no root of trust", hint)
     history = History(project, strict=False) if project.initialised else _borrowed(project)
     if root is not None:
         history.trust.require_root(root)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from gitloop.model.text import uncoloured
 from gitloop.process import logs
 from gitloop.repo.tasks import TaskLedger
 
@@ -13,7 +14,10 @@ def _files(ledger: TaskLedger) -> list[Path]:
 
 
 def latest(ledger: TaskLedger) -> str:
-    return "".join(logs.clipped(path, ledger.project.redactor, 1_000_000) for path in _files(ledger)[-1:])
+    redactor = ledger.project.redactor
+    text = "".join(logs.clipped(path, redactor, 1_000_000) for path in _files(ledger)[-1:])
+    # A colour may have stood in the middle of a secret.
+    return text if (plain := uncoloured(text)) == text else redactor.text(plain)
 
 
 def follow(ledger: TaskLedger) -> Iterator[str]:
@@ -30,7 +34,7 @@ def follow(ledger: TaskLedger) -> Iterator[str]:
                 data = file.read()
             data = data[: data.rfind(b"\n") + 1] if running else data
             places[path] = places.get(path, 0) + len(data)
-            if text := data.decode(errors="replace"):
+            if text := uncoloured(data.decode(errors="replace")):
                 yield redactor.text(before + text, start=len(before)).removesuffix("\n")
                 before = (before + text)[-redactor.reach :]
         if not running:

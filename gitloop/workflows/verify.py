@@ -203,7 +203,8 @@ def _trespasses(project: Project, task: Task, changes: dict[str, Change]) -> Ite
     store, owed = project.store, _owed(task)
     paths = [path for path in changes if path not in owed]
     if strays := outside(task.started.scope, paths):
-        yield f"out of scope: {listing(strays, 20)} (the scope is {listing(task.started.scope)})"
+        remedy = "delete" if all(changes[path].old is None for path in strays) else "undo"
+        yield f"out of scope: {listing(strays, 20)} (the scope is {listing(task.started.scope)}); {remedy} that"
     elif task.course and (strays := task.course.forbids(paths)):
         yield f"no stage may write {listing(strays, 20)}"
     for path, change in changes.items() if task.conflicts else ():

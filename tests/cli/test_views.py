@@ -176,3 +176,8 @@ def test_review_decides_on_the_checkpoint_that_it_showed(repo):
         "d": ("verified", []),
     }
     assert json.loads(repo.git("show", "refs/loop/tasks/b:record.json"))["event"]["via"] == "terminal"
+
+
+def test_logs_drop_a_workers_colours_and_a_secret_that_one_split(repo):
+    repo.task("fix", rf"{FIX}; printf '\033[32mok\033[0m ghp_\033[1m%s\n' $(printf aB3%s 1 2 3 4 5 6 7 8 9)")
+    assert repo.loop("logs", "fix").stdout == repo.loop("logs", "fix", "--follow").stdout == "ok [REDACTED]\n"

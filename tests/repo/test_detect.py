@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gitloop.repo.detect import Detected, detect
+from tests.support.repo import BIN
 
 PYTEST_STYLE = "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n"
 UNITTEST_STYLE = "import unittest\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.fail('ran')\n"
@@ -134,3 +135,13 @@ def test_pytest_in_the_projects_own_environment_is_not_relied_on(tmp_path):
     assert found(files, "python3", python=python).setup is None
     (tmp_path / "test_calc.py").touch()
     assert found(files, "python3", python=python).setup.endswith("pip install -q pytest")
+
+
+def test_init_says_how_to_use_tests_whose_runner_is_not_installed(home):
+    manifest = '{"packageManager": "bun@1.1.0", "scripts": {"test": "ava"}}'
+    repo = home.project(files={"package.json": manifest})
+    said = repo.loop("init", env={"PATH": f"{BIN}:/usr/bin:/bin"}).stdout
+    line = "git loop init --check 'bun run test' --setup 'bun install'"
+    assert f"install what its tests run with, then: {line}" in said
+    repo.run("sh", "-c", line)
+    assert "bun install" in repo.loop("policy", "show").stdout

@@ -85,10 +85,12 @@ def test_build_output_goes_back_to_the_worker_unless_it_is_meant(home):
     repo.loop("init", "--check", CHECK)
     repo.loop("policy", "set", "allow_sensitive", "--add", "/samples/")
     built = ".cache/ node_modules/ src/__pycache__/ src/a.egg-info/ target/"
+    compiled = "printf '\\177ELF' | tee test_app > node_modules/bin"
     meant = "action/node_modules/b/node_modules samples/node_modules src/target"
     litter = f"for d in {built} node_modules/a/node_modules {meant}; do mkdir -p $d; touch $d/f; done"
-    told = f"grep -qF 'delete {', '.join(built.split())}'"
-    repo.task("fix", f"if {told}; then rm -r {built}; else {FIX}; {litter}; touch .cache/CACHEDIR.TAG; fi")
+    told = f"grep -qF 'delete {', '.join(built.split())}, test_app'"
+    litter += f"; {compiled}; touch .cache/CACHEDIR.TAG"
+    repo.task("fix", f"if {told}; then rm -r {built} test_app; else {FIX}; {litter}; fi")
     changed = repo.git("diff", "--name-only", "main", "loop/fix").split()
     assert sorted(changed) == sorted(["src/app.txt", *(f"{folder}/f" for folder in meant.split())])
 

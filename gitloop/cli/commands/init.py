@@ -9,6 +9,7 @@ from gitloop.process.places import keys_folder
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
 from gitloop.workflows.init import Wishes, init, serve
+from gitloop.workflows.policy import way_to_checks
 
 _KEY = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -34,7 +35,7 @@ def command(server: bool, **given: Any) -> Reply:
     new = init(project, wishes, tool(), confirm())
     policy, root = project.policy, project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}
-    nothing = "none found, so tasks will end needs-review; add one: git loop policy set checks.test 'CMD'"
+    nothing = "" if found else f"none found, so tasks will end needs-review; {way_to_checks(project)}"
     listed = policy.holder(project.machine.public) or policy.holder(project.personal.public)
     lines = [
         f"Protected  {', '.join(policy.protect)}, and tags",
@@ -43,6 +44,7 @@ def command(server: bool, **given: Any) -> Reply:
         f"Gates      {', '.join(hooks.GATES)}",
         f"Keys       {keys_folder()}" + (f", and {own}" if (own := project.setting("loop.personalkey")) else ""),
         f"Root       {root}",
+        "           With this id, any clone can check the history: git loop gate --trust ROOT",
         'next: git loop start NAME "GOAL" --run' if listed else "next: an owner must add your keys: git loop key show",
     ]
     return Reply({"new": new, "root": root, "protect": policy.protect, "checks": found, "setup": policy.setup}, lines)
