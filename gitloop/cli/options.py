@@ -33,9 +33,7 @@ allow_test_changes = click.option("--allow-test-changes", is_flag=True, help="Ac
 scope = click.option("--scope", multiple=True, metavar="GLOB", help="Paths that it may change, as in .gitignore.")
 check = click.option("--check", "checks", multiple=True, metavar="CMD", help="A check to add to the policy's.")
 base = click.option("--base", metavar="BRANCH", help="The branch to start from and land on.")
-auditor = click.option(
-    "--auditor", metavar="AGENT", help="Have this agent audit each pass and send its findings back."
-)
+auditor = click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass and send its findings back.")
 network = click.option("--network", is_flag=True, help="Let the worker's commands and the checks use the network.")
 worker = together(
     click.option("--agent", metavar="NAME", help="codex, claude, gemini, opencode, pi, or one of your own."),

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from gitloop.model.errors import Refused
 from gitloop.model.text import listing
+from gitloop.process.files import read_line
 from gitloop.repo.git import THOROUGH, Git, nul_separated
 from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Change, Item
@@ -17,10 +18,6 @@ from gitloop.repo.store import GITLINK, Change, Item
 REBASES = ("rebase-merge", "rebase-apply")
 # With any other setting git would run `git status` inside a submodule, under config that a worker may have written.
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
-
-
-def read_line(path: Path) -> str:
-    return path.read_text(errors="surrogateescape").strip() if path.is_file() else ""
 
 
 def checked_out(gitdir: Path) -> str | None:

@@ -12,10 +12,11 @@ import sys
 import zlib
 from pathlib import Path
 
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo import notes
 from gitloop.repo.git import quoted
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 
 GATES = ("pre-commit", "pre-merge-commit", "pre-push")
 _OTHERS = (

@@ -15,8 +15,9 @@ from typing import Any
 from gitloop import __version__
 from gitloop.model.summary import SHAPE, Summary, broken, summarise
 from gitloop.model.task import FINISHED, Task
+from gitloop.process.files import replace
 from gitloop.repo import many, tasks
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import TASKS, Broken, TaskLedger
 
 Row = dict[str, Any]

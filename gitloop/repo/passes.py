@@ -3,7 +3,8 @@
 import json
 from typing import NamedTuple
 
-from gitloop.repo.project import Project, replace
+from gitloop.process.files import replace
+from gitloop.repo.project import Project
 from gitloop.trust import sshsig
 
 _NAMESPACE = "git-loop-check"

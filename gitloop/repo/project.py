@@ -4,21 +4,18 @@ import hashlib
 import json
 import os
 import re
-import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import pygit2
-from pygit2.enums import Option, RepositoryOpenFlag
-
 from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.policy import Key, Policy, Role
 from gitloop.process import places
-from gitloop.process.programs import call
+from gitloop.process.files import replace
 from gitloop.repo import policies
 from gitloop.repo.git import Git
+from gitloop.repo.opening import open_repository
 from gitloop.repo.policies import Trust
 from gitloop.repo.store import Store
 
@@ -50,12 +47,12 @@ class Place(NamedTuple):
 class Project:
     def __init__(self, start: str | Path | None = None, *, say: Callable[[str], None] = lambda line: None) -> None:
         """Open the repository around `start`, or the one that git itself would use. `say` receives progress."""
-        opened = _open(start)
+        opened = open_repository(start)
         gitdir = Path(opened.path)
         # The checkout that the command was run in, which may be a linked worktree.
         self.here = Git(gitdir, Path(opened.workdir) if opened.workdir else None)
         if (gitdir / "commondir").exists():
-            opened = _open(gitdir / os.fsdecode((gitdir / "commondir").read_bytes()).strip(), start or ".")
+            opened = open_repository(gitdir / os.fsdecode((gitdir / "commondir").read_bytes()).strip(), start or ".")
         self.store = Store(opened)
         # For a gitdir that is kept apart from its checkout, libgit2 guesses the folder above.
         known = opened.workdir and (gitdir == self.store.path or os.path.lexists(f"{opened.workdir}.git"))
@@ -257,53 +254,3 @@ class Project:
         if tip is None:
             raise BadInput(f"there is no branch {branch}, or it has no commit yet", "git branch --list")
         return tip
-
-
-def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write a file whole: a reader, or a crash, sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _open(start: str | Path | None, asked_in: str | Path | None = None) -> pygit2.Repository:
-    # Older partial clones are marked with an extension, and the store sees to their missing objects.
-    pygit2.option(Option.SET_EXTENSIONS, ["partialclone"], 1)
-    flags = RepositoryOpenFlag.DEFAULT if start else RepositoryOpenFlag.FROM_ENV
-    try:
-        return pygit2.Repository(str(start or os.environ.get("GIT_DIR", ".")), flags)
-    except pygit2.GitError as error:
-        why = str(error).lower()
-        if "not owned" in why and pygit2.option(Option.GET_OWNER_VALIDATION):
-            _require_safe(asked_in or start)
-            pygit2.option(Option.SET_OWNER_VALIDATION, False)
-            try:
-                return _open(start)
-            finally:
-                pygit2.option(Option.SET_OWNER_VALIDATION, True)
-        if "refstorage" in why:
-            raise BadInput(
-                "repositories that use reftable are not supported", "git refs migrate --ref-format=files"
-            ) from error
-        if "object format" in why or "objectformat" in why:
-            hint = "copy it into a SHA-1 repository: git fast-export --all | git -C NEW fast-import"
-            raise BadInput("SHA-256 repositories are not supported", hint) from error
-        if "not found" in why:
-            raise BadInput("this is not a git repository", "cd into one, or make one: git init") from error
-        raise BadInput(f"cannot open this repository: {error}", "git status") from error
-
-
-def _require_safe(start: str | Path | None) -> None:
-    """libgit2 knows only some forms of safe.directory, so git decides whether another user's repository is trusted."""
-    named = {} if start or "GIT_DIR" not in os.environ else {"GIT_DIR": os.environ["GIT_DIR"]}
-    done = call(["git", "rev-parse", "--git-dir"], cwd=Path(start or "."), env=named)
-    if done.returncode:
-        advice = os.fsdecode(done.stderr).partition("git config --global")
-        fallback = f"git config --global --add safe.directory {shlex.quote(os.path.abspath(start or '.'))}"
-        hint = "".join(advice[1:]).strip() or fallback
-        raise BadInput("this repository belongs to another user", f"if you trust them: {hint}")

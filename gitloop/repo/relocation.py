@@ -10,8 +10,9 @@ from pathlib import Path
 
 from gitloop.model.errors import Refused
 from gitloop.process import locks, places
+from gitloop.process.files import read_line, replace
 from gitloop.repo import branches, hooks
-from gitloop.repo.project import PREFIX, Place, Project, replace
+from gitloop.repo.project import PREFIX, Place, Project
 
 
 def mark(project: Project, folder: str | None = None) -> None:
@@ -49,7 +50,7 @@ def _retrace(project: Project) -> None:
     """The note is damaged. A worktree or a room tells the folder, and its link tells where the repository was."""
     root = project.store.path
     for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
-        checkout = (gitdir / branches.read_line(gitdir / "gitdir")).parent
+        checkout = (gitdir / read_line(gitdir / "gitdir")).parent
         folder, inside = checkout.parent.parent, gitdir.relative_to(root)
         link = branches.link_of(checkout)
         if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():

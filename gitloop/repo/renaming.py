@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from gitloop.model.records import Renamed
+from gitloop.process.files import replace
 from gitloop.repo import joining, notes
 from gitloop.repo.evidence import EVIDENCE
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import RESCUE, WORK, TaskLedger
 
 _KEEPERS = (WORK, RESCUE, "refs/heads/loop/")

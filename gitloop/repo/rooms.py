@@ -18,12 +18,12 @@ from posixpath import basename
 
 from gitloop.model.errors import Refused
 from gitloop.process import locks
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete, replace
 from gitloop.process.jobs import Confinement
 from gitloop.process.sandbox import credentials
 from gitloop.repo import filters, submodules
 from gitloop.repo.git import THOROUGH, Git, quoted
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK
 from gitloop.repo.worktrees import copy_into
 

@@ -16,10 +16,11 @@ from typing import NamedTuple
 import pygit2
 
 from gitloop.model.errors import Refused
+from gitloop.process.files import read_line, replace
 from gitloop.repo import filters
-from gitloop.repo.branches import link_of, read_line
+from gitloop.repo.branches import link_of
 from gitloop.repo.git import THOROUGH, Git, quoted
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Store
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.process import locks
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete, replace
 from gitloop.process.programs import call
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import RESCUE
 
 _WORKER = "git loop worker"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitloop.model.errors import BadInput
-from gitloop.repo.project import replace
+from gitloop.process.files import replace
 
 SIZE_LIMIT = 4 << 20
 

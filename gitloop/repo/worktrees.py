@@ -12,12 +12,10 @@ from pygit2.enums import ObjectType
 from gitloop.model.errors import Refused
 from gitloop.model.text import listing
 from gitloop.process import locks
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete, read_line, replace
 from gitloop.repo import branches, filters, submodules
-from gitloop.repo.branches import read_line
 from gitloop.repo.git import Git, nul_separated
-from gitloop.repo.project import PREFIX as PREFIX
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import RESCUE, WORK
 
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
@@ -75,6 +73,7 @@ class Worktree:
     def ensure(self, commit: str) -> None:
         """Make or repair the worktree, keeping every file in it, and bring it to the task's checkpoint."""
         unfilled = self.recall("placed") == "nothing" or not self.path.is_dir()
+        staged = self.rescue_staged() if self._was_deleted else None
         if unfilled:
             self.remember("placed", "nothing")
             self.remember("setup", None)
@@ -96,6 +95,22 @@ class Worktree:
             self.remember("placed", commit if self.store.contains(head, commit) else head)
         if self.recall("placed") != commit:
             self.move(commit)
+        if staged and self.git.call("read-tree", "-m", "-u", *staged, finish=True).returncode:
+            self.project.say(f"{self.name}: it no longer fits the task's files, so that is the only copy")
+
+    @property
+    def _was_deleted(self) -> bool:
+        return not self.path.is_dir() and self.recall("placed") not in (None, "nothing")
+
+    def rescue_staged(self) -> tuple[str, str] | None:
+        """Before the index is reset, since it may be the last copy. Returns HEAD and the staged tree, if unlike."""
+        head = self.head() if (self.gitdir / "index").exists() else None
+        tree = Git(self.gitdir).call("write-tree").stdout.decode().strip() if head else ""
+        if not (head and tree) or tree == self.store.tree(head):
+            return None
+        self.rescue(self.store.scratch_commit(tree, head, message="Staged files"))
+        self.project.say(f"{self.name}: what was staged in its worktree is saved in {RESCUE}{self.name}")
+        return head, tree
 
     def _holds_files(self) -> bool:
         return self.path.is_dir() and any(name != ".git" for name in os.listdir(self.path))
@@ -264,6 +279,8 @@ class Worktree:
         filled = self.path.is_dir() and self.recall("placed") != "nothing"
         if filled:
             self.ensure(self.recall("placed") or commit)
+        elif self._was_deleted:
+            self.rescue_staged()
         elif self._holds_files():
             self._attach(commit)  # Not filled first: what stopped that may stop it again.
             salvage.take_stock(self)

@@ -11,9 +11,8 @@ from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.merges import commit_as_user
-from gitloop.repo.project import Project
+from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import PREFIX
 from gitloop.workflows import decide, land, ranges, start, verify
 from gitloop.workflows.start import Order
 

@@ -9,7 +9,7 @@ from gitloop.agents.turn import Request, Turn
 from gitloop.model.errors import Refused
 from gitloop.model.records import Worker
 from gitloop.model.text import required
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete
 from gitloop.repo import rooms
 from gitloop.repo.project import Project
 from gitloop.workflows import preflight, ranges

@@ -7,9 +7,8 @@ from gitloop.model.paths import outside
 from gitloop.model.task import FINISHED
 from gitloop.model.text import listing, slug
 from gitloop.repo import branches, screening
-from gitloop.repo.project import Project
+from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import PREFIX
 
 
 def pre_commit(project: Project) -> None:

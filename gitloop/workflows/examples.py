@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gitloop.model.errors import BadInput
 from gitloop.model.text import one_line
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
-from gitloop.repo.project import replace
 
 
 def _files() -> dict[str, Path]:

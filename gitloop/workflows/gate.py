@@ -9,6 +9,7 @@ from gitloop.model.gate import Judgement
 from gitloop.model.notes import CHECKPOINT, named
 from gitloop.model.progress import next_command
 from gitloop.model.text import one_line
+from gitloop.process.files import read_line
 from gitloop.repo import branches, remotes
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
@@ -107,7 +108,7 @@ def _require(history: History, name: str, tip: str, known: Sequence[str]) -> Jud
 
 def require_whole(history: History, name: str, judged: Judgement) -> None:
     """Behind the edge of a shallow clone there may be anything."""
-    if not judged.covers.keys().isdisjoint(branches.read_line(history.store.path / "shallow").split()):
+    if not judged.covers.keys().isdisjoint(read_line(history.store.path / "shallow").split()):
         raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
 
 

@@ -10,7 +10,7 @@ from gitloop.model.errors import BadInput, Refused, Untrusted
 from gitloop.model.notes import TASK
 from gitloop.model.policy import MACHINE_ROLES, Key
 from gitloop.process import locks
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete, read_line
 from gitloop.repo import branches, hooks, notes, policies, relocation, remotes
 from gitloop.repo.git import require_recent
 from gitloop.repo.policies import Trust
@@ -220,9 +220,9 @@ def _default_branch(project: Project) -> str:
         raise BadInput("this repository has no commit yet", 'git commit --allow-empty -m "Begin", then: git loop init')
     heads = sorted(store.path.glob("refs/remotes/*/HEAD"), key=lambda head: head.parent.name != "origin")
     remote = [
-        branches.read_line(head).removeprefix(f"ref: refs/remotes/{head.parent.name}/")
+        read_line(head).removeprefix(f"ref: refs/remotes/{head.parent.name}/")
         for head in heads
-        if branches.read_line(head).startswith("ref:")
+        if read_line(head).startswith("ref:")
     ]
     usual = [
         name for name in (project.setting("init.defaultbranch"), "main", "master", "trunk", "develop") if name in local
@@ -235,6 +235,6 @@ def _default_branch(project: Project) -> str:
     born = [
         name
         for name in local
-        if "commit (initial)" in branches.read_line(store.path / "logs/refs/heads" / name).partition("\n")[0]
+        if "commit (initial)" in read_line(store.path / "logs/refs/heads" / name).partition("\n")[0]
     ]
     return born[0] if born else current if current in local else local[0]

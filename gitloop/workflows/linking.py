@@ -7,8 +7,9 @@ from gitloop.model.errors import BadInput, Refused
 from gitloop.model.records import Relinked
 from gitloop.model.task import Task
 from gitloop.model.text import listing
+from gitloop.process.files import replace
 from gitloop.repo import skills
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import research

@@ -13,10 +13,11 @@ import tomlkit
 from gitloop.model.errors import BadInput, Refused
 from gitloop.model.policy import Key, Limits, Policy, parse
 from gitloop.model.text import one_line
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.process.programs import call
 from gitloop.repo import hooks, policies
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.workflows.start import patterns, require_no_secret
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from string import Template
 
 from gitloop.model.records import Judged
 from gitloop.model.task import Task
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
-from gitloop.repo.project import replace
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.checks import applicable
 from gitloop.workflows.recall import background_for

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete
 from gitloop.repo import checkpoints
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

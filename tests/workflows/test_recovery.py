@@ -78,6 +78,17 @@ def test_half_deleted_worktree_is_repaired_by_run(repo, lost):
     assert worktree.git("status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize("verb", ["verify", "cancel"])
+def test_what_was_staged_in_a_deleted_worktree_is_not_lost(repo, verb):
+    repo.loop("start", "fix", "Mend it")
+    worktree = repo.worktree("fix")
+    worktree.write({"src/app.txt": "fixed\n"})
+    worktree.git("add", "-A")
+    shutil.rmtree(worktree.path)
+    repo.loop(verb, "fix")
+    assert repo.git("show", "refs/loop/rescue/fix:src/app.txt") == "fixed"
+
+
 def test_restart_keeps_the_old_attempt_and_is_no_way_round_the_gate(repo):
     repo.task("fix", f"{FIX}; echo $GIT_LOOP_ROUND > round")
     old = repo.json("accept", "fix")["commit"]

@@ -6,7 +6,7 @@ import click
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
 from gitloop.model.errors import BadInput
-from gitloop.repo.project import replace
+from gitloop.process.files import replace
 from gitloop.web import extra
 
 

@@ -11,10 +11,11 @@ from gitloop.model.feature_standing import Standing
 from gitloop.model.records import Configured, Worker
 from gitloop.model.task import PASSED, Task
 from gitloop.model.text import listing, printable
+from gitloop.process.files import replace
 from gitloop.repo import branches, features
 from gitloop.repo.evidence import describe
 from gitloop.repo.features import FeatureLedger
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import checks, ranges, start

@@ -16,9 +16,10 @@ from gitloop.model.feature_records import Opened
 from gitloop.model.packet import ACCEPTANCE, GRAPH, Draft
 from gitloop.model.records import Worker
 from gitloop.model.text import required
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo.features import FeatureLedger, require_open
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.workflows.features import packets
 from gitloop.workflows.preflight import Leave, NeedsApproval
 

@@ -11,8 +11,8 @@ from gitloop import __version__
 from gitloop.model.errors import LoopError
 from gitloop.model.text import listing
 from gitloop.process import dialogue
+from gitloop.process.files import replace
 from gitloop.process.programs import call
-from gitloop.repo.project import replace
 from gitloop.workflows.plugin import contents, user
 from gitloop.workflows.plugin.machine import ROOT, Machine
 from gitloop.workflows.plugin.steps import complaint

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gitloop.model.errors import Refused
 from gitloop.model.text import tail
+from gitloop.process.files import replace
 from gitloop.process.programs import call
-from gitloop.repo.project import replace
 from gitloop.workflows.plugin import contents
 
 

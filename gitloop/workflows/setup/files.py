@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 from gitloop.model import blocks
 from gitloop.model.errors import BadInput
+from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo import branches, userfiles
-from gitloop.repo.project import Project, replace
+from gitloop.repo.project import Project
 from gitloop.workflows.plugin import contents
 
 SKILLS = ".agents/skills"

@@ -14,12 +14,12 @@ from gitloop.model.summary import Summary
 from gitloop.model.task import FINISHED
 from gitloop.model.text import listing
 from gitloop.process import occupants
-from gitloop.repo import hooks, index, policies, tasks
-from gitloop.repo.branches import read_line
+from gitloop.process.files import read_line
+from gitloop.repo import hooks, index, policies
 from gitloop.repo.git import Git
-from gitloop.repo.project import Damaged, Project
+from gitloop.repo.project import PREFIX, Damaged, Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.repo.worktrees import PREFIX, Worktree
+from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import stopping
 from gitloop.workflows.upkeep.finding import Finding, fixable
 
@@ -190,19 +190,10 @@ def _has_bad_index(worktree: Worktree) -> bool:
 
 
 def _mend(worktree: Worktree) -> None:
-    ledger, store = TaskLedger(worktree.project, worktree.name), worktree.store
+    ledger = TaskLedger(worktree.project, worktree.name)
     with ledger.hold("doctor"):
-        lost: tuple[str, ...] = ()
-        if (worktree.gitdir / "index").exists():
-            if _has_bad_index(worktree):
-                (worktree.gitdir / "index").replace(ledger.folder / "damaged-index")
-            elif head := worktree.head():
-                # Making it again resets the index, which may be the last copy of what was staged.
-                staged = Git(worktree.gitdir).call("write-tree").stdout.decode().strip()
-                if staged and staged != store.tree(head):
-                    worktree.rescue(store.scratch_commit(staged, head, message="Staged files"))
-                    worktree.project.say(f"what was staged in it is also saved in {tasks.RESCUE}{worktree.name}")
-                    lost = () if worktree.path.is_dir() else (head, staged)
+        if (worktree.gitdir / "index").exists() and _has_bad_index(worktree):
+            (worktree.gitdir / "index").replace(ledger.folder / "damaged-index")
+        elif worktree.path.is_dir():
+            worktree.rescue_staged()
         worktree.ensure(ledger.load().commit)
-        if lost and worktree.git.call("read-tree", "-m", "-u", *lost, finish=True).returncode:
-            worktree.project.say("it no longer fits the task's files, so that is the only copy")

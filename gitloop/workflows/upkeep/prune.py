@@ -11,7 +11,7 @@ from gitloop.model.errors import LoopError
 from gitloop.model.task import FINISHED, Task
 from gitloop.model.text import counted, is_name
 from gitloop.process import locks, occupants
-from gitloop.process.deleting import delete
+from gitloop.process.files import delete
 from gitloop.repo import index, rooms, salvage
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import Broken, TaskLedger
