@@ -8,7 +8,7 @@ Doc = re.Match[bytes]
 
 # A string need not close, or each quote of a broken file would begin a search to its end.
 _LONG_STRING = b"|".join(rb"%s(?:\\.|.)*?(?:%s|\Z)" % (quotes, quotes) for quotes in (b'"' * 3, b"'" * 3))
-_SHORT_STRING = b"|".join(rb"%s(?:\\.|[^%s\\\n])*+%s?" % (quote, quote, quote) for quote in (b'"', b"'"))
+_SHORT_STRING = b"|".join(rb"%s(?>(?:\\.|[^%s\\\n])*)%s?" % (quote, quote, quote) for quote in (b'"', b"'"))
 # Comments and other strings are matched only to be passed over.
 _PYTHON = rb"(?ms)\b(?:def|class)\s+(?P<name>\w+)|^(?:\xef\xbb\xbf)?[ \t]*+[rRuU]?(?P<doc>%s)|#[^\n]*|%s|%s" % (
     _LONG_STRING,
@@ -16,7 +16,7 @@ _PYTHON = rb"(?ms)\b(?:def|class)\s+(?P<name>\w+)|^(?:\xef\xbb\xbf)?[ \t]*+[rRuU
     _SHORT_STRING,
 )
 _RUST = (
-    rb"(?m)(?P<doc>(?:^[ \t]*+///.*\n)++|(?P<inner>(?:^[ \t]*+//!.*\n)++))|//.*"
+    rb"(?m)(?P<doc>(?>(?:^[ \t]*+///.*\n)+)|(?P<inner>(?>(?:^[ \t]*+//!.*\n)+)))|//.*"
     rb"|\b(?:fn|struct|enum|union|trait|type|mod|impl|static|const(?! +(?:unsafe +)?fn)|macro_rules!)\s+(?P<name>\w+)"
 )
 

@@ -11,6 +11,7 @@ from tests.support.page import serving
 from tests.support.repo import Home
 
 TURNS = 3
+FILES = {"src/app.txt": "broken\n", "README.md": "A project.\n", "old.txt": "No task changes this.\n"}
 
 
 def rows(home):
@@ -46,14 +47,14 @@ def floors(repo):
 
 
 def small(home):
-    repo = home.project("small")
+    repo = home.project("small", FILES)
     repo.loop("init", "--check", "true")
     return repo
 
 
 def large(home):
     """50,000 files, 100,000 commits and 10,000 tasks."""
-    repo = home.project("large", many_files(50_000) | {"src/app.txt": "broken\n", "README.md": "A project.\n"})
+    repo = home.project("large", many_files(50_000) | FILES)
     commit = "commit refs/heads/main\ncommitter Dev <dev@example.com> {time} +0000\ndata 4\nOld\n{parent}\n"
     began = int(repo.git("log", "-1", "--format=%ct")) - 100_000
     stream = [commit.format(time=began + n, parent=f"from {repo.rev()}\n" if n == 0 else "") for n in range(90_000)]

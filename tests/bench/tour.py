@@ -12,7 +12,15 @@ from tests.support.repo import BIN
 ONE_TASK = (
     *("show NAME", "log NAME", "diff NAME", "audit NAME", "resume NAME", "logs NAME", "report NAME", "review NAME"),
     *("preflight NAME", "wait NAME", "export NAME -o ../page.html", "skills usage NAME", "stages generate NAME"),
-    *("why README.md:1", "gate --since HEAD~1", "policy show", "key list", "key show", "memory proposals"),
+    *(
+        "why README.md:1",
+        "why old.txt:1",
+        "gate --since HEAD~1",
+        "policy show",
+        "key list",
+        "key show",
+        "memory proposals",
+    ),
     *("skills list", "skills show invariant-contract", "examples list", "schema plan", "template github-gate"),
     *("brief", "completion bash", "complete -- show rea", "plugin status", "alert --dismiss", "feature list"),
 )
@@ -152,7 +160,10 @@ class Tour:
         repo.loop("cancel", "ready")
         for line in WHOLE_HISTORY:
             self.loop(line)
+        joiner, root = repo.home.clone(repo.origin, "joiner"), repo.json("policy", "show")["root"]
+        self.time("`init --trust ROOT`, in a new clone", lambda: joiner.loop("init", "--trust", root))
         repo.commit("Unseen", {"unseen.txt": "1\n"})
+        self.time("`git push`, refused", lambda: repo.git("push", "-q", status=1))
         repo.run("ssh-keygen", "-qN", "", "-ted25519", "-Cnew", "-f", "../new")
         self.loop("purge NAME", repo.json("resume", "ready")["artifact_manifest"][0]["path"])
         for line in ("acknowledge HEAD~1..HEAD", "policy set acceptances 1", "key add ../new.pub", "key revoke new"):

@@ -122,7 +122,9 @@ def test_markup_and_escape_sequences_stay_text_in_every_view_and_in_an_export(re
         expect(tab.locator("#find")).to_have_value(MARKUP)
         tab.locator(".row").click()
         the_task_is_text()
-        all_is_text("details:has-text('last round') pre")
+        all_is_text()
+        # A transcript loses its colours.
+        expect(tab.locator("details:has-text('last round') pre")).to_contain_text(MARKUP + r"\x07\u202e")
         tab.locator(".add i").nth(1).click()
         tab.keyboard.type(MARKUP)
         press(tab, "Escape", "r")
