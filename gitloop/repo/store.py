@@ -203,9 +203,13 @@ class Store:
 
     def _packed(self, prefixes: tuple[str, ...]) -> dict[str, str]:
         packed = self.path / "packed-refs"
-        pattern = b"(?m)^([0-9a-f]{40}) ((?:%s).*)$" % b"|".join(re.escape(os.fsencode(each)) for each in prefixes)
-        rows = re.findall(pattern, packed.read_bytes()) if packed.exists() else []
-        return {os.fsdecode(name): oid.decode() for oid, name in rows}
+        data, found = packed.read_bytes() if packed.exists() else b"", {}
+        for prefix in prefixes:
+            # git sorts the file, so little but the wanted rows lies between the first of them and the last.
+            if (first := data.find(mark := b" " + os.fsencode(prefix))) >= 40:
+                rows = os.fsdecode(data[first - 40 : data.find(b"\n", data.rfind(mark)) + 1 or None]).split("\n")
+                found |= {row[41:]: row[:40] for row in rows if row.startswith(prefix, 41)}
+        return found
 
     def _loose(self, prefix: str) -> Iterator[str]:
         for folder, _, names in os.walk(self.path / prefix):

@@ -17,7 +17,7 @@ from gitloop.workflows.steer import wait
 @click.option("--all", is_flag=True, expose_value=False, help="Every running task. This is the default.")
 @click.option("--timeout", type=options.AMOUNT, metavar="SECONDS", help="Give up after this long.")
 def command(names: tuple[str, ...], timeout: float | None) -> Reply:
-    """Wait for running tasks. Exits 0 if all end verified or beyond."""
+    """Wait for running tasks and features. Exits 0 if all their tasks end verified or beyond."""
     project, began = opened(), time.monotonic()
     tasks, features = _named(project, names) if names else _running(project)
     if not tasks and not features:
