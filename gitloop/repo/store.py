@@ -203,7 +203,8 @@ class Store:
 
     def _packed(self, prefixes: tuple[str, ...]) -> dict[str, str]:
         packed = self.path / "packed-refs"
-        data, found = packed.read_bytes() if packed.exists() else b"", {}
+        data = packed.read_bytes() if packed.exists() else b""
+        found: dict[str, str] = {}
         for prefix in prefixes:
             # git sorts the file, so little but the wanted rows lies between the first of them and the last.
             if (first := data.find(mark := b" " + os.fsencode(prefix))) >= 40:
