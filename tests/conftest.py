@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from tests.support.repo import CHECK, Home
+
+# Under nohup or `&` these come ignored, and would be so in every command that a story interrupts.
+for number in (getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)  # Still nothing to us, but a child gets the default.
 
 
 @pytest.fixture
