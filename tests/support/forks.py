@@ -118,6 +118,7 @@ def _become(order, out, err, log):
 
     from gitloop.cli import main
 
+    sys.dont_write_bytecode = True  # Or a module's first import would count as a step.
     os.setsid()
     signal.alarm(200)
     for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (out, 1), (err, 2)):
