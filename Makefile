@@ -25,6 +25,7 @@ bench: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/python -m tests.support.reference
+	$(BIN)/python -m tests.formats.recording
 
 # Needs Chromium on PATH.
 pictures: .venv/dev

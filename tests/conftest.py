@@ -1,13 +1,25 @@
 import signal
+import sys
 
 import pytest
 
+from tests.support import forks
 from tests.support.repo import CHECK, Home
 
 # Under nohup or `&` these come ignored, and would be so in every command that a story interrupts.
 for number in (getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)  # Still nothing to us, but a child gets the default.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server(tmp_path_factory):
+    """Half of a story's time would otherwise go to starting Python."""
+    if sys.platform == "win32":
+        yield
+        return
+    with forks.serving(Home(tmp_path_factory.mktemp("forks")).env):
+        yield
 
 
 @pytest.fixture

@@ -2,23 +2,20 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.forks import Forked, fork_server
 from tests.support.repo import FIX
 from tests.support.workers import SOAK
 
 
-def test_eight_writers_lose_nothing_to_gc_or_pack_refs(repo, tmp_path):
+def test_eight_writers_lose_nothing_to_gc_or_pack_refs(repo):
     repo.task("shared")
     rounds = range(max(1, int(SOAK)))
 
     def write(number):
-        with fork_server(tmp_path / f"forks-{number}") as server:
-            mine = Forked(repo, server)
-            for each in (f"w{number}-{turn}" for turn in rounds):
-                mine.loop("feedback", "shared", f"Said by {each}.")
-                mine.task(each, f"{FIX}; echo {each} > {each}")
-                mine.loop("memory", "add", f"Learnt by {each}.")
-                mine.loop("accept", each, "--land")
+        for each in (f"w{number}-{turn}" for turn in rounds):
+            repo.loop("feedback", "shared", f"Said by {each}.")
+            repo.task(each, f"{FIX}; echo {each} > {each}")
+            repo.loop("memory", "add", f"Learnt by {each}.")
+            repo.loop("accept", each, "--land")
 
     with ThreadPoolExecutor(8) as pool:
         writers, packed = [pool.submit(write, number) for number in range(8)], 0

@@ -14,7 +14,6 @@ from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from tests.support.forks import Forked
 from tests.support.repo import Home
 from tests.support.workers import SOAK
 from tests.support.writers import teammate
@@ -44,9 +43,9 @@ def move(**choices):
 
 
 class Day(RuleBasedStateMachine):
-    def __init__(self, folder, server, guarded, counts):
+    def __init__(self, folder, guarded, counts):
         super().__init__()
-        self.repo, self.guarded, self.counts = Forked(Home(folder).project(), server), guarded, counts
+        self.repo, self.guarded, self.counts = Home(folder).project(), guarded, counts
         self.repo.home.env["GIT_EDITOR"] = "true"
         self.repo.loop("init", "--check", "! ls bad-*")
         self.other = teammate(self.repo)
@@ -222,12 +221,12 @@ class Day(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("guarded", [False, True], ids=["hooks", "server"])
-def test_no_order_of_commands_gets_unaccepted_work_out_or_loses_any(guarded, tmp_path, server):
+def test_no_order_of_commands_gets_unaccepted_work_out_or_loses_any(guarded, tmp_path):
     counts, days = Counter(), itertools.count()
 
     @seed(int(guarded))
     def day():
-        return Day(tmp_path / f"day-{next(days)}", server, guarded, counts)
+        return Day(tmp_path / f"day-{next(days)}", guarded, counts)
 
     how = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck), "phases": [Phase.generate]}
     run_state_machine_as_test(day, settings=settings(max_examples=max(1, int(SOAK)), stateful_step_count=20, **how))

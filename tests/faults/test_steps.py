@@ -10,7 +10,7 @@ import signal
 import pytest
 
 from tests.support import reference
-from tests.support.forks import FULL
+from tests.support.fork_server import FULL
 from tests.support.trial import Trial
 from tests.support.workers import SOAK
 from tests.support.writers import WRITERS
@@ -54,8 +54,8 @@ def test_every_command_that_writes_has_a_scenario():
 
 
 @pytest.mark.parametrize("name", WRITERS if SOAK > 1 else [*_EVERYDAY, *_DELICATE])
-def test_command_cut_short_loses_nothing_and_finishes_when_run_again(name, home, tmp_path, server, record_property):
-    trial = Trial(name, home, tmp_path / "spare", server)
+def test_command_cut_short_loses_nothing_and_finishes_when_run_again(name, home, tmp_path, record_property):
+    trial = Trial(name, home, tmp_path / "spare")
     points = [(fault, at) for at in range(len(trial.steps)) for fault in ("kill", "full")]
     if SOAK <= 1 and name in _DELICATE:
         tried = [("kill", max(at for at, step in enumerate(trial.steps) if re.search(_DELICATE[name], step)))]

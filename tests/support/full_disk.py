@@ -5,7 +5,7 @@ import random
 import sys
 from pathlib import Path
 
-from tests.support.forks import fork_server
+from tests.support import forks
 from tests.support.repo import Home
 from tests.support.trial import Trial
 
@@ -16,8 +16,8 @@ def main(folder, name, count):
     disk, filler = folder / "disk", folder / "disk/filler"
     found = os.statvfs(disk)
     assert found.f_blocks * found.f_frsize == SIZE, "this is not the small disk"
-    with fork_server(folder / "forks") as server:
-        trial = Trial(name, Home(disk / "home"), folder / "spare", server)
+    with forks.serving(Home(folder / "forks").env):
+        trial = Trial(name, Home(disk / "home"), folder / "spare")
         after = os.statvfs(disk).f_bavail
         trial.rewind()
         used = os.statvfs(disk).f_bavail - after

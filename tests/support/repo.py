@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from tests.support import forks
+
 BIN = Path(sys.executable).parent
 # A worker and a check for the project that `Home.project` makes.
 FIX = "echo fixed > src/app.txt"
@@ -23,6 +25,8 @@ class Home:
         (self.path / ".gitconfig").write_text(
             f"[user]\nname = {person}\nemail = {self.email}\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
         )
+        # Whether each `git loop` is a new process, started by git.
+        self.fresh = False
         self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         # No agent CLI that the machine happens to have may be found.
         self.env |= {"HOME": str(self.path), "PATH": f"{BIN}:{_system_path()}", "GIT_CONFIG_NOSYSTEM": "1"}
@@ -69,12 +73,7 @@ class Repo:
             errors="surrogateescape",
             timeout=timeout,
         )
-        done.output = done.stdout + done.stderr
-        assert status in (None, done.returncode), f"{argv} exited {done.returncode}:\n{done.output}"
-        assert done.returncode != 70 and 'File "' + str(Path(__file__).parents[2] / "gitloop") not in done.stderr, (
-            done.output
-        )
-        return done
+        return _as_expected(done, status)
 
     def spawn(self, *args, env=None):
         """Start `git loop ARGS` as a process group of its own, whose id is the tool's."""
@@ -92,8 +91,13 @@ class Repo:
     def git(self, *args, **how):
         return self.run("git", *args, **how).stdout.strip()
 
-    def loop(self, *args, **how):
-        return self.run("git", "loop", *args, **how)
+    def loop(self, *args, status=0, env=None, stdin="", timeout=300, fresh=False, **fault):
+        """A fork, unless the story needs a `fresh` process. See forks.run for `fault`."""
+        variables = self.home.env | (env or {})
+        if not fault and (fresh or self.home.fresh or not forks.can_run(variables)):
+            return self.run("git", "loop", *args, status=status, env=env, stdin=stdin, timeout=timeout)
+        argv = [str(each) for each in (BIN / "git-loop", *args)]
+        return _as_expected(forks.run(argv, self.path, variables, stdin, timeout, **fault), status)
 
     def json(self, *args, **how):
         return json.loads(self.loop(*args, "--json", **how).stdout)
@@ -131,6 +135,14 @@ class Repo:
         self.task(name, command, *options)
         self.loop("accept", name, "--land")
         return self.rev()
+
+
+def _as_expected(done, status):
+    done.output = done.stdout + done.stderr
+    assert status in (None, done.returncode), f"{done.args} exited {done.returncode}:\n{done.output}"
+    crashed = done.returncode == 70 or f'File "{Path(__file__).parents[2] / "gitloop"}' in done.stderr
+    assert not crashed, done.output
+    return done
 
 
 def eventually(condition, seconds=60):

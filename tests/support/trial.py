@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from gitloop.model import consent
-from tests.support.forks import Forked
 from tests.support.packets import states
 from tests.support.repo import CHECK
 from tests.support.team import Gh
@@ -25,8 +24,8 @@ _DRAFT = r"(^|[ /])\.[^/]+\.[0-9a-f]{8}(/|$)"
 class Trial:
     """One command, tried again and again from the same start. Paths are absolute, so the copy goes back in place."""
 
-    def __init__(self, name, home, spare, server):
-        self.name, self.repo, self.spare = name, Forked(home.project(), server), spare
+    def __init__(self, name, home, spare):
+        self.name, self.repo, self.spare = name, home.project(), spare
         if not name.startswith("init"):
             self.repo.loop("init", "--check", CHECK)
         self.words = WRITERS[name](self.repo)

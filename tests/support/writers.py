@@ -5,7 +5,6 @@ import shlex
 import subprocess
 
 from tests.support import packets, plans, tamper
-from tests.support.forks import Forked
 from tests.support.repo import CHECK, FIX, Home
 from tests.support.team import URL, Gh, request, squash_as_a_forge
 
@@ -20,7 +19,7 @@ def writer(prepare):
 
 
 def teammate(repo):
-    other = Forked(Home(repo.home.path / "other", "other").clone(repo.origin), repo.server)
+    other = Home(repo.home.path / "other", "other").clone(repo.origin)
     repo.loop("sync")
     other.loop("init", "--trust", repo.json("policy", "show")["root"])
     for key in other.json("key", "show").values():
@@ -38,7 +37,7 @@ def init(repo):
 
 @writer
 def init_join(repo):
-    first = Forked(Home(repo.home.path / "first", "first").clone(repo.origin), repo.server)
+    first = Home(repo.home.path / "first", "first").clone(repo.origin)
     root = first.json("init", "--check", CHECK)["root"]
     first.task()
     first.loop("sync")

@@ -12,6 +12,13 @@ from tests.support.scripted_model import INPUT, OUTPUT, report, shell
 TESTS = "from tokens import is_valid\n\n\ndef test_expiry():\n    assert is_valid(9, 10) and not is_valid(10, 10)\n"
 
 
+@pytest.fixture
+def home(home):
+    """These stories start each command as a user does, with nothing imported yet."""
+    home.fresh = True
+    return home
+
+
 def writing(comparison):
     return shell(f"echo 'def is_valid(now, expires): return now {comparison} expires' > tokens.py")
 
