@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.agents.turn import Failure, Request, Turn
-from gitloop.model.report import Usage
+from gitloop.core.report import Usage
 from gitloop.process.jobs import Confinement, Outcome
 
 

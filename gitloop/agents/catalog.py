@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.agents.agent import Agent, Settings
 from gitloop.agents.turn import Request
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 if TYPE_CHECKING:
     from gitloop.agents.client import Client

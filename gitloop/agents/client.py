@@ -13,7 +13,7 @@ from gitloop.agents.home import Home
 from gitloop.agents.reports import read_report
 from gitloop.agents.stream import Stream
 from gitloop.agents.turn import Failure, Request, Turn
-from gitloop.model.report import Usage
+from gitloop.core.report import Usage
 from gitloop.process import supervise
 from gitloop.process.jobs import Confinement, Job, Outcome
 

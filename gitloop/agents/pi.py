@@ -7,8 +7,8 @@ from gitloop.agents.client import PROVIDER_VARIABLES, Client
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Event, Stream, failure_for
 from gitloop.agents.turn import Failure, Request
-from gitloop.model.errors import BadInput
-from gitloop.model.report import Usage
+from gitloop.base.errors import BadInput
+from gitloop.core.report import Usage
 
 
 class Pi(Client):

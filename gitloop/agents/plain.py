@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gitloop.agents.agent import Agent, Settings, failure_of
 from gitloop.agents.reports import LIMIT, read_report
 from gitloop.agents.turn import Request, Turn
-from gitloop.model.report import Report, Usage
+from gitloop.core.report import Report, Usage
 from gitloop.process import sandbox, supervise
 from gitloop.process.jobs import Job, shell
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gitloop.model.report import Report, Usage
+from gitloop.core.report import Report, Usage
 from gitloop.process.jobs import Confinement
 
 

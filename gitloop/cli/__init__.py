@@ -23,8 +23,8 @@ def main() -> None:
             try:
                 sys.exit(run(sys.argv[2:]))
             except OSError as error:
+                from gitloop.base.errors import Refused
                 from gitloop.cli.output import complain
-                from gitloop.model.errors import Refused
 
                 complain(Refused(str(error), "fix that, then run the same command again"))
                 sys.exit(Refused.status)

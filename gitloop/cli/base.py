@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from pygit2 import GitError
 
+from gitloop.base.errors import BadInput, LoopError, Refused
+from gitloop.base.text import is_name
 from gitloop.cli.output import Line, complain, say, write
-from gitloop.model.errors import BadInput, LoopError, Refused
-from gitloop.model.text import is_name
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from gitloop.base.text import counted
 from gitloop.cli import layout
 from gitloop.cli.output import Line
 from gitloop.cli.render import style
 from gitloop.model.clock import ago
-from gitloop.model.text import counted
 from gitloop.workflows.status import TITLES, View
 
 # A longer name pushes its own row along, and no other.

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gitloop.base.errors import LoopError
 from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
-from gitloop.model.errors import LoopError
 from gitloop.process.terminal import HANGUP
 from gitloop.repo.project import Project
 from gitloop.workflows import alerts, run

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from gitloop.base.text import counted, one_line
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
-from gitloop.model.text import counted, one_line
 from gitloop.repo.project import Project
 from gitloop.workflows.features.review import review
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import counted
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
-from gitloop.model.errors import Refused
-from gitloop.model.text import counted
 from gitloop.workflows.upkeep.finding import Finding
 
 _STYLES = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}

@@ -3,8 +3,8 @@
 import os
 import sys
 
+from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli.output import complain, say
-from gitloop.model.errors import BadInput, LoopError
 from gitloop.repo.project import Project
 
 

@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from gitloop.model.text import one_line, printable
+from gitloop.base.text import one_line, printable
 
 _NO_LIMIT = 10_000
 

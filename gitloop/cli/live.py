@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from gitloop.model.text import one_line, printable
+from gitloop.base.text import one_line, printable
 from gitloop.process import locks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from gitloop.model.errors import LoopError
-from gitloop.model.text import printable
+from gitloop.base.errors import LoopError
+from gitloop.base.text import printable
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 

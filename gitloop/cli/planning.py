@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from gitloop.base.errors import LoopError
+from gitloop.base.text import counted
 from gitloop.cli import render
 from gitloop.cli.base import Reply, wants_json
 from gitloop.cli.output import Line, complain, write
-from gitloop.model.errors import LoopError
 from gitloop.model.progress import SETTLED
-from gitloop.model.text import counted
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, plans, steps

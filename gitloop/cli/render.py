@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from gitloop.base.errors import LoopError
 from gitloop.cli import layout
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
-from gitloop.model.errors import LoopError
-from gitloop.model.task import PASSED
+from gitloop.core.task import PASSED
 from gitloop.repo.project import Project
 from gitloop.workflows import onward
 from gitloop.workflows.status import View, view

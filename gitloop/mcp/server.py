@@ -13,10 +13,10 @@ from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from pydantic import ValidationError
 
 from gitloop import __version__
+from gitloop.base.errors import LoopError, Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core.stored import explain
 from gitloop.mcp import tools
-from gitloop.model.errors import LoopError, Refused
-from gitloop.model.stored import explain
-from gitloop.model.text import listing, one_line
 from gitloop.repo.project import Project
 
 _INSTRUCTIONS = (

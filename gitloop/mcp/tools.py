@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from gitloop.model.errors import Refused
-from gitloop.model.records import Worker
-from gitloop.model.task import FINISHED
-from gitloop.model.text import one_line, printable, tail
+from gitloop.base.errors import Refused
+from gitloop.base.text import one_line, printable, tail
+from gitloop.core.records import Worker
+from gitloop.core.task import FINISHED
 from gitloop.process.programs import call, ourselves
 from gitloop.repo import hooks
 from gitloop.repo.project import Project

@@ -5,11 +5,11 @@ Raise `summary.SHAPE` with any change to them, or to how a metric is counted, so
 
 from typing import Any
 
+from gitloop.core.report import Usage
+from gitloop.core.task import Task
 from gitloop.model import metrics
 from gitloop.model.clock import moment
 from gitloop.model.metrics import Month
-from gitloop.model.report import Usage
-from gitloop.model.task import Task
 
 
 def activity(task: Task) -> dict[str, Any]:

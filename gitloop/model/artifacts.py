@@ -6,7 +6,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
 
 # In backticks, it is only spoken of.
 _UNFILLED = re.compile(r"(?i)(?<!`)\[\s*FILL\s*:([^\]\n]*)\]?")

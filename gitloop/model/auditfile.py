@@ -3,8 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from gitloop.base.errors import BadInput
 from gitloop.model.auditlines import Line, labelled, lines
-from gitloop.model.errors import BadInput
 
 Decision = Literal["ACCEPTED", "REWORK", "BLOCKED"]
 

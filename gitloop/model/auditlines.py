@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 _LABELS = {
     "decision": r"(?:(?:final|audit|overall|my) )?(?:decision|verdict)",

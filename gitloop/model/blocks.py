@@ -7,7 +7,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 _MARK = r"<!--[ \t]*git-loop:(?P<name>[\w-]+)[ \t]+(?P<edge>begin|end)(?:[ \t]+(?P<seal>\w+))?[ \t]*-->"
 _MARKER = re.compile(rf"(?im)(?:^|(?<=\ufeff))[ \t]*{_MARK}[ \t]*(?=\r?$)")

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LENGTH = re.compile(r"(?:[0-9]{1,5}(?:\.[0-9]+)? ?[dhms] ?){1,4}")

@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from gitloop.model.policy import Policy
+from gitloop.base.text import one_line
+from gitloop.core.policy import Policy
 from gitloop.model.shell_syntax import INTERPRETERS, Call, Unclear, calls
-from gitloop.model.text import one_line
 
 DOWNLOAD_AND_RUN = "download-and-run"
 DENIED = ("sudo", "doas", "su", "rm -rf", "curl", "wget", "git clone", DOWNLOAD_AND_RUN)

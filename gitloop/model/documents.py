@@ -7,9 +7,9 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_ori
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
-from gitloop.model.errors import BadInput
-from gitloop.model.stored import Stored
-from gitloop.model.text import listing, one_line
+from gitloop.base.errors import BadInput
+from gitloop.base.text import listing, one_line
+from gitloop.core.stored import Stored
 
 SIZE_LIMIT = 1 << 20
 DEPTH_LIMIT = 32

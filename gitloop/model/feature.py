@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gitloop.core.envelope import Entry
+from gitloop.core.records import Worker
 from gitloop.model import feature_records as f
-from gitloop.model.envelope import Entry
-from gitloop.model.records import Worker
 
 NAME_LIMIT = 40
 

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
+from gitloop.base.text import one_line
 from gitloop.model.feature_standing import Plain, Standing
-from gitloop.model.text import one_line
 
 
 def files(standing: Standing, changed: Sequence[str]) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from gitloop.core.envelope import Entry
 from gitloop.model import feature_records as f
-from gitloop.model.envelope import Entry
 from gitloop.model.feature import fold
 from gitloop.model.feature_standing import Standing
 from gitloop.model.metrics import Counts, Month, Sums

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gitloop.model.policy import Role
-from gitloop.model.records import Event, File, Worker
-from gitloop.model.stored import Oid, Stored
-from gitloop.model.text import counted, one_line
+from gitloop.base.text import counted, one_line
+from gitloop.core.policy import Role
+from gitloop.core.records import Event, File, Worker
+from gitloop.core.stored import Oid, Stored
 
 Need = Literal["must", "should", "could", "wont"]
 Priority = Literal["P0", "P1", "P2", "P3"]

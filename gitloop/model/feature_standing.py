@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from gitloop.base.text import counted, listing
 from gitloop.model.feature import Failure, Feature, Part
 from gitloop.model.summary import Summary
-from gitloop.model.text import counted, listing
 
 Plain = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from gitloop.model.paths import matcher
+from gitloop.core.paths import matcher
 from gitloop.model.scripts import scripts_run
 
 _TEST_FILES = (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from gitloop.model.text import printable
+from gitloop.base.text import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|\$(?![0-9])|(?<![^\W_])_|_(?![^\W_])")
 # The place for a backslash, in a line that would begin a heading or a list.

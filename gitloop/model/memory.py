@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gitloop.model.envelope import Entry
+from gitloop.core.envelope import Entry
+from gitloop.core.report import Proposal
 from gitloop.model.memory_records import Page, Ruled, Suggested, Written
-from gitloop.model.report import Proposal
 
 # In characters: the most that a worker's prompt holds of each.
 SIZES = {"brief": 3000, "context": 2000, "lessons": 3000}

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from gitloop.model.records import Event
-from gitloop.model.report import Proposal
-from gitloop.model.stored import Oid
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
+from gitloop.core.records import Event
+from gitloop.core.report import Proposal
+from gitloop.core.stored import Oid
 
 Page = Literal["brief", "context"]
 

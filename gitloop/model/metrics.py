@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from gitloop.model import records as r
+from gitloop.base.errors import BadInput
+from gitloop.core import records as r
+from gitloop.core.envelope import Entry
+from gitloop.core.report import Usage
+from gitloop.core.task import Step, Task
 from gitloop.model.clock import length, moment
-from gitloop.model.envelope import Entry
-from gitloop.model.errors import BadInput
-from gitloop.model.report import Usage
-from gitloop.model.task import Step, Task
 
 # What one ledger adds to each sum, by "PART FIGURE". A figure is a metric's name, or a worker's.
 Counts = dict[str, float]

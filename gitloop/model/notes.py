@@ -1,8 +1,8 @@
 """What `git log` shows beside a commit. Notes are derived from records, and no gate believes one."""
 
-from gitloop.model import records as r
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
+from gitloop.core import records as r
+from gitloop.core.task import Task
 
 TASK = "Loop-Task"
 # On a checkpoint that an agent made. It keeps the commit off remote branches until it is accepted.

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, PositiveInt, StringConstraints
 
+from gitloop.base.text import is_name
 from gitloop.model.documents import Form, short_for
 from gitloop.model.feature_records import Need, Priority
-from gitloop.model.text import is_name
 
 ACCEPTANCE = "acceptance.yaml"
 GRAPH = "tasks/task-graph.yaml"

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import one_line, printable
+from gitloop.core.paths import is_sensitive
 from gitloop.model import packet_scopes
 from gitloop.model.documents import Document, M, load
-from gitloop.model.errors import BadInput
 from gitloop.model.feature_records import Command, Criterion, Node, Packet
 from gitloop.model.packet import ACCEPTANCE, GRAPH, AcceptanceFile, CriterionForm, GraphFile, NodeForm, TaskFile
-from gitloop.model.paths import is_sensitive
-from gitloop.model.text import one_line, printable
 
 # The packet goes into one record.
 PACKET_LIMIT = 2_000_000

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
+from gitloop.core.paths import matcher
 from gitloop.model.feature_records import Node
-from gitloop.model.paths import matcher
 
 
 def scope(node: Node) -> tuple[str, ...]:

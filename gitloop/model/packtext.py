@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gitloop.base.text import counted
 from gitloop.model.markdown import document, fenced, section
-from gitloop.model.text import counted
 
 Pack = Mapping[str, Any]
 

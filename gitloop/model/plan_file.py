@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import TEXT_LIMIT, printable
+from gitloop.core.plan_records import PlanProposed, PlanStep, Verification
 from gitloop.model import documents
 from gitloop.model.documents import Form
-from gitloop.model.errors import BadInput
-from gitloop.model.plan_records import PlanProposed, PlanStep, Verification
-from gitloop.model.text import TEXT_LIMIT, printable
 from gitloop.model.verification import understand
 
 FEWEST, MOST = 3, 7

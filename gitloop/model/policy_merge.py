@@ -3,7 +3,7 @@
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
-from gitloop.model.policy import Key, Policy
+from gitloop.core.policy import Key, Policy
 
 Table = MutableMapping[str, Any]
 

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from gitloop.model.envelope import Entry
-from gitloop.model.records import Halted, OnCommit, RoundBegan
-from gitloop.model.report import Usage
-from gitloop.model.task import FINISHED, State, Task
-from gitloop.model.text import counted
+from gitloop.base.text import counted
+from gitloop.core.envelope import Entry
+from gitloop.core.records import Halted, OnCommit, RoundBegan
+from gitloop.core.report import Usage
+from gitloop.core.task import FINISHED, State, Task
 
 # States in which a worker has nothing to do.
 SETTLED: tuple[State, ...] = ("verified", "needs-review", "accepted", "landed", "cancelled")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gitloop.model import records as r
-from gitloop.model.report import Proposal
-from gitloop.model.task import Task
+from gitloop.core import records as r
+from gitloop.core.report import Proposal
+from gitloop.core.task import Task
 
 _PATH = re.compile(r"[\w@+./-]*\w[./]\w[\w@+./-]*")
 

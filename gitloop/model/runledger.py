@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from gitloop.model.text import counted, one_line
+from gitloop.base.text import counted, one_line
 
 _COLUMNS = {
     "run": ("run", "runid", "id", "runno", "runnumber"),

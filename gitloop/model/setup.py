@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Collection
 from posixpath import basename
 
+from gitloop.core.paths import matcher
+from gitloop.core.policy import Policy
 from gitloop.model.guarded import SETUP_INPUTS
-from gitloop.model.paths import matcher
-from gitloop.model.policy import Policy
 
 _INSTALLS = (
     r"(\w+=\S+ )*(uv (sync|venv|pip install --python \S+ pytest)|poetry install|npm (ci|install)"

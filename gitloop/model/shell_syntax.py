@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
 
 if TYPE_CHECKING:
     from tree_sitter import Node

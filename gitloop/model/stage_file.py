@@ -8,12 +8,12 @@ from typing import Annotated, Literal, NoReturn
 
 from pydantic import AliasChoices, Field
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import is_name, one_line
+from gitloop.core.stage_records import DOCS, Stage, StagesSet
 from gitloop.model import documents
 from gitloop.model.documents import Form, short_for
-from gitloop.model.errors import BadInput
 from gitloop.model.plan_file import Remarks, Words, as_text, context_of
-from gitloop.model.stage_records import DOCS, Stage, StagesSet
-from gitloop.model.text import is_name, one_line
 
 MOST = 100
 

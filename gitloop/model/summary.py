@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from gitloop.core.task import FINISHED, State, Task
 from gitloop.model.progress import next_step
 from gitloop.model.recollection import marks
-from gitloop.model.task import FINISHED, State, Task
 
 Summary = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
-from gitloop.model.text import uncoloured
+from gitloop.base.text import uncoloured
 
 # "RUNNER:NAME" gives an outcome. "RUNNER:" gives "N ran, M skipped", for tests that were counted but not named.
 # The outcome "error" is a failure that was only mentioned, as in a summary: its absence later proves nothing.

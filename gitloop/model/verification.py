@@ -7,7 +7,7 @@ like one and does not read like a sentence. Backticks around the whole of it, or
 import re
 from collections.abc import Collection, Mapping
 
-from gitloop.model.plan_records import Verification
+from gitloop.core.plan_records import Verification
 
 # What each general name stands for, among the names and commands of the checks that a project has.
 _KINDS = {

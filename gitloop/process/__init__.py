@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 def refuse_windows(what: str = "this", instead: str = "") -> "NoReturn":
     """Stands before each use of what only POSIX has, so Windows gets a message and never a traceback."""
-    from gitloop.model.errors import Refused
+    from gitloop.base.errors import Refused
 
     hint = "work inside WSL 2, with the repository on the Linux side: wsl --install"
     raise Refused(f"{what} does not work on Windows itself", f"{instead}, or {hint}" if instead else hint)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 # `git rev-parse --local-env-vars`, less the user's `-c` settings, plus what hooks and servers are given.
 REPOSITORY_VARIABLES = frozenset(

@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing
 from io import FileIO
 from typing import TYPE_CHECKING
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import locks, logs, refuse_windows, sandbox
 from gitloop.process.jobs import Job, Outcome
 

@@ -20,7 +20,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 from gitloop.process import logs, sandbox
 from gitloop.process.jobs import NOTHING_ENFORCED, Job, Outcome
 from gitloop.process.programs import child_environment

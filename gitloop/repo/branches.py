@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from gitloop.model.errors import Refused
-from gitloop.model.text import listing
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing
 from gitloop.process.files import read_line
 from gitloop.repo.git import THOROUGH, Git, nul_separated
 from gitloop.repo.project import Project

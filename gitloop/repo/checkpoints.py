@@ -3,10 +3,10 @@
 import os
 from typing import NamedTuple
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, one_line, printable
+from gitloop.core.task import Task
 from gitloop.model.notes import CHECKPOINT
-from gitloop.model.task import Task
-from gitloop.model.text import listing, one_line, printable
 from gitloop.repo import branches, screening, signed, submodules
 from gitloop.repo.diffs import one_row
 from gitloop.repo.git import nul_separated

@@ -2,7 +2,7 @@
 
 import os
 
-from gitloop.model.text import printable
+from gitloop.base.text import printable
 from gitloop.repo.git import Git
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change

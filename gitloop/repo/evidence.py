@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable
 
-from gitloop.model.errors import BadInput, Untrusted
-from gitloop.model.records import File
-from gitloop.model.text import listing, printable
+from gitloop.base.errors import BadInput, Untrusted
+from gitloop.base.text import listing, printable
+from gitloop.core.records import File
 from gitloop.repo import signed
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, TREE, Item

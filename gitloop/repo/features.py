@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.base.text import is_name, listing, one_line
+from gitloop.core.records import Event
 from gitloop.model.feature import Feature, fold
 from gitloop.model.feature_records import Opened
-from gitloop.model.records import Event
-from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
 from gitloop.repo import branches
 from gitloop.repo.ledger import Ledger, Reading

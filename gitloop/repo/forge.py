@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple, TypeVar
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
-from gitloop.model.errors import Refused
-from gitloop.model.stored import explain
+from gitloop.base.errors import Refused
+from gitloop.core.stored import explain
 from gitloop.process.programs import call
 from gitloop.repo.project import Project
 

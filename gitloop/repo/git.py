@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
 from gitloop.process.programs import beginning, call
 
 # `merge-tree --write-tree` came with it.

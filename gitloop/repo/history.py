@@ -6,7 +6,7 @@ from functools import lru_cache
 import pygit2
 from pygit2.enums import FileMode
 
-from gitloop.model.gate import Commit, Proof, proof_of
+from gitloop.core.gate import Commit, Proof, proof_of
 from gitloop.model.notes import named
 from gitloop.repo import many, notes, tasks
 from gitloop.repo.policies import Trust

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from gitloop import __version__
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.summary import SHAPE, Summary, broken, summarise
-from gitloop.model.task import FINISHED, Task
 from gitloop.process.files import replace
 from gitloop.repo import many, tasks
 from gitloop.repo.project import Project

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gitloop.model.envelope import Entry
-from gitloop.model.records import Joined, Repaired
-from gitloop.model.text import counted
+from gitloop.base.text import counted
+from gitloop.core.envelope import Entry
+from gitloop.core.records import Joined, Repaired
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger, Reading
 from gitloop.repo.project import Project

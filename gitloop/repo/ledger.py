@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gitloop import __version__
-from gitloop.model import envelope
-from gitloop.model.envelope import RECORD_LIMIT, Entry
-from gitloop.model.errors import BadInput, NewerFormat
-from gitloop.model.records import Event, Repaired
-from gitloop.model.stored import FORMAT
-from gitloop.model.text import one_line
+from gitloop.base.errors import BadInput, NewerFormat
+from gitloop.base.text import one_line
+from gitloop.core import envelope
+from gitloop.core.envelope import RECORD_LIMIT, Entry
+from gitloop.core.records import Event, Repaired
+from gitloop.core.stored import FORMAT
 from gitloop.repo import signed
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project

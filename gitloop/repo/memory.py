@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from gitloop.model.errors import Untrusted
+from gitloop.base.errors import Untrusted
+from gitloop.core.records import Event
 from gitloop.model.memory import Memory, fold
 from gitloop.model.memory_records import Begun
-from gitloop.model.records import Event
 from gitloop.repo.ledger import MEMORY, Ledger, Reading
 from gitloop.repo.project import Project
 

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.repo.project import Project
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from gitloop.core.task import Task
 from gitloop.model.notes import named, notes_of
-from gitloop.model.task import Task
 from gitloop.repo import signed
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, Item

@@ -7,7 +7,7 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import Option, RepositoryOpenFlag
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 from gitloop.process.programs import call
 
 

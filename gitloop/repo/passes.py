@@ -3,9 +3,9 @@
 import json
 from typing import NamedTuple
 
+from gitloop.core import sshsig
 from gitloop.process.files import replace
 from gitloop.repo.project import Project
-from gitloop.trust import sshsig
 
 _NAMESPACE = "git-loop-check"
 

@@ -6,8 +6,8 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from gitloop.model.errors import BadInput, NewerFormat, Refused, Untrusted
-from gitloop.model.policy import Key, Policy, Role, parse
+from gitloop.base.errors import BadInput, NewerFormat, Refused, Untrusted
+from gitloop.core.policy import Key, Policy, Role, parse
 from gitloop.repo import signed
 from gitloop.repo.store import FILE, Item, Store
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gitloop.model.errors import BadInput, Refused, Untrusted
-from gitloop.model.policy import Key, Policy, Role
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.core.policy import Key, Policy, Role
 from gitloop.process import places
 from gitloop.process.files import replace
 from gitloop.repo import policies
@@ -232,7 +232,7 @@ class Project:
 
     @cached_property
     def redactor(self) -> "Redactor":
-        from gitloop.model.paths import is_sensitive
+        from gitloop.core.paths import is_sensitive
         from gitloop.process.redact import Redactor, dotenv_values
 
         secret = (file for path, file in self.included.items() if is_sensitive(path, ()))

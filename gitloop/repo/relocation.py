@@ -8,7 +8,7 @@ import os
 import shutil
 from pathlib import Path
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import locks, places
 from gitloop.process.files import read_line, replace
 from gitloop.repo import branches, hooks

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
 from gitloop.repo import policies
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, Item

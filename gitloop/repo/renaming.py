@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gitloop.model.records import Renamed
+from gitloop.core.records import Renamed
 from gitloop.process.files import replace
 from gitloop.repo import joining, notes
 from gitloop.repo.evidence import EVIDENCE

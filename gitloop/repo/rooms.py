@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from posixpath import basename
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import locks
 from gitloop.process.files import delete, replace
 from gitloop.process.jobs import Confinement

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from gitloop.model.paths import is_rebuilt
-from gitloop.model.text import listing
+from gitloop.base.text import listing
+from gitloop.core.paths import is_rebuilt
 from gitloop.repo import branches, submodules
 from gitloop.repo.git import nul_separated
 from gitloop.repo.store import GITLINK

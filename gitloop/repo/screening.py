@@ -6,7 +6,7 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from gitloop.model.paths import is_rebuilt, is_sensitive, matcher
+from gitloop.core.paths import is_rebuilt, is_sensitive, matcher
 from gitloop.repo.project import Project
 from gitloop.repo.store import EMPTY_TREE, GITLINK, Change, Item
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from pygit2.enums import ObjectType
 
-from gitloop.model.envelope import RECORD_LIMIT
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.core import sshsig
+from gitloop.core.envelope import RECORD_LIMIT
 from gitloop.repo.store import EMPTY_TREE, Item, Store
-from gitloop.trust import sshsig
 
 if TYPE_CHECKING:
     from gitloop.trust.keys import Signer

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput
-from gitloop.model.paths import matcher
-from gitloop.model.records import SkillUse
+from gitloop.base.errors import BadInput
+from gitloop.base.text import is_name, one_line
+from gitloop.core.paths import matcher
+from gitloop.core.records import SkillUse
 from gitloop.model.skills import TRIGGERS, Declared, parse
-from gitloop.model.text import is_name, one_line
 from gitloop.process.places import keys_folder, shipped
 from gitloop.repo.project import Project
 

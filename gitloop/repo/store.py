@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType, Option, SortMode
 
-from gitloop.model.errors import Refused
-from gitloop.model.gate import Commit
+from gitloop.base.errors import Refused
+from gitloop.core.gate import Commit
 from gitloop.process import locks
 from gitloop.repo.git import Git
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pygit2
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process.files import read_line, replace
 from gitloop.repo import filters
 from gitloop.repo.branches import link_of

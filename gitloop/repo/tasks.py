@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gitloop.model.errors import BadInput, Refused, Untrusted
-from gitloop.model.fold import fold
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.base.text import is_name, one_line
+from gitloop.core.fold import fold
+from gitloop.core.records import Event, Started
+from gitloop.core.task import State, Task
 from gitloop.model.notes import notes_of
-from gitloop.model.records import Event, Started
-from gitloop.model.task import State, Task
-from gitloop.model.text import is_name, one_line
 from gitloop.process import locks
 from gitloop.repo import notes
 from gitloop.repo.evidence import Bundle, Evidence

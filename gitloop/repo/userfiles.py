@@ -4,7 +4,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 from gitloop.process.files import replace
 
 SIZE_LIMIT = 4 << 20

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from pygit2.enums import ObjectType
 
-from gitloop.model.errors import Refused
-from gitloop.model.text import listing
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing
 from gitloop.process import locks
 from gitloop.process.files import delete, read_line, replace
 from gitloop.repo import branches, filters, submodules

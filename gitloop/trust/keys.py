@@ -12,10 +12,10 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
+from gitloop.core import sshsig
 from gitloop.process.places import keys_folder
 from gitloop.process.programs import call
-from gitloop.trust import sshsig
 
 Which = Literal["machine", "personal"]
 

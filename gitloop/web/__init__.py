@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 
 @contextmanager

@@ -2,10 +2,10 @@
 
 from pydantic import ValidationError
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import one_line, required
+from gitloop.core.stored import Oid, Stored, explain
 from gitloop.model.auditfile import Audit, Decision, Finding
-from gitloop.model.errors import BadInput
-from gitloop.model.stored import Oid, Stored, explain
-from gitloop.model.text import one_line, required
 from gitloop.repo.project import Project
 from gitloop.workflows import auditors, background, decide, land, run, steer
 from gitloop.workflows.preflight import Leave

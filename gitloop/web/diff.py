@@ -12,7 +12,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from gitloop.model.text import printable
+from gitloop.base.text import printable
 
 MOST_LINES = 50_000
 MOST_COLOURED = 20_000

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gitloop.model.errors import LoopError
-from gitloop.model.records import Advised, Checked, Decided, Event, Feedback
-from gitloop.model.task import Task
+from gitloop.base.errors import LoopError
+from gitloop.core.records import Advised, Checked, Decided, Event, Feedback
+from gitloop.core.task import Task
 from gitloop.repo.tasks import TaskLedger
 from gitloop.web import diff
 from gitloop.workflows import pack, status

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from markupsafe import Markup
 
 from gitloop import __version__
-from gitloop.model.errors import Untrusted
+from gitloop.base.errors import Untrusted
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.web import diff, dossier, graph

@@ -7,8 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from gitloop.base.text import counted, one_line, printable
 from gitloop.model.metrics import spelt
-from gitloop.model.text import counted, one_line, printable
 
 STATIC = Path(__file__).with_name("static")
 

@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gitloop.model.errors import BadInput, LoopError
+from gitloop.base.errors import BadInput, LoopError
 from gitloop.repo.project import Project
 from gitloop.web import actions, views
 from gitloop.web.guard import refusal

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import uvicorn
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
 from gitloop.process.places import keys_folder
 from gitloop.repo import index
 from gitloop.repo.project import Project

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
+from gitloop.base.text import one_line, tail
 from gitloop.model.metrics import Month
-from gitloop.model.text import one_line, tail
 from gitloop.repo import index
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

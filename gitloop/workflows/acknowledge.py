@@ -1,8 +1,8 @@
 """An owner's word that commits made without the tool may stand."""
 
-from gitloop.model import gate
-from gitloop.model.errors import BadInput
-from gitloop.model.text import counted, one_line
+from gitloop.base.errors import BadInput
+from gitloop.base.text import counted, one_line
+from gitloop.core import gate
 from gitloop.repo import policies
 from gitloop.repo.history import History
 from gitloop.repo.project import Project

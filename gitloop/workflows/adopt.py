@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from gitloop.model.errors import BadInput, LoopError, Refused
-from gitloop.model.records import Cancelled
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing, one_line, required, slug, tail
+from gitloop.base.errors import BadInput, LoopError, Refused
+from gitloop.base.text import listing, one_line, required, slug, tail
+from gitloop.core.records import Cancelled
+from gitloop.core.task import FINISHED, Task
 from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
 from gitloop.repo.checkpoints import Checkpoint

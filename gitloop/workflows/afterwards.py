@@ -1,9 +1,9 @@
 """What can be done with landed work: ship it, or undo it."""
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.records import Shipped
-from gitloop.model.task import Task
-from gitloop.model.text import listing, one_line
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core.records import Shipped
+from gitloop.core.task import Task
 from gitloop.process.jobs import shell
 from gitloop.process.programs import call
 from gitloop.repo import branches, rooms

@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.text import is_name, one_line, printable
+from gitloop.core.task import Task
 from gitloop.model import clock
-from gitloop.model.errors import BadInput, LoopError
-from gitloop.model.task import Task
-from gitloop.model.text import is_name, one_line, printable
 from gitloop.process import locks
 from gitloop.process.programs import call, detach, ourselves, ready
 from gitloop.process.terminal import open_terminal, terminal_name

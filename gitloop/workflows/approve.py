@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.plan import Plan
-from gitloop.model.plan_records import Approved
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.plan import Plan
+from gitloop.core.plan_records import Approved
+from gitloop.core.task import Task
 from gitloop.model.progress import next_command
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, decide, steps, verify

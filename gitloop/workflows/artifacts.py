@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from gitloop.base.text import listing
+from gitloop.core.paths import matcher
+from gitloop.core.task import Task
 from gitloop.model import runledger
 from gitloop.model.artifacts import provenance, unfilled
-from gitloop.model.paths import matcher
-from gitloop.model.task import Task
-from gitloop.model.text import listing
 from gitloop.repo.evidence import FILE_LIMIT
 from gitloop.repo.skills import Skill
 from gitloop.repo.store import Item, Store

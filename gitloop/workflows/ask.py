@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
-from gitloop.model.errors import Refused
-from gitloop.model.records import Worker
-from gitloop.model.text import required
+from gitloop.base.errors import Refused
+from gitloop.base.text import required
+from gitloop.core.records import Worker
 from gitloop.process.files import delete
 from gitloop.repo import rooms
 from gitloop.repo.project import Project

@@ -5,14 +5,14 @@ from string import Template
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line, printable, tail
+from gitloop.core.paths import exactly
+from gitloop.core.records import Advised, Moved
+from gitloop.core.task import Task
 from gitloop.model import auditfile
 from gitloop.model.auditfile import Audit
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.paths import exactly
 from gitloop.model.progress import next_command
-from gitloop.model.records import Advised, Moved
-from gitloop.model.task import Task
-from gitloop.model.text import one_line, printable, tail
 from gitloop.process.places import shipped
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.project import Project

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import locks
 from gitloop.process.programs import call, detach, ourselves, ready
 from gitloop.repo.project import Project

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gitloop.model.errors import Refused
-from gitloop.model.paths import matcher
-from gitloop.model.policy import Policy
-from gitloop.model.records import Result, Trial
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, tail
+from gitloop.core.paths import matcher
+from gitloop.core.policy import Policy
+from gitloop.core.records import Result, Trial
 from gitloop.model.tally import Tally
 from gitloop.model.testnames import failing, reporting_environment
-from gitloop.model.text import listing, tail
 from gitloop.process import logs, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
 from gitloop.repo import editable, passes, rooms, submodules

@@ -6,9 +6,9 @@ of two machines that race, one wins. Whatever a machine records after its claim 
 
 from threading import Event
 
-from gitloop.model.errors import Refused
-from gitloop.model.records import Claimed
-from gitloop.model.task import Task
+from gitloop.base.errors import Refused
+from gitloop.core.records import Claimed
+from gitloop.core.task import Task
 from gitloop.process import locks
 from gitloop.repo.remotes import Remote
 from gitloop.repo.tasks import TaskLedger

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-from gitloop.model.errors import BadInput, LoopError, Refused
-from gitloop.model.task import PASSED
+from gitloop.base.errors import BadInput, LoopError, Refused
+from gitloop.core.task import PASSED
 from gitloop.process.programs import call, ourselves
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote

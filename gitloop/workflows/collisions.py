@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pygit2 import GitError
 
-from gitloop.model.errors import LoopError
+from gitloop.base.errors import LoopError
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.status import View

@@ -2,10 +2,10 @@
 
 import os
 
-from gitloop.model.errors import Refused
-from gitloop.model.paths import outside
-from gitloop.model.task import FINISHED
-from gitloop.model.text import listing, slug
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, slug
+from gitloop.core.paths import outside
+from gitloop.core.task import FINISHED
 from gitloop.repo import branches, screening
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import TaskLedger

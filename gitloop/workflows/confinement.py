@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.model.paths import is_sensitive, matcher
-from gitloop.model.task import Task
+from gitloop.core.paths import is_sensitive, matcher
+from gitloop.core.task import Task
 from gitloop.process import places, sandbox
 from gitloop.process.jobs import Confinement
 from gitloop.process.sandbox import credentials

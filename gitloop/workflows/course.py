@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core.course import Mark
+from gitloop.core.records import Trial
+from gitloop.core.task import Task
 from gitloop.model import command_policy
-from gitloop.model.course import Mark
-from gitloop.model.errors import Refused
-from gitloop.model.records import Trial
-from gitloop.model.task import Task
-from gitloop.model.text import listing, one_line
 from gitloop.model.verification import named
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.merges import merge

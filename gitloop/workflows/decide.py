@@ -3,12 +3,12 @@
 import os
 from typing import Literal
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.fold import obstacle
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import required
+from gitloop.core.fold import obstacle
+from gitloop.core.records import Decided, Decision
+from gitloop.core.task import Task
 from gitloop.model.progress import next_command
-from gitloop.model.records import Decided, Decision
-from gitloop.model.task import Task
-from gitloop.model.text import required
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.guards import require_no_newer_edits, require_unfinished

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import refuse_windows, sandbox
 from gitloop.process.places import shipped
 from gitloop.process.programs import call

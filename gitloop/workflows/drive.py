@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import one_line
+from gitloop.core.records import Halted, RoundEnded
+from gitloop.core.task import Task
 from gitloop.model.progress import at_rest, halt_before_round, over_budget, wants_round
-from gitloop.model.records import Halted, RoundEnded
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
 from gitloop.repo import checkpoints
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.tasks import TaskLedger

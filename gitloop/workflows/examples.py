@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gitloop.model.errors import BadInput
-from gitloop.model.text import one_line
+from gitloop.base.errors import BadInput
+from gitloop.base.text import one_line
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from gitloop.model.errors import Untrusted
-from gitloop.model.text import counted
+from gitloop.base.errors import Untrusted
+from gitloop.base.text import counted
 from gitloop.repo.features import FeatureLedger, names
 from gitloop.repo.project import Project
 from gitloop.workflows.features.review import review

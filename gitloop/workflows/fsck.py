@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from gitloop.model.errors import NewerFormat, Untrusted
+from gitloop.base.errors import NewerFormat, Untrusted
+from gitloop.base.text import listing
+from gitloop.core.records import File, Repaired
+from gitloop.core.task import State, Task
 from gitloop.model.notes import notes_of
-from gitloop.model.records import File, Repaired
-from gitloop.model.task import State, Task
-from gitloop.model.text import listing
 from gitloop.repo import features, joining, many, notes, policies, signed, tasks
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.memory import MemoryLedger

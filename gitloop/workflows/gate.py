@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput, LoopError, Refused
-from gitloop.model.gate import Judgement
+from gitloop.base.errors import BadInput, LoopError, Refused
+from gitloop.base.text import one_line
+from gitloop.core.gate import Judgement
 from gitloop.model.notes import CHECKPOINT, named
 from gitloop.model.progress import next_command
-from gitloop.model.text import one_line
 from gitloop.process.files import read_line
 from gitloop.repo import branches, remotes
 from gitloop.repo.history import History

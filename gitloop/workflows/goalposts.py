@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from gitloop.base.text import listing, printable
 from gitloop.model import guarded, inline, manifests, testnames
-from gitloop.model.text import listing, printable
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Change, Item, Store

@@ -1,9 +1,9 @@
 """Refusals that several commands share."""
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.progress import SETTLED, next_command
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing
 from gitloop.repo.project import Project
 from gitloop.repo.worktrees import Worktree
 

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from gitloop.base.errors import LoopError
+from gitloop.base.text import counted, listing, one_line, printable
+from gitloop.core.report import Proposal
+from gitloop.core.task import FINISHED, Task
 from gitloop.model import recollection
-from gitloop.model.errors import LoopError
 from gitloop.model.memory import SIZES, Memory, bullet
 from gitloop.model.memory_records import Ruled
 from gitloop.model.recollection import Note, clipped
-from gitloop.model.report import Proposal
 from gitloop.model.summary import Summary
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import counted, listing, one_line, printable
 from gitloop.repo import index
 from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.project import Project

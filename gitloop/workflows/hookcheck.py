@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
 from gitloop.repo import hooks
 from gitloop.repo.passes import Run
 from gitloop.repo.project import Project

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.core.policy import MACHINE_ROLES, Key
 from gitloop.model.notes import TASK
-from gitloop.model.policy import MACHINE_ROLES, Key
 from gitloop.process import locks
 from gitloop.process.files import delete, read_line
 from gitloop.repo import branches, hooks, notes, policies, relocation, remotes

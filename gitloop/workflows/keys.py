@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.policy import MACHINE_ROLES, Key, Role
-from gitloop.model.text import listing, one_line
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core.policy import MACHINE_ROLES, Key, Role
+from gitloop.core.sshsig import fingerprint
 from gitloop.repo import notes, remotes
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TASKS
 from gitloop.trust import keys
-from gitloop.trust.sshsig import fingerprint
 from gitloop.workflows import policy
 from gitloop.workflows.sync import sync
 

@@ -7,11 +7,11 @@ the branch at its old tip or a checked one, and `land` again finishes the job.
 import shlex
 from collections.abc import Sequence
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import one_line
+from gitloop.core.records import Landed, Landing
+from gitloop.core.task import Task
 from gitloop.model.notes import TASK
-from gitloop.model.records import Landed, Landing
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
 from gitloop.repo import branches, index, remotes, tasks
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.merges import commit_as_user

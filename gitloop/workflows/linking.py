@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.records import Relinked
-from gitloop.model.task import Task
-from gitloop.model.text import listing
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing
+from gitloop.core.records import Relinked
+from gitloop.core.task import Task
 from gitloop.process.files import replace
 from gitloop.repo import skills
 from gitloop.repo.project import Project

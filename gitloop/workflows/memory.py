@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line, required
+from gitloop.core.report import Proposal
 from gitloop.model.memory import LESSON_LIMIT, RULES_LIMIT, Memory, bullet
 from gitloop.model.memory_records import Page, Ruled, Suggested, Written
-from gitloop.model.report import Proposal
-from gitloop.model.text import one_line, required
 from gitloop.repo import index
 from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.project import Project

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from gitloop.model.errors import LoopError, Refused
+from gitloop.base.errors import LoopError, Refused
+from gitloop.base.text import listing, tail
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.progress import next_command
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing, tail
 from gitloop.process import locks
 from gitloop.repo import tasks
 from gitloop.repo.merges import merge

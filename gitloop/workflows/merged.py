@@ -3,10 +3,10 @@
 import json
 from functools import cache, partial
 
-from gitloop.model import gate
-from gitloop.model.errors import LoopError
-from gitloop.model.records import Landed
-from gitloop.model.task import Task
+from gitloop.base.errors import LoopError
+from gitloop.core import gate
+from gitloop.core.records import Landed
+from gitloop.core.task import Task
 from gitloop.repo import forge, remotes
 from gitloop.repo.history import History
 from gitloop.repo.project import Project

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gitloop.base.errors import Untrusted
+from gitloop.base.text import listing
+from gitloop.core.fold import fold
 from gitloop.model import metrics
-from gitloop.model.errors import Untrusted
 from gitloop.model.feature_metrics import of_feature
-from gitloop.model.fold import fold
 from gitloop.model.markdown import document, inline, section, table
 from gitloop.model.metrics import Month, Sums, spelt
 from gitloop.model.summary import Summary, summarise
-from gitloop.model.text import listing
 from gitloop.repo import features, index
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project

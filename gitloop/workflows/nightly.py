@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from gitloop.base.errors import BadInput, LoopError
+from gitloop.core.records import Halted
 from gitloop.model.clock import moment
-from gitloop.model.errors import BadInput, LoopError
-from gitloop.model.records import Halted
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Mapping
 
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.progress import SETTLED, Next
 from gitloop.model.summary import Summary, summarise
-from gitloop.model.task import FINISHED, Task
 from gitloop.repo import remotes, tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import Broken, TaskLedger, live_state

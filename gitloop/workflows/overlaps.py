@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from gitloop.model.paths import matcher
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing
+from gitloop.base.text import listing
+from gitloop.core.paths import matcher
+from gitloop.core.task import FINISHED, Task
 from gitloop.repo.merges import merge
 from gitloop.repo.project import Project
 

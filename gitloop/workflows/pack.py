@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable, tail
+from gitloop.core import records as r
+from gitloop.core.task import FINISHED, Task
 from gitloop.model import guarded, inline
-from gitloop.model import records as r
 from gitloop.model.dependencies import new_dependencies
-from gitloop.model.errors import Refused
 from gitloop.model.packtext import headline, markdown, sections
 from gitloop.model.progress import next_command
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing, printable, tail
 from gitloop.repo.diffs import CUT, changed_files, diff
 from gitloop.repo.merges import merge
 from gitloop.repo.project import Project

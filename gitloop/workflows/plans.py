@@ -5,14 +5,14 @@ from string import Template
 from typing import Any, NamedTuple
 
 from gitloop.agents.turn import Turn
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import required
+from gitloop.core.plan import Plan
+from gitloop.core.plan_records import PlanProposed, Reviewed, Verification
+from gitloop.core.records import Configured, Feedback
+from gitloop.core.report import Usage
+from gitloop.core.task import Task
 from gitloop.model import plan_file
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.plan import Plan
-from gitloop.model.plan_records import PlanProposed, Reviewed, Verification
-from gitloop.model.records import Configured, Feedback
-from gitloop.model.report import Usage
-from gitloop.model.task import Task
-from gitloop.model.text import required
 from gitloop.process.places import shipped
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.project import Project

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.policy import Key, Limits, Policy, parse
-from gitloop.model.text import one_line
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.policy import Key, Limits, Policy, parse
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.process.programs import call

@@ -1,6 +1,6 @@
 """Taking in a remote's policy."""
 
-from gitloop.model.errors import Untrusted
+from gitloop.base.errors import Untrusted
 from gitloop.repo import hooks, policies, signed
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project

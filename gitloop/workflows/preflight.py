@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
-from gitloop.model.errors import LoopError, Refused
-from gitloop.model.paths import is_sensitive
+from gitloop.base.errors import LoopError, Refused
+from gitloop.base.text import listing, tail
+from gitloop.core.paths import is_sensitive
+from gitloop.core.records import Worker
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.progress import awaits_approval, exhausted, wants_round
-from gitloop.model.records import Worker
 from gitloop.model.summary import summarise
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import listing, tail
 from gitloop.process import sandbox
 from gitloop.process.jobs import shell
 from gitloop.process.programs import call
@@ -24,7 +24,7 @@ from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_unfinished
 
 if TYPE_CHECKING:
-    from gitloop.model.stage_records import Stage
+    from gitloop.core.stage_records import Stage
 
 Decision = Literal["BLOCKED", "NEEDS_USER_APPROVAL", "SAFE_TO_INVOKE"]
 

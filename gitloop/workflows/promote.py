@@ -1,9 +1,9 @@
 """Checking a tip made of landed work that was never checked as a whole: after a pull, or to promote a branch."""
 
-from gitloop.model import gate
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.records import Rechecked
-from gitloop.model.text import listing, tail
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, tail
+from gitloop.core import gate
+from gitloop.core.records import Rechecked
 from gitloop.process import locks
 from gitloop.repo import branches
 from gitloop.repo.evidence import Bundle

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from string import Template
 
-from gitloop.model.records import Judged
-from gitloop.model.task import Task
+from gitloop.core.records import Judged
+from gitloop.core.task import Task
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo.tasks import TaskLedger

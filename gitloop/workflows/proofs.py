@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from gitloop.model.errors import LoopError, Refused
-from gitloop.model.gate import Judgement
+from gitloop.base.errors import LoopError, Refused
+from gitloop.core.gate import Judgement
 from gitloop.repo import policies
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote, names

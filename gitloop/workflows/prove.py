@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gitloop.model import gate
-from gitloop.model.errors import BadInput, LoopError, Untrusted
+from gitloop.base.errors import BadInput, LoopError, Untrusted
+from gitloop.base.text import counted, one_line
+from gitloop.core import gate
 from gitloop.model.notes import named
-from gitloop.model.text import counted, one_line
 from gitloop.repo import policies, remotes
 from gitloop.repo.history import History
 from gitloop.repo.policies import Trust

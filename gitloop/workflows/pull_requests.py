@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.records import Proposed
-from gitloop.model.task import Task
-from gitloop.model.text import TEXT_LIMIT, one_line
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import TEXT_LIMIT, one_line
+from gitloop.core.records import Proposed
+from gitloop.core.task import Task
 from gitloop.repo import forge
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote

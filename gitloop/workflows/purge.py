@@ -1,8 +1,8 @@
 """Removing an evidence file that leaked something. The manifest keeps its hash, so every proof stays good."""
 
-from gitloop.model.errors import BadInput
-from gitloop.model.records import Purged
-from gitloop.model.text import one_line, required
+from gitloop.base.errors import BadInput
+from gitloop.base.text import one_line, required
+from gitloop.core.records import Purged
 from gitloop.repo import joining, remotes
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

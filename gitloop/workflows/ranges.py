@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterable
 
-from gitloop.model import gate
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.paths import exactly
-from gitloop.model.text import listing, one_line
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core import gate
+from gitloop.core.paths import exactly
 from gitloop.repo import branches, screening
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.history import History

@@ -1,10 +1,10 @@
 """Putting a task's work on another base: a newer tip of its target, or its predecessors' checkpoints."""
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable
+from gitloop.core.records import Moved
+from gitloop.core.task import Task
 from gitloop.model.progress import SETTLED, next_command
-from gitloop.model.records import Moved
-from gitloop.model.task import Task
-from gitloop.model.text import listing, printable
 from gitloop.repo import checkpoints, tasks
 from gitloop.repo.merges import merge
 from gitloop.repo.tasks import TaskLedger

@@ -5,10 +5,10 @@ from functools import cache
 from itertools import islice
 from weakref import WeakKeyDictionary
 
-from gitloop.model.paths import matcher
+from gitloop.core.paths import matcher
+from gitloop.core.records import Decided
+from gitloop.core.task import Task
 from gitloop.model.recollection import Objection, clipped, paths_in
-from gitloop.model.records import Decided
-from gitloop.model.task import Task
 from gitloop.repo import index
 from gitloop.repo.ledger import MEMORY
 from gitloop.repo.project import Project

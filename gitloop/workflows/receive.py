@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gitloop.model.errors import BadInput, Refused, Untrusted
+from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.repo import policies
 from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.history import History

@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import counted, one_line
+from gitloop.core.task import FINISHED
 from gitloop.model import blocks, clock
-from gitloop.model.errors import BadInput
 from gitloop.model.markdown import Code, code, document, inline, section, table
 from gitloop.model.summary import Summary
-from gitloop.model.task import FINISHED
-from gitloop.model.text import counted, one_line
 from gitloop.repo import index, userfiles
 from gitloop.repo.project import Project
 from gitloop.workflows import status

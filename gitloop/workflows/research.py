@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.paths import matcher
-from gitloop.model.records import SkillUse
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.paths import matcher
+from gitloop.core.records import SkillUse
+from gitloop.core.task import Task
 from gitloop.model.skills import KINDS, PROFILES
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
 from gitloop.repo import skills
 from gitloop.repo.project import Project
 from gitloop.repo.skills import Skill

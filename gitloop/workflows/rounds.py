@@ -5,11 +5,11 @@ import time
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
+from gitloop.base.text import printable, tail
+from gitloop.core.records import RoundBegan, RoundEnded
+from gitloop.core.report import Usage
+from gitloop.core.task import Task
 from gitloop.model.progress import open_round, over_budget
-from gitloop.model.records import RoundBegan, RoundEnded
-from gitloop.model.report import Usage
-from gitloop.model.task import Task
-from gitloop.model.text import printable, tail
 from gitloop.process import logs, sandbox
 from gitloop.repo import checkpoints
 from gitloop.repo.checkpoints import Checkpoint, show_status

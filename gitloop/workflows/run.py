@@ -7,10 +7,10 @@ from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from gitloop.agents.agent import Agent
-from gitloop.model.errors import LoopError, Refused
+from gitloop.base.errors import LoopError, Refused
+from gitloop.core.records import Configured
+from gitloop.core.task import Task
 from gitloop.model.progress import at_rest, exhausted
-from gitloop.model.records import Configured
-from gitloop.model.task import Task
 from gitloop.process import locks
 from gitloop.repo import index, tasks
 from gitloop.repo.project import Project

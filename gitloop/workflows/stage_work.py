@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from string import Template
 from typing import Any
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable
+from gitloop.core.records import Halted
+from gitloop.core.stage_records import Stage, StageEnded
+from gitloop.core.stages import Stages
+from gitloop.core.task import Task
 from gitloop.model.progress import over_budget
-from gitloop.model.records import Halted
-from gitloop.model.stage_records import Stage, StageEnded
-from gitloop.model.stages import Stages
-from gitloop.model.task import Task
-from gitloop.model.text import listing, printable
 from gitloop.process.places import shipped
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.diffs import diff

@@ -3,11 +3,11 @@
 import json
 from typing import Any, NamedTuple
 
+from gitloop.base.errors import Refused
+from gitloop.core.stage_records import StagesSet
+from gitloop.core.stages import Stages
+from gitloop.core.task import Task
 from gitloop.model import command_policy, stage_file
-from gitloop.model.errors import Refused
-from gitloop.model.stage_records import StagesSet
-from gitloop.model.stages import Stages
-from gitloop.model.task import Task
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

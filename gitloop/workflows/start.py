@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from gitloop.agents import catalog
-from gitloop.model.errors import BadInput
-from gitloop.model.paths import is_sensitive, matcher
-from gitloop.model.policy import Limits
-from gitloop.model.records import SkillUse, Started, Worker
-from gitloop.model.stored import explain
-from gitloop.model.task import Task
-from gitloop.model.text import is_name, one_line, required, slug
+from gitloop.base.errors import BadInput
+from gitloop.base.text import is_name, one_line, required, slug
+from gitloop.core.paths import is_sensitive, matcher
+from gitloop.core.policy import Limits
+from gitloop.core.records import SkillUse, Started, Worker
+from gitloop.core.stored import explain
+from gitloop.core.task import Task
 from gitloop.process.places import shipped
 from gitloop.repo import tasks
 from gitloop.repo.evidence import FILE_LIMIT, Bundle

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from gitloop.core.task import FINISHED, Task
 from gitloop.model.summary import PRIVATE, Summary, summarise
-from gitloop.model.task import FINISHED, Task
 from gitloop.repo import index
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger, live_state

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.records import Cancelled, Configured, Feedback, Halted, Restarted
-from gitloop.model.task import Task
-from gitloop.model.text import printable, required
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import printable, required
+from gitloop.core.records import Cancelled, Configured, Feedback, Halted, Restarted
+from gitloop.core.task import Task
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import WORK, TaskLedger
 from gitloop.repo.worktrees import Worktree

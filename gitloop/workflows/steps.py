@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from string import Template
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.plan import Plan
-from gitloop.model.plan_records import RolledBack, StepChecked
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import counted, listing, printable, tail
+from gitloop.core.plan import Plan
+from gitloop.core.plan_records import RolledBack, StepChecked
+from gitloop.core.task import Task
 from gitloop.model.progress import next_command
-from gitloop.model.task import Task
-from gitloop.model.text import counted, listing, printable, tail
 from gitloop.process.places import shipped
 from gitloop.repo import checkpoints
 from gitloop.repo.checkpoints import Checkpoint

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.process import locks, supervise
 from gitloop.repo.tasks import TaskLedger
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import compress
 
-from gitloop.model.errors import LoopError, Refused, Untrusted
+from gitloop.base.errors import LoopError, Refused, Untrusted
+from gitloop.base.text import is_name, listing, one_line
 from gitloop.model.notes import notes_of
-from gitloop.model.text import is_name, listing, one_line
 from gitloop.process import locks
 from gitloop.repo import joining, many, notes, policies, renaming
 from gitloop.repo.evidence import EVIDENCE

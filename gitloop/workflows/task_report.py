@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gitloop.model import records as r
+from gitloop.base.text import counted
+from gitloop.core import records as r
+from gitloop.core.task import Task
 from gitloop.model.markdown import Code, code, document, fenced, inline, section, table
 from gitloop.model.packtext import claimed
-from gitloop.model.task import Task
-from gitloop.model.text import counted
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import status

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from gitloop.model.text import uncoloured
+from gitloop.base.text import uncoloured
 from gitloop.process import logs
 from gitloop.repo.tasks import TaskLedger
 

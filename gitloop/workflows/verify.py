@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from gitloop.model.errors import Refused
-from gitloop.model.paths import outside
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable
+from gitloop.core.paths import outside
+from gitloop.core.records import Checked, Trial, Verdict
+from gitloop.core.task import Task
 from gitloop.model.progress import next_command, open_round
-from gitloop.model.records import Checked, Trial, Verdict
-from gitloop.model.task import Task
 from gitloop.model.testnames import failing
-from gitloop.model.text import listing, printable
 from gitloop.repo import checkpoints, screening
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.diffs import changed_files, diff

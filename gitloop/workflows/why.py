@@ -7,11 +7,11 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.gate import Cover, judge
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.gate import Cover, judge
+from gitloop.core.task import Task
 from gitloop.model.notes import describe
-from gitloop.model.task import Task
-from gitloop.model.text import one_line
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

@@ -8,7 +8,7 @@ import pytest
 
 from gitloop.agents import catalog
 from gitloop.agents.turn import Request
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 REQUEST = Request("prompt", Path("/checkout"), Path("/log"), Path("/state"), 1, None)
 

@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from gitloop.model.policy import Check, Key, Limits, Policy
-from gitloop.model.task import State
+from gitloop.core.policy import Check, Key, Limits, Policy
+from gitloop.core.task import State
 from tests.support import reference
 
 

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from gitloop.model.records import EVENTS
-from gitloop.model.stored import FORMAT
+from gitloop.core.records import EVENTS
+from gitloop.core.stored import FORMAT
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

@@ -5,16 +5,17 @@ import hashlib
 import json
 from importlib import import_module
 
-from gitloop.model import envelope, feature, memory, records
-from gitloop.model.fold import fold
-from gitloop.model.gate import proof_of
+from gitloop.core import envelope, records
+from gitloop.core.fold import fold
+from gitloop.core.gate import proof_of
+from gitloop.core.policy import Key, Policy
+from gitloop.model import feature, memory
 from gitloop.model.notes import notes_of
-from gitloop.model.policy import Key, Policy
 from gitloop.model.summary import summarise
 from tests.fuzz.dice import ODD, OIDS, Dice
 
-for family in ("feature", "memory", "plan", "stage"):
-    import_module(f"gitloop.model.{family}_records")
+for module in envelope.FAMILIES.values():
+    import_module(module)
 
 KINDS = sorted(records.EVENTS)
 KEY = Key(person="dev", key="ssh-ed25519 AAAA", roles=("owner", "auditor", "supervisor", "verifier"))

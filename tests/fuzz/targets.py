@@ -17,14 +17,14 @@ from gitloop.agents.agent import Settings
 from gitloop.agents.plain import Output
 from gitloop.agents.reports import read_report
 from gitloop.agents.turn import Request
+from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli import agent_hook
-from gitloop.model import auditfile, policy
-from gitloop.model.errors import BadInput, LoopError
+from gitloop.core import policy, sshsig
+from gitloop.model import auditfile
 from gitloop.repo import signed
 from gitloop.repo.ledger import Ledger
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
-from gitloop.trust import sshsig
 from gitloop.workflows.gate import pre_push
 from gitloop.workflows.receive import pre_receive
 from tests.fuzz import folds

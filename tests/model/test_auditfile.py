@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from gitloop.base.errors import BadInput
 from gitloop.model.auditfile import MOST_CHARACTERS, Audit, Finding, parse
-from gitloop.model.errors import BadInput
 
 FINDINGS = (
     Finding("Empty input crashes", "high", "Return 0", "IndexError", ("calc/__init__.py", "b.py")),

@@ -1,7 +1,7 @@
 import pytest
 
+from gitloop.base.errors import BadInput
 from gitloop.model.blocks import find, replace
-from gitloop.model.errors import BadInput
 
 FILES = ["", "\ufeff", "Mine", "Mine\n\n", "\ufeff# Mine\r\n\r\ntext\r\n", "mixed\nendings\r\n", "```\nnever closed\n"]
 

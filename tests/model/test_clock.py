@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from gitloop.base.errors import BadInput
 from gitloop.model import clock
-from gitloop.model.errors import BadInput
 
 # 23:00 in Berlin, on the night that its clocks go forward.
 NOW = datetime(2030, 3, 30, 22, tzinfo=UTC)

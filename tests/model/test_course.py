@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from gitloop.model import records as r
-from gitloop.model.envelope import Entry, Record
-from gitloop.model.fold import fold
-from gitloop.model.plan_records import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
-from gitloop.model.policy import Key, Limits, Policy
-from gitloop.model.report import Usage
-from gitloop.model.stage_records import Stage, StagesSet
+from gitloop.core import records as r
+from gitloop.core.envelope import Entry, Record
+from gitloop.core.fold import fold
+from gitloop.core.plan_records import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
+from gitloop.core.policy import Key, Limits, Policy
+from gitloop.core.report import Usage
+from gitloop.core.stage_records import Stage, StagesSet
 
 KEY = Key(person="dev", key="ssh-ed25519 AAAA", roles=("owner", "auditor", "supervisor", "verifier"))
 POLICY = Policy(default_branch="main", protect=("main",), keys=(KEY,))

@@ -3,8 +3,8 @@ from typing import Literal
 
 import pytest
 
+from gitloop.base.errors import BadInput
 from gitloop.model.documents import SIZE_LIMIT, Form, load
-from gitloop.model.errors import BadInput
 
 
 class Step(Form):

@@ -3,10 +3,10 @@ import tomllib
 
 import pytest
 
+from gitloop.core.paths import matcher
 from gitloop.model.dependencies import new_dependencies
 from gitloop.model.guarded import SETUP_INPUTS, changed_scripts, is_guarded, is_test
 from gitloop.model.manifests import as_base_has_it, parse
-from gitloop.model.paths import matcher
 
 
 def package(**fields) -> bytes:

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
+from gitloop.core.paths import outside
 from gitloop.model.feature_records import Node
 from gitloop.model.packet_rules import read_packet
 from gitloop.model.packet_scopes import overlaps, scope
-from gitloop.model.paths import outside
 from tests.support.packets import packet, task
 
 FOREIGN = {

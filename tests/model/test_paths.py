@@ -1,6 +1,6 @@
 import pytest
 
-from gitloop.model.paths import exactly, is_sensitive, matcher, outside
+from gitloop.core.paths import exactly, is_sensitive, matcher, outside
 
 
 def test_a_newline_in_a_name_escapes_no_pattern():

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from gitloop.base.errors import BadInput
+from gitloop.core.stages import Stages
 from gitloop.model import plan_file, stage_file
-from gitloop.model.errors import BadInput
-from gitloop.model.stages import Stages
 from gitloop.model.verification import named, understand
 from tests.support.plans import plan, step
 

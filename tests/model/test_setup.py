@@ -1,7 +1,7 @@
 import pytest
 
+from gitloop.core.policy import Policy
 from gitloop.model import setup
-from gitloop.model.policy import Policy
 
 PIP = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/python -m pip install -q"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
 from gitloop.process import locks, logs, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
 from tests.process.machine import Machine, until

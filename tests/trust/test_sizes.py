@@ -6,7 +6,7 @@ import sys
 import pygit2
 import pytest
 
-from gitloop.model.policy import parse
+from gitloop.core.policy import parse
 from gitloop.repo import signed
 from gitloop.repo.project import Project
 from tests.support import tamper

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
-from gitloop.trust import sshsig
+from gitloop.core import sshsig
 from tests.support.repo import Repo, eventually
 
 MESSAGE = "A record.\n"

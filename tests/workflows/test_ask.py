@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from gitloop.agents.turn import Failure
-from gitloop.model.errors import Refused
+from gitloop.base.errors import Refused
 from gitloop.workflows import ask
 
 

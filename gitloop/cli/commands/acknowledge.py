@@ -1,7 +1,7 @@
 import click
 
+from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.text import counted
 from gitloop.workflows.acknowledge import acknowledge
 
 

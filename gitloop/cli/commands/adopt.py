@@ -1,9 +1,9 @@
 import click
 
+from gitloop.base.errors import LoopError
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import LoopError
-from gitloop.model.records import Worker
+from gitloop.core.records import Worker
 from gitloop.workflows import adopt
 from gitloop.workflows.start import Order
 

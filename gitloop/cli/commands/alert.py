@@ -1,8 +1,8 @@
 import click
 
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import BadInput, Refused
-from gitloop.model.text import listing
 from gitloop.workflows import alerts
 
 

@@ -4,7 +4,7 @@ import click
 
 from gitloop.cli import options
 from gitloop.cli.base import Reply, confirm, define, opened
-from gitloop.model.records import Worker
+from gitloop.core.records import Worker
 from gitloop.workflows.ask import ask
 from gitloop.workflows.preflight import Leave
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import BadInput
 from gitloop.process.files import replace
 from gitloop.web import extra
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from gitloop.base.text import counted
 from gitloop.cli import feature_text, options
 from gitloop.cli.base import Family, Reply, confirm, opened, read_text
 from gitloop.cli.feature_text import about, dry
-from gitloop.model.text import counted
 from gitloop.workflows.features.review import names, review
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -28,7 +28,7 @@ def command() -> None:
 @options.together(options.worker, options.allow_external, options.no_sandbox)
 def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **o: Any) -> Reply:
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
-    from gitloop.model.records import Worker
+    from gitloop.core.records import Worker
     from gitloop.workflows.features.new import new
     from gitloop.workflows.preflight import Leave
 

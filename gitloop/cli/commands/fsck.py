@@ -1,8 +1,8 @@
 import click
 
+from gitloop.base.errors import Untrusted
+from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import Untrusted
-from gitloop.model.text import counted
 from gitloop.workflows.fsck import fsck
 
 

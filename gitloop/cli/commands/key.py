@@ -5,9 +5,9 @@ from typing import get_args
 import click
 
 from gitloop.cli.base import Family, Reply, opened
-from gitloop.model.policy import Key, Role
+from gitloop.core.policy import Key, Role
+from gitloop.core.sshsig import fingerprint
 from gitloop.trust.keys import Which
-from gitloop.trust.sshsig import fingerprint
 from gitloop.workflows import keys
 
 _ROLE = click.Choice(get_args(Role), case_sensitive=False)

@@ -1,9 +1,9 @@
 import click
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import listing
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import BadInput
-from gitloop.model.text import listing
 from gitloop.workflows import land, promote
 
 

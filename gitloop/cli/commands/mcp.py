@@ -2,8 +2,8 @@ from importlib.util import find_spec
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli.base import Reply, define
-from gitloop.model.errors import BadInput
 
 
 @define("mcp", "Set up")

@@ -2,12 +2,12 @@ from typing import Any, get_args
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli.base import Family, Reply, opened, read_text
 from gitloop.cli.options import COUNT, together
-from gitloop.model.errors import BadInput
+from gitloop.core.report import Proposal
 from gitloop.model.memory import SIZES, bullet
 from gitloop.model.memory_records import Page
-from gitloop.model.report import Proposal
 from gitloop.repo import index
 from gitloop.repo.memory import MemoryLedger
 from gitloop.workflows import handoff, memory

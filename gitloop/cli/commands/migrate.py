@@ -1,8 +1,8 @@
 import click
 
+from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.stored import FORMAT
-from gitloop.model.text import counted
+from gitloop.core.stored import FORMAT
 from gitloop.workflows.upkeep.migrate import survey
 
 

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import click
 
+from gitloop.base.errors import Refused
 from gitloop.cli import morning, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import interruptible
 from gitloop.model import clock
-from gitloop.model.errors import Refused
 from gitloop.workflows import nightly, reports
 from gitloop.workflows.preflight import Leave
 from gitloop.workflows.run import JOBS

@@ -1,5 +1,5 @@
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.task import UNFINISHED
+from gitloop.core.task import UNFINISHED
 from gitloop.repo import index
 from gitloop.workflows.overlaps import find
 

@@ -2,9 +2,9 @@ from typing import BinaryIO
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli import options, planning, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
-from gitloop.model.errors import BadInput
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import plans, steps

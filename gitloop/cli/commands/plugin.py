@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
+from gitloop.base.errors import Refused
 from gitloop.cli import options
 from gitloop.cli.base import Family, Reply, confirm
 from gitloop.cli.output import Line, say
-from gitloop.model.errors import Refused
 from gitloop.workflows.plugin import contents, health, user
 from gitloop.workflows.plugin.machine import ROOT, Machine
 from gitloop.workflows.plugin.steps import Step

@@ -1,7 +1,7 @@
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli.base import Family, Reply, opened, read_text
-from gitloop.model.errors import BadInput
 from gitloop.repo.project import Project
 
 

@@ -1,8 +1,8 @@
 import click
 
+from gitloop.base.text import one_line
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply, opened
-from gitloop.model.text import one_line
 from gitloop.workflows import pull_requests
 
 

@@ -2,11 +2,11 @@ import sys
 
 import click
 
+from gitloop.base.errors import LoopError
+from gitloop.base.text import counted, listing
 from gitloop.cli import board, options, output, render
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.commands.audit import lines
-from gitloop.model.errors import LoopError
-from gitloop.model.text import counted, listing
 from gitloop.repo.project import Project
 from gitloop.workflows import decide, pack, status
 

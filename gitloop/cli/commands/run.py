@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import drive
-from gitloop.model.errors import BadInput
 from gitloop.workflows.run import JOBS, runnable
 
 

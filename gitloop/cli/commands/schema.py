@@ -9,7 +9,7 @@ from gitloop.cli.base import Reply, define
 SCHEMAS = {
     "graph": "gitloop.model.stage_file:GraphForm",
     "plan": "gitloop.model.plan_file:PlanForm",
-    "policy": "gitloop.model.policy:Policy",
+    "policy": "gitloop.core.policy:Policy",
     "acceptance": "gitloop.model.packet:AcceptanceFile",
     "task-graph": "gitloop.model.packet:GraphFile",
     "task": "gitloop.model.packet:TaskFile",

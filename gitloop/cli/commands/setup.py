@@ -1,8 +1,8 @@
 import click
 
+from gitloop.base.errors import BadInput, Refused
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import BadInput, Refused
 from gitloop.process.places import shipped
 from gitloop.repo.project import Project
 from gitloop.workflows.setup import files, survey

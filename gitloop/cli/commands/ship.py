@@ -1,7 +1,7 @@
 import click
 
+from gitloop.base.errors import Refused
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import Refused
 from gitloop.workflows.afterwards import ship
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from gitloop.base.errors import BadInput
+from gitloop.base.text import listing, one_line
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply, opened
-from gitloop.model.errors import BadInput
 from gitloop.model.skills import KINDS, PROFILES
-from gitloop.model.text import listing, one_line
 from gitloop.process.places import shipped
 from gitloop.repo import skills
 from gitloop.repo.tasks import TaskLedger

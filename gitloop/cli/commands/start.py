@@ -6,7 +6,7 @@ import click
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
-from gitloop.model.records import Worker
+from gitloop.core.records import Worker
 from gitloop.workflows.start import Order, start
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli import board
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.output import Line
-from gitloop.model.errors import BadInput
 from gitloop.repo.project import Project
 from gitloop.workflows import collisions
 from gitloop.workflows.status import GROUPS, TO_DECIDE, View, feature_views, together, views

@@ -2,10 +2,10 @@ import time
 
 import click
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import is_name
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.errors import Refused
-from gitloop.model.text import is_name
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.status import feature_views, views

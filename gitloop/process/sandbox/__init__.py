@@ -10,7 +10,7 @@ import stat
 import sys
 from contextlib import suppress
 
-from gitloop.model.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused
 from gitloop.process import refuse_windows
 
 TYPE_CHECKING = False

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gitloop.model.errors import LoopError, Untrusted
+from gitloop.base.errors import LoopError, Untrusted
+from gitloop.base.text import listing, printable
+from gitloop.core.task import FINISHED
 from gitloop.model.prompts import asks_for_repair
-from gitloop.model.task import FINISHED
-from gitloop.model.text import listing, printable
 from gitloop.repo import hooks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, one_line, required
 from gitloop.model import feature_records as f
-from gitloop.model.errors import BadInput, Refused
 from gitloop.model.feature import Failure, Feature
 from gitloop.model.feature_standing import Plain
-from gitloop.model.text import listing, one_line, required
 from gitloop.repo.features import FeatureLedger, require_node, require_open
 from gitloop.repo.project import Project
 from gitloop.workflows.decide import origin

@@ -1,7 +1,7 @@
 """Who wrote a feature's head, which had no round of its own: the tasks that were collected into it."""
 
+from gitloop.core.task import Task
 from gitloop.model.notes import CHECKPOINT, named
-from gitloop.model.task import Task
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import Broken, TaskLedger
 

@@ -7,10 +7,10 @@ commit is marked as an agent's checkpoint, which keeps it off remote branches.
 import threading
 from collections.abc import Callable
 
-from gitloop.model.errors import LoopError, Refused
+from gitloop.base.errors import LoopError, Refused
+from gitloop.core.records import Collected
+from gitloop.core.task import Task
 from gitloop.model.progress import next_command
-from gitloop.model.records import Collected
-from gitloop.model.task import Task
 from gitloop.repo import checkpoints
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.features import require_unprotected

@@ -5,17 +5,17 @@ import shlex
 from collections.abc import Callable, Collection
 from itertools import count
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import one_line, printable, tail
+from gitloop.core.paths import matcher, outside
+from gitloop.core.records import Checked, Result
+from gitloop.core.task import Task
 from gitloop.model import failures, guarded
-from gitloop.model.errors import Refused
 from gitloop.model.failures import CheckFacts, Facts
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Failed, FailureClass, Node
-from gitloop.model.paths import matcher, outside
 from gitloop.model.progress import exhausted
-from gitloop.model.records import Checked, Result
 from gitloop.model.shell_syntax import Call, calls
-from gitloop.model.task import Task
-from gitloop.model.text import one_line, printable, tail
 from gitloop.process.jobs import shell
 from gitloop.process.programs import call
 from gitloop.repo.features import FeatureLedger

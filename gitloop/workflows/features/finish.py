@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from gitloop.base.errors import Refused, Untrusted
+from gitloop.base.text import listing, printable
+from gitloop.core.records import Configured, Worker
+from gitloop.core.task import PASSED, Task
 from gitloop.model import feature_delivery
-from gitloop.model.errors import Refused, Untrusted
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Closed, Delivered, Submitted
 from gitloop.model.feature_standing import Standing
-from gitloop.model.records import Configured, Worker
-from gitloop.model.task import PASSED, Task
-from gitloop.model.text import listing, printable
 from gitloop.process.files import replace
 from gitloop.repo import branches, features
 from gitloop.repo.evidence import describe

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import count
 
+from gitloop.base.text import is_name
 from gitloop.model.feature import Feature
 from gitloop.model.feature_records import Packet
-from gitloop.model.text import is_name
 from gitloop.repo import tasks
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import Broken, TaskLedger

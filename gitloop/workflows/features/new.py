@@ -10,12 +10,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.text import required
+from gitloop.core.records import Worker
 from gitloop.model import documents
-from gitloop.model.errors import BadInput, LoopError
 from gitloop.model.feature_records import Opened
 from gitloop.model.packet import ACCEPTANCE, GRAPH, Draft
-from gitloop.model.records import Worker
-from gitloop.model.text import required
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo.features import FeatureLedger, require_open

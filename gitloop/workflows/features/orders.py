@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from gitloop.base.errors import Refused
+from gitloop.base.text import TEXT_LIMIT
+from gitloop.core.records import Worker
 from gitloop.model import packet_scopes
-from gitloop.model.errors import Refused
 from gitloop.model.feature import Feature, Part
 from gitloop.model.feature_records import Command, Criterion
-from gitloop.model.records import Worker
-from gitloop.model.text import TEXT_LIMIT
 from gitloop.repo.features import require_open
 from gitloop.repo.project import Project
 from gitloop.workflows.features import packets

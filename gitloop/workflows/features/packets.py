@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import is_name, one_line, slug
 from gitloop.model import command_policy
-from gitloop.model.errors import BadInput, Refused
 from gitloop.model.feature import NAME_LIMIT
 from gitloop.model.feature_records import Node, Opened
 from gitloop.model.packet_rules import PACKET_LIMIT, Reading, read_packet
-from gitloop.model.text import is_name, one_line, slug
 from gitloop.repo import features
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project

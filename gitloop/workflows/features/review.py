@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gitloop.model.errors import Untrusted
+from gitloop.base.errors import Untrusted
 from gitloop.model.feature import Feature
 from gitloop.model.feature_standing import Plain, Standing
 from gitloop.model.summary import Summary

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gitloop.agents import catalog
-from gitloop.model.errors import LoopError, Refused
+from gitloop.base.errors import LoopError, Refused
+from gitloop.core.records import Decided, Halted, Moved
+from gitloop.core.task import Task
 from gitloop.model.feature import Feature, Part
 from gitloop.model.feature_records import Staffed
 from gitloop.model.feature_standing import RUNNABLE, Plain, Standing
 from gitloop.model.progress import exhausted
-from gitloop.model.records import Decided, Halted, Moved
-from gitloop.model.task import Task
 from gitloop.repo import features
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gitloop import __version__
-from gitloop.model.errors import LoopError
-from gitloop.model.text import listing
+from gitloop.base.errors import LoopError
+from gitloop.base.text import listing
 from gitloop.process import dialogue
 from gitloop.process.files import replace
 from gitloop.process.programs import call

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tomlkit
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 from gitloop.repo import userfiles
 from gitloop.workflows.plugin import contents
 from gitloop.workflows.plugin.contents import CLIENTS, ID, NAME

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.model.errors import Refused
-from gitloop.model.text import tail
+from gitloop.base.errors import Refused
+from gitloop.base.text import tail
 from gitloop.process.files import replace
 from gitloop.process.programs import call
 from gitloop.workflows.plugin import contents

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gitloop.agents.home import users_folder
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 from gitloop.process.places import checkouts_folder
 from gitloop.workflows.plugin.contents import CLIENTS, ID, NAME
 from gitloop.workflows.plugin.steps import Step, removing, running, writing_plugin

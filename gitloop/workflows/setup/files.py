@@ -8,8 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Literal, NamedTuple
 
+from gitloop.base.errors import BadInput
 from gitloop.model import blocks
-from gitloop.model.errors import BadInput
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo import branches, userfiles

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
+from gitloop.base.errors import BadInput
 from gitloop.model import skills
-from gitloop.model.errors import BadInput
 from gitloop.repo import userfiles
 from gitloop.repo.detect import detect
 from gitloop.repo.project import Project

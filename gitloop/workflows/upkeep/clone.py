@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from gitloop.model.errors import LoopError
+from gitloop.base.errors import LoopError
+from gitloop.base.text import listing
+from gitloop.core.task import FINISHED
 from gitloop.model.summary import Summary
-from gitloop.model.task import FINISHED
-from gitloop.model.text import listing
 from gitloop.process import occupants
 from gitloop.process.files import read_line
 from gitloop.repo import hooks, index, policies

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from gitloop.model.errors import LoopError
+from gitloop.base.errors import LoopError
 from gitloop.repo.project import Project
 from gitloop.workflows.upkeep import clone, machine
 from gitloop.workflows.upkeep.finding import Finding

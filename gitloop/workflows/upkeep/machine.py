@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from gitloop.agents import catalog
-from gitloop.model.errors import Refused
-from gitloop.model.text import listing
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing
+from gitloop.core import sshsig
 from gitloop.process import places, sandbox, supervise
 from gitloop.process.jobs import Confinement, Job, shell
 from gitloop.process.programs import call
 from gitloop.repo.git import require_recent
 from gitloop.repo.project import Project
-from gitloop.trust import sshsig
 from gitloop.workflows.plugin import health
 from gitloop.workflows.upkeep.finding import Finding, fixable
 

@@ -1,6 +1,6 @@
 """Bringing stored records to the current format. There has only ever been one, so all this can do is check."""
 
-from gitloop.model.errors import NewerFormat, Untrusted
+from gitloop.base.errors import NewerFormat, Untrusted
 from gitloop.repo import features, many, tasks
 from gitloop.repo.ledger import MEMORY, Ledger
 from gitloop.repo.project import Project

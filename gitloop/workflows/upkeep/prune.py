@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.agents import catalog
-from gitloop.model.errors import LoopError
-from gitloop.model.task import FINISHED, Task
-from gitloop.model.text import counted, is_name
+from gitloop.base.errors import LoopError
+from gitloop.base.text import counted, is_name
+from gitloop.core.task import FINISHED, Task
 from gitloop.process import locks, occupants
 from gitloop.process.files import delete
 from gitloop.repo import index, rooms, salvage

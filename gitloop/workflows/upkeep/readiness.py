@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from gitloop.model.errors import Refused, Untrusted
-from gitloop.model.task import FINISHED
-from gitloop.model.text import counted, listing
+from gitloop.base.errors import Refused, Untrusted
+from gitloop.base.text import counted, listing
+from gitloop.core.task import FINISHED
 from gitloop.repo import branches, features
 from gitloop.repo.project import Project
 from gitloop.workflows import checks, status

@@ -12,8 +12,8 @@ Who wrote a commit, and what its message or note says, count for nothing: those 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from gitloop.model.policy import Policy
-from gitloop.model.task import Task
+from gitloop.core.policy import Policy
+from gitloop.core.task import Task
 
 
 class Commit(NamedTuple):

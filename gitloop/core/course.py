@@ -8,13 +8,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from gitloop.model import records as r
-from gitloop.model.envelope import Entry
-from gitloop.model.plan_records import Approved
-from gitloop.model.task import FINISHED, Streaks, Task
+from gitloop.core import records as r
+from gitloop.core.envelope import Entry
+from gitloop.core.plan_records import Approved
+from gitloop.core.task import FINISHED, Streaks, Task
 
 if TYPE_CHECKING:
-    from gitloop.model.stage_records import Stage
+    from gitloop.core.stage_records import Stage
 
 # A base, and a checkpoint on it.
 Mark = tuple[str, str]

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from gitloop.model.paths import matcher, outside
-from gitloop.model.records import Event, Judged
-from gitloop.model.report import Usage
-from gitloop.model.stored import Oid, Stored
-from gitloop.model.text import counted
+from gitloop.base.text import counted
+from gitloop.core.paths import matcher, outside
+from gitloop.core.records import Event, Judged
+from gitloop.core.report import Usage
+from gitloop.core.stored import Oid, Stored
 
 # What the write policy `docs-only` allows.
 DOCS = ("/docs/", "/doc/", "*.md", "*.rst", "*.adoc")

@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from gitloop.model.errors import NewerFormat
-from gitloop.model.policy import Key
-from gitloop.model.records import EVENTS, Event
-from gitloop.model.stored import Oid, Stored, explain, require_known_format
+from gitloop.base.errors import NewerFormat
+from gitloop.core.policy import Key
+from gitloop.core.records import EVENTS, Event
+from gitloop.core.stored import Oid, Stored, explain, require_known_format
 
 RECORD_LIMIT = 4 * 2**20
-# A kind named FAMILY-... is defined in FAMILY_records.py, which is imported only when one is met.
-_FAMILIES = ("feature", "memory", "plan", "stage")
+# Where the kinds named FAMILY-... are defined. Each module is imported only when one of its kinds is met.
+FAMILIES = {
+    "plan": "gitloop.core.plan_records",
+    "stage": "gitloop.core.stage_records",
+    "feature": "gitloop.model.feature_records",
+    "memory": "gitloop.model.memory_records",
+}
 
 
 class Record(Stored):
@@ -48,8 +53,8 @@ def parse(data: bytes) -> tuple[Record, Event]:
     require_known_format(fields.get("format") if isinstance(fields, dict) else None)
     try:
         record = Record.model_validate(fields)
-        if record.kind not in EVENTS and (family := record.kind.partition("-")[0]) in _FAMILIES:
-            import_module(f"gitloop.model.{family}_records")
+        if record.kind not in EVENTS and (family := record.kind.partition("-")[0]) in FAMILIES:
+            import_module(FAMILIES[family])
         if record.kind not in EVENTS:
             raise NewerFormat(f"the record kind {record.kind!r}")
         return record, EVENTS[record.kind].model_validate(record.event)

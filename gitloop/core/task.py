@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from gitloop.model import records as r
-from gitloop.model.envelope import Entry
-from gitloop.model.policy import Key, Limits, Policy
-from gitloop.model.report import Usage
+from gitloop.core import records as r
+from gitloop.core.envelope import Entry
+from gitloop.core.policy import Key, Limits, Policy
+from gitloop.core.report import Usage
 
 if TYPE_CHECKING:
-    from gitloop.model.course import Course
+    from gitloop.core.course import Course
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",

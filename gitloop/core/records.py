@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, get_args
 
-from gitloop.model.policy import Limits, Role
-from gitloop.model.report import Report, Usage
-from gitloop.model.stored import Oid, Stored
-from gitloop.model.text import one_line
+from gitloop.base.text import one_line
+from gitloop.core.policy import Limits, Role
+from gitloop.core.report import Report, Usage
+from gitloop.core.stored import Oid, Stored
 
 Decision = Literal["ACCEPTED", "REWORK", "BLOCKED"]
 Verdict = Literal["verified", "needs-review", "verify-failed"]

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from gitloop.model import records as r
-from gitloop.model.course import Course, Mark
-from gitloop.model.envelope import Entry
-from gitloop.model.report import Usage
-from gitloop.model.stage_records import DOCS, Stage, StageEnded, StagesSet
-from gitloop.model.task import Task
-from gitloop.model.text import listing
+from gitloop.base.text import listing
+from gitloop.core import records as r
+from gitloop.core.course import Course, Mark
+from gitloop.core.envelope import Entry
+from gitloop.core.report import Usage
+from gitloop.core.stage_records import DOCS, Stage, StageEnded, StagesSet
+from gitloop.core.task import Task
 
 
 @dataclass

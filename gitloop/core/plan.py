@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from gitloop.model import records as r
-from gitloop.model.course import Course, Mark
-from gitloop.model.envelope import Entry
-from gitloop.model.plan_records import (
+from gitloop.core import records as r
+from gitloop.core.course import Course, Mark
+from gitloop.core.envelope import Entry
+from gitloop.core.plan_records import (
     Approved,
     PlanProposed,
     PlanStep,
@@ -15,8 +15,8 @@ from gitloop.model.plan_records import (
     StepChecked,
     Verification,
 )
-from gitloop.model.report import Usage
-from gitloop.model.task import Task
+from gitloop.core.report import Usage
+from gitloop.core.task import Task
 
 # Whatever changes after the last step is a step too, or it would reach the audit unapproved.
 _FURTHER = PlanStep(id="further", action="Mend what the checks or the feedback found, and change nothing else.")

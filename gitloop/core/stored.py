@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from gitloop.model.errors import NewerFormat
+from gitloop.base.errors import NewerFormat
 
 FORMAT = 1
 

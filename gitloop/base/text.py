@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gitloop.model.errors import BadInput
+from gitloop.base.errors import BadInput
 
 TEXT_LIMIT = 100_000
 

@@ -10,14 +10,14 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from gitloop.model import records as r
-from gitloop.model.envelope import Entry
-from gitloop.model.policy import Policy
-from gitloop.model.report import Usage
-from gitloop.model.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
+from gitloop.core import records as r
+from gitloop.core.envelope import Entry
+from gitloop.core.policy import Policy
+from gitloop.core.report import Usage
+from gitloop.core.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
 
 if TYPE_CHECKING:
-    from gitloop.model.course import Course
+    from gitloop.core.course import Course
 
 
 def fold(entries: Iterable[Entry], policy: Policy) -> Task:
@@ -94,11 +94,11 @@ def _untangle(entries: list[Entry], depth: dict[str, int], bit: dict[str, int], 
 def _course(kind: str) -> "Course | None":
     """The course that a record of this kind begins. A task with none never imports their code."""
     if kind == "plan-proposed":
-        from gitloop.model.plan import Plan
+        from gitloop.core.plan import Plan
 
         return Plan()
     if kind == "stage-graph":
-        from gitloop.model.stages import Stages
+        from gitloop.core.stages import Stages
 
         return Stages()
     return None

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from gitloop.model.policy import Role
-from gitloop.model.records import Event, Judged, OnCommit
-from gitloop.model.report import Usage
-from gitloop.model.stored import Oid, Stored
-from gitloop.model.text import counted, listing, one_line
+from gitloop.base.text import counted, listing, one_line
+from gitloop.core.policy import Role
+from gitloop.core.records import Event, Judged, OnCommit
+from gitloop.core.report import Usage
+from gitloop.core.stored import Oid, Stored
 
 
 class Verification(Stored):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from gitloop.model.stored import FORMAT, Stored, explain, require_known_format
+from gitloop.core.stored import FORMAT, Stored, explain, require_known_format
 
 Role = Literal["owner", "auditor", "supervisor", "verifier"]
 MACHINE_ROLES: tuple[Role, ...] = ("supervisor", "verifier")

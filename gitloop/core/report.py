@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from gitloop.model.stored import Stored
+from gitloop.core.stored import Stored
 
 
 class ClaimedChange(Stored):

@@ -1,0 +1,1 @@
+"""Every rule that decides verified, accepted, covered and checked."""
