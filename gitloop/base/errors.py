@@ -14,6 +14,15 @@ class Refused(LoopError):
     """A gate said no, or the task did not get there."""
 
 
+class JobFailed(Refused):
+    """A job failed. The user sees its `output`, and a record gets only the `summary`."""
+
+    def __init__(self, summary: str, output: str, hint: str) -> None:
+        super().__init__(f"{summary}:\n{output}", hint)
+        self.summary = summary
+        self.output = output
+
+
 class BadInput(LoopError):
     status = 2
 

@@ -12,10 +12,10 @@ from gitloop.cli import render
 from gitloop.cli.base import Reply, wants_json
 from gitloop.cli.output import Line, complain, write
 from gitloop.model.progress import SETTLED
+from gitloop.process.consent import origin
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import course, plans, steps
-from gitloop.workflows.decide import origin
 from gitloop.workflows.preflight import Leave
 
 View = dict[str, Any]

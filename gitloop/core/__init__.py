@@ -1,1 +1,14 @@
-"""Every rule that decides verified, accepted, covered and checked."""
+"""Every rule that decides verified, accepted, covered and checked. Nothing here reads a file, a clock or git.
+
+Read it in this order:
+
+  What is stored     stored, policy, records, envelope; report, plan_records, stage_records
+  What is believed   sshsig, trust (the chain of policies, revocation), chain (which records are good)
+  A task's state     task, fold; course, plan, stages
+  Verified           checks (which apply), scope, paths, test_results, verdict
+  Accepted           review (who may accept), criteria
+  Covered, checked   proof, gate
+  What may leave     sharing
+
+The rest of the program gathers facts, asks these functions, and signs or refuses as they answer.
+"""

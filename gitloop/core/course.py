@@ -44,6 +44,11 @@ class Course(ABC):
     def setbacks(self) -> list[r.Judged]:
         """The failures that the worker's next round is to mend."""
 
+    @property
+    @abstractmethod
+    def built_on(self) -> tuple[list[Mark], list[r.Judged]]:
+        """The earlier checkpoints and results that another clone needs, to go on from here."""
+
     @abstractmethod
     def lacks(self, mark: Mark) -> str | None:
         """What remains before the checkpoint `mark` can be given a verdict, once the course itself is approved."""
@@ -74,7 +79,7 @@ class Course(ABC):
 
     @property
     def closing_checks(self) -> list[str]:
-        """Shell lines that must pass on the final checkpoint too."""
+        """Shell lines that must pass on the final checkpoint too, and again as merged."""
         return []
 
     def forbids(self, paths: list[str]) -> list[str]:
@@ -110,7 +115,7 @@ class Course(ABC):
 
     def go_on(self, task: Task) -> None:
         """To the next part or, after the last, to the task's own verification."""
-        task.streaks, task.checked = Streaks(), None
+        task.streaks, task.checked, task.rejected = Streaks(), None, None
         task.claimed = self.missing((task.base, task.commit)) is None
         task.turn("open")
 

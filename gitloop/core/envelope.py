@@ -42,6 +42,8 @@ class Entry(NamedTuple):
     signer: Key
     record: Record
     event: Event
+    # It is of format 1, and still has the meaning that it had then. chain.py says when.
+    old_rules: bool = False
 
 
 def parse(data: bytes) -> tuple[Record, Event]:

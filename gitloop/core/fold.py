@@ -1,8 +1,8 @@
 """A task's state: a pure fold over its verified records.
 
 Ledgers of different clones diverge and join, so they are graphs. Every clone folds the records in one order: what
-led to a landing first, then by depth, then by id. An acceptance counts only if whoever signed it had seen every
-objection, so a race between the two leaves the gate shut.
+led to a landing first, then by depth, then by id. An acceptance counts only if whoever signed it had seen the verdict
+and every objection, so a race leaves the gate shut.
 """
 
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ from operator import or_
 from typing import TYPE_CHECKING
 
 from gitloop.core import records as r
+from gitloop.core import review
 from gitloop.core.envelope import Entry
 from gitloop.core.policy import Policy
 from gitloop.core.report import Usage
@@ -18,6 +19,9 @@ from gitloop.core.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
 
 if TYPE_CHECKING:
     from gitloop.core.course import Course
+
+
+_AWAITING_LANDING = ("verified", "needs-review", "accepted")
 
 
 def fold(entries: Iterable[Entry], policy: Policy) -> Task:
@@ -38,7 +42,12 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
     started = first.event
     assert isinstance(started, r.Started)
     task = Task(
-        *(first.record.task, started.name, started, first.signer, started.worker, started.limits),
+        id=first.record.task,
+        name=started.name,
+        started=started,
+        starter=first.signer,
+        worker=started.worker,
+        limits=started.limits,
         base=started.base,
         commit=started.base,
         clone=started.clone,
@@ -55,14 +64,15 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
             objections |= bit[entry.oid]
             _object(task, entry, event)
         elif isinstance(event, r.Decided):
-            if informed:
+            if informed and task.checked_in and seen_by[entry.oid] & bit[task.checked_in]:
                 _accept(task, entry, event, policy)
-        elif isinstance(event, r.Landing | r.Landed | r.Rechecked):
+        elif isinstance(event, r.MergeAccepted | r.Landing | r.Landed | r.Rechecked):
             _land(task, entry)
         elif isinstance(event, r.Renamed):
             task.name = event.name
         elif isinstance(event, r.Purged):
             task.purged.update(event.paths)
+            task.purged_checkpoints.update(event.checkpoints)
         elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
             _proceed(task, entry)
         if task.course:
@@ -108,9 +118,13 @@ def _proceed(task: Task, entry: Entry) -> None:
     # Where two clones chose at once, a plan wins over stages, since it asks for more.
     if task.course is None or (entry.event.kind == "plan-proposed" and task.course.kind != "plan"):
         task.course = _course(entry.event.kind)
+    event = entry.event
+    if task.course and not task.course.admits(event):
+        return
+    task.authors |= review.new_authors(task, entry)
+    if isinstance(event, r.RoundBegan | r.OnCommit) or event.job_output:
+        task.output = event.job_output
     if task.course:
-        if not task.course.admits(entry.event):
-            return
         task.course.take(task, entry)
     _work(task, entry)
 
@@ -139,22 +153,21 @@ def _work(task: Task, entry: Entry) -> None:
         case r.Checked():
             _check(task, entry, event)
         case r.Moved():
-            task.stand_on(event)
-            task.conflicts, task.claimed = event.conflicts, False
-            if event.reason:
-                _tell(task, entry, event.reason)
-                task.turn("conflict" if event.conflicts else "rework", event.reason.partition("\n")[0])
+            _move(task, entry, event)
         case r.Restarted():
             task.stand_on(event)
             task.spent, task.streaks, task.conflicts, task.claimed = 0, Streaks(), (), False
-            task.conversation = task.last_round = None
+            task.conversation = task.last_round = task.rejected = None
             task.turn("open")
         case r.Feedback():
+            if task.state in _AWAITING_LANDING:
+                task.rejected = task.commit
             _tell(task, entry, event.text)
         case r.Advised():
             task.usage += event.usage
             task.advice = event if event.commit == task.commit else None
             if task.advice and event.decision == "REWORK":
+                task.rejected = task.commit
                 _tell(task, entry, event.reason)
         case r.Halted():
             task.streaks = Streaks()
@@ -177,8 +190,21 @@ def _work(task: Task, entry: Entry) -> None:
 
 def _tell(task: Task, entry: Entry, text: str) -> None:
     task.feedback[entry.oid], task.streaks = text, Streaks()
-    if task.state in ("verified", "needs-review", "accepted"):
+    if task.state in _AWAITING_LANDING:
         task.turn("rework", "it has undelivered feedback")
+
+
+def _move(task: Task, entry: Entry, moved: r.Moved) -> None:
+    if moved.rejected or task.rejected == task.commit:
+        task.rejected = moved.commit
+    task.stand_on(moved)
+    task.conflicts, task.claimed = moved.conflicts, False
+    if moved.reason:
+        _tell(task, entry, moved.reason)
+        task.turn("conflict" if moved.conflicts else "rework", moved.reason.partition("\n")[0])
+    elif task.acceptances:
+        task.claimed = True
+        task.turn("stopped", "it moved to a newer base, so it must be verified and accepted again")
 
 
 def _end_round(task: Task, ended: r.RoundEnded) -> None:
@@ -187,8 +213,10 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.last_round, task.claimed = ended, ended.outcome == "done"
     task.usage += ended.usage
     task.seconds += ended.seconds
-    task.spent -= not ended.spends_round
-    task.rounds -= not ended.spends_round and ended.outcome != "stopped"
+    if not ended.spends_round:
+        task.spent -= 1
+        if ended.outcome != "stopped":
+            task.rounds -= 1
     if ended.outcome == "lost-conversation":
         task.conversation = None
     elif ended.conversation:
@@ -209,8 +237,13 @@ def _check(task: Task, entry: Entry, checked: r.Checked) -> None:
         return  # Verifying an unchanged checkpoint voids nothing.
     task.stand_on(checked)
     task.deliver(checked.delivered)
-    task.checked, task.verifier, task.claimed = checked, entry.signer, False
-    task.streaks.failures = task.streaks.failures + 1 if checked.verdict == "verify-failed" else 0
+    task.checked, task.checked_in, task.verifier, task.claimed = checked, entry.oid, entry.signer, False
+    if checked.verdict == "verify-failed":
+        task.streaks.failures += 1
+    else:
+        task.streaks.failures = 0
+        if not task.feedback:
+            task.rejected = None
     if task.feedback and checked.verdict != "verify-failed":
         task.turn("rework", "it has undelivered feedback")
     else:
@@ -221,35 +254,17 @@ def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
     # This reaches a landed task only from a clone that had not seen the landing, and then it shuts the gate.
     if task.state != "cancelled":
         if decided.decision == "REWORK":
+            task.rejected = task.commit if task.commit != task.base else None
             _tell(task, entry, decided.reason)
         task.claimed = False
         task.turn("rework" if decided.decision == "REWORK" else "blocked", decided.reason)
 
 
-def obstacle(task: Task, decided: r.Decided) -> str | None:
-    """Why this acceptance would not count, if it would not."""
-    checked = task.checked
-    if task.course and (missing := task.course.missing((task.base, task.commit))):
-        return missing
-    if task.feedback:
-        return "it has undelivered feedback"
-    if checked is None or task.state in (*FINISHED, "running", "blocked", "rework"):
-        return f"it is {task.state}, with no verified checkpoint"
-    if (decided.commit, decided.manifest) != (checked.commit, checked.manifest):
-        return f"its checkpoint is now {checked.commit[:7]}"
-    if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
-        return checked.reason
-    if decided.agent and checked.verdict != "verified":
-        return "an agent may accept only verified work"
-    if checked.test_changes and not decided.allow_test_changes:
-        return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
-    return None
-
-
 def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> None:
-    if obstacle(task, decided) is None:
-        task.acceptances.append(Acceptance(entry.oid, entry.signer, decided))
-        if task.has_quorum(policy):
+    if review.obstacle(task, decided) is None:
+        by_author = review.is_author(task, entry.signer, decided, old_rules=entry.old_rules)
+        task.acceptances.append(Acceptance(entry.oid, entry.signer, decided, by_author))
+        if review.has_quorum(task.acceptances, policy):
             task.state, task.reason = "accepted", ""
         else:
             task.reason = "policy asks for another auditor's acceptance"
@@ -261,6 +276,11 @@ def _land(task: Task, entry: Entry) -> None:
         case r.Landing() if event.acceptances and set(event.acceptances) <= standing:
             task.landings.append(event)
             task.landed_under = entry.record.policy
+            if entry.old_rules:
+                task.landed_under_old_rules |= frozenset(event.commits)
+        case r.MergeAccepted() if event.commit == task.commit:
+            for commit in event.commits:
+                task.signed_merges.setdefault(commit, set()).add(entry.signer.key)
         case r.Landed() if standing:
             task.state, task.reason, task.rewritten = "landed", "", event.rewritten
             task.landed_under = task.landed_under or entry.record.policy

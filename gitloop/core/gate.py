@@ -1,85 +1,35 @@
-"""The gate's rule. A protected branch may gain only covered commits, and its new tip must be checked.
+"""The gate's rule, as a hook, a server and CI all apply it.
 
-A commit is covered when
-  - a signed landing of a standing acceptance names it; or
-  - its tree is the clean merge of an accepted change onto its parent, and that acceptance covers no earlier
-    commit of the same history; or
-  - it is a clean merge of its own parents, which are judged in their turn; or
-  - an owner acknowledged it.
-Who wrote a commit, and what its message or note says, count for nothing: those only help to find the task.
+A push may add to a protected branch, or tag, only commits that are covered (proof.py), and the new tip must be checked.
+A protected branch may not be deleted or rewound.
+
+A tip is checked when, for each of the policy's checks, that very command passed after the same setup line, on a tree
+that equals the tip in every path that the check bears on. A check with `when` needs no pass if the commits that are
+being judged leave all of its paths as they were.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Literal, NamedTuple
 
-from gitloop.core.policy import Policy
-from gitloop.core.task import Task
+from gitloop.core.checks import bears_on
+from gitloop.core.policy import Check, Policy
+from gitloop.core.proof import Covers, History, Proof, carries, covers
+from gitloop.core.trust import Trust
 
-
-class Commit(NamedTuple):
-    oid: str
-    tree: str
-    parents: tuple[str, ...]
-    message: str
-
-
-class Proof(NamedTuple):
-    """What the gate needs of an accepted task."""
-
-    task: str
-    base: str
-    commit: str
-    adopted: bool
-    landed: frozenset[str]
-    # Each tree that passed, or had its failures waived, with the suite of checks that it passed.
-    passes: frozenset[tuple[str, str]]
-    accepted_by: tuple[str, ...]
-    override: str | None
-
-
-def proof_of(task: Task, policy: Policy) -> Proof | None:
-    checked = task.checked
-    if checked is None or task.state not in ("accepted", "landed") or not task.has_quorum(policy):
-        return None
-    trials = [checked.trial, *(each.trial for each in task.landings), *(each.trial for each in task.rechecks)]
-    waived = task.waived
-    return Proof(
-        *(task.name, checked.base, checked.commit, checked.adopted),
-        landed=frozenset(commit for landing in task.landings for commit in landing.commits),
-        passes=frozenset((t.tree, t.suite) for t in trials if t and all(each.name in waived for each in t.failed)),
-        accepted_by=task.accepted_by,
-        override=task.override,
-    )
-
-
-class History(Protocol):
-    def has(self, oid: str) -> bool: ...
-
-    def commit(self, oid: str) -> Commit: ...
-
-    def between(self, tip: str, hidden: Iterable[str]) -> list[str]: ...
-
-    def merge_base(self, one: str, other: str) -> str | None: ...
-
-    def is_clean_merge(self, base: str, ours: str, theirs: str, result: str) -> bool:
-        """Of four commits, by their trees alone."""
-
-    def hinted(self, commit: Commit) -> Iterable[Proof]:
-        """The accepted tasks that the commit's trailers or note point to."""
-
-    def candidates(self, commit: Commit) -> Iterable[Proof]:
-        """Every accepted task that could cover the commit."""
-
-
-class Cover(NamedTuple):
-    how: Literal["landing", "content", "merge", "acknowledged"]
-    proof: Proof | None = None
+# The old id of a ref that is created, or the new id of one that is deleted.
+NOTHING = "0" * 40
 
 
 class Judgement(NamedTuple):
-    # Children first. None: not covered.
-    covers: dict[str, Cover | None]
-    checked: bool
+    # Children first.
+    covers: Covers
+    # The names of the checks that have no pass for the tip.
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def checked(self) -> bool:
+        return not self.unchecked
 
     @property
     def uncovered(self) -> list[str]:
@@ -87,80 +37,94 @@ class Judgement(NamedTuple):
 
     @property
     def proofs(self) -> list[Proof]:
-        return list({c.proof.task: c.proof for c in self.covers.values() if c and c.proof}.values())
+        """The accepted tasks that cover something, newest first."""
+        return list({cover.proof.task: cover.proof for cover in self.covers.values() if cover and cover.proof}.values())
 
 
-def judge(history: History, commits: Sequence[str], policy: Policy, acknowledged: frozenset[str]) -> Judgement:
-    """`commits` are those that a tip adds, children first."""
-    covers: dict[str, Cover | None] = dict.fromkeys(commits)
-    for oid in commits:
-        if covers[oid] is None:
-            commit = history.commit(oid)
-            found = _by_proof(history, commit, history.hinted(commit))
-            if not found and _merges_cleanly(history, commit):
-                found = {oid: Cover("merge")}
-            if not found and oid in acknowledged:
-                found = {oid: Cover("acknowledged")}
-            found = found or _by_proof(history, commit, history.candidates(commit))
-            covers.update({each: cover for each, cover in found.items() if each in covers})
-    if not commits or not policy.checks:
-        return Judgement(covers, True)
-    tip = history.commit(commits[0])
-
-    def passed(proofs: Iterable[Proof]) -> bool:
-        return any((tip.tree, policy.suite) in proof.passes for proof in proofs)
-
-    known = Judgement(covers, False).proofs
-    return Judgement(
-        covers, passed(known) or passed(history.hinted(tip)) or (not known and passed(history.candidates(tip)))
-    )
+def judge(history: History, tip: str, known: Iterable[str], trust: Trust) -> Judgement:
+    """Judge what `tip` adds to `known`, and to the history from before `init`."""
+    commits = history.between(tip, [*trust.baseline, *known])
+    judged = Judgement(covers(history, commits, trust.acknowledged))
+    if not commits:
+        return judged
+    policy, commit = trust.policy, history.commit(tip)
+    proofs = [*judged.proofs, *history.hinted(commit)] or list(history.candidates(commit))
+    unchecked = []
+    for name, check in policy.checks.items():
+        passes = (each for proof in proofs for each in proof.passes)
+        trees = [each.tree for each in passes if (each.command, each.setup) == (check.run, policy.setup)]
+        if not _has_passed(history, check, commit.tree, trees) and _applies(history, check, commit.tree, commits):
+            unchecked.append(name)
+    return judged._replace(unchecked=tuple(unchecked))
 
 
-def _merges_cleanly(history: History, commit: Commit) -> bool:
-    if len(commit.parents) != 2:
+def _has_passed(history: History, check: Check, tree: str, passed_on: list[str]) -> bool:
+    if tree in passed_on:
+        return True
+    others = filter(history.has, dict.fromkeys(passed_on)) if check.when else ()
+    return any(not bears_on(check, history.changed(other, tree)) for other in others)
+
+
+def _applies(history: History, check: Check, tree: str, commits: list[str]) -> bool:
+    """Return False only for a check with `when`, if `tree` has its paths as each line that it builds on left them."""
+    if not check.when:
+        return True
+    before = set(chain.from_iterable(history.commit(oid).parents for oid in commits)) - set(commits)
+    newest = [oid for oid in before if not any(history.contains(other, oid) for other in before - {oid})]
+    return not newest or any(bears_on(check, history.changed(history.commit(oid).tree, tree)) for oid in newest)
+
+
+class Update(NamedTuple):
+    ref: str
+    old: str
+    new: str
+
+
+class Ruling(NamedTuple):
+    update: Update
+    # None: the update may go.
+    fault: Literal["deleted", "rewound", "no commit", "uncovered", "unchecked"] | None
+    judged: Judgement = Judgement({})
+
+
+def protects(policy: Policy, ref: str) -> bool:
+    return ref.startswith("refs/heads/") and policy.protects(ref.removeprefix("refs/heads/"))
+
+
+def judge_push(history: History, updates: Sequence[Update], known: Iterable[str], trust: Trust) -> Iterator[Ruling]:
+    """Rule on each protected branch and tag. `known` is what the receiver's protected branches already have."""
+    guarded = [update for update in updates if protects(trust.policy, update.ref)]
+    known = [*known, *(update.old for update in guarded)]
+    for update in guarded:
+        old = update.old
+        if update.new == NOTHING:
+            yield Ruling(update, "deleted")
+        elif old != NOTHING and not (history.peel(old) == old and history.contains(update.new, old)):
+            yield Ruling(update, "rewound")
+        else:
+            yield _ruling(history, update, known, trust)
+    known += [update.new for update in guarded]
+    for update in updates:
+        if update.ref.startswith("refs/tags/") and update.new != NOTHING:
+            yield _ruling(history, update, known, trust)
+
+
+def _ruling(history: History, update: Update, known: list[str], trust: Trust) -> Ruling:
+    tip = history.peel(update.new)
+    if tip is None:
+        return Ruling(update, "no commit")
+    judged = judge(history, tip, known, trust)
+    if judged.uncovered:
+        return Ruling(update, "uncovered", judged)
+    return Ruling(update, None if judged.checked else "unchecked", judged)
+
+
+def is_accepted(history: History, oid: str, task: str, proof: Proof) -> bool:
+    """Return True if `proof` lets this commit of an agent's, made for `task`, go to a branch that is not protected."""
+    if oid == proof.commit or oid in proof.signed:
+        return True
+    if not history.has(proof.commit):
         return False
-    ours, theirs = commit.parents
-    base = history.merge_base(ours, theirs)
-    return base is not None and history.is_clean_merge(base, ours, theirs, commit.oid)
-
-
-def _by_proof(history: History, commit: Commit, proofs: Iterable[Proof]) -> dict[str, Cover]:
-    for proof in proofs:
-        if commit.oid in proof.landed:
-            return dict.fromkeys(proof.landed, Cover("landing", proof))
-        if (run := carries(history, commit, proof)) and not _spent(history, run[-1], proof):
-            return dict.fromkeys(run, Cover("content", proof))
-    return {}
-
-
-def carries(history: History, commit: Commit, proof: Proof) -> list[str]:
-    """The commits, ending at `commit`, that make exactly the accepted change: squashed, or rebased one by one."""
-    if not (history.has(proof.base) and history.has(proof.commit)):
-        return []
-    if len(commit.parents) == 1 and _repeats(history, commit, proof.base, proof.commit):
-        return [commit.oid]
-    run: list[str] = []
-    original = history.commit(proof.commit) if proof.adopted else None
-    while original and len(original.parents) == len(commit.parents) == 1:
-        if not _repeats(history, commit, original.parents[0], original.oid):
-            break
-        run.append(commit.oid)
-        if original.parents[0] == proof.base:
-            return run
-        original, commit = history.commit(original.parents[0]), history.commit(commit.parents[0])
-    return []
-
-
-def _repeats(history: History, commit: Commit, before: str, after: str) -> bool:
-    # A change that the parent already has merges into nothing, which must not cover an empty commit.
-    parent = commit.parents[0]
-    empty = history.commit(parent).tree == commit.tree
-    if empty and history.commit(before).tree != history.commit(after).tree:
-        return False
-    return history.is_clean_merge(before, parent, after, commit.oid)
-
-
-def _spent(history: History, first: str, proof: Proof) -> bool:
-    """An acceptance covers one landing: a change that was reverted cannot come back on it."""
-    earlier = history.between(history.commit(first).parents[0], [proof.base])
-    return any(oid in proof.landed or carries(history, history.commit(oid), proof) for oid in earlier)
+    # An accepted range may hold it. A task's own earlier checkpoint is a superseded round.
+    is_within = history.contains(proof.commit, oid) and not history.contains(proof.base, oid)
+    return (is_within and proof.task != task) or bool(carries(history, history.commit(oid), proof))

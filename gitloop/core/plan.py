@@ -72,6 +72,15 @@ class Plan(Course):
         return [self.tried] if self.tried and self.tried.faults else []
 
     @property
+    def built_on(self) -> tuple[list[Mark], list[r.Judged]]:
+        return self.marks, [self.tried] if self.tried else []
+
+    @property
+    def closing_checks(self) -> list[str]:
+        finished = self.number > len(self.steps)
+        return [each.text for each in self.verification if each.kind == "command"] if finished else []
+
+    @property
     def tries(self) -> int | None:
         return self.proposed.max_retries + 1 if self.proposed else None
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from gitloop.base.text import counted, listing, one_line
 from gitloop.core.policy import Role
-from gitloop.core.records import Event, Judged, OnCommit
+from gitloop.core.records import Event, Judged, OnCommit, Via
 from gitloop.core.report import Usage
-from gitloop.core.stored import Oid, Stored
+from gitloop.core.stored import Oid, Prose, Stored
 
 
 class Verification(Stored):
@@ -18,11 +18,11 @@ class Verification(Stored):
 
 class PlanStep(Stored):
     id: str
-    action: str
+    action: Prose
     verification: tuple[Verification, ...] = ()
-    rollback: str = ""
-    risk: str = ""
-    expected: str = ""
+    rollback: Prose = ""
+    risk: Prose = ""
+    expected: Prose = ""
 
 
 class PlanProposed(Event, kind="plan-proposed", role="supervisor"):
@@ -30,12 +30,12 @@ class PlanProposed(Event, kind="plan-proposed", role="supervisor"):
 
     steps: tuple[PlanStep, ...]
     # The plan's other fields, as text for the worker and the reader.
-    context: dict[str, str]
+    context: dict[str, Prose]
     # Run with the last step.
     targets: tuple[Verification, ...] = ()
     max_files: int
     max_retries: int
-    unknown: tuple[str, ...] = ()
+    unknown: tuple[Prose, ...] = ()
     usage: Usage | None = None
     delivered: tuple[Oid, ...] = ()
 
@@ -52,7 +52,7 @@ class Approved(Event, kind="plan-approved", role="auditor"):
     commit: Oid
     # Denied commands that may run all the same. Policy denies them, so only an owner can unlock one.
     unlocks: tuple[str, ...] = ()
-    via: Literal["terminal", "script", "agent"]
+    via: Via
 
     @property
     def roles(self) -> tuple[Role, ...]:
@@ -70,7 +70,7 @@ class StepChecked(Judged, kind="plan-step-checked", role="verifier"):
     step: int
     files: tuple[str, ...]
     # What the plan asked for and was not run, each with the reason.
-    not_run: tuple[str, ...] = ()
+    not_run: tuple[Prose, ...] = ()
     delivered: tuple[Oid, ...] = ()
 
     @property

@@ -97,7 +97,7 @@ class Policy(Setting):
 
     @property
     def suite(self) -> str:
-        """Names the checks, so that a pass under other checks is not taken for a pass under these."""
+        """The hash by which a format 1 record names the setup line and checks that it ran."""
         checks = {name: [check.run, check.when] for name, check in self.checks.items()}
         return hashlib.sha256(json.dumps([self.setup, checks], sort_keys=True).encode()).hexdigest()
 

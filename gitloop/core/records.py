@@ -7,11 +7,15 @@ from typing import Any, ClassVar, Literal, get_args
 from gitloop.base.text import one_line
 from gitloop.core.policy import Limits, Role
 from gitloop.core.report import Report, Usage
-from gitloop.core.stored import Oid, Stored
+from gitloop.core.stored import Oid, Prose, Stored
 
 Decision = Literal["ACCEPTED", "REWORK", "BLOCKED"]
 Verdict = Literal["verified", "needs-review", "verify-failed"]
 Halt = Literal["stopped", "failed", "verify-failed", "budget-exceeded", "blocked"]
+Via = Literal["terminal", "script", "agent"]
+
+# The evidence file that holds what a failing job printed. A record can never be purged, so it holds none of that.
+JOB_OUTPUT = "job-output.txt"
 
 
 class File(Stored):
@@ -25,12 +29,15 @@ class File(Stored):
 class Result(Stored):
     name: str
     command: str
-    # "passed", or how it failed: "exit 2", "timed out".
+    # "passed", or how it failed: "exit 2", "timed out", "no test ran".
     outcome: str
     seconds: float
     log: str
     flaky: bool = False
     reused: bool = False
+    # As its runner reported them. None if it exited with a failure, or reported no test.
+    tests_passed: int | None = None
+    tests_skipped: int | None = None
 
     @property
     def passed(self) -> bool:
@@ -41,7 +48,9 @@ class Trial(Stored):
     """The checks, run on one tree."""
 
     tree: Oid
-    suite: str
+    # The setup line that they ran after. Format 1 has `suite` in its place, a hash of that line and all the checks.
+    setup: str | None = None
+    suite: str | None = None
     results: tuple[Result, ...]
     enforced: str = ""
 
@@ -98,6 +107,10 @@ class Event(Stored):
         """Commits that must stay reachable for as long as this record does."""
         return ()
 
+    @property
+    def job_output(self) -> File | None:
+        return next((file for file in self.evidence if file.path.partition("/")[2] == JOB_OUTPUT), None)
+
     def headline(self) -> str:
         return self.kind.capitalize()
 
@@ -106,8 +119,8 @@ class Started(Event, kind="started", role="supervisor"):
     opens = True
 
     name: str
-    goal: str
-    brief: str = ""
+    goal: Prose
+    brief: Prose = ""
     target: str
     base: Oid
     scope: tuple[str, ...] = ()
@@ -179,6 +192,8 @@ class OnCommit(Event):
 
     base: Oid
     commit: Oid
+    # Who wrote it, beside this record's signer: email addresses, persons of the policy, and public keys.
+    authors: tuple[str, ...] = ()
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -190,7 +205,7 @@ class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
     outcome: Literal[
         "done", "in_progress", "blocked", "login", "limit", "lost-conversation", "timeout", "stopped", "error"
     ]
-    message: str = ""
+    message: Prose = ""
     changed: bool
     report: Report | None = None
     usage: Usage
@@ -213,7 +228,7 @@ class Judged(OnCommit):
     """What was found of a checkpoint: as a whole task, or as one step or stage of it."""
 
     # Faults that no override waives: out of scope, a sensitive file, missing evidence.
-    problems: tuple[str, ...] = ()
+    problems: tuple[Prose, ...] = ()
     trial: Trial | None = None
 
     @property
@@ -228,12 +243,16 @@ class Judged(OnCommit):
 class Checked(Judged, kind="checked", role="verifier"):
     verdict: Verdict
     # Ways in which the change moves what it is judged by.
-    test_changes: tuple[str, ...] = ()
+    test_changes: tuple[Prose, ...] = ()
     new_tests_fail_on_base: bool | None = None
     # The same checks, with the guarded paths as the base has them.
     as_base: Trial | None = None
     # The commits from base to commit are a person's own, and land as they are.
     adopted: bool = False
+    # They are someone else's, and came from a remote. So the signer, who adopted them, is no author.
+    fetched: bool = False
+    # One of its problems is a file that had to be left out of the checkpoint.
+    withheld: bool = False
     delivered: tuple[Oid, ...] = ()
 
     @property
@@ -252,8 +271,10 @@ class Checked(Judged, kind="checked", role="verifier"):
 class Moved(OnCommit, kind="moved", role="verifier"):
     """The work now stands on another base. With a reason, a landing sent it back."""
 
-    reason: str = ""
+    reason: Prose = ""
     conflicts: tuple[str, ...] = ()
+    # It is another task's work, which an auditor sent back.
+    rejected: bool = False
 
     def headline(self) -> str:
         return f"Moved onto {self.base[:7]}" + (f": {one_line(self.reason)}" if self.reason else "")
@@ -265,7 +286,7 @@ class Restarted(OnCommit, kind="restarted", role="supervisor"):
 
 
 class Feedback(Event, kind="feedback"):
-    text: str
+    text: Prose
 
     def headline(self) -> str:
         return f"Feedback: {one_line(self.text)}"
@@ -273,7 +294,7 @@ class Feedback(Event, kind="feedback"):
 
 class Halted(Event, kind="halted", role="verifier"):
     state: Halt
-    reason: str
+    reason: Prose
 
     def headline(self) -> str:
         return f"Halted as {self.state}: {one_line(self.reason)}"
@@ -285,7 +306,7 @@ class Advised(Event, kind="advised", role="verifier"):
     agent: str
     decision: Decision
     commit: Oid
-    reason: str
+    reason: Prose
     usage: Usage
 
     def headline(self) -> str:
@@ -296,9 +317,13 @@ class Decided(Event, kind="decided", role="auditor"):
     decision: Decision
     commit: Oid
     manifest: str
-    reason: str = ""
-    via: Literal["terminal", "script", "agent"]
-    # An override: the failing checks that an owner waives, for `reason`.
+    reason: Prose = ""
+    via: Via
+    # It came from an agent's shell, and the user confirmed it.
+    confirmed: bool = False
+    # The auditor's address in git, which tells whether they wrote one of the commits.
+    email: str | None = None
+    # An override: the failing checks that an owner waives for `reason`, and perhaps review.INDEPENDENCE.
     waives: tuple[str, ...] = ()
     allow_test_changes: bool = False
     # The auditing agent that decided. Policy must name it, and the machine key signs for it.
@@ -313,11 +338,21 @@ class Decided(Event, kind="decided", role="auditor"):
         return f"{self.decision} {self.commit[:7]}{override}" + (f": {one_line(self.reason)}" if self.reason else "")
 
 
+class MergeAccepted(Event, kind="merge-accepted", role="auditor"):
+    """An auditor's word for a landing that content cannot prove, such as one that a merge driver made."""
+
+    commit: Oid
+    commits: tuple[Oid, ...]
+
+    def headline(self) -> str:
+        return f"Accepted {self.commit[:7]} as merged"
+
+
 class Landing(Event, kind="landing", role="supervisor"):
-    """The proof of a landing, written before the branch moves."""
+    """A landing and its checks, written before the branch moves."""
 
     target: str
-    # The commits that this acceptance covers, and the checked tip that holds them.
+    # The commits that it adds, and the checked tip that holds them. The gate proves each commit by its content.
     commits: tuple[Oid, ...]
     tip: Oid
     trial: Trial
@@ -342,6 +377,8 @@ class Landed(Event, kind="landed", role="supervisor"):
     tip: Oid
     # What a forge made of the change. These help to find the task; the gate proves them by content.
     rewritten: tuple[Oid, ...] = ()
+    # Of the rewritten tip, which tells whether the checks ever ran on it.
+    tree: Oid | None = None
 
     def headline(self) -> str:
         return f"Landed: the branch is at {self.tip[:7]}"
@@ -368,6 +405,10 @@ class Rechecked(Event, kind="rechecked", role="verifier"):
     tip: Oid
     trial: Trial
 
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        return (self.tip,)
+
     def headline(self) -> str:
         return f"Checked again in {self.tip[:7]}"
 
@@ -382,15 +423,16 @@ class Shipped(Event, kind="shipped", role="supervisor"):
 
 
 class Cancelled(Event, kind="cancelled", role="supervisor"):
-    reason: str = ""
+    reason: Prose = ""
 
 
 class Purged(Event, kind="purged", role="owner"):
     paths: tuple[str, ...]
-    reason: str
+    checkpoints: tuple[Oid, ...] = ()
+    reason: Prose
 
     def headline(self) -> str:
-        return f"Purged {one_line(', '.join(self.paths))}"
+        return f"Purged {one_line(', '.join([*(each[:7] for each in self.checkpoints), *self.paths]))}"
 
 
 class Repaired(Event, kind="repaired"):

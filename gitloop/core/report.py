@@ -6,26 +6,26 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from gitloop.core.stored import Stored
+from gitloop.core.stored import Prose, Stored
 
 
 class ClaimedChange(Stored):
-    path: str
-    why: str = ""
+    path: Prose
+    why: Prose = ""
 
 
 class ClaimedTest(Stored):
-    command: str
-    result: str = ""
+    command: Prose
+    result: Prose = ""
 
 
 class Proposal(Stored):
     """Something for later workers to be told, once an owner approves it."""
 
     kind: Literal["lesson", "rule"] = "lesson"
-    text: str
+    text: Prose
     # The paths that it is about, as in .gitignore; none means all.
-    scope: tuple[str, ...] = ()
+    scope: tuple[Prose, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -43,12 +43,12 @@ class Proposal(Stored):
 
 class Report(Stored):
     status: Literal["done", "in_progress", "blocked"]
-    summary: str = ""
+    summary: Prose = ""
     changes: tuple[ClaimedChange, ...] = ()
     tests: tuple[ClaimedTest, ...] = ()
-    unfinished: tuple[str, ...] = ()
-    risks: tuple[str, ...] = ()
-    manual_checks: tuple[str, ...] = ()
+    unfinished: tuple[Prose, ...] = ()
+    risks: tuple[Prose, ...] = ()
+    manual_checks: tuple[Prose, ...] = ()
     proposals: tuple[Proposal, ...] = ()
 
 

@@ -6,7 +6,7 @@ from gitloop.base.text import counted
 from gitloop.core.paths import matcher, outside
 from gitloop.core.records import Event, Judged
 from gitloop.core.report import Usage
-from gitloop.core.stored import Oid, Stored
+from gitloop.core.stored import Oid, Prose, Stored
 
 # What the write policy `docs-only` allows.
 DOCS = ("/docs/", "/doc/", "*.md", "*.rst", "*.adoc")
@@ -18,7 +18,7 @@ class Stage(Stored):
     role: str = ""
     # One that writes works in the worktree; one that reads, where it cannot write; one that checks, in a clean room.
     mode: Literal["writes", "reads", "checks"]
-    prompt: str = ""
+    prompt: Prose = ""
     complexity: Literal["LOW", "MED", "HIGH"] | None = None
     # With neither agent nor commands, it is the task's own worker.
     agent: str | None = None
@@ -43,10 +43,10 @@ class StagesSet(Event, kind="stage-graph", role="supervisor"):
 
     # Each comes after all that it needs.
     stages: tuple[Stage, ...]
-    context: dict[str, str]
+    context: dict[str, Prose]
     # The command policy did not plainly allow one of its commands.
     needs_approval: bool
-    unknown: tuple[str, ...] = ()
+    unknown: tuple[Prose, ...] = ()
 
     def headline(self) -> str:
         return f"Graph set: {counted(len(self.stages), 'stage')}"
@@ -58,7 +58,7 @@ class StageEnded(Judged, kind="stage-ended", role="verifier"):
     # The evidence file that later stages are handed.
     output: str
     usage: Usage | None = None
-    not_run: tuple[str, ...] = ()
+    not_run: tuple[Prose, ...] = ()
 
     @property
     def outcome(self) -> str:

@@ -81,6 +81,10 @@ class Stages(Course):
     def setbacks(self) -> list[r.Judged]:
         return list(self.failed.values())
 
+    @property
+    def built_on(self) -> tuple[list[Mark], list[r.Judged]]:
+        return [self.mark], list(self.done.values())
+
     def forbids(self, paths: list[str]) -> list[str]:
         writers = [stage for stage in self.stages.values() if stage.mode == "writes"]
         return [path for path in paths if writers and not any(stage.may_write(path) for stage in writers)]

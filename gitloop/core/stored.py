@@ -2,13 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, SerializationInfo, ValidationError
 
 from gitloop.base.errors import NewerFormat
 
-FORMAT = 1
+FORMAT = 2
 
 Oid = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+
+
+def _redacted(text: str, info: SerializationInfo) -> str:
+    return str(info.context(text)) if info.context else text
+
+
+# Words for people or agents, on which no rule depends. A dump passes them through the function given as its context,
+# which takes secrets out. Every other string is stored exactly as it is, or not at all.
+Prose = Annotated[str, PlainSerializer(_redacted)]
 
 
 class Stored(BaseModel):

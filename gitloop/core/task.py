@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gitloop.core import records as r
 from gitloop.core.envelope import Entry
-from gitloop.core.policy import Key, Limits, Policy
+from gitloop.core.policy import Key, Limits
 from gitloop.core.report import Usage
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ class Acceptance(NamedTuple):
     oid: str
     signer: Key
     decided: r.Decided
+    # Whoever decided had a hand in the change.
+    by_author: bool
 
 
 class Step(NamedTuple):
@@ -70,17 +72,30 @@ class Task:
     # The last round's claim of "done", until the checks have judged it.
     claimed: bool = False
     conflicts: tuple[str, ...] = ()
+    # What the job printed whose failure is the reason for its state.
+    output: r.File | None = None
+    # The checkpoint that was last sent back, until a person or a pass clears it.
+    rejected: str | None = None
+    # Everyone who had a hand in the change. See review.py.
+    authors: set[str] = field(default_factory=set)
     # Undelivered feedback, by record id.
     feedback: dict[str, str] = field(default_factory=dict)
     checked: r.Checked | None = None
+    # The id of that record, and who signed it.
+    checked_in: str | None = None
     verifier: Key | None = None
     advice: r.Advised | None = None
     acceptances: list[Acceptance] = field(default_factory=list)
     landings: list[r.Landing] = field(default_factory=list)
+    # Commits that format 1 landings name, which need no other proof.
+    landed_under_old_rules: frozenset[str] = frozenset()
+    # Landed commits that content cannot prove, each with the keys that signed for it.
+    signed_merges: dict[str, set[str]] = field(default_factory=dict)
     rewritten: tuple[str, ...] = ()
     pull_request: str | None = None
     claim: r.Claimed | None = None
     purged: set[str] = field(default_factory=set)
+    purged_checkpoints: set[str] = field(default_factory=set)
     landed_under: str | None = None
     rechecks: list[r.Rechecked] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -117,7 +132,7 @@ class Task:
 
     @property
     def accepted_by(self) -> tuple[str, ...]:
-        names = (f"agent {decided.agent}" if decided.agent else key.name for _, key, decided in self.acceptances)
+        names = (f"agent {each.decided.agent}" if each.decided.agent else each.signer.name for each in self.acceptances)
         return tuple(dict.fromkeys(names))
 
     @property
@@ -126,8 +141,21 @@ class Task:
 
     @property
     def override(self) -> str | None:
-        overrides = (each for each in self.acceptances if each.decided.waives)
-        return next((f"{', '.join(d.waives)} waived by {key.name}: {d.reason}" for _, key, d in overrides), None)
+        for acceptance in self.acceptances:
+            if waives := acceptance.decided.waives:
+                return f"{', '.join(waives)} waived by {acceptance.signer.name}: {acceptance.decided.reason}"
+        return None
+
+    @property
+    def verdicts(self) -> list[r.Checked]:
+        """Every verdict that it ever had, oldest first."""
+        return [step.entry.event for step in self.steps if isinstance(step.entry.event, r.Checked)]
+
+    @property
+    def trials(self) -> list[r.Trial]:
+        """The runs of its checks that still stand: on the checkpoint, as merged, and on later tips."""
+        first = [self.checked.trial] if self.checked and self.checked.trial else []
+        return [*first, *(each.trial for each in self.landings), *(each.trial for each in self.rechecks)]
 
     @property
     def manifest(self) -> list[r.File]:
@@ -136,26 +164,12 @@ class Task:
         lost = {path for event in events if isinstance(event, r.Repaired) for path in event.lost} | self.purged
         return list({file.path: file for event in events for file in event.evidence if file.path not in lost}.values())
 
-    def started_by(self, key: Key) -> bool:
-        return key.person == self.starter.person or key.key == self.started.starter
-
-    def has_quorum(self, policy: Policy) -> bool:
-        deciders = {
-            f"agent:{decided.agent}" if decided.agent else signer.person
-            for _, signer, decided in self.acceptances
-            if (
-                decided.agent in policy.agent_auditors
-                if decided.agent
-                else not (policy.independent_auditor and self.started_by(signer))
-            )
-        }
-        return len(deciders) >= policy.acceptances
-
     def turn(self, state: State, reason: str = "") -> None:
         """Anything but progress towards a landing voids the acceptance."""
         self.state, self.reason = state, reason
         self.acceptances, self.landings, self.rechecks = [], [], []
         self.rewritten, self.landed_under = (), None
+        self.landed_under_old_rules, self.signed_merges = frozenset(), {}
 
     def deliver(self, feedback: Iterable[str]) -> None:
         for oid in feedback:

@@ -173,7 +173,9 @@ def _apart(project: Project, verb: str, name: str) -> Result:
     """Run a command whose checks may take an hour, in a session that outlives the call and the server."""
     argv = ourselves(verb, TaskLedger.named(project, name).name, "--json")
     ended: list[Any] = []
-    waiter = threading.Thread(target=lambda: ended.append(call(argv, finish=True)), daemon=True)
+    waiter = threading.Thread(
+        target=lambda: ended.append(call(argv, env={"AI_AGENT": "mcp"}, finish=True)), daemon=True
+    )
     waiter.start()
     waiter.join(PATIENCE)
     if not ended:

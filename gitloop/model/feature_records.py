@@ -7,8 +7,8 @@ from pydantic import Field
 
 from gitloop.base.text import counted, one_line
 from gitloop.core.policy import Role
-from gitloop.core.records import Event, File, Worker
-from gitloop.core.stored import Oid, Stored
+from gitloop.core.records import Event, File, Via, Worker
+from gitloop.core.stored import Oid, Prose, Stored
 
 Need = Literal["must", "should", "could", "wont"]
 Priority = Literal["P0", "P1", "P2", "P3"]
@@ -16,16 +16,15 @@ FailureClass = Literal[
     "ProductBug", "TestBug", "FlakyTest", "DependencyFailure", "EnvFailure",
     "SpecUnclear", "ContractMismatch", "RiskyChange", "NeedsHuman", "Unknown",
 ]  # fmt: skip
-Via = Literal["terminal", "script", "agent"]
 Remedy = Literal["retry", "draft", "card"]
 
 
 class Criterion(Stored):
     id: str
-    title: str
+    title: Prose
     priority: Need
     # Given, when and then.
-    scenario: str = ""
+    scenario: Prose = ""
 
 
 class Command(Stored):
@@ -39,8 +38,8 @@ class Node(Stored):
     """One task of the graph, as a person approved it."""
 
     id: str
-    title: str
-    description: str = ""
+    title: Prose
+    description: Prose = ""
     priority: Priority = "P2"
     depends_on: tuple[str, ...] = ()
     criteria: tuple[str, ...] = ()
@@ -56,14 +55,14 @@ class Node(Stored):
 
 
 class Packet(Stored):
-    title: str
+    title: Prose
     criteria: tuple[Criterion, ...]
     nodes: tuple[Node, ...]
     most_at_once: int | None = None
     # The fields that we have no use for, as JSON.
-    kept: str = ""
+    kept: Prose = ""
     # The text of each source document, by its path in the packet.
-    documents: dict[str, str] = Field(default_factory=dict)
+    documents: dict[str, Prose] = Field(default_factory=dict)
 
     @property
     def digest(self) -> str:
@@ -116,7 +115,7 @@ class Failed(Event, kind="feature-failed", role="verifier"):
     # The task's newest record. Whatever is done to the task afterwards makes this failure history.
     at: Oid
     failure: FailureClass
-    facts: tuple[str, ...]
+    facts: tuple[Prose, ...]
     remedy: Remedy
     draft: Node | None = None
 
@@ -157,7 +156,7 @@ class Submitted(Event, kind="feature-submitted", role="supervisor"):
 
 class Waived(Event, kind="feature-waived", role="owner"):
     criterion: Criterion
-    reason: str
+    reason: Prose
 
     def headline(self) -> str:
         return f"Waived {self.criterion.id}: {one_line(self.reason)}"

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from gitloop.base.text import counted, listing
+from gitloop.core import criteria
 from gitloop.model.feature import Failure, Feature, Part
 from gitloop.model.summary import Summary
 
@@ -62,7 +63,6 @@ class Standing:
 
     @cached_property
     def coverage(self) -> list[Plain]:
-        """A criterion is covered when its tasks have a required check, and every one of those passed on the head."""
         serving: dict[str, list[Part]] = {}
         for part in self.feature.parts.values():
             for criterion in part.node.criteria:
@@ -71,14 +71,13 @@ class Standing:
         for each in self.feature.criteria:
             parts, waiver = serving.get(each.id, []), self.feature.waivers.get(each.id)
             checks = [self._check(part, check.id, check.line) for part in parts for check in part.node.checks]
-            passed = bool(checks) and all(check["outcome"] == "passed" for check in checks)
             rows.append(
                 {
                     "id": each.id,
                     "title": each.title,
                     "priority": each.priority,
                     "required": each.priority == "must",
-                    "status": "covered" if passed else "waived" if waiver else "uncovered",
+                    "status": criteria.status([check["outcome"] for check in checks], waived=waiver is not None),
                     "tasks": [part.node.id for part in parts],
                     "checks": checks,
                     "waiver": waiver and {"by": waiver.by, "reason": waiver.event.reason},
@@ -94,7 +93,7 @@ class Standing:
 
     @property
     def uncovered(self) -> list[str]:
-        return [row["id"] for row in self.coverage if row["required"] and row["status"] == "uncovered"]
+        return [row["id"] for row in self.coverage if criteria.blocks_acceptance(row["priority"], row["status"])]
 
     @cached_property
     def blockers(self) -> list[Plain]:

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from gitloop.base.text import one_line
-from gitloop.core.records import Event
+from gitloop.core.records import Event, Via
 from gitloop.core.report import Proposal
-from gitloop.core.stored import Oid
+from gitloop.core.stored import Oid, Prose
 
 Page = Literal["brief", "context"]
 
@@ -19,7 +19,7 @@ class Begun(Event, kind="memory-begun"):
 
 class Written(Event, kind="memory-written", role="supervisor"):
     page: Page
-    text: str
+    text: Prose
     # The versions that its writer had. One that another clone wrote meanwhile stands beside this one.
     replaces: tuple[Oid, ...] = ()
 
@@ -39,8 +39,8 @@ class Ruled(Event, kind="memory-ruled", role="owner"):
     approved: bool
     # Who proposed it: a task, or a key's name.
     source: str
-    reason: str = ""
-    via: Literal["terminal", "script", "agent"]
+    reason: Prose = ""
+    via: Via
     replaces: tuple[Oid, ...] = ()
 
     def headline(self) -> str:

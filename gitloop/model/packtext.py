@@ -5,6 +5,7 @@ from typing import Any
 
 from gitloop.base.text import counted
 from gitloop.model.markdown import document, fenced, section
+from gitloop.model.notes import remarks
 
 Pack = Mapping[str, Any]
 
@@ -55,7 +56,7 @@ def _measured(pack: Pack) -> list[str]:
 
 
 def _outcome(result: Mapping[str, Any]) -> str:
-    notes = [f"{result['seconds']:.1f} s", *(note for note in ("flaky", "reused") if result[note])]
+    notes = [f"{result['seconds']:.1f} s", *remarks(result), *(["reused"] if result["reused"] else [])]
     return f"{result['outcome']} ({', '.join(notes)})"
 
 

@@ -2,11 +2,10 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from posixpath import basename
 
 from gitloop.core.paths import matcher
-from gitloop.core.policy import Policy
 from gitloop.model.guarded import SETUP_INPUTS
 
 _INSTALLS = (
@@ -30,23 +29,23 @@ _OWN_CODE = {
 }
 
 
-def inputs(policy: Policy, files: Collection[str], read: Callable[[str], bytes]) -> list[str]:
+def inputs(command: str, declared: Sequence[str], files: Collection[str], read: Callable[[str], bytes]) -> list[str]:
     """Reusing a setup that built the project's own code would test old code. So every file is an input, unless
     policy lists the inputs or the command is known to do nothing but install dependencies.
     """
-    if policy.setup_inputs:
-        return list(filter(matcher(policy.setup_inputs), files))
+    if declared:
+        return list(filter(matcher(declared), files))
 
     def text(path: str) -> str:
         return read(path).decode(errors="replace")
 
-    steps = [step.strip() for step in policy.setup.split("&&")]
+    steps = [step.strip() for step in command.split("&&")]
     if not all(re.fullmatch(_INSTALLS, step) for step in steps):
         return list(files)
     if any(_runs_own_code(basename(path), text(path)) for path in files if basename(path) in _OWN_CODE):
         return list(files)
-    is_python = re.search(_PYTHON, policy.setup)
-    lists = _requirement_lists(policy.setup, files, text) if is_python else []
+    is_python = re.search(_PYTHON, command)
+    lists = _requirement_lists(command, files, text) if is_python else []
     if any(map(_copies_own_code, [*(step.partition(" install")[2] or step for step in steps), *map(text, lists)])):
         return list(files)
     is_input = matcher((*SETUP_INPUTS, *(_COMPILED if is_python else ())))

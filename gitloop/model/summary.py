@@ -9,9 +9,9 @@ from gitloop.model.recollection import marks
 Summary = dict[str, Any]
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 4
+SHAPE = 5
 # Keys that serve the making of a view, and are no part of one.
-PRIVATE = ("next", "tip", "clone", "after_ids", "months", "marks")
+PRIVATE = ("next", "tip", "clone", "after_ids", "months", "marks", "output")
 
 
 def summarise(task: Task) -> Summary:
@@ -50,6 +50,7 @@ def summarise(task: Task) -> Summary:
         "after_ids": [each.partition("@")[2] for each in task.started.after],
         "clone": task.clone,
         "marks": marks(task),
+        "output": task.output and task.output.model_dump(),
         # For each state that this clone may find it in: a `Next`, before any option that only this clone needs.
         "next": {state: list(next_step(task, state)) for state in states},
     }

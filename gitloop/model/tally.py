@@ -2,17 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from gitloop.base.text import uncoloured
+from gitloop.core.test_results import RAN, SET_ASIDE, Results
 
-# "RUNNER:NAME" gives an outcome. "RUNNER:" gives "N ran, M skipped", for tests that were counted but not named.
-# The outcome "error" is a failure that was only mentioned, as in a summary: its absence later proves nothing.
-Results = dict[str, str]
-
-RAN = ("passed", "failed")
-SET_ASIDE = ("skipped", "xfailed", "ignored", "todo")
 MOST_NAMES = 100_000
 _LONGEST_LINE = 1000
 
@@ -33,10 +28,18 @@ _MARKS = {
 }
 
 
-def unnamed(runner: str, results: Results) -> tuple[int, int]:
-    """How many tests ran, and how many were skipped, without being named."""
-    ran, skipped = re.findall(r"\d+", results.get(f"{runner}:", "0 0"))
-    return int(ran), int(skipped)
+def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Variables to add to `env`, so that runners name each test.
+
+    pytest 8 and later then name tests as they go, whatever -q says, and failures stay at the end of the log.
+    A file that cannot be imported still fails the run, but no longer hides the other files' names.
+    A plain -v in GOFLAGS would reach `go build` and `go run` too.
+    """
+    additions = {
+        "PYTEST_ADDOPTS": "-o verbosity_test_cases=1 --continue-on-collection-errors",
+        "GOFLAGS": "-test.v=true",
+    }
+    return {name: f"{env.get(name, '')} {addition}".strip() for name, addition in additions.items()}
 
 
 class Tally:

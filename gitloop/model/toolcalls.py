@@ -28,7 +28,15 @@ _HOOKED = ("commit", "merge", "push", "pull", "rebase", "am", "cherry-pick", "re
 class Concern:
     """Not a NamedTuple: importing `typing` would take a fifth of the time that a hook has."""
 
-    def __init__(self, why: str, folder: str | None, *, refused: bool = True, task: str | None = None) -> None:
+    def __init__(
+        self,
+        why: str,
+        folder: str | None,
+        *,
+        refused: bool = True,
+        task: str | None = None,
+        args: list[str] | None = None,
+    ) -> None:
         self.why = why
         # It matters only if this folder is in a repository of ours. With None, it matters anywhere.
         self.folder = folder
@@ -36,6 +44,8 @@ class Concern:
         self.refused = refused
         # The task that it decides, if policy could leave that to an agent.
         self.task = task
+        # If it is a `git loop` command, its arguments.
+        self.args = args
 
 
 def concerns(tool: str, given: Mapping[str, object], folder: str) -> Iterator[Concern]:
@@ -82,7 +92,7 @@ def _ours(args: list[str], folder: str, alone: bool) -> Iterator[Concern]:
     if why := consent.needs_user(args):
         what = f"git loop {consent.name(args)} {why}"
         task = consent.task_decided(args) if alone else None
-        yield Concern(what, folder if task else None, refused=args[0] == "uninstall", task=task)
+        yield Concern(what, folder if task else None, refused=args[0] == "uninstall", task=task, args=args)
 
 
 def _program(program: str, args: list[str], folder: str) -> Iterator[Concern]:

@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from typing import NamedTuple
+
+from gitloop.process.secret_values import is_secret, url_passwords
 
 MARK = "[REDACTED]"
 
@@ -39,16 +42,6 @@ _KEY_LINE = r"[A-Za-z0-9+/]{40,}={0,2}"
 # Room for an 8192-bit key with a long prefix on each line.
 KEY_SPAN = 32_768
 
-_SECRET_NAME = (
-    r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY)S?(?:_|$)"
-    r"|(?:API|ACCESS|PRIVATE|SIGNING)_KEY|_(?:KEY|PASS|PWD|PAT|AUTH|JWT|DSN|COOKIE)$"
-    r"|CONNECTION_STRING|WEBHOOK_URL|AUTH_CONFIG|^(?:OP|BW)_SESSION"
-)
-# Settings about a secret, and keys that are meant to be seen.
-_PLAIN_NAME = (
-    r"PUBLIC|PUBLISHABLE|^GIT_CONFIG_KEY|^GPG_KEY$|(?:MAX|MIN|NUM)_\w*TOKENS|(?:CACHE|SORT|PRIMARY|PARTITION)_KEY$"
-    r"|_(?:FILE|PATH|DIR|NAME|TYPE|LIMIT|BUDGET|TTL|LENGTH|HEADER|ENDPOINT|PROVIDER|BACKEND|STORE|HELPER|ARN)$"
-)
 _PLACEHOLDER = r"(?i)example|placeholder|change[-_ ]?(?:me|this)|your[-_ ]|dummy|redacted|x{6}|\*{3}|\.{3}"
 _ORDINARY = (
     r"(?:~|\.{0,2})(?:/[\w.@ -]{1,40})+/?|[\d.:]{1,21}|localhost(?::\d+)?|\w+://[^@?]{0,40}"
@@ -64,33 +57,9 @@ class Secret(NamedTuple):
     value: str
 
 
-def secret_name(name: str) -> bool:
-    """Whether a variable of this name usually holds a credential."""
-    name = name.upper()
-    return bool(re.search(_SECRET_NAME, name)) and not re.search(_PLAIN_NAME, name)
-
-
 def holds_token(text: str) -> bool:
     """Whether `text` holds a token of a known shape, a private key or an authorization header."""
     return any(_tokens(text)) or any(_keys(text)) or "authorization:" in text.lower()
-
-
-def dotenv_values(text: str) -> list[str]:
-    """The values in a .env file that may be secret. Hosts, modes and the like also occur in honest code."""
-    entry = (
-        r"""(?m)^[ \t]*+(?:export[ \t]+)?([\w.-]++)[ \t]*+=[ \t]*+"""
-        r"""(?:"((?>(?:\\.|[^"\\])*))"|'([^']*+)'|([^\r\n]*))"""
-    )
-    values = []
-    for name, double, single, bare in re.findall(entry, text):
-        value = double or single or re.split(r"\s#", bare)[0].strip()
-        opaque = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/]{20,}={0,2}", value)
-        if secret_name(name) or (opaque and not re.search(_PLAIN_NAME, name.upper())):
-            values.append(value)
-            if "\\" in double:
-                values.append(re.sub(r"\\(.)", lambda escape: "\n" if escape[1] == "n" else escape[1], double))
-        values += _url_passwords(value)
-    return values
 
 
 class Redactor:
@@ -99,8 +68,15 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         known = dict.fromkeys(secrets, "secret value")
         for name, value in os.environ.items():
-            known |= dict.fromkeys([value] if secret_name(name) else _url_passwords(value), f"value of {name}")
+            known |= dict.fromkeys([value] if is_secret(name, value) else url_passwords(value), f"value of {name}")
         self._values = {form: kind for value, kind in known.items() for form in _forms(value.strip())}
+        self._is_public: Callable[[str], bool] = lambda value: False
+
+    def trusting(self, is_public: Callable[[str], bool]) -> "Redactor":
+        """Return a copy that lets public values be. It asks only about a value that turns up in a text."""
+        other = copy(self)
+        other._is_public = is_public
+        return other
 
     @property
     def reach(self) -> int:
@@ -137,7 +113,7 @@ class Redactor:
         yield from _keys(text)
         for value, kind in self._values.items():
             start = text.find(value)
-            while start >= 0:
+            while start >= 0 and not self._is_public(value):
                 yield start, start + len(value), kind
                 start = text.find(value, start + len(value))
 
@@ -162,10 +138,6 @@ def _starts_word(text: str, at: int) -> bool:
 
 def _made_up(token: str) -> bool:
     return len(set(token[-16:])) < 3 or bool(re.search(_PLACEHOLDER, token))
-
-
-def _url_passwords(value: str) -> list[str]:
-    return re.findall(r"://[^\s:/@]*+:([^\s/@]++)@", value) if "@" in value else []
 
 
 def _forms(value: str) -> list[str]:

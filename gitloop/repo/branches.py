@@ -5,11 +5,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing
-from gitloop.process.files import read_line
+from gitloop.core.gate import protects
+from gitloop.core.policy import Policy
+from gitloop.process.files import read_line, replace
 from gitloop.repo.git import THOROUGH, Git, nul_separated
 from gitloop.repo.project import Project
 from gitloop.repo.store import GITLINK, Change, Item
@@ -91,12 +94,29 @@ def require_movable(project: Project, branch: str, old: str, new: str) -> tuple[
     added = [path for path, change in changes.items() if change.old is None]
     paths, written = _in_the_way(git, old, new, changes, _untracked_at(git, git.checkout, added))
     if paths:
-        stash = command(git, f"stash push --all -- {pathspecs(paths)}")
-        raise Refused(
-            f"landing on {branch} would overwrite uncommitted work in {git.checkout}: {listing(paths)}",
-            f"put it aside, land again, and take it back with `git stash pop`: {stash}",
-        )
+        message = f"landing on {branch} would overwrite uncommitted work in {git.checkout}: {listing(paths)}"
+        raise Refused(message, making_way(git, paths))
     return git, written
+
+
+def making_way(git: Git, paths: list[str]) -> str:
+    """Return a hint that clears these files out of a checkout's way, and leaves them where the user will find them.
+
+    `git stash pop` brings back no untracked file whose place has been taken, so those are renamed instead.
+    """
+    tracked = set(git.items("ls-files", "-z"))
+    untracked = [f"{git.checkout}/{path.rstrip('/')}" for path in paths if path not in tracked]
+    if not untracked:
+        return f"put your edits aside, run this again, and take them back with `git stash pop`: {command(git, 'stash')}"
+    endings = (".mine" if number == 1 else f".mine-{number}" for number in count(1))
+    suffix = next(ending for ending in endings if not any(os.path.lexists(path + ending) for path in untracked))
+    if len(untracked) <= 3:
+        rename = " && ".join(shlex.join(["mv", path, path + suffix]) for path in untracked)
+    else:
+        replace(listed := git.gitdir / "loop-in-the-way", nul_separated(untracked))
+        script = shlex.quote(f'for file; do mv "$file" "$file{suffix}"; done')
+        rename = f"xargs -0 sh -c {script} sh < {shlex.quote(str(listed))}"
+    return f"keep yours under the ending {suffix}, then run this again: {rename}"
 
 
 def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
@@ -119,7 +139,7 @@ def _in_the_way(
     written = already_written(git, changes, [*rows, *(f"?? {path}" for path in untracked)])
     if paths := [path for path in untracked if path not in written]:
         return paths, written
-    with _spare_index(git, copy=True) as spare:
+    with spare_index(git, copy=True) as spare:
         enter(spare, written)
         if spare.call(*trial).returncode == 0:
             return [], written
@@ -141,7 +161,7 @@ def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> 
             wanted[row[3:]] = item
     if not wanted:
         return {}
-    with _spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
+    with spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
         enter(spare, wanted)
         different = set(spare.items("ls-files", "-z", "--modified"))
     return {path: item for path, item in wanted.items() if path not in different}
@@ -154,7 +174,7 @@ def enter(git: Git, files: dict[str, Item]) -> None:
 
 
 @contextmanager
-def _spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
+def spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
     import shutil
     import tempfile
 
@@ -192,3 +212,12 @@ def remote_tips(project: Project, remote: str | None = None) -> list[str]:
         return ref.removeprefix(prefix) if remote else ref.split("/", 3)[-1]
 
     return [tip for ref, tip in project.store.refs(prefix).items() if project.policy.protects(branch(ref))]
+
+
+def guarded_tips(project: Project, policy: Policy) -> list[str]:
+    """Return the commits at every tag and at every protected branch, here or on a remote."""
+    store = project.store
+    local = (tip for ref, tip in store.refs("refs/heads/").items() if protects(policy, ref))
+    remote = (tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1]))
+    tips = {*local, *remote, *store.refs("refs/tags/").values()}
+    return [commit for tip in tips if (commit := store.peel(tip))]

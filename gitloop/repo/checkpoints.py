@@ -6,11 +6,14 @@ from typing import NamedTuple
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, one_line, printable
 from gitloop.core.task import Task
-from gitloop.model.notes import CHECKPOINT
+from gitloop.model.notes import CHECKPOINT, COLLECTED, named
+from gitloop.model.progress import open_round
+from gitloop.process.consent import shell_agent
 from gitloop.repo import branches, screening, signed, submodules
 from gitloop.repo.diffs import one_row
 from gitloop.repo.git import nul_separated
 from gitloop.repo.project import Project
+from gitloop.repo.store import Store
 from gitloop.repo.worktrees import Edit, Worktree
 
 
@@ -21,16 +24,47 @@ class Checkpoint(NamedTuple):
     withheld: tuple[str, ...] = ()
     # `git status` as the worker left it.
     status: str = ""
+    # They are the commits of a pull request that someone else opened.
+    from_another_account: bool = False
 
 
 def show_status(edits: list[Edit]) -> str:
     return "".join(f"{edit.code} {one_row(edit.path)}\n" for edit in edits) or "clean\n"
 
 
-def commit(project: Project, task: Task, tree: str, parents: list[str], subject: str, by_agent: bool) -> str:
+def commit(project: Project, task: Task, tree: str, parents: list[str], subject: str, *labels: str) -> str:
+    """Sign a commit with the machine key. Each of `labels` becomes a trailer that names the task."""
     signer, key = project.signer("verifier")
-    trailer = f"\n\n{CHECKPOINT}: {task.name}" if by_agent else ""
-    return signed.write(project.store, signer, key.name, tree, parents, one_line(f"{task.name}: {subject}") + trailer)
+    trailers = "\n".join(f"{label}: {task.name}" for label in labels)
+    return signed.write(
+        project.store, signer, key.name, tree, parents, f"{one_line(f'{task.name}: {subject}')}\n\n{trailers}"
+    )
+
+
+def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, subject: str) -> str:
+    """Commit `tree` in place of the work at `earlier`. No superseded checkpoint is among its ancestors.
+
+    It is marked as an agent's if one has had a hand in it, whoever makes the checkpoint.
+    """
+    store = project.store
+    under = _without_checkpoints(store, earlier, base)
+    parents = [] if store.contains(base, under) else [under]
+    if not (parents and store.contains(under, base)):
+        parents.append(base)
+    by_agent = task.agent or shell_agent() or named(store.commit(task.commit).message, CHECKPOINT)
+    return commit(project, task, tree, parents, subject, *([CHECKPOINT] if by_agent else []))
+
+
+def _without_checkpoints(store: Store, tip: str, base: str) -> str:
+    """Return what is left of `tip` below its oldest checkpoint: a person's own commits, or a feature's."""
+    while found := _checkpoints_in(store, tip, base):
+        tip = next(iter(store.commit(found[-1]).parents), base)
+    return tip
+
+
+def _checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
+    ours = filter(store.is_by_the_tool, store.between(tip, [base]))
+    return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]
 
 
 def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
@@ -51,7 +85,7 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
 
     # The worker may have staged or committed such a file itself.
     faults = screening.faults(project, base_tree, tree)
-    private = [path for path in worktree.private() if store.item(tree, path) and not store.item(base_tree, path)]
+    private = [path for path in worktree.private.paths() if store.item(tree, path) and not store.item(base_tree, path)]
     if taken_back := [*faults, *private]:
         tree = store.edit(tree, {path: store.item(base_tree, path) for path in taken_back})
         withheld |= {path: reason for path, reason in faults.items() if path not in private}
@@ -96,9 +130,7 @@ def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> di
             unfit[path] = reason
         elif code[1] not in " D":
             content = screening.read_untrusted(worktree.path / path)
-            # Most files are clean, and only for the others is the base's version looked up.
-            suspect = screening.fault(project, path, content, None)
-            if suspect and (reason := screening.fault(project, path, content, worktree.store.item(base_tree, path))):
+            if reason := screening.fault(project, base_tree, path, content):
                 unfit[path] = reason
     return unfit
 
@@ -113,14 +145,14 @@ def _too_large(worktree: Worktree, path: str) -> str | None:
 
 
 def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:
-    """A person's own commits stay in the history. An agent's are folded into ours."""
+    """A person's own commits stay in the history, up to the first checkpoint. An agent's are folded into ours."""
     store = project.store
-    own = not by_agent and store.contains(head, base) and not screening.faults_in_history(project, base, head)
-    if own and store.tree(head) == tree:
+    unrecorded_round = by_agent or open_round(task)
+    own = not unrecorded_round and store.contains(head, base) and not screening.faults_in_history(project, base, head)
+    if own and store.tree(head) == tree and not task.agent and not _checkpoints_in(store, head, base):
         return head
-    parent = head if own else task.commit
-    parents = [parent] if store.contains(parent, base) else [parent, base]
-    return commit(project, task, tree, parents, f"round {task.rounds}" if by_agent else "edits by hand", by_agent)
+    subject = f"round {task.rounds}" if by_agent else "edits by hand"
+    return replacing(project, task, head if own else task.commit, tree, base, subject)
 
 
 def _base(project: Project, task: Task, heads: list[str]) -> str:

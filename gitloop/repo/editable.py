@@ -1,28 +1,20 @@
-"""Keeping the user's own checkout out of a check, when their environment leads there."""
+"""Leading an editable install, PYTHONPATH and PATH to the room, for where room_view.py cannot mount it."""
 
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from gitloop.repo.project import Project
 
 
-class Redirection(NamedTuple):
-    env: dict[str, str]
-    # Code that a check could still import from the user's checkout, were it missing from the room.
-    hidden: list[Path]
-
-
-def redirect(project: Project, tree: str, room: Path, command: str) -> Redirection:
-    """Lead an editable install, PYTHONPATH and PATH from the user's checkout to `room`, which holds `tree`."""
+def redirect(project: Project, tree: str, room: Path, command: str) -> dict[str, str]:
+    """Return the variables that lead from the user's checkout to `room`, which holds `tree`."""
     store, root = project.store, project.user_checkout.checkout
     if root is None:
-        return Redirection({}, [])
+        return {}
     given, programs = _entries("PYTHONPATH"), _entries("PATH")
     folders = [Path(each).relative_to(root) for each in given if Path(each).is_relative_to(root)]
     folders += _editable_folders(root, [*programs, *re.findall(r"(?<![^\s'\"=])(/[^\s'\"]+/bin)/", command)])
-    hidden = [each for folder in dict.fromkeys(folders) for each in _importable(root / folder)]
 
     top = store.entries(tree)
     if not top.keys().isdisjoint(("pyproject.toml", "setup.py", "setup.cfg")):
@@ -33,7 +25,7 @@ def redirect(project: Project, tree: str, room: Path, command: str) -> Redirecti
     inside = {each: Path(each).relative_to(root).as_posix() for each in programs if Path(each).is_relative_to(root)}
     if moved := {each: str(room / place) for each, place in inside.items() if store.item(tree, place)}:
         env["PATH"] = os.pathsep.join(moved.get(each, each) for each in programs)
-    return Redirection(env, hidden)
+    return env
 
 
 def _entries(variable: str) -> list[str]:
@@ -52,13 +44,3 @@ def _editable_folders(root: Path, program_folders: list[str]) -> list[Path]:
             found += re.findall(rf"(?m)^{inside}(?:/(.*))?$", text)
             found += re.findall(rf"': '{inside}/(?:([^']*)/)?[^'/]+'", text)
     return [Path(each) for each in found if not (root / each).is_relative_to(root / ".venv")]
-
-
-def _importable(folder: Path) -> list[Path]:
-    entries = (each for each in folder.glob("*") if each.name.partition(".")[0].isidentifier())
-    return [
-        each
-        for each in entries
-        if not each.is_symlink()
-        and (each.suffix in (".py", ".so") or any(each.glob("*.py")) or any(each.glob("*/__init__.py")))
-    ]

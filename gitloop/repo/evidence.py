@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from gitloop.base.errors import BadInput, Untrusted
 from gitloop.base.text import listing, printable
-from gitloop.core.records import File
+from gitloop.core.records import JOB_OUTPUT, File
 from gitloop.repo import signed
 from gitloop.repo.project import Project
 from gitloop.repo.store import FILE, TREE, Item
@@ -45,6 +45,12 @@ class Bundle:
         path = f"{self.folder}/{printable(name)}"
         self.files[path] = data
         return path
+
+    def with_output(self, output: str) -> "Bundle":
+        """Add what a failing job printed, if anything."""
+        if output:
+            self.add(JOB_OUTPUT, output)
+        return self
 
     @property
     def manifest(self) -> tuple[File, ...]:
@@ -116,6 +122,10 @@ class Evidence:
         """For people and prompts, never for a decision."""
         data = next((self.read(file) for file in manifest if file.path == path), None)
         return "[this evidence file is not in this clone]" if data is None else data.decode(errors="replace")
+
+    def output(self, file: File | None) -> str:
+        """Return what a failing job printed, or nothing if that stayed in another clone."""
+        return ((file and self.read(file)) or b"").decode(errors="replace")
 
     def faults(self, manifest: Iterable[File]) -> list[File]:
         return [file for file in manifest if file.path not in self.purged and self.read(file) is None]

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 
 from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.base.text import is_name, listing, one_line
+from gitloop.core.chain import Reading
 from gitloop.core.records import Event
 from gitloop.model.feature import Feature, fold
 from gitloop.model.feature_records import Opened
 from gitloop.process import locks
 from gitloop.repo import branches
-from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.ledger import Ledger
 from gitloop.repo.project import Project
 
 FEATURES = "refs/loop/features/"

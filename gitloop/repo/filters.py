@@ -1,4 +1,4 @@
-"""Clean and smudge filters. Under our git they run unconfined, so they must not run code that a worker wrote."""
+"""Filters, and hooks set in config. Our git runs them unconfined, so they must not run code that a worker wrote."""
 
 import os
 import re
@@ -12,14 +12,14 @@ from gitloop.repo.project import Project
 
 def settings(project: Project) -> tuple[str, ...]:
     """Config for git in a worktree or a room, under which each filter finds its code in the user's own checkout."""
-    lines = {key: values[-1] for key, values in project.config.items() if key.startswith("filter.")}
+    lines = {key: values[-1] for key, values in project.config.items() if key.startswith(("filter.", "hook."))}
     return _settings(lines, project.user_checkout.checkout or project.store.path)
 
 
 @lru_cache(64)
 def of_submodule(gitdir: Path, checkout: Path) -> tuple[str, ...]:
     """The same, from the user's copy of a submodule."""
-    rows = Git(gitdir, gitdir).run("config", "-z", "--get-regexp", r"^filter\.", ok=(0, 1)).split("\0")
+    rows = Git(gitdir, gitdir).run("config", "-z", "--get-regexp", r"^(filter|hook)\.", ok=(0, 1)).split("\0")
     lines = {key: line for key, _, line in (row.partition("\n") for row in rows)}
     return _settings(lines, checkout if checkout.is_dir() else gitdir)
 
@@ -39,7 +39,10 @@ def in_sandbox(project: Project) -> dict[str, str]:
 def _settings(lines: dict[str, str], root: Path) -> tuple[str, ...]:
     programs = {key: line for key, line in lines.items() if line and key.endswith((".clean", ".smudge", ".process"))}
     anchored = {key: _anchored(line, root, key.endswith(".process")) for key, line in programs.items()}
-    return tuple(f"{key}={line}" for key, line in anchored.items() if line != programs[key])
+    filters = (f"{key}={line}" for key, line in anchored.items() if line != programs[key])
+    # git 2.54 cannot turn off a whole event, as git.py asks, but only each hook by its name.
+    hooks = (key.removesuffix(".event") for key in lines if key.startswith("hook.") and key.endswith(".event"))
+    return (*filters, *(f"{hook}.enabled=false" for hook in hooks))
 
 
 def _anchored(line: str, root: Path, is_process: bool) -> str:

@@ -56,6 +56,14 @@ class Change(Address):
     head_ref_oid: str
 
 
+class Account(_Fields):
+    login: str
+
+
+class Authored(_Fields):
+    author: Account
+
+
 class _Check(_Fields):
     # A check run has a conclusion once it is complete; a commit status has a state.
     conclusion: str | None = None

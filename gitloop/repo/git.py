@@ -19,8 +19,11 @@ from gitloop.process.programs import beginning, call
 
 # `merge-tree --write-tree` came with it.
 OLDEST = (2, 38)
+# What our commands can fire. Since git 2.54 a hook can be set in config, and core.hooksPath does not stop those.
+_HOOK_EVENTS = ("post-index-change", "reference-transaction", "post-checkout", "post-merge", "pre-auto-gc", "pre-push")
 # No hook or monitor runs, no submodule is entered, and what is written survives a power cut.
 _SETTINGS = (
+    *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS),
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
     *("core.fsync=committed", "core.fsyncMethod=batch"),
 )

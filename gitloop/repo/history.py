@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
-import pygit2
-from pygit2.enums import FileMode
-
-from gitloop.core.gate import Commit, Proof, proof_of
+from gitloop.core.proof import Commit, Proof, proof_of
 from gitloop.model.notes import named
 from gitloop.repo import many, notes, tasks
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
-from gitloop.repo.store import Change, Item
+from gitloop.repo.proof_merge import ProofMerge
 from gitloop.repo.tasks import Broken, TaskLedger
 
 # Fewer ledgers than this are simply verified.
@@ -27,9 +24,11 @@ class History:
         """
         self.project, self.store, self.strict = project, project.store, strict
         self.trust, self.pending = trust or project.trust, pending
-        self.has, self.between, self.merge_base = self.store.has, self.store.between, self.store.merge_base
-        self.commit = lru_cache(256)(self.store.commit)
-        self._changes = lru_cache(256)(self._diff)
+        self.has, self.peel, self.contains = self.store.has, self.store.peel, self.store.contains
+        self.merge_base, self.merged = self.store.merge_base, ProofMerge(self.store).merged
+        self.commit = lru_cache(2048)(self.store.commit)
+        self.touched = lru_cache(2048)(self._touched)
+        self._between = lru_cache(8)(self.store.between)
         self._proofs: dict[str, Proof | None] = {}
         # Broken tasks that a judged commit pointed to.
         self.broken: dict[str, Broken] = {}
@@ -64,20 +63,50 @@ class History:
     def hinted(self, commit: Commit) -> Iterator[Proof]:
         return filter(None, map(self.proof, self.names(commit)))
 
-    def candidates(self, commit: Commit) -> list[Proof]:
+    def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
+        return self._between(tip, tuple(hidden))
+
+    def changed(self, old: str, new: str) -> Iterator[str]:
+        return (path for path, _ in self.store.differences(old, new))
+
+    def _touched(self, commit: Commit) -> frozenset[str]:
+        return frozenset(self.changed(self.commit(commit.parents[0]).tree, commit.tree))
+
+    def candidates(self, commit: Commit) -> Iterator[Proof]:
         names = self._unspent(commit)
         self.preload(names)
         for proof in filter(None, map(self.proof, names)):
-            for oid in proof.landed:
-                self._by_commit.setdefault(oid, []).append(proof)
-            if self.has(proof.base) and self.has(proof.commit):
-                for path in self._diff(proof.base, proof.commit):
-                    self._by_path.setdefault(path, []).append(proof)
-        if commit.oid in self._by_commit or len(commit.parents) != 1:
-            return self._by_commit.get(commit.oid, [])
-        # A change can be the proof only if it touches every file that the commit does.
-        touching = (self._by_path.get(path, []) for path in self._changes(commit.parents[0], commit.oid))
-        return min(touching, key=len, default=[])
+            self._add_candidate(proof)
+        yield from self._by_commit.get(commit.oid, [])
+        if len(commit.parents) == 1:
+            # A change can be the proof only if it touches every file that the commit does, under some name.
+            touching = (self._by_path.get(path, []) for path in self.touched(commit))
+            yield from min(touching, key=len, default=[])
+            yield from self._of_renamed_files(commit)
+
+    def _add_candidate(self, proof: Proof) -> None:
+        for oid in {*proof.landed, proof.commit}:
+            self._by_commit.setdefault(oid, []).append(proof)
+        if self.has(proof.base) and self.has(proof.commit):
+            paths = set(self.changed(self.commit(proof.base).tree, self.commit(proof.commit).tree))
+            own = map(self.commit, self.between(proof.commit, [proof.base])) if proof.adopted else ()
+            for path in paths.union(*(self.touched(each) for each in own if len(each.parents) == 1)):
+                self._by_path.setdefault(path, []).append(proof)
+
+    def _of_renamed_files(self, commit: Commit) -> Iterator[Proof]:
+        """Yield the changes to a file that has since been renamed to one that the commit touches."""
+        parent, touched = self.commit(commit.parents[0]), self.touched(commit)
+        proofs = {proof.task: proof for each in self._by_path.values() for proof in each}
+        for proof in proofs.values():
+            if any(self.contains(parent.oid, landed) for landed in proof.landed):
+                continue
+            base = self.commit(proof.base).tree
+            own = self.store.changes(base, self.commit(proof.commit).tree)
+            strangers = touched - own.keys()
+            if strangers and not any(self.store.item(base, path) for path in strangers):
+                gone = [path for path, change in own.items() if change.old and not self.store.item(parent.tree, path)]
+                if len(gone) >= len(strangers):
+                    yield proof
 
     def _unspent(self, commit: Commit) -> list[str]:
         """The tasks to add to the candidates. One that landed in the commit's own past cannot cover it again.
@@ -99,37 +128,3 @@ class History:
                     self._spent.setdefault(summary["landed_as"], []).append(name)
                     names.discard(name)
         return sorted(names)
-
-    def _diff(self, old: str, new: str) -> dict[str, Change]:
-        return self.store.changes(self.store.tree(old), self.store.tree(new))
-
-    def is_clean_merge(self, base: str, ours: str, theirs: str, result: str) -> bool:
-        """File by file, with no renames, config, attributes or drivers, so that every machine agrees."""
-        wanted, made = self._changes(base, theirs), self._changes(ours, result)
-        if not made.keys() <= wanted.keys():
-            return False
-        for path, (old, new) in wanted.items():
-            if path in made:
-                before, after = made[path]
-            else:
-                item = self.store.item(self.commit(ours).tree, path)
-                before = after = item if item and item.mode != "40000" else None
-            if not (after == new if before in (old, new) else self._merges(old, before, new, after)):
-                return False
-        return True
-
-    def _merges(self, base: Item | None, ours: Item | None, theirs: Item | None, result: Item | None) -> bool:
-        if not (base and ours and theirs and result) or any(not i.mode.startswith("100") for i in (base, ours, theirs)):
-            return False
-        if result.mode != (theirs.mode if ours.mode == base.mode else ours.mode):
-            return False
-        if base.oid in (ours.oid, theirs.oid) or ours.oid == theirs.oid:
-            return result.oid == (theirs.oid if ours.oid == base.oid else ours.oid)
-        for item in (base, ours, theirs):
-            self.store.fetch(item.oid)
-        sides = [pygit2.IndexEntry("file", pygit2.Oid(hex=item.oid), FileMode.BLOB) for item in (base, ours, theirs)]
-        try:
-            merged = self.store.repository.merge_file_from_index(sides[0], sides[1], sides[2])
-        except UnicodeDecodeError:
-            return False
-        return bool(merged and merged.automergeable and merged.contents.encode() == self.store.read(result.oid))

@@ -4,12 +4,16 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitloop.base.text import counted
+from gitloop.core.chain import Reading
 from gitloop.core.envelope import Entry
 from gitloop.core.records import Joined, Repaired
+from gitloop.core.task import Task
 from gitloop.repo import signed
-from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.ledger import Ledger
+from gitloop.repo.outgoing import holds_any
 from gitloop.repo.project import Project
-from gitloop.repo.tasks import Broken, TaskLedger
+from gitloop.repo.store import KEEPING, Store
+from gitloop.repo.tasks import WORK, Broken, TaskLedger
 
 ASIDE = "refs/loop/aside/"
 
@@ -99,3 +103,21 @@ def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | 
         return None
     signer, key = project.signer("verifier", "supervisor", "auditor", "owner")
     return signed.write(store, signer, key.name, store.edit(None, wanted), clean, "Evidence: joined")
+
+
+def drop_purged_checkpoints(ledger: TaskLedger, task: Task) -> None:
+    """Make the task's work ref anew, from its records, if it still holds a checkpoint that an owner purged."""
+    store = ledger.project.store
+
+    def without(tip: str | None) -> str | None:
+        if tip is None or not holds_any(store, tip, task.purged_checkpoints):
+            return tip
+        return store.scratch_commit(store.edit(None, {}), *kept_commits(store, task), message=KEEPING)
+
+    store.update(WORK + task.name, without)
+
+
+def kept_commits(store: Store, task: Task) -> list[str]:
+    """Return the commits that the task's work ref must keep, of those that this clone has."""
+    named = {commit for step in task.steps for commit in step.entry.event.keeps}
+    return sorted(oid for oid in named if store.has(oid) and not holds_any(store, oid, task.purged_checkpoints))

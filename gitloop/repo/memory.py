@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from gitloop.base.errors import Untrusted
+from gitloop.core.chain import Reading
 from gitloop.core.records import Event
 from gitloop.model.memory import Memory, fold
 from gitloop.model.memory_records import Begun
-from gitloop.repo.ledger import MEMORY, Ledger, Reading
+from gitloop.repo.ledger import MEMORY, Ledger
 from gitloop.repo.project import Project
 
 

@@ -1,42 +1,13 @@
 """What each check did on each tree, in this clone. Signed, because a pass found here is not run again."""
 
 import json
-from typing import NamedTuple
 
 from gitloop.core import sshsig
+from gitloop.core.verdict import Run
 from gitloop.process.files import replace
 from gitloop.repo.project import Project
 
 _NAMESPACE = "git-loop-check"
-
-
-class Run(NamedTuple):
-    # Names the tree, command, setup, included files and confinement.
-    key: str
-    outcome: str
-    seconds: float
-    log: str
-    # Test names and their outcomes, where the runner reports them.
-    tests: dict[str, str]
-    enforced: str
-    flaky: bool = False
-    reused: bool = False
-
-    @property
-    def finished(self) -> bool:
-        """It ran to its own end, and was not timed out or killed."""
-        status = self.outcome.removeprefix("exit ")
-        return self.outcome == "passed" or (status.isdecimal() and int(status) not in (137, 143))
-
-    @property
-    def failed(self) -> bool:
-        return self.finished and self.outcome != "passed"
-
-    @property
-    def failed_plainly(self) -> bool:
-        """Named tests failed, and none failed to load, as it might for want of something on this machine."""
-        outcomes = set(self.tests.values())
-        return self.finished and "failed" in outcomes and "error" not in outcomes
 
 
 def recall(project: Project, key: str) -> Run | None:

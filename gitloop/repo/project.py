@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.core.policy import Key, Policy, Role
 from gitloop.process import places
+from gitloop.process.consent import Consent
 from gitloop.process.files import replace
 from gitloop.repo import policies
 from gitloop.repo.git import Git
@@ -61,6 +62,7 @@ class Project:
         self.say = say
         # Set by --no-sandbox, for this command.
         self.unsandboxed = False
+        self.consent = Consent()
         self._trust: Trust | None = None
         place = self.place
         if place.gitdir != str(self.store.path) if place else (self.local / "place").exists():
@@ -181,7 +183,13 @@ class Project:
         if os.environ.get("GIT_LOOP_TASK"):
             raise Refused("a worker or a check may not sign with the personal key", "leave that to the user")
         own = self.setting("loop.personalkey")
-        return keys.of_user(Path(own).expanduser()) if own else keys.load("personal", self._lists)
+        key = keys.of_user(Path(own).expanduser()) if own else keys.load("personal", self._lists)
+
+        def sign(message: bytes, namespace: str) -> bytes:
+            self.consent.require()
+            return key.sign(message, namespace)
+
+        return key._replace(sign=sign)
 
     def _lists(self, public_key: str) -> bool:
         return not self.store.ref(policies.REF) or self.policy.holder(public_key) is not None
@@ -231,12 +239,21 @@ class Project:
         return {path: root / path for path in listed if (root / path).is_file()}
 
     @cached_property
-    def redactor(self) -> "Redactor":
-        from gitloop.core.paths import is_sensitive
-        from gitloop.process.redact import Redactor, dotenv_values
+    def secret_files(self) -> list[Path]:
+        """The sensitive files of the user's checkout that git does not track."""
+        from gitloop.repo import secret_files
 
-        secret = (file for path, file in self.included.items() if is_sensitive(path, ()))
-        return Redactor(value for file in secret for value in dotenv_values(file.read_text("utf-8-sig", "replace")))
+        return secret_files.find(self.user_checkout)
+
+    @cached_property
+    def redactor(self) -> "Redactor":
+        """Knows the user's secrets. A value that the default branch's files already hold is none."""
+        from gitloop.process.redact import Redactor
+        from gitloop.repo import secret_files
+
+        tip = self.store.ref(f"refs/heads/{self.policy.default_branch}") if self.store.ref(policies.REF) else None
+        values = secret_files.values(self.secret_files, self.included)
+        return Redactor(values).trusting(secret_files.held_by(self.store, tip))
 
     @cached_property
     def outside(self) -> Path:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from gitloop.base.text import listing
-from gitloop.core.paths import is_rebuilt
 from gitloop.repo import branches, submodules
 from gitloop.repo.git import nul_separated
+from gitloop.repo.private_files import is_rebuilt_folder
 from gitloop.repo.store import GITLINK
 from gitloop.repo.tasks import RESCUE
 from gitloop.repo.worktrees import Edit, Worktree
@@ -23,9 +23,9 @@ def unsaved(worktree: Worktree, *, read_only: bool = False) -> list[Edit]:
     status = worktree.status("--ignored=matching", refresh=not read_only)
     # A folder that ignores itself from within, as .venv and .pytest_cache do, is listed by its contents.
     folders = {folder for edit in status if edit.code == "!!" for folder in PurePosixPath(edit.path).parents[:-1]}
-    rebuilt = tuple(f"{folder}/" for folder in folders if _is_rebuilt(worktree.path / folder))
+    rebuilt = tuple(f"{folder}/" for folder in folders if is_rebuilt_folder(worktree.path / folder))
     ignored = [edit.path for edit in status if edit.code == "!!" and not edit.path.startswith(rebuilt)]
-    copied_in = worktree.private() & worktree.project.included.keys()
+    copied_in = worktree.private.perhaps_edited()
     extra = {file for path in (*ignored, *copied_in) for file in _precious(worktree, path.rstrip("/"))}
     return [edit for edit in status if edit.code != "!!"] + [Edit("??", path) for path in sorted(extra)]
 
@@ -49,13 +49,9 @@ def _precious(worktree: Worktree, path: str) -> Iterator[str]:
             yield path
     elif os.path.lexists(place / ".git"):
         yield f"{path}/"
-    elif place.is_dir() and not _is_rebuilt(place):
+    elif place.is_dir() and not is_rebuilt_folder(place):
         for child in os.listdir(place):
             yield from _precious(worktree, f"{path}/{child}")
-
-
-def _is_rebuilt(folder: Path) -> bool:
-    return is_rebuilt(folder.name, lambda tag: (folder / tag).exists())
 
 
 def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:

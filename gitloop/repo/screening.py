@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from gitloop.core.paths import is_rebuilt, is_sensitive, matcher
+from gitloop.repo import secret_files
 from gitloop.repo.project import Project
 from gitloop.repo.store import EMPTY_TREE, GITLINK, Change, Item
 
@@ -19,17 +20,19 @@ _COMPILED = re.compile(rb"\x7fELF|[\xce\xcf]\xfa\xed\xfe|!<arch>\n|MZ\x90\0")
 _BUILD_INTO_TARGET = ("Cargo.toml", "pom.xml")
 
 
-def fault(project: Project, path: str, content: bytes | None, before: Item | None) -> str | None:
-    """Why this new content may not be committed. A secret that the file already had is not the change's fault."""
-    exempt = project.policy.allow_sensitive
+def fault(project: Project, base_tree: str | None, path: str, content: bytes | None) -> str | None:
+    """Return why this new content may not be committed. What the base already had is not the change's fault."""
+    exempt, store = project.policy.allow_sensitive, project.store
     if is_sensitive(path, exempt):
         return "is a sensitive file"
-    if before is None and project.redactor.find(path):
+    redactor = project.redactor.trusting(secret_files.held_by(store, base_tree))
+    in_name, found = redactor.find(path), redactor.find((content or b"")[:SCAN_LIMIT].decode(errors="replace"))
+    before = store.item(base_tree, path) if base_tree and (in_name or found) else None
+    if in_name and before is None:
         return "has a secret in its name"
-    found = project.redactor.find((content or b"")[:SCAN_LIMIT].decode(errors="replace"))
     if not found or matcher(exempt)(path):
         return None
-    old = (project.store.content(before) or b"").decode(errors="replace")
+    old = (store.content(before) or b"").decode(errors="replace")
     return next((f"has a secret on line {each.line} ({each.kind})" for each in found if each.value not in old), None)
 
 
@@ -38,16 +41,16 @@ def too_large(project: Project, path: str, size: int) -> str | None:
     return f"is larger than {FILE_LIMIT >> 20} MiB" if refused else None
 
 
-def _stored_fault(project: Project, path: str, new: Item, old: Item | None) -> str | None:
+def _stored_fault(project: Project, base_tree: str | None, path: str, new: Item) -> str | None:
     size = 0 if new.mode == GITLINK else project.store.size(new.oid)
     content = project.store.content(new) if size <= FILE_LIMIT else None
-    return too_large(project, path, size) or fault(project, path, content, old)
+    return too_large(project, path, size) or fault(project, base_tree, path, content)
 
 
 def faults(project: Project, old_tree: str | None, new_tree: str) -> dict[str, str]:
     store = project.store
     changes = store.changes(old_tree, new_tree).items()
-    found = {path: _stored_fault(project, path, new, old) for path, (old, new) in changes if new}
+    found = {path: _stored_fault(project, old_tree, path, new) for path, (_, new) in changes if new}
     return {path: reason for path, reason in found.items() if reason}
 
 

@@ -11,13 +11,15 @@ import pygit2
 from pygit2.enums import ObjectType, Option, SortMode
 
 from gitloop.base.errors import Refused
-from gitloop.core.gate import Commit
+from gitloop.core.proof import Commit
 from gitloop.process import locks
 from gitloop.repo.git import Git
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-TREE, FILE, GITLINK = "40000", "100644", "160000"
+TREE, FILE, LINK, GITLINK = "40000", "100644", "120000", "160000"
 
+# The message of a commit that only keeps its parents reachable.
+KEEPING = "Keep both lines of work"
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 
@@ -31,6 +33,12 @@ class Change(NamedTuple):
     new: Item | None
 
 
+def tree_bytes(entries: Mapping[str, Item]) -> bytes:
+    """Return a tree object's content, as git stores it."""
+    rows = sorted((os.fsencode(name) + b"/" * (item.mode == TREE), item) for name, item in entries.items())
+    return b"".join(b"%s %s\0%s" % (mode.encode(), name.rstrip(b"/"), bytes.fromhex(oid)) for name, (mode, oid) in rows)
+
+
 class Store:
     def __init__(self, repository: pygit2.Repository) -> None:
         pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
@@ -38,6 +46,10 @@ class Store:
         self.repository = repository
         self.odb = repository.odb
         self.path = Path(repository.path)
+
+    @property
+    def is_partial(self) -> bool:
+        return any(self.path.glob("objects/pack/*.promisor"))
 
     def has(self, oid: str) -> bool:
         return self.odb.exists(oid)
@@ -59,7 +71,7 @@ class Store:
 
     def fetch(self, oid: str) -> None:
         """A partial clone gets a file or a folder when it is first read, which only git can do."""
-        if not self.has(oid) and any(self.path.glob("objects/pack/*.promisor")):
+        if not self.has(oid) and self.is_partial:
             done = Git(self.path).call("cat-file", "-t", oid)
             if done.returncode:
                 why = done.stderr.decode(errors="replace").strip().partition("\n")[0]
@@ -79,6 +91,14 @@ class Store:
         commit = self.repository[oid].peel(pygit2.Commit)
         message = commit.raw_message.decode(errors="replace")
         return Commit(str(commit.id), str(commit.tree_id), tuple(map(str, commit.parent_ids)), message)
+
+    def addresses(self, oid: str) -> tuple[str, str]:
+        """Return the email addresses of a commit's author and committer."""
+        commit = self.repository[oid].peel(pygit2.Commit)
+        return commit.author.raw_email.decode(errors="replace"), commit.committer.raw_email.decode(errors="replace")
+
+    def is_by_the_tool(self, oid: str) -> bool:
+        return self.repository[oid].peel(pygit2.Commit).author.raw_name == b"git loop"
 
     def tree(self, commit: str) -> str:
         found = self.repository[commit]
@@ -137,20 +157,21 @@ class Store:
     def content(self, item: Item | None) -> bytes | None:
         return self.read(item.oid) if item and item.mode not in (TREE, GITLINK) else None
 
-    def changes(self, old: str | None, new: str | None, prefix: str = "") -> dict[str, Change]:
-        """The files that differ between two trees. Unlike libgit2's diff, it never opens an unchanged folder."""
-        changes: dict[str, Change] = {}
+    def changes(self, old: str | None, new: str | None) -> dict[str, Change]:
+        return dict(self.differences(old, new))
+
+    def differences(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[tuple[str, Change]]:
+        """Yield the files that differ between two trees. Unlike libgit2's diff, it never opens an unchanged folder."""
         if old == new:
-            return changes
+            return
         before, after = self.entries(old), self.entries(new)
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             sides = before.get(name), after.get(name)
             files = [side if side and side.mode != TREE else None for side in sides]
             folders = [side.oid if side and side.mode == TREE else None for side in sides]
             if any(files):
-                changes[prefix + name] = Change(*files)
-            changes |= self.changes(folders[0], folders[1], f"{prefix}{name}/")
-        return changes
+                yield prefix + name, Change(*files)
+            yield from self.differences(folders[0], folders[1], f"{prefix}{name}/")
 
     def files(self, tree: str) -> dict[str, Item]:
         return {path: change.new for path, change in self.changes(None, tree).items() if change.new}
@@ -174,9 +195,7 @@ class Store:
                 entries[name] = Item(TREE, new)
             elif folder:
                 del entries[name]
-        rows = sorted((os.fsencode(name) + b"/" * (item.mode == TREE), item) for name, item in entries.items())
-        data = (b"%s %s\0%s" % (mode.encode(), name.rstrip(b"/"), bytes.fromhex(oid)) for name, (mode, oid) in rows)
-        return self.write(b"".join(data), ObjectType.TREE)
+        return self.write(tree_bytes(entries), ObjectType.TREE)
 
     def ref(self, name: str) -> str | None:
         try:
@@ -262,7 +281,7 @@ class Store:
                 if tip is None or self.contains(commit, tip):
                     tip = commit
                 elif not self.contains(tip, commit):
-                    tip = self.scratch_commit(self.tree(commit), commit, tip, message="Keep both lines of work")
+                    tip = self.scratch_commit(self.tree(commit), commit, tip, message=KEEPING)
             return tip
 
         self.update(name, joined)

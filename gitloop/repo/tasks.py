@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.base.text import is_name, one_line
+from gitloop.core.chain import Reading
 from gitloop.core.fold import fold
 from gitloop.core.records import Event, Started
 from gitloop.core.task import State, Task
@@ -14,7 +15,7 @@ from gitloop.model.notes import notes_of
 from gitloop.process import locks
 from gitloop.repo import notes
 from gitloop.repo.evidence import Bundle, Evidence
-from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.ledger import Ledger
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 

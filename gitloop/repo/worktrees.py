@@ -15,6 +15,7 @@ from gitloop.process import locks
 from gitloop.process.files import delete, read_line, replace
 from gitloop.repo import branches, filters, submodules
 from gitloop.repo.git import Git, nul_separated
+from gitloop.repo.private_files import PrivateFiles
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import RESCUE, WORK
 
@@ -47,6 +48,7 @@ class Worktree:
         registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
         known = os.path.dirname(registered) or self.recall("worktree")
         self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
+        self.private = PrivateFiles(project, name, self.path)
 
     @cached_property
     def git(self) -> Git:
@@ -65,6 +67,15 @@ class Worktree:
     @property
     def exists(self) -> bool:
         return self.path.is_dir() or self.gitdir.is_dir()
+
+    def set_stale_folder_aside(self) -> None:
+        """Clear the place for a new task. After a restored backup, one that the repository has forgotten is there."""
+        if self._holds_files() and not self.gitdir.exists():
+            aside = self.path.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
+            if branches.link_of(self.path):
+                (self.path / ".git").unlink()  # It would lead to the new task's git folder.
+            self.path.rename(aside)
+            self.project.say(f"{self.name}: the files of an earlier task of this name are now in {aside}")
 
     def head(self) -> str | None:
         head = read_line(self.gitdir / "HEAD")
@@ -193,19 +204,11 @@ class Worktree:
         if head := self.head():
             submodules.fill(self.project, self.git, head, afresh=False)
         included = self.project.included
-        self.keep_private(list(included))
+        self.private.add(included)
         copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
 
-    def keep_private(self, paths: list[str]) -> None:
-        """These files were put here by us or by setup, and enter no checkpoint whatever .gitignore says."""
-        if paths:
-            self.remember("private", "\0".join(["", *{*self.private(), *paths}, ""]))
-
-    def private(self) -> set[str]:
-        return set((self.recall("private") or "").split("\0")) - {""}
-
     def status(self, *options: str, refresh: bool = True) -> list[Edit]:
-        private = self.private()
+        private = self.private.paths()
         rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
         edits = (Edit(row[:2], row[3:]) for row in rows)
         return [edit for edit in edits if edit.code != "??" or edit.path not in private]
@@ -257,7 +260,7 @@ class Worktree:
                 said = done.stderr.decode(errors="replace").strip()
                 raise Refused(
                     f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way: {said}",
-                    f"put them aside, then run this again: {branches.command(self.git, 'stash --include-untracked')}",
+                    branches.making_way(self.git, [row[3:] for row in rows if row[3:] in changes]),
                 )
             submodules.fill(self.project, self.git, commit, afresh=False)
         self.point(commit)
@@ -270,6 +273,13 @@ class Worktree:
         if lost:
             self.store.keep(RESCUE + self.name, *lost)
         return bool(lost)
+
+    def forget_visits(self, commits: set[str]) -> None:
+        """Take these out of the reflogs, which would keep them from `git gc` and have them rescued."""
+        for log in (self.gitdir / "logs" / "HEAD", self.store.path / "logs" / self.branch):
+            if commits and log.is_file():
+                rows = log.read_bytes().splitlines(keepends=True)
+                replace(log, b"".join(row for row in rows if commits.isdisjoint(row[:81].decode().split())))
 
     def remove(self, commit: str) -> str:
         """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
@@ -304,7 +314,8 @@ class Worktree:
             delete(self.gitdir)
         if branches.holder(self.project, f"loop/{self.name}") is None:
             self.store.update(self.branch, lambda tip: None)
-        for what in ("worktree", "private", "setup", "placed"):
+        self.private.forget()
+        for what in ("worktree", "setup", "placed"):
             self.remember(what, None)
         return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from gitloop.base.text import counted, one_line, printable
 from gitloop.model.metrics import spelt
+from gitloop.model.notes import remarks
 
 STATIC = Path(__file__).with_name("static")
 
@@ -47,6 +48,7 @@ def _environment(redact: Callable[[str], str]) -> Environment:
         auto_reload=False,
     )
     environment.filters |= {"counted": counted, "one_line": one_line, "tone": tone, "money": money, "spelt": spelt}
+    environment.filters["remarks"] = remarks
     return environment
 
 

@@ -20,6 +20,7 @@ def app(served: Project) -> Starlette:
     def reopened() -> Project:
         """One for each request: libgit2 shares no repository between threads, and settings may have changed."""
         project = Project(served.store.path, say=served.say)
+        project.consent = served.consent
         project.here, project.unsandboxed = served.here, served.unsandboxed
         return project
 

@@ -3,6 +3,8 @@
 from gitloop.base.errors import BadInput
 from gitloop.base.text import counted, one_line
 from gitloop.core import gate
+from gitloop.core.proof import covers
+from gitloop.core.trust import ACKNOWLEDGED
 from gitloop.repo import policies
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
@@ -20,13 +22,13 @@ def acknowledge(project: Project, span: str, reason: str) -> list[str]:
             history, ranges.resolve(project, end or "HEAD"), [ranges.resolve(project, start or "HEAD")]
         )
     else:
-        judged = gate.judge(history, [ranges.resolve(project, span)], trust.policy, trust.acknowledged)
+        judged = gate.Judgement(covers(history, [ranges.resolve(project, span)], trust.acknowledged))
     if not judged.covers:
         raise BadInput(
             f"{one_line(span)} holds no commit that a gate judges", "git pull; the older end comes first: A..B"
         )
     if judged.uncovered:
-        listed = {policies.ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
+        listed = {ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
         message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}" + (
             f": {one_line(reason)}" if reason else ""
         )

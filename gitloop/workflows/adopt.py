@@ -7,6 +7,7 @@ from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import listing, one_line, required, slug, tail
 from gitloop.core.records import Cancelled
 from gitloop.core.task import FINISHED, Task
+from gitloop.process.consent import HAND_OVER, shell_agent
 from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
 from gitloop.repo.checkpoints import Checkpoint
@@ -23,19 +24,32 @@ def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
     branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
     protected = branch if branch and project.policy.protects(branch) else None
     target = order.target or protected or project.policy.default_branch
+    is_checked_out = revision == "HEAD" or (branch and branch == branches.checked_out(project.here.gitdir))
+    left = _uncommitted(project) if is_checked_out else []
+    if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
+        hint = f'to make a task of it: git loop start {order.name} "GOAL" --from-here'
+        raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
+    if left:
+        project.say(f"{order.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
     goal = order.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
     # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
     follows = target if project.branch_tip(target) == tip else None if protected else branch
     return submit(project, order._replace(goal=goal, target=target), checkpoint, follows)
 
 
+def _uncommitted(project: Project) -> list[str]:
+    here = project.here
+    return [row[3:] for row in here.items("--no-optional-locks", *branches.STATUS)] if here.checkout else []
+
+
 def pull_request(project: Project, order: Order, number: int) -> Task:
-    from gitloop.workflows.pull_requests import fetch_request
+    from gitloop.workflows.pull_requests import fetch_request, is_anothers
 
     base, tip, target, title, url = fetch_request(project, number)
     order = order._replace(goal=order.goal or title, target=order.target or target)
-    task = submit(project, order, ranges.screened(project, base, tip))
+    anothers = project.policy.independent_auditor and is_anothers(project, number)
+    task = submit(project, order, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
     project.remember(f"run/{task.name}/adopted-request", url)
     return task
 
@@ -67,6 +81,8 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     if override is not None:
         required(override, "reason for the override", 'git loop commit -m MESSAGE --override "Why it cannot wait"')
     project.identity()
+    if not decide.delegate(project):
+        project.consent.require(HAND_OVER)
     wish = slug(one_line(project.redactor.text(message))) or "commit"
     settle_earlier_tries(project, wish, branch, message)
     checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
@@ -76,7 +92,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
         task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, override)
         # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
-        allowed = allow_test_changes or decide.origin() != "agent"
+        allowed = allow_test_changes or shell_agent() is None
         accept_and_land(project, task, override=override, allow_test_changes=allowed)
     except (LoopError, KeyboardInterrupt):
         # The next try makes a task of its own. Only one that waits for a decision or a landing is worth keeping.

@@ -2,6 +2,7 @@
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, one_line
+from gitloop.core.proof import repeats
 from gitloop.core.records import Shipped
 from gitloop.core.task import Task
 from gitloop.process.jobs import shell
@@ -11,8 +12,10 @@ from gitloop.repo.history import History
 from gitloop.repo.merges import commit_as_user, merge
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import adopt, ranges, start
+from gitloop.workflows import adopt, decide, ranges, start
 from gitloop.workflows.gate import refusal
+from gitloop.workflows.merged import carriers
+from gitloop.workflows.promote import run_missing
 
 
 def ship(project: Project, branch: str | None, command: str | None) -> tuple[str, int]:
@@ -32,6 +35,10 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     proofs = [*judged.proofs, *history.hinted(history.commit(tip))]
     if not proofs or not judged.checked:
         raise Refused(f"{tip[:7]}, the tip of {branch}, is not a landed and checked commit", "git loop land")
+    if any(check.when for check in project.policy.checks.values()):
+        # A push answers only for its own commits. A check that they do not bear on may be red from earlier ones.
+        whole = ranges.judge(history, tip, ())
+        run_missing(history, tip, whole._replace(covers=judged.covers))
     for proof in {proof for proof in proofs if proof.override}:
         project.say(f"{proof.task} has an override: {proof.override}")
     ledger = TaskLedger(project, proofs[0].task)
@@ -58,9 +65,12 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     promoted = any(store.contains(project.branch_tip(default), landing.tip) for landing in task.landings)
     target = default if promoted else task.started.target
     wish, goal = f"undo-{name[:59]}", f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.'
+    if not decide.delegate(project):
+        project.consent.require()
     adopt.settle_earlier_tries(project, wish, target, goal)
     tip = project.branch_tip(target)
-    reverted = merge(project, task.commit, tip, task.base)
+    before, after = _as_landed(project, task, tip)
+    reverted = merge(project, after, tip, before)
     if reverted.conflicts:
         hint = f'git loop start {wish} "Undo {name}, keeping what came after it" --run'
         raise Refused(f"later work builds on {name}, in {listing(reverted.conflicts)}", hint)
@@ -75,3 +85,28 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     # A revert takes the task's own tests away with it.
     adopt.accept_and_land(project, undoing, override=override, allow_test_changes=True)
     return ledger.load()
+
+
+def _as_landed(project: Project, task: Task, tip: str) -> tuple[str, str]:
+    """Return the commits before and after the task's landing. Part of its change may have been there already."""
+    store, history = project.store, History(project, strict=False)
+    gone = Refused(f"{task.started.target} no longer has the change of {task.name}", "git loop status")
+    own = next((each.commits for each in reversed(task.landings) if store.contains(tip, each.tip)), None)
+    if own == ():
+        raise Refused(f"{task.started.target} already had all that {task.name} changes", "git loop status")
+    # A task that was collected on a feature's branch has no acceptance to prove.
+    run = own or carriers(history, task, tip) or [oid for oid in task.rewritten if store.contains(tip, oid)]
+    if not run:
+        raise gone
+    after = run[0]
+    if after == task.commit:
+        before = task.base
+    else:
+        parents = store.commit(after).parents
+        before = parents[0] if parents[1:] else store.commit(run[-1]).parents[0]
+    # Once it has been reverted, the same lines are another task's.
+    paths = history.store.changes(store.tree(before), store.tree(after)).keys()
+    later = (each for each in map(history.commit, history.between(tip, [after])) if each.parents)
+    if any(history.touched(each) == paths and repeats(history, each, after, before) for each in later):
+        raise gone
+    return before, after

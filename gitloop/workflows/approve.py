@@ -8,9 +8,10 @@ from gitloop.core.plan import Plan
 from gitloop.core.plan_records import Approved
 from gitloop.core.task import Task
 from gitloop.model.progress import next_command
+from gitloop.process.consent import origin
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import course, decide, steps, verify
+from gitloop.workflows import course, steps, verify
 from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
 
 
@@ -60,6 +61,4 @@ def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
             why = f": {task.reason}" if task.reason else ""
             raise Refused(f"nothing in {name} awaits approval, since it is {task.state}{why}", onward)
         step = pending.number
-    return Approved(
-        proposal=pending.proposal, step=step, commit=task.commit, unlocks=tuple(denied), via=decide.origin()
-    )
+    return Approved(proposal=pending.proposal, step=step, commit=task.commit, unlocks=tuple(denied), via=origin())

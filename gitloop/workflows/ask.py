@@ -26,7 +26,7 @@ def ask(project: Project, question: str, worker: Worker, leave: Leave, revision:
     agent = preflight.agent_for(project, worker)
     commit = ranges.resolve(project, revision)
     name, timeout = f".ask-{os.urandom(3).hex()}", project.policy.limits.round_timeout
-    terms = Terms(project, name, worker.network, not project.unsandboxed, timeout)
+    terms = Terms(project, project.policy, name, worker.network, not project.unsandboxed, timeout)
     preflight.clear(terms, agent, leave, "git loop ask QUESTION")
     try:
         return consult(terms, agent, commit, question, worker.model or agent.model_for(worker.complexity))

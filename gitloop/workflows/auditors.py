@@ -9,6 +9,7 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line, printable, tail
 from gitloop.core.paths import exactly
 from gitloop.core.records import Advised, Moved
+from gitloop.core.sharing import PROMPT
 from gitloop.core.task import Task
 from gitloop.model import auditfile
 from gitloop.model.auditfile import Audit
@@ -73,7 +74,8 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     if not unlanded:
         return start.start(project, order).load()
     ledger = TaskLedger(project, name)
-    moved = Moved(base=task.base, commit=task.commit, reason=f"it must mend {task.name}")
+    authors, reason = tuple(sorted(task.authors)), f"it must mend {task.name}"
+    moved = Moved(base=task.base, commit=task.commit, authors=authors, reason=reason, rejected=True)
     # The mark goes last, so that the same command finishes a take-over that was cut short.
     if not (ledger.exists and ledger.marked("starting") and ledger.load().steps[-1].entry.event == moved):
         decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
@@ -132,7 +134,7 @@ def _audit(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
         message = f"{agent.name} reached no clear decision ({error.message}):\n{tail(turn.text, 10)}"
         raise Refused(message, f"git loop audit {task.name}") from error
     bundle = Bundle(project, "audit")
-    bundle.add("prompt.md", prompt)
+    bundle.add(PROMPT, prompt)
     bundle.add("answer.md", turn.text)
     reason = words(audit) or ("" if audit.decision == "ACCEPTED" else turn.text)
     task = ledger.append(

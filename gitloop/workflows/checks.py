@@ -3,24 +3,25 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from gitloop.base.errors import Refused
+from gitloop.base.errors import JobFailed
 from gitloop.base.text import listing, tail
-from gitloop.core.paths import matcher
-from gitloop.core.policy import Policy
+from gitloop.core import verdict
+from gitloop.core.checks import Check
 from gitloop.core.records import Result, Trial
-from gitloop.model.tally import Tally
-from gitloop.model.testnames import failing, reporting_environment
+from gitloop.core.stored import FORMAT
+from gitloop.core.test_results import count, failing
+from gitloop.core.verdict import Run
+from gitloop.model.tally import Tally, reporting_environment
 from gitloop.process import logs, sandbox, supervise
+from gitloop.process.consent import TOKEN_VARIABLE
 from gitloop.process.jobs import Confinement, Job, shell
-from gitloop.repo import editable, passes, rooms, submodules
+from gitloop.repo import editable, passes, room_view, rooms, submodules
 from gitloop.repo.evidence import Bundle
-from gitloop.repo.passes import Run
-from gitloop.repo.project import Project
 from gitloop.workflows.confinement import Terms, dependencies, digest
 from gitloop.workflows.stopping import Stopped
 
@@ -33,32 +34,18 @@ _STEERING = (
     *("NODE_OPTIONS", "NODE_PATH", "NODE_ENV", "GOFLAGS", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "MAKEFLAGS", "MAVEN_ARGS"),
     *("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE"),
 )
+# What a shell or git sets anew for each command.
+_INCIDENTAL = ("_", "PWD", "OLDPWD", "SHLVL", "GIT_PREFIX", "GIT_EXEC_PATH", TOKEN_VARIABLE)
 # Setup runs in the worktree and in every room, side by side. The user is told once for each task.
 _announced: set[str] = set()
 _announcing = threading.Lock()
 
 
-class SetupFailed(Refused):
+class SetupFailed(JobFailed):
     def __init__(self, run: Run) -> None:
         hint = "to change it: git loop policy set setup 'COMMAND'; if the branch is mended since: git loop restart NAME"
-        super().__init__(f"setup failed ({run.outcome}):\n{tail(run.log, 15)}", hint)
+        super().__init__(f"setup failed ({run.outcome})", tail(run.log, 15), hint)
         self.run = run
-
-
-class Check(NamedTuple):
-    command: str
-    # For a git hook: the commit that the change is staged on top of.
-    staged_on: str | None = None
-    # Shell text that the command runs from outside the checkout, and that may name scripts inside it.
-    runs: tuple[str, ...] = ()
-
-
-def applicable(policy: Policy, own: Sequence[str], changed: Iterable[str]) -> dict[str, Check]:
-    """The policy's checks that bear on these paths, and a task's own."""
-    paths = list(changed)
-    checks = {name: Check(c.run) for name, c in policy.checks.items() if not c.when or any(map(matcher(c.when), paths))}
-    extra = [Check(line) for line in dict.fromkeys(own) if Check(line) not in checks.values()]
-    return checks | {f"task:{number}": check for number, check in enumerate(extra, 1)}
 
 
 def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
@@ -70,42 +57,71 @@ def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
         return list(pool.map(lambda call: call(), calls))
 
 
-def run_all(terms: Terms, commit: str, checks: Mapping[str, Check], *, fresh: bool = False) -> dict[str, Run]:
+def run_all(
+    terms: Terms, commit: str, checks: Mapping[str, Check], *, fresh: bool = False, with_tests: Container[str] = ()
+) -> dict[str, Run]:
+    """`with_tests` are the commands that are known to run tests."""
     calls = [partial(run, terms, commit, check, fresh=fresh) for check in checks.values()]
     with terms.watch():
-        return dict(zip(checks, side_by_side(calls), strict=True))
+        runs = dict(zip(checks, side_by_side(calls), strict=True))
+    return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
+
+
+def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
+    """Apply the rule of that name, and say in the log why an exit status of 0 was not enough."""
+    judged = verdict.as_reported(ran, ran_tests_before=ran_tests_before)
+    if judged.outcome == ran.outcome:
+        return ran
+    why = "it ran tests without this change, and now reports none"
+    if count(ran.tests).skipped:
+        why = (
+            "it skipped every test. If they need a variable that the sandbox hides: git config --add loop.passEnv NAME"
+        )
+    return judged._replace(log=f"{ran.log.rstrip()}{SANDBOX_NOTE}this check exits 0, but {why}\n")
 
 
 def trial(
-    project: Project,
+    terms: Terms,
     commit: str,
     checks: Mapping[str, Check],
     runs: Mapping[str, Run],
     bundle: Bundle,
     folder: str = "checks",
 ) -> Trial:
+    """Return the record of these runs, and add their logs to `bundle`."""
     results = []
     for name, ran in runs.items():
-        command = checks[name].command
-        log = bundle.add(
-            f"{folder}/{name.replace(':', '-')}.log", f"$ {command}\n{ran.log.rstrip()}\n[{ran.outcome}]\n"
+        command, tests = checks[name].command, count(ran.tests)
+        text = f"$ {command}\n{ran.log.rstrip()}\n[{ran.outcome}]\n"
+        is_counted = ran.outcome in ("passed", verdict.NO_TEST_RAN) and (tests.ran or tests.skipped)
+        result = Result(
+            name=name,
+            command=command,
+            outcome=ran.outcome,
+            seconds=ran.seconds,
+            log=bundle.add(f"{folder}/{name.replace(':', '-')}.log", text),
+            flaky=ran.flaky,
+            reused=ran.reused,
+            tests_passed=tests.ran - tests.failed if is_counted else None,
+            tests_skipped=tests.skipped if is_counted else None,
         )
-        facts = {"outcome": ran.outcome, "seconds": ran.seconds, "flaky": ran.flaky, "reused": ran.reused}
-        results.append(Result.model_validate({"name": name, "command": command, "log": log, **facts}))
+        results.append(result)
     enforced = next((ran.enforced for ran in runs.values()), "")
-    return Trial(tree=project.store.tree(commit), suite=project.policy.suite, results=tuple(results), enforced=enforced)
+    tree = terms.project.store.tree(commit)
+    return Trial(tree=tree, setup=terms.policy.setup, results=tuple(results), enforced=enforced)
 
 
 def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
     """A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed."""
-    project, key = terms.project, _key(terms, commit, check)
+    project, key, environment = terms.project, _key(terms, commit, check), _environment()
     earlier = passes.recall(project, key)
-    if earlier and not fresh and (earlier.outcome == "passed" or (reuse_failure and earlier.failed_plainly)):
+    if earlier and not fresh and verdict.stands_in(earlier, environment, failure_will_do=reuse_failure):
         return earlier
-    ran = _run_in_room(terms, commit, check)._replace(key=key)
+    ran = _run_in_room(terms, commit, check)._replace(key=key, environment=environment)
     # Looked up again, since another task may have run the same check meanwhile.
     earlier = passes.recall(project, key)
-    if earlier and (earlier.flaky or (earlier.outcome == "passed") != (ran.outcome == "passed")):
+    comparable = earlier and count(earlier.tests).skipped == count(ran.tests).skipped
+    if earlier and comparable and (earlier.flaky or earlier.passed != ran.passed):
         ran = ran._replace(flaky=True)
     passes.remember(project, ran)
     return ran
@@ -113,32 +129,38 @@ def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_f
 
 def known_to_pass(terms: Terms, commit: str, check: Check) -> bool:
     earlier = passes.recall(terms.project, _key(terms, commit, check))
-    return earlier is not None and earlier.outcome == "passed"
+    if earlier is None:
+        return False
+    reported = verdict.as_reported(earlier, ran_tests_before=False)
+    return verdict.stands_in(reported, _environment(), failure_will_do=False)
+
+
+def _environment() -> str:
+    return digest(sorted(item for item in os.environ.items() if item[0] not in _INCIDENTAL))
 
 
 def _key(terms: Terms, commit: str, check: Check) -> str:
     store = terms.project.store
     staged_on = check.staged_on and store.tree(check.staged_on)
-    facts = (store.tree(commit), check.command, staged_on, terms.project.policy.setup, _surroundings(terms))
+    facts = (store.tree(commit), check.command, staged_on, terms.policy.setup, _surroundings(terms))
     # A pass with a submodule left empty says nothing once the user has initialised it.
     return digest(*facts, *(module.path for module in submodules.of_user(terms.project, commit) if module.copy))
 
 
 def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
-    project, tree = terms.project, terms.project.store.tree(commit)
-    setup_key = digest(dependencies(project, tree, project.policy.setup).setup, _surroundings(terms))
+    project, policy, tree = terms.project, terms.policy, terms.project.store.tree(commit)
+    setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(terms))
     with rooms.take(project, setup_key) as room:
         log = project.local / "run" / f".room-{room.number}.log"
         if not room.prepare(commit, setup_key):
-            if project.policy.setup:
-                set_up(terms, room.path, commit, log, room.job_lock)
+            if policy.setup:
+                confinement = _confinement(terms, room, commit, Check(policy.setup), setup=True)
+                set_up(terms, room.path, confinement, log, room.job_lock)
                 room.check_out(commit)
             room.note_setup(setup_key)
-        env, hidden = editable.redirect(project, tree, room.path, check.command)
-        env |= reporting_environment(os.environ)
+        env = editable.redirect(project, tree, room.path, check.command) | reporting_environment(os.environ)
         env["SPAWN_WRAP_SHIM_ROOT"] = str(room.path)  # Older nyc and tap would write to the home folder.
-        confinement = terms.confinement(room.path, commit)
-        confinement = confinement and confinement._replace(hidden=(*confinement.hidden, *hidden))
+        confinement = _confinement(terms, room, commit, check)
         if check.staged_on:
             confinement, staged = room.stage_on(check.staged_on, confinement)
             env |= staged
@@ -147,21 +169,33 @@ def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
         return _execute(terms, job)
 
 
+def _confinement(
+    terms: Terms, room: rooms.Room, commit: str, check: Check, *, setup: bool = False
+) -> Confinement | None:
+    confinement = terms.confinement(room.path, commit, setup=setup)
+    return confinement and room_view.in_place_of_checkouts(terms.project, room, check, confinement)
+
+
 def require_setup(terms: Terms, commit: str) -> None:
     """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
     with terms.watch():
         _run_in_room(terms, commit, Check("true"))
 
 
-def set_up(terms: Terms, checkout: Path, commit: str, log: Path, lock: Path) -> None:
-    line = terms.project.policy.setup
+def blame_change(terms: Terms, base: str, error: SetupFailed, bundle: Bundle) -> str:
+    """Return the problem of a change that broke setup. Raises SetupFailed if setup fails on its base too."""
+    require_setup(terms, base)
+    bundle.with_output(error.output)
+    return f"setup works on the base, but with this change {error.summary}"
+
+
+def set_up(terms: Terms, checkout: Path, confinement: Confinement | None, log: Path, lock: Path) -> None:
+    line = terms.policy.setup
     with _announcing:
         if (news := f"{terms.name}: setup: {line}") not in _announced:
             _announced.add(news)
             terms.project.say(news)
-    job = Job(
-        shell(line), checkout, log, terms.check_timeout, terms.confinement(checkout, commit, setup=True), lock=lock
-    )
+    job = Job(shell(line), checkout, log, terms.check_timeout, confinement, lock=lock)
     if (ran := _execute(terms, job)).outcome != "passed":
         raise SetupFailed(ran)
 
@@ -194,4 +228,4 @@ def _surroundings(terms: Terms) -> object:
     included = {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in project.included.items()}
     allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
     steering = [os.environ.get(name) for name in _STEERING]
-    return included, terms.sandboxed and sandbox.backend(), terms.network, allowed, steering
+    return FORMAT, included, terms.sandboxed and sandbox.backend(), terms.network, allowed, steering

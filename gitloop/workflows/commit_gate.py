@@ -4,8 +4,9 @@ import os
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, slug
-from gitloop.core.paths import outside
+from gitloop.core import scope
 from gitloop.core.task import FINISHED
+from gitloop.process.consent import HAND_OVER, shell_agent
 from gitloop.repo import branches, screening
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import TaskLedger
@@ -28,7 +29,8 @@ def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
     upstream = branches.remote_tips(project)
     if merging and all(any(project.store.contains(tip, head) for tip in upstream) for head in merging):
         return  # A pull.
-    raise Refused(f"{branch} is protected, and moves only to accepted work", _way_in(project, branch, merging))
+    hint = HAND_OVER if shell_agent() and not merging else _way_in(project, branch, merging)
+    raise Refused(f"{branch} is protected, and moves only to accepted work", hint)
 
 
 def _way_in(project: Project, branch: str, merging: list[str]) -> str:
@@ -63,7 +65,7 @@ def _in_worktree(ledger: TaskLedger, merging: list[str]) -> None:
     faults = {path: why for path, why in screening.faults(project, store.tree(head), tree).items() if path in own}
     if faults:
         raise Refused(listing(f"{path} {why}" for path, why in faults.items()), _take_out(list(faults)))
-    if strays := outside(task.started.scope, sorted(own)):
+    if strays := scope.out_of_scope(task, sorted(own)):
         message = f"out of the scope of {task.name} ({listing(task.started.scope)}): {listing(strays)}"
         raise Refused(message, _take_out(strays))
 

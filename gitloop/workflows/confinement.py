@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gitloop.core.paths import is_sensitive, matcher
+from gitloop.core.paths import matcher
+from gitloop.core.policy import Policy
 from gitloop.core.task import Task
 from gitloop.process import places, sandbox
 from gitloop.process.jobs import Confinement
@@ -24,6 +24,8 @@ class Terms(NamedTuple):
     """The terms on which a task's programs run."""
 
     project: Project
+    # One snapshot, so that a change to the policy cannot reach half of a run.
+    policy: Policy
     name: str
     network: bool
     sandboxed: bool
@@ -39,8 +41,16 @@ class Terms(NamedTuple):
         def either() -> bool:
             return stopping() or asked(ledger)
 
-        terms = cls(ledger.project, task.name, task.worker.network, sandboxed, task.limits.check_timeout, either)
-        return terms._replace(timeouts=task.started.timeouts)
+        return cls(
+            project=ledger.project,
+            policy=ledger.project.policy,
+            name=task.name,
+            network=task.worker.network,
+            sandboxed=sandboxed,
+            check_timeout=task.limits.check_timeout,
+            stopping=either,
+            timeouts=task.started.timeouts,
+        )
 
     @property
     def folder(self) -> Path:
@@ -65,7 +75,7 @@ class Terms(NamedTuple):
             return None
         sandbox.require()
         project = self.project
-        cache = dependencies(project, project.store.tree(commit), project.policy.setup).cache
+        cache = dependencies(project, project.store.tree(commit), self.policy.setup, self.policy.setup_inputs).cache
         modules = submodules.of_user(project, commit)
         links = (checkout / module.path / ".git" for module in modules)
         # Named, so that they stay read-only even inside a folder that the user made writable.
@@ -115,11 +125,8 @@ def _private_folders(project: Project) -> list[Path]:
 
 
 def _secret_files(project: Project) -> list[Path]:
-    root = project.user_checkout.checkout
-    files = [Path(key.removesuffix(".pub")).expanduser() for key in project.config.get("loop.personalkey", ())]
-    if root:
-        files += [root / name for name in os.listdir(root) if is_sensitive(name, ())]
-    return [path for path in files if path.is_file()]
+    keys = (Path(key.removesuffix(".pub")).expanduser() for key in project.config.get("loop.personalkey", ()))
+    return [path for path in (*keys, *project.secret_files) if path.is_file()]
 
 
 def _config_without_tokens(project: Project, gitdirs: list[Path]) -> dict[Path, str]:
@@ -142,13 +149,13 @@ def digest(*facts: object) -> str:
 
 
 @lru_cache(32)
-def dependencies(project: Project, tree: str, command: str) -> Dependencies:
+def dependencies(project: Project, tree: str, command: str, declared: tuple[str, ...]) -> Dependencies:
     if not command:
         return Dependencies("", "none")
     from gitloop.model import guarded, setup
 
     files = project.store.files(tree)
-    inputs = setup.inputs(project.policy, files, lambda path: project.store.read(files[path].oid))
+    inputs = setup.inputs(command, declared, files, lambda path: project.store.read(files[path].oid))
     manifests = filter(matcher(guarded.SETUP_INPUTS), files)
     return Dependencies(
         digest(command, [(path, files[path]) for path in inputs]),

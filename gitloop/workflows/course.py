@@ -6,9 +6,11 @@ from typing import Any
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, one_line
+from gitloop.core.checks import Check, applicable
 from gitloop.core.course import Mark
 from gitloop.core.records import Trial
 from gitloop.core.task import Task
+from gitloop.core.test_results import count
 from gitloop.model import command_policy
 from gitloop.model.verification import named
 from gitloop.repo.evidence import Bundle
@@ -46,9 +48,7 @@ def flagged(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()
 
 def named_checks(project: Project, task: Task | None, name: str) -> dict[str, str]:
     """The checks that `name` stands for, with their commands."""
-    policy = project.policy
-    own = checks.applicable(policy, task.started.checks if task else (), ())
-    commands = {key: check.run for key, check in policy.checks.items()} | {k: c.command for k, c in own.items()}
+    commands = {key: check.command for key, check in applicable(project.policy, [task] if task else [], None).items()}
     return {check: commands[check] for check in named(name, commands)}
 
 
@@ -56,30 +56,24 @@ def try_out(
     terms: Terms, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
 ) -> tuple[Trial | None, list[str], list[str]]:
     """Run named checks and shell lines in clean rooms. Also returns the problems met, and what could not be run."""
-    project, wanted, not_run = terms.project, dict[str, checks.Check](), []
+    project, wanted, not_run = terms.project, dict[str, Check](), []
     for name in names:
         found = named_checks(project, task, name)
-        wanted |= {key: checks.Check(command) for key, command in found.items()}
+        wanted |= {key: Check(command) for key, command in found.items()}
         not_run += [] if found else [f"{name}: this project has no such check"]
-    wanted |= {f"command:{number}": checks.Check(line) for number, line in enumerate(lines, 1)}
+    wanted |= {f"command:{number}": Check(line) for number, line in enumerate(lines, 1)}
     if not wanted:
         return None, [], not_run
     project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(each.command) for each in wanted.values())}")
     try:
         runs = checks.run_all(terms, commit, wanted)
     except checks.SetupFailed as error:
-        checks.require_setup(terms, task.base)
-        return None, [f"setup works on the base, but with this change {error.message}"], not_run
+        return None, [checks.blame_change(terms, task.base, error, bundle)], not_run
     for key, ran in list(runs.items()):
-        if ran.outcome == "passed" and _ran_no_test(ran.tests):
+        if ran.passed and ran.tests and not count(ran.tests).ran:
             not_run.append(f"{wanted[key].command}: it ran no test")
             del runs[key]
-    return checks.trial(project, commit, wanted, runs, bundle) if runs else None, [], not_run
-
-
-def _ran_no_test(tests: dict[str, str]) -> bool:
-    """A test runner reported, and it found none or skipped them all. Several exit 0 then."""
-    return bool(tests) and all(each == "skipped" or each.startswith("0 ran") for each in tests.values())
+    return checks.trial(terms, commit, wanted, runs, bundle) if runs else None, [], not_run
 
 
 def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, list[str]]:

@@ -1,33 +1,28 @@
 """An auditor's decision on one checkpoint and its manifest."""
 
-import os
-from typing import Literal
-
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import required
-from gitloop.core.fold import obstacle
+from gitloop.core import review
 from gitloop.core.records import Decided, Decision
+from gitloop.core.review import obstacle
 from gitloop.core.task import Task
 from gitloop.model.progress import next_command
+from gitloop.process.consent import origin, shell_agent
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.guards import require_no_newer_edits, require_unfinished
 
-# Agent CLIs set these for the commands that they run.
-_AGENT_SHELLS = (
-    "CLAUDECODE",
-    "CODEX_THREAD_ID",
-    "CODEX_SANDBOX",
-    "CODEX_CI",
-    "GEMINI_CLI",
-    "OPENCODE",
-    "CURSOR_AGENT",
-    "PI_CODING_AGENT",
-)
+
+def delegate(project: Project) -> str | None:
+    """Return the agent whose shell this is, if policy lets it decide and the user has not taken the command on."""
+    agent = shell_agent()
+    return agent if agent in project.policy.agent_auditors and not project.consent.is_given() else None
 
 
-def origin() -> Literal["terminal", "script", "agent"]:
-    return "agent" if any(map(os.environ.get, _AGENT_SHELLS)) else "terminal" if os.isatty(0) else "script"
+def _with_consent(project: Project, decided: Decided) -> Decided:
+    if not decided.agent:
+        project.consent.require()
+    return decided.model_copy(update={"confirmed": project.consent.confirmed})
 
 
 def accept(
@@ -72,6 +67,8 @@ def accept_held(
     if task.state == "landed":
         return task
     checked = task.checked
+    if task.state == "verified" and override is None:
+        agent = agent or delegate(project)
     decided = Decided(
         decision="ACCEPTED",
         commit=task.commit,
@@ -81,6 +78,7 @@ def accept_held(
         waives=tuple(each.name for each in checked.failed) if checked and override else (),
         allow_test_changes=allow_test_changes,
         agent=agent,
+        email=project.identity() if project.policy.independent_auditor and not agent else None,
     )
 
     def guard(task: Task) -> None:
@@ -94,12 +92,16 @@ def accept_held(
     require_no_newer_edits(project, task)
     if task.state == "accepted":
         return task
-    if not decided.waives and project.store.names("refs/loop/features/"):
+    if project.store.names("refs/loop/features/"):
         from gitloop.workflows.features.finish import require_covered
 
         require_covered(project, task)
-    if not agent and project.policy.independent_auditor and task.started_by(project.signer(*decided.roles)[1]):
-        raise Refused(f"policy wants an auditor other than whoever started {name}", "git loop sync, and ask a teammate")
+    if project.policy.independent_auditor and review.is_author(task, project.signer(*decided.roles)[1], decided):
+        if override is None:
+            hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"
+            raise Refused(f"policy wants an auditor other than whoever started or wrote {name}", hint)
+        decided = decided.model_copy(update={"waives": (*decided.waives, review.INDEPENDENCE)})
+    decided = _with_consent(project, decided)
     task = ledger.append(decided, guard=guard)
     if task.state != "accepted" and not agent:
         project.remember(f"run/{name}/accepted", task.commit)
@@ -120,6 +122,8 @@ def object_to(project: Project, name: str, decision: Decision, reason: str, comm
     ledger = TaskLedger.named(project, name)
     verb = "rework" if decision == "REWORK" else "block"
     reason = required(reason, "reason", f'git loop {verb} {name} "What is wrong"')
+    if not (agent := delegate(project)):
+        project.consent.require()
     if decision == "BLOCKED" and ledger.state(ledger.load()) == "running":
         from gitloop.workflows.steer import stop
 
@@ -131,5 +135,7 @@ def object_to(project: Project, name: str, decision: Decision, reason: str, comm
                 f"that is about {commit[:7]}, but the checkpoint is now {task.commit[:7]}", f"git loop audit {name}"
             )
         manifest = task.checked.manifest if task.checked else ""
-        decided = Decided(decision=decision, commit=task.commit, manifest=manifest, reason=reason, via=origin())
-        return ledger.append(decided, guard=require_unfinished)
+        decided = Decided(
+            decision=decision, commit=task.commit, manifest=manifest, reason=reason, via=origin(), agent=agent
+        )
+        return ledger.append(_with_consent(project, decided), guard=require_unfinished)

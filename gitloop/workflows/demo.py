@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gitloop.base.errors import Refused
 from gitloop.process import refuse_windows, sandbox
+from gitloop.process.consent import AGENT_VARIABLES
 from gitloop.process.places import shipped
 from gitloop.process.programs import call
 
@@ -30,6 +31,7 @@ def play(tool: Path, narrate: Callable[[str], None], echo: Callable[[str], None]
         # Its keys, settings and worktrees all go with the folder.
         env = {name: str(home / name) for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")}
         env |= {"HOME": str(home), "GIT_CONFIG_GLOBAL": str(home / ".gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
+        env |= dict.fromkeys(AGENT_VARIABLES, "")  # Its keys are its own, so an agent may run it.
         path = [str(tool.parent), os.path.dirname(sys.executable), os.environ.get("PATH", "")]
         env |= {"PATH": os.pathsep.join(path), "PYTHONUSERBASE": site.getuserbase()}
 

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
-from gitloop.base.errors import Refused
+from gitloop.base.errors import JobFailed, Refused
 from gitloop.base.text import one_line
 from gitloop.core.records import Halted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.model.progress import at_rest, halt_before_round, over_budget, wants_round
 from gitloop.repo import checkpoints
 from gitloop.repo.checkpoints import Checkpoint
+from gitloop.repo.evidence import Bundle
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import preflight, rebase, rounds, verify
@@ -51,6 +52,9 @@ def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Ta
         return _loop(ledger, task, agent, terms)
     except Stopped as stop:
         return ledger.append(Halted(state="stopped", reason=stop.message))
+    except JobFailed as error:
+        output = Bundle(ledger.project, "halt").with_output(f"{error.output}\n{error.hint}")
+        return ledger.append(Halted(state="failed", reason=error.summary), output)
     except Refused as error:
         return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
 
@@ -61,6 +65,7 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
     while not at_rest(task):
         if terms.stopping():
             raise Stopped
+        terms = terms._replace(policy=ledger.project.policy)
         if not wants_round(task):
             checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
             task = verify.judge(ledger, task, checkpoint, stopping=terms.stopping)

@@ -129,12 +129,12 @@ def _belongings(ledger: TaskLedger, task: Task, repair: bool) -> Iterator[Proble
 
 def _checkpoints(store: Store, task: Task, repair: bool) -> Iterator[Problem]:
     work = store.ref(WORK + task.name)
-    named = sorted({commit for step in task.steps for commit in step.entry.event.keeps if store.has(commit)})
+    named = joining.kept_commits(store, task)
     if loose := [commit for commit in named if not (work and store.contains(work, commit))]:
         if repair:
             store.keep(WORK + task.name, *loose)
         yield Problem(task.name, f"no ref keeps {listing(oid[:7] for oid in loose)}", "kept again" if repair else None)
-    if not store.has(task.commit):
+    if not store.has(task.commit) and task.state != "cancelled":
         yield Problem(task.name, f"its checkpoint {task.commit[:7]} is gone; fetch it with git loop sync")
 
 

@@ -1,30 +1,26 @@
 """The gate's rule, applied to a push."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import assert_never
 
 from gitloop.base.errors import BadInput, LoopError, Refused
-from gitloop.base.text import one_line
-from gitloop.core.gate import Judgement
+from gitloop.base.text import listing, one_line
+from gitloop.core.gate import NOTHING, Judgement, Update, is_accepted, judge_push, protects
 from gitloop.model.notes import CHECKPOINT, named
 from gitloop.model.progress import next_command
+from gitloop.process.consent import shell_agent
 from gitloop.process.files import read_line
 from gitloop.repo import branches, remotes
+from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.store import Store
-from gitloop.repo.tasks import RESCUE, TaskLedger
-from gitloop.workflows import proofs, ranges
+from gitloop.repo.tasks import RESCUE, WORK, TaskLedger
+from gitloop.workflows import proofs
 
-NOTHING = "0" * 40
 _ID = re.compile("[0-9a-f]{40}")
-
-
-class Update(NamedTuple):
-    ref: str
-    old: str
-    new: str
 
 
 def well_formed(store: Store, updates: list[Update]) -> list[Update]:
@@ -47,6 +43,9 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
             f"{rescue} may hold secrets, and never leaves this clone", "push branches by name, or: git push --all"
         )
     updates = well_formed(project.store, [Update(ref, old, new) for _, new, ref, old in rows])
+    for local, new, _, old in rows:
+        if local.startswith((WORK, EVIDENCE)) and _holds_more_than_may_go(project, local, old, new):
+            raise Refused(f"{local} holds superseded rounds, which never leave this clone", "git loop sync")
     if f"remote.{remote}.url" not in project.config:
         # git was given a URL, which may still be one of our remotes.
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
@@ -61,49 +60,41 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         judged = judge_updates(History(project, strict=True), updates, known)
 
 
-def _protected(history: History, ref: str) -> bool:
-    return ref.startswith("refs/heads/") and history.trust.policy.protects(ref.removeprefix("refs/heads/"))
+def _holds_more_than_may_go(project: Project, ref: str, old: str, new: str) -> bool:
+    from gitloop.repo import outgoing
+
+    return outgoing.tip(project, ref, project.store.peel(old)) != new
 
 
 def judge_updates(history: History, updates: Sequence[Update], known: Sequence[str]) -> list[Judgement]:
-    """`known` is what the receiver's protected branches already have."""
-    store = history.store
-    guarded = [update for update in updates if _protected(history, update.ref)]
-    known = [*known, *(update.old for update in guarded)]
-    judged = []
-    for ref, old, new in guarded:
-        branch = ref.removeprefix("refs/heads/")
-        if new == NOTHING:
-            raise Refused(
-                f"{branch} is protected, and may not be deleted", "an owner can unprotect it: git loop policy edit"
-            )
-        if old != NOTHING and not (store.peel(old) == old and store.contains(new, old)):
-            raise Refused(
-                f"{branch} is protected, and this push would drop commits from it", "git pull --rebase && git loop land"
-            )
-        judged.append(_require(history, branch, new, known))
-    for ref, _, new in updates:
-        if ref.startswith("refs/tags/") and new != NOTHING:
-            name = f"the tag {ref.removeprefix('refs/tags/')}"
-            if (commit := store.peel(new)) is None:
+    """Raise unless every update may go. `known` is what the receiver's protected branches already have."""
+    judgements = []
+    for (ref, _, new), fault, judged in judge_push(history, updates, known, history.trust):
+        name = ref.removeprefix("refs/heads/").replace("refs/tags/", "the tag ")
+        tip = (history.peel(new) or new)[:7]
+        require_whole(history, name, judged)
+        match fault:
+            case None:
+                judgements.append(judged)
+            case "deleted":
+                hint = "an owner can unprotect it: git loop policy edit"
+                raise Refused(f"{name} is protected, and may not be deleted", hint)
+            case "rewound":
+                hint = "git pull --rebase && git loop land"
+                raise Refused(f"{name} is protected, and this push would drop commits from it", hint)
+            case "no commit":
                 raise Refused(f"{name} is not on a commit, so nothing can have checked it", "tag a landed commit")
-            judged.append(_require(history, name, commit, [*known, *(update.new for update in guarded)]))
-    return judged
-
-
-def _require(history: History, name: str, tip: str, known: Sequence[str]) -> Judgement:
-    judged = ranges.judge(history, tip, known)
-    require_whole(history, name, judged)
-    if judged.uncovered:
-        raise refusal(history, name, tip[:7], judged)
-    if not judged.checked:
-        raise Refused(
-            f"{name} would move to {tip[:7]}, and the checks have not passed on that very tree", "git loop land"
-        )
-    for proof in judged.proofs:
-        if proof.override:
-            history.project.say(f"{proof.task} has an override: {proof.override}")
-    return judged
+            case "uncovered":
+                raise refusal(history, name, tip, judged)
+            case "unchecked":
+                why = f"the checks have not passed on that very tree: {listing(judged.unchecked)}"
+                raise Refused(f"{name} would move to {tip}, and {why}", "git loop land")
+            case _:
+                assert_never(fault)
+        for proof in judged.proofs:
+            if proof.override:
+                history.project.say(f"{proof.task} has an override: {proof.override}")
+    return judgements
 
 
 def require_whole(history: History, name: str, judged: Judgement) -> None:
@@ -120,9 +111,10 @@ def refusal(history: History, name: str, revision: str, judged: Judgement) -> Lo
     for task_name in (*history.names(commit), *named(commit.message, CHECKPOINT)):
         if hint := _task_hint(history, task_name):
             return history.broken.get(task_name) or Refused(message, hint)
-    return Refused(
-        message, f"to check and accept your own commits: git loop adopt own-{commit.oid[:7]} {revision} --land"
-    )
+    adopt = f"git loop adopt own-{commit.oid[:7]} {revision}"
+    if shell_agent():
+        return Refused(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
+    return Refused(message, f"to check and accept your own commits: {adopt} --land")
 
 
 def _task_hint(history: History, name: str) -> str | None:
@@ -139,21 +131,34 @@ def _task_hint(history: History, name: str) -> str | None:
 
 
 def refuse_checkpoints(history: History, updates: Sequence[Update], published_under: str) -> None:
-    """An agent's unaccepted checkpoint goes to no branch but the one that carries our records."""
+    """Raise if an agent's unaccepted work would go to any ref but those that carry our records."""
     carrier = f"/{remotes.BRANCH}"
-    for update in updates:
-        free = update.ref.startswith("refs/heads/") and not _protected(history, update.ref)
-        if free and update.new != NOTHING and update.ref != f"refs/heads{carrier}":
-            published = [tip for ref, tip in history.store.refs(published_under).items() if not ref.endswith(carrier)]
-            _refuse_checkpoints(history, update, [update.old, *published])
-
-
-def _refuse_checkpoints(history: History, update: Update, published: list[str]) -> None:
-    for commit in map(history.commit, history.between(update.new, [*published, *history.trust.baseline])):
-        for name in named(commit.message, CHECKPOINT):
-            proof = history.proof(name)
-            accepted = proof and history.store.contains(proof.commit, commit.oid)
-            if not accepted and not any(commit.oid in each.landed for each in history.candidates(commit)):
-                branch = update.ref.removeprefix("refs/heads/")
-                message = f"{branch} holds {commit.oid[:7]}, an agent's checkpoint that is not accepted"
+    for ref, old, new in updates:
+        is_judged = protects(history.trust.policy, ref) or ref.startswith("refs/tags/")
+        is_ours = ref == f"refs/heads{carrier}" or ref.startswith(("refs/loop", "refs/notes/"))
+        if is_judged or is_ours or (tip := history.peel(new)) is None:
+            continue
+        published = [oid for name, oid in history.store.refs(published_under).items() if not name.endswith(carrier)]
+        commits = history.between(tip, [old, *published, *history.trust.baseline])
+        for oid, name in _agents_work(history, tip, commits):
+            proofs = chain(filter(None, [history.proof(name)]), history.candidates(history.commit(oid)))
+            if not any(is_accepted(history, oid, name, proof) for proof in proofs):
+                message = (
+                    f"{ref.removeprefix('refs/heads/')} holds {oid[:7]}, an agent's checkpoint that is not accepted"
+                )
                 raise Refused(message, _task_hint(history, name) or "push a branch without it")
+
+
+def _agents_work(history: History, tip: str, commits: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each of these commits that holds an agent's work, with its task's name."""
+    for oid in commits:
+        yield from ((oid, name) for name in named(history.commit(oid).message, CHECKPOINT))
+    # A commit that the agent or a person made in its worktree has no trailer, but is on the task's branch.
+    for ref, head in history.store.refs("refs/heads/loop/").items() if commits else ():
+        ledger = TaskLedger(history.project, ref.removeprefix("refs/heads/loop/"), history.trust)
+        if (shared := history.merge_base(tip, head)) in commits and ledger.exists:
+            task = ledger.load()
+            target = history.store.ref(f"refs/heads/{task.started.target}") or task.base
+            adopted = [event.commit for event in task.verdicts if event.adopted]
+            if task.agent and history.between(str(shared), [task.base, target, *adopted]):
+                yield str(shared), task.name

@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from gitloop.base.text import one_line
+from gitloop.core.checks import HOOK, Check
+from gitloop.core.verdict import Run
 from gitloop.repo import hooks
-from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
 from gitloop.repo.store import Change
 from gitloop.workflows import checks
-from gitloop.workflows.checks import Check
 from gitloop.workflows.confinement import Terms
 
-NAME = "hook:pre-commit"
 _LACKS = r"(?im)^.*(: not found|command not found|` not found|No module named|Cannot find module|ENOENT|ENOTCACHED).*"
 
 
@@ -32,7 +31,9 @@ def find(project: Project, base: str) -> dict[str, Check]:
     lines += [shlex.join(["sh", str(each.relative_to(root))]) for each in files if root and each.is_relative_to(root)]
     # The digest keeps a pass of an earlier hook from being reused.
     edition = hashlib.sha256(b"\0".join(contents)).hexdigest()[:12]
-    return {NAME: Check(f"{shlex.quote(str(hook))} # {edition}", staged_on=base, runs=tuple(lines))}
+    own = (*(each.parent for each in files if each.parent != root), hook, hook.resolve())
+    command = f"{shlex.quote(str(hook))} # {edition}"
+    return {HOOK: Check(command, staged_on=base, runs=tuple(lines), files=tuple(map(str, own)))}
 
 
 def excuse(terms: Terms, base: str, changes: Mapping[str, Change], check: Check, ran: Run) -> str | None:
@@ -46,10 +47,9 @@ def excuse(terms: Terms, base: str, changes: Mapping[str, Change], check: Check,
     staged = [samples[kind] for path in changes if (kind := PurePosixPath(path).suffix) in samples]
     without = store.scratch_commit(store.edit(base_tree, dict.fromkeys(staged)))
     try:
-        lack = _lack(checks.run(terms, base, check._replace(staged_on=without)))
+        return _lack(checks.run(terms, base, check._replace(staged_on=without)))
     except checks.SetupFailed:
         return None
-    return lack and f"your pre-commit hook did not judge it, since it cannot run in a clean room: {lack}"
 
 
 def _lack(ran: Run) -> str | None:

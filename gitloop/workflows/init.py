@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.core.policy import MACHINE_ROLES, Key
+from gitloop.core.trust import BASELINE, PINNED
 from gitloop.model.notes import TASK
 from gitloop.process import locks
 from gitloop.process.files import delete, read_line
@@ -43,7 +44,12 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         raise BadInput("the root of trust is blank", "git loop init --trust ROOT")
     for line in filter(None, (*wishes.checks, wishes.setup)):
         require_no_secret(project, line, "command")
+    if not project.initialised:
+        project.consent.assume()  # There is no policy yet to go round.
+    elif wishes.new_root:
+        project.consent.require()
     if wishes.key:
+        project.consent.require()
         keys.of_user(wishes.key).sign(b"Can this key sign?", "git-loop-test")
     if wishes.new_root and (wishes.trust or wishes.rejoin):
         raise BadInput("--new-root begins a ledger, and --trust or --rejoin joins one", "give one or the other")
@@ -198,12 +204,11 @@ def _begin(project: Project, text: str, person: str) -> None:
         text, [personal, Key(person=person, key=project.machine.public, roles=MACHINE_ROLES)]
     )
     store, policy = project.store, policy_file.parsed(text)
-    remote = [tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1])]
-    tips = [*store.refs("refs/heads/", "refs/tags/").values(), *remote]
     # The id makes two ledgers begun in the same second, on the same history, differ.
     files = {
         policies.POLICY: text,
-        policies.BASELINE: policies.lines(filter(None, map(store.peel, tips))),
+        BASELINE: policies.lines(branches.guarded_tips(project, policy)),
+        PINNED: "",
         "id": os.urandom(16).hex() + "\n",
     }
     root = policies.commit(store, project.personal, person, (), files, "Root of trust")

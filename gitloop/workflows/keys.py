@@ -88,6 +88,7 @@ def rotate(project: Project, which: keys.Which) -> bool:
     """
     if which == "personal" and project.setting("loop.personalkey"):
         raise BadInput("your personal key is your own SSH key", "git loop init --key NEW_KEY")
+    project.consent.require()
     for remote in remotes.holders(project):
         sync(remote, send=False)  # What the old key signed in another clone must be honoured too.
     old = getattr(project, which).public
@@ -110,6 +111,7 @@ def rotate(project: Project, which: keys.Which) -> bool:
 def backup(project: Project, path: Path) -> Key:
     """Make a second owner key at `path`, to be kept somewhere else."""
     owner = project.signer("owner")[1]
+    project.consent.require()
     # A key that we did not make must never become an owner's. One that a crash left unlisted is ours.
     if path.exists() and project.recall("backing-up") != str(path.resolve()):
         raise BadInput(f"{path} exists", "name a new file")

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import one_line
-from gitloop.core.records import Landed, Landing
+from gitloop.core.proof import covered_by, proof_of
+from gitloop.core.records import Landed, Landing, MergeAccepted
+from gitloop.core.review import has_quorum
 from gitloop.core.task import Task
 from gitloop.model.notes import TASK
-from gitloop.repo import branches, index, remotes, tasks
+from gitloop.repo import branches, index, outgoing, remotes, tasks
 from gitloop.repo.evidence import Bundle
+from gitloop.repo.history import History
 from gitloop.repo.merges import commit_as_user
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -63,7 +66,7 @@ def has_leftovers(project: Project, name: str) -> bool:
 
 
 def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> Outcome:
-    return merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted())
+    return merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted(project))
 
 
 def land_one(project: Project, name: str) -> str:
@@ -76,6 +79,9 @@ def land_one(project: Project, name: str) -> str:
 
 class _Accepted:
     """The queue's procedure for accepted work."""
+
+    def __init__(self, project: Project) -> None:
+        self._history = History(project, strict=True)
 
     def stopping(self) -> bool:
         return False
@@ -108,13 +114,29 @@ class _Accepted:
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
         return commit_as_user(project, tree, parents, message(task, authors.agents(project, task)))
 
+    def fits(self, merged: Merged) -> bool:
+        ledger, task = merged.member
+        if task.started.after and outgoing.builds_on_superseded(ledger.project, task):
+            return False  # Its proof would take that round out of this clone.
+        return self._is_proven(merged) or _may_sign_alone(ledger.project, task)
+
+    def _is_proven(self, merged: Merged) -> bool:
+        proof = proof_of(merged.member.task, self._history.trust.policy)
+        if not merged.commits or proof is None:
+            return True  # With no proof it is no longer accepted, which stops it later.
+        return set(merged.commits) <= set(covered_by(self._history, self._history.commit(merged.commits[0]), proof))
+
     def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
         project = chain[0].member.ledger.project
         target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
         destination.require_movable(project, target, onto, tip)
-        for (ledger, task), commits, _ in chain:
+        for merged in chain:
+            (ledger, task), commits, _ = merged
+            if not self._is_proven(merged):
+                project.say(f"{task.name}: its content cannot prove this merge, as with a merge driver, so you sign it")
+                ledger.append(MergeAccepted(commit=task.commit, commits=commits), guard=_still_accepted)
             bundle = Bundle(project, "landing")
-            trial = checks.trial(project, tip, tried.wanted, tried.runs, bundle)
+            trial = checks.trial(tried.terms, tip, tried.wanted, tried.runs, bundle)
             acceptances = tuple(each.oid for each in task.acceptances)
             landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
             ledger.append(landings[-1], bundle, guard=_still_accepted)
@@ -126,6 +148,12 @@ class _Accepted:
             else:
                 outcome.landed[merged.member.task.name] = tip
         return True
+
+
+def _may_sign_alone(project: Project, task: Task) -> bool:
+    """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
+    own = [each for each in task.acceptances if each.signer.key == project.personal.public]
+    return has_quorum(own, project.policy) and project.consent.is_given()
 
 
 def message(task: Task, agents: Sequence[str]) -> str:

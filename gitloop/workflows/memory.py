@@ -9,10 +9,10 @@ from gitloop.base.text import one_line, required
 from gitloop.core.report import Proposal
 from gitloop.model.memory import LESSON_LIMIT, RULES_LIMIT, Memory, bullet
 from gitloop.model.memory_records import Page, Ruled, Suggested, Written
+from gitloop.process.consent import origin
 from gitloop.repo import index
 from gitloop.repo.memory import MemoryLedger
 from gitloop.repo.project import Project
-from gitloop.workflows.decide import origin
 from gitloop.workflows.handoff import pending
 from gitloop.workflows.start import patterns
 

@@ -7,12 +7,13 @@ from typing import NamedTuple, Protocol
 
 from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import listing, tail
+from gitloop.core.checks import Check, applicable, known_to_run_tests, waived
 from gitloop.core.task import FINISHED, Task
+from gitloop.core.verdict import Run
 from gitloop.model.progress import next_command
 from gitloop.process import locks
 from gitloop.repo import tasks
 from gitloop.repo.merges import merge
-from gitloop.repo.passes import Run
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import checks
@@ -32,7 +33,8 @@ class Merged(NamedTuple):
 
 
 class Tried(NamedTuple):
-    wanted: dict[str, checks.Check]
+    terms: Terms
+    wanted: dict[str, Check]
     runs: dict[str, Run]
     # The log of what failed and is not waived.
     failure: str
@@ -70,6 +72,9 @@ class Procedure(Protocol):
     def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]: ...
 
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str: ...
+
+    def fits(self, merged: Merged) -> bool:
+        """Return False if the task must move to the target's tip, and be judged there, before it can land."""
 
     def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
         """False if the target is no longer at `onto`."""
@@ -123,20 +128,22 @@ def _advance(
         tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
         good, bad = (good, probe) if tried[probe].failure else (probe, bad)
         probe = (good + bad) // 2
+    if any(each.terms.policy != project.policy for each in tried.values()):
+        return  # The queue starts over under the new policy. What passed is remembered.
     if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
     if bad == 1:
-        _require_sound_target(project, onto, chain[0].member, tried[bad])
+        _require_sound_target(onto, chain[0].member, tried[bad])
     if bad <= len(chain):
-        reason = f"it fails when merged with {target} as it now is\n{tried[bad].failure}"
-        send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome)
+        reason = f"it fails when merged with {target} as it now is"
+        send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome, tried[bad].failure)
 
 
-def _require_sound_target(project: Project, onto: str, member: Member, tried: Tried) -> None:
+def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
     """If the target broke by itself since the task began, the task is not to blame, and keeps its acceptance."""
-    terms, task = Terms.of(*member), member.task
+    terms, task = tried.terms, member.task
     failed = {name: tried.wanted[name] for name, ran in tried.runs.items() if ran.outcome != "passed"}
-    if not failed or not failed.keys() <= project.policy.checks.keys() or onto == task.base:
+    if not failed or not failed.keys() <= terms.policy.checks.keys() or onto == task.base:
         return
     alone = checks.run_all(terms, onto, failed)
     if any(ran.outcome == "passed" for ran in alone.values()):
@@ -159,7 +166,8 @@ def _merge_all(
         earlier = tasks.predecessors(project, member.task)
         awaited = next((each for each in earlier if each.state not in FINISHED and each.id not in ahead), None)
         if awaited is None:
-            if merged := _merge_one(project, procedure, member, chain[-1].tip if chain else onto):
+            merged = _merge_one(project, procedure, member, chain[-1].tip if chain else onto)
+            if merged and procedure.fits(merged):
                 chain.append(merged)
             else:
                 conflicting.append(member)
@@ -202,33 +210,35 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
     store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
     changed = set(store.changes(store.tree(onto), store.tree(tip)))
     changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
-    wanted = checks.applicable(project.policy, [line for _, task in members for line in task.started.checks], changed)
+    members_tasks = [task for _, task in members]
     # Each check line gets the longest limit that any of these tasks gives it.
     timeouts = sorted(limit for _, task in members for limit in task.started.timeouts)
     terms = Terms.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
+    wanted = applicable(terms.policy, members_tasks, changed)
     try:
-        runs = checks.run_all(terms, tip, wanted)
+        runs = checks.run_all(terms, tip, wanted, with_tests=known_to_run_tests(members_tasks))
     except checks.SetupFailed as error:
         checks.require_setup(terms, onto)
-        return Tried(wanted, {}, error.message)
-    failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed" and name not in members[0].task.waived}
+        return Tried(terms, wanted, {}, error.message)
+    excused = waived(members[0].task)
+    failed = {name: ran for name, ran in runs.items() if not ran.passed and wanted[name].command not in excused}
     if not all(ran.reused for ran in runs.values()):
         outcome.check_runs += 1
         clean = all(ran.outcome == "passed" for ran in runs.values())
         result = "passed" if clean else "failed" if failed else "failed, but an owner waived that"
         project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
     return Tried(
+        terms,
         wanted,
         runs,
         "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items()),
     )
 
 
-def send_back(member: Member, onto: str, reason: str, outcome: Outcome) -> None:
+def send_back(member: Member, onto: str, reason: str, outcome: Outcome, logs: str = "") -> None:
     from gitloop.workflows.rebase import move_onto
 
-    task = move_onto(*member, onto, reason)
-    detail = "".join(f"\n{line}" for line in tail(reason.partition("\n")[2], 12).splitlines())
-    outcome.refused[task.name] = Refused(
-        f"{task.name} did not land: {task.reason}{detail}", next_command(task, task.state)
-    )
+    task = move_onto(*member, onto, reason, logs)
+    detail = "".join(f"\n{line}" for line in tail(logs or reason.partition("\n")[2], 12).splitlines())
+    hint = f"git loop verify {task.name}" if task.state == "stopped" else next_command(task, task.state)
+    outcome.refused[task.name] = Refused(f"{task.name} did not land: {task.reason}{detail}", hint)

@@ -4,7 +4,7 @@ import json
 from functools import cache, partial
 
 from gitloop.base.errors import LoopError
-from gitloop.core import gate
+from gitloop.core.proof import carries
 from gitloop.core.records import Landed
 from gitloop.core.task import Task
 from gitloop.repo import forge, remotes
@@ -36,9 +36,9 @@ def notice(project: Project) -> None:
         ledger = TaskLedger(project, name)
         task = ledger.load()
         try:
-            if task.state == "accepted" and (run := _carriers(history, task, tip_of(task.started.target))):
+            if task.state == "accepted" and (run := carriers(history, task, tip_of(task.started.target))):
                 with ledger.hold("land"):
-                    task = ledger.append(Landed(tip=run[0], rewritten=tuple(run)))
+                    task = ledger.append(Landed(tip=run[0], rewritten=tuple(run), tree=project.store.tree(run[0])))
                 project.say(f"{name}: landed on {task.started.target} as {run[0][:7]}")
             if task.state == "landed" and task.rewritten:
                 with ledger.hold("land"):
@@ -51,10 +51,15 @@ def notice(project: Project) -> None:
                 project.say(f"{name}: cannot tell whether it was merged: {error.message}")
 
 
-def _carriers(history: History, task: Task, tip: str) -> list[str]:
-    """The commits up to `tip` that first made the task's accepted change."""
-    if proof := history.proof(task.name):
-        for oid in reversed(history.between(tip, [task.base])):
-            if run := [oid] if oid in proof.landed else gate.carries(history, history.commit(oid), proof):
-                return run
-    return []
+def carriers(history: History, task: Task, tip: str) -> list[str]:
+    """Return the commits up to `tip` that first made the task's accepted change, children first."""
+    proof = history.proof(task.name)
+    if proof is None:
+        return []
+    found: list[str] = []
+    for oid in reversed(history.between(tip, [task.base])):
+        run = [oid] if oid in proof.signed else carries(history, history.commit(oid), proof)
+        # A run that grows is the same landing: the merge that brought a range in, or more of a signed one.
+        if set(run) > set(found) or (run and oid in proof.signed and set(found) <= proof.signed):
+            found = list(dict.fromkeys([*run, *found]))
+    return found

@@ -13,6 +13,7 @@ import tomlkit
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line
 from gitloop.core.policy import Key, Limits, Policy, parse
+from gitloop.core.trust import honoured_path, lost_roles
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.process.programs import call
@@ -146,7 +147,7 @@ def change(
     """Sign and publish `text` as the policy, with any other `files`. Returns False if nothing differs."""
     trust, text = project.trust, text.removeprefix("\ufeff").replace("\r\n", "\n")
     text = re.sub(r"\A# root \w+\n# this policy \w+\n", "", text)  # What `policy show` puts above it.
-    if text == trust.text() and all(trust.text(path) == content for path, content in files.items()):
+    if text == trust.text() and all(trust.item(path) and trust.text(path) == files[path] for path in files):
         return False
     new = parsed(text)
     require_no_secret(project, text, "policy")
@@ -162,9 +163,13 @@ def change(
 
 def _honoured(project: Project, old: Policy, new: Policy) -> dict[str, str]:
     """A key that loses a role keeps the records that this clone has now, and no others."""
-    lost = [(key.key, role) for key in old.keys for role in key.roles if not new.holder(key.key, role)]
-    tips = [*project.store.refs(*LEDGERS).values(), project.store.ref("refs/loop/memory")] if lost else []
-    return {policies.honoured_path(key, role): policies.lines(filter(None, tips)) for key, role in lost}
+    return {honoured_path(key, role): ledger_tips(project) for key, role in lost_roles(old, new)}
+
+
+def ledger_tips(project: Project) -> str:
+    """Return the tip of every ledger in this clone, as a list for the policy."""
+    tips = [*project.store.refs(*LEDGERS).values(), project.store.ref("refs/loop/memory")]
+    return policies.lines(filter(None, tips))
 
 
 def edit(project: Project, read: Callable[[str], str]) -> bool:

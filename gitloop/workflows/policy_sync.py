@@ -1,6 +1,7 @@
 """Taking in a remote's policy."""
 
 from gitloop.base.errors import Untrusted
+from gitloop.core.trust import BASELINE
 from gitloop.repo import hooks, policies, signed
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
@@ -58,6 +59,9 @@ def _merge(project: Project, ours: Trust, theirs: Trust, remarks: list[str]) -> 
     parsed(text)
     lists = {*store.files(ours.trees[ours.tip]), *store.files(theirs.trees[theirs.tip])} - {policies.POLICY}
     files = {path: policies.lines((ours.text(path) + theirs.text(path)).split()) for path in lists}
+    # `migrate` narrows the baseline, and the other line must not widen it again.
+    dropped = base.baseline - (ours.baseline & theirs.baseline)
+    files[BASELINE] = policies.lines((ours.baseline | theirs.baseline) - dropped)
     signer, owner = project.signer("owner")
     tip = policies.commit(store, signer, owner.name, [theirs.tip, ours.tip], files | {policies.POLICY: text}, "Joined")
     return Trust(store, tip, ours.root).tip

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
-from gitloop.base.errors import LoopError, Refused
+from gitloop.base.errors import JobFailed, LoopError, Refused
 from gitloop.base.text import listing, tail
+from gitloop.core.checks import applicable
 from gitloop.core.paths import is_sensitive
 from gitloop.core.records import Worker
 from gitloop.core.task import FINISHED, Task
@@ -190,7 +191,7 @@ def require_programs(project: Project, task: Task) -> None:
     """Raises if a check begins with a program that is not installed."""
     if project.policy.setup:
         return  # It may install the program.
-    for name, check in checks.applicable(project.policy, task.started.checks, ()).items():
+    for name, check in applicable(project.policy, [task], ()).items():
         program = check.command.split()[0]
         # Only a plain word can be looked for: a path may be what the task is to make.
         plain = program.replace("-", "").replace("_", "").isalnum()
@@ -205,13 +206,12 @@ def try_checks(terms: Terms, task: Task, agent: Agent) -> None:
     # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.
     if not agent.external or task.state != "open":
         return
-    for name, check in checks.applicable(project.policy, task.started.checks, ()).items():
+    for name, check in applicable(project.policy, [task], ()).items():
         project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
         with terms.watch():
             ran = checks.run(terms, task.base, check)
         missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
         blocked = ran.outcome != "passed" and checks.SANDBOX_NOTE in ran.log and not ran.tests
         if missing or blocked:
-            raise Refused(
-                f"check {name} cannot run here:\n{tail(ran.log, 8)}", "fix that, unless it is what the task is for"
-            )
+            hint = "fix that, unless it is what the task is for"
+            raise JobFailed(f"check {name} cannot run here", tail(ran.log, 8), hint)

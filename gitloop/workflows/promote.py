@@ -3,6 +3,7 @@
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, tail
 from gitloop.core import gate
+from gitloop.core.checks import Check, known_to_run_tests, waived
 from gitloop.core.records import Rechecked
 from gitloop.process import locks
 from gitloop.repo import branches
@@ -25,7 +26,7 @@ def recheck(project: Project, branch: str) -> bool:
     """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
     upstream = project.store.refs("refs/remotes/")
     known = [tip for ref, tip in upstream.items() if ref.split("/", 3)[-1] == branch]
-    return _vouch(project, branch, project.branch_tip(branch), known or branches.remote_tips(project))
+    return check_tip(project, branch, project.branch_tip(branch), known or branches.remote_tips(project))
 
 
 def promote(project: Project, branch: str, target: str) -> str:
@@ -44,17 +45,23 @@ def promote(project: Project, branch: str, target: str) -> str:
                 raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
         branches.require_movable(project, target, old, tip)
-        _vouch(project, branch, tip, [old, *branches.remote_tips(project)])
+        check_tip(project, branch, tip, [old, *branches.remote_tips(project)])
         if not branches.move(project, target, old, tip):
             raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
     return tip
 
 
-def _vouch(project: Project, branch: str, tip: str, known: list[str]) -> bool:
+def check_tip(project: Project, branch: str, tip: str, known: list[str]) -> bool:
+    """Run and record the checks that the gate would miss on `tip`. Return whether there were any."""
     history = History(project, strict=True)
     judged = ranges.judge(history, tip, known)
     if judged.uncovered:
         raise refusal(history, branch, branch, judged)
+    return run_missing(history, tip, judged)
+
+
+def run_missing(history: History, tip: str, judged: gate.Judgement) -> bool:
+    project, policy = history.project, history.trust.policy
     if judged.checked:
         return False
     if not judged.proofs:
@@ -64,11 +71,14 @@ def _vouch(project: Project, branch: str, tip: str, known: list[str]) -> bool:
         )
     ledgers = [TaskLedger(project, proof.task) for proof in judged.proofs]
     members = [(ledger, ledger.load()) for ledger in ledgers]
-    wanted = checks.applicable(project.policy, (), _touched(history, judged))
+    wanted = {name: Check(policy.checks[name].run) for name in judged.unchecked}
     project.say(f"checking {tip[:7]}: {listing(wanted)}")
-    runs = checks.run_all(Terms.of(*members[0]), tip, wanted)
-    failed = {name: ran for name, ran in runs.items() if ran.outcome != "passed"}
-    ledger = next((ledger for ledger, task in members if failed.keys() <= task.waived), None)
+    terms = Terms.of(*members[0])._replace(policy=policy)
+    # Of the newest only: a later task may have taken the last test away, with an owner's override.
+    runs = checks.run_all(terms, tip, wanted, with_tests=known_to_run_tests([members[0][1]]))
+    failed = {name: ran for name, ran in runs.items() if not ran.passed}
+    commands = {wanted[name].command for name in failed}
+    ledger = next((ledger for ledger, task in members if commands <= waived(task)), None)
     if ledger is None:
         logs = "\n".join(tail(ran.log, 15) for ran in failed.values())
         raise Refused(
@@ -76,13 +86,5 @@ def _vouch(project: Project, branch: str, tip: str, known: list[str]) -> bool:
             "fix it, git add the fix, then: git loop commit -m MESSAGE",
         )
     bundle = Bundle(project, "recheck")
-    ledger.append(Rechecked(tip=tip, trial=checks.trial(project, tip, wanted, runs, bundle)), bundle)
+    ledger.append(Rechecked(tip=tip, trial=checks.trial(terms, tip, wanted, runs, bundle)), bundle)
     return True
-
-
-def _touched(history: History, judged: gate.Judgement) -> set[str]:
-    store = history.store
-    commits = map(history.commit, judged.covers)
-    return {
-        path for each in commits for parent in each.parents for path in store.changes(store.tree(parent), each.tree)
-    }

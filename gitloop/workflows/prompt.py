@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from string import Template
 
+from gitloop.core.checks import applicable
 from gitloop.core.records import Judged
 from gitloop.core.task import Task
 from gitloop.process.files import replace
 from gitloop.process.places import shipped
 from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.checks import applicable
 from gitloop.workflows.recall import background_for
 
 # How much of a failed check's log a worker is shown, in characters.
@@ -59,11 +59,7 @@ def terms_of_work(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> I
     yield "Brief", started.brief
     yield "Attached files", "" if dry_run else _bullets(_attachments(ledger, task))
     yield "Scope: change only paths that match", _bullets(started.scope)
-    commands = [check.run for check in policy.checks.values()]
-    commands += [
-        check.command for name, check in applicable(policy, started.checks, ()).items() if name not in policy.checks
-    ]
-    yield "Checks that must pass", _bullets(f"`{command}`" for command in commands)
+    yield "Checks that must pass", _bullets(f"`{check.command}`" for check in applicable(policy, [task], None).values())
     yield "Files that must exist, filled in", _bullets(started.require)
     yield from () if dry_run else background_for(ledger, task)
 
@@ -75,15 +71,17 @@ def setback(ledger: TaskLedger, task: Task) -> str:
     refusals = [*(task.course.setbacks if task.course else ()), *([checked] if checked and checked.faults else ())]
     if refusals:
         return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
+    output = ledger.evidence.output(task.output)
     if last and last.outcome == "in_progress":
         return f"You reported that it was not finished: {last.message}"
     if last and last.outcome != "done":
-        return f"It was cut short ({last.message}). Its edits are still in the worktree."
-    return ""
+        return f"It was cut short ({last.message}). Its edits are still in the worktree.\n\n{output}"
+    return output
 
 
 def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
     yield from judged.problems
+    yield from filter(None, [ledger.evidence.output(judged.job_output)])
     for each in judged.failed:
         log = ends(ledger.evidence.text(judged.evidence, each.log), LOG_SIZE)
         yield f"Check `{each.name}` failed ({each.outcome}). Its log:\n\n```\n{log}\n```"

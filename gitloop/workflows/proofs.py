@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from gitloop.base.errors import LoopError, Refused
 from gitloop.core.gate import Judgement
-from gitloop.repo import policies
+from gitloop.repo import outgoing, policies
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import Remote, names
 from gitloop.repo.tasks import TASKS, WORK
 
 
 def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
-    """Only to a remote that already holds our ledger. No evidence goes, and checkpoints only where a proof needs them.
+    """Only to a remote that already holds our ledger. No evidence goes, and of the checkpoints only accepted ones.
 
     Returns whether records came back, by which the push must be judged again.
     """
@@ -21,11 +21,15 @@ def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
     if not covers or name not in names(project):
         return False
     remote = Remote(project, name)
-    refs = {policies.REF, *(TASKS + cover.proof.task for cover in covers if cover.proof)}
-    refs |= {WORK + cover.proof.task for cover in covers if cover.proof and cover.how == "content"}
+    proven = [cover.proof for cover in covers if cover.proof]
+    refs = {policies.REF, *(prefix + proof.task for proof in proven for prefix in (TASKS, WORK))}
     known = remote.known(*refs)
-    updates = {ref: tip for ref in refs if (tip := project.store.ref(ref)) not in (None, known.get(ref))}
-    if policies.REF not in known or not updates or not _really_pushing():
+    if policies.REF not in known:
+        return False
+    by_content = {WORK + cover.proof.task for cover in covers if cover.proof and cover.how == "content"}
+    tips = {ref: outgoing.tip(project, ref, known.get(ref), for_proof=ref in by_content) for ref in refs}
+    updates = {ref: tip for ref, tip in tips.items() if tip not in (None, known.get(ref))}
+    if not updates or not _really_pushing():
         return False
     if remote.push(updates, known) is not None:
         from gitloop.workflows.sync import exchange

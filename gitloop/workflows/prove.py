@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, LoopError, Untrusted
 from gitloop.base.text import counted, one_line
-from gitloop.core import gate
+from gitloop.core.gate import NOTHING, Update
+from gitloop.core.proof import Cover
 from gitloop.model.notes import named
 from gitloop.repo import policies, remotes
 from gitloop.repo.history import History
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.workflows import ranges
-from gitloop.workflows.gate import NOTHING, Update, judge_updates, refusal, require_whole
+from gitloop.workflows.gate import judge_updates, refusal, require_whole
 
 
 class Line(NamedTuple):
@@ -22,6 +23,7 @@ class Line(NamedTuple):
     how: str | None
     task: str | None
     accepted_by: tuple[str, ...]
+    agent_decided: bool
     override: str | None
 
 
@@ -30,6 +32,7 @@ class Report(NamedTuple):
     commits: list[Line]
     checked: bool
     refusal: LoopError | None
+    migrated: bool
 
     @property
     def summary(self) -> str:
@@ -47,16 +50,12 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
             f"the policy here is older than {oldest_policy}, or on another line", "an owner restores it: git loop sync"
         )
     tip = ranges.resolve(project, revision)
-    commits = history.between(tip, [*history.trust.baseline, *([ranges.resolve(project, since)] if since else [])])
+    known = [ranges.resolve(project, since)] if since else []
+    commits = history.between(tip, [*history.trust.baseline, *known])
     history.preload(name for oid in commits for name in named(history.commit(oid).message))
-    judged = gate.judge(history, commits, history.trust.policy, history.trust.acknowledged)
+    judged = ranges.judge(history, tip, known)
     require_whole(history, revision, judged)
-    lines = []
-    for oid, cover in judged.covers.items():
-        proof = cover.proof if cover else None
-        facts = (proof.task, proof.accepted_by, proof.override) if proof else (None, (), None)
-        subject = one_line(history.commit(oid).message)
-        lines.append(Line(oid, subject, cover is not None, cover.how if cover else None, *facts))
+    lines = [_line(history, oid, cover) for oid, cover in judged.covers.items()]
     error = refusal(history, revision, revision, judged) if judged.uncovered else None
     if error and " adopt " in error.hint:
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
@@ -68,7 +67,21 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
         and "git loop sync" not in error.hint
     ):
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
-    return Report(tip, lines, judged.checked, error)
+    return Report(tip, lines, judged.checked, error, history.trust.migrated)
+
+
+def _line(history: History, oid: str, cover: Cover | None) -> Line:
+    proof = cover.proof if cover else None
+    return Line(
+        commit=oid,
+        subject=one_line(history.commit(oid).message),
+        covered=cover is not None,
+        how=cover.how if cover else None,
+        task=proof.task if proof else None,
+        accepted_by=proof.accepted_by if proof else (),
+        agent_decided=proof is not None and proof.agent_decided,
+        override=proof.override if proof else None,
+    )
 
 
 def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:

@@ -140,6 +140,13 @@ def issue(project: Project, number: int) -> tuple[str, str]:
     )
 
 
+def is_anothers(project: Project, number: int) -> bool:
+    """Return True if a pull request was opened from another account than the one that `gh` is logged in to."""
+    author = forge.one(project, forge.Authored, "pr", "view", str(number)).author.login
+    own = forge.gh(project, "api", "user", "--jq", ".login").strip()
+    return bool(author and own) and author.lower() != own.lower()
+
+
 def fetch_request(project: Project, number: int) -> tuple[str, str, str, str, str]:
     """Where a pull request forks, its head, the branch that it is for, its title and its address."""
     found = forge.one(project, forge.Change, "pr", "view", str(number))

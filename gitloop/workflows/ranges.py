@@ -7,7 +7,7 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core import gate
 from gitloop.core.paths import exactly
-from gitloop.repo import branches, screening
+from gitloop.repo import branches, screening, secret_files
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
@@ -22,9 +22,13 @@ def resolve(project: Project, revision: str) -> str:
 
 def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
     """The gate's rule on what `tip` adds to `known` and to the history from before `init`."""
-    trust = history.trust
-    commits = history.between(tip, [*trust.baseline, *known])
-    return gate.judge(history, commits, trust.policy, trust.acknowledged)
+    return gate.judge(history, tip, known, history.trust)
+
+
+def uncovered(project: Project, tip: str) -> list[str]:
+    """Return the commits that would stop a push of `tip` or, if there are none, that would fail `git loop gate`."""
+    history = History(project, strict=True)
+    return judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
 
 
 def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
@@ -32,11 +36,11 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     store, target_tip = project.store, project.branch_tip(target)
     base = store.merge_base(tip, target_tip)
     if base == tip:
-        history = History(project, strict=True)
-        uncovered = judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
-        while base and any(store.contains(base, commit) for commit in uncovered):
+        unaccepted = uncovered(project, tip)
+        while base and any(store.contains(base, commit) for commit in unaccepted):
             base = next(iter(store.commit(base).parents), None)
-        if base == tip and not judge(history, tip, branches.remote_tips(project)).checked:
+        judged = judge(History(project, strict=True), tip, branches.remote_tips(project))
+        if base == tip and not judged.checked and not judged.proofs:
             # Covered, but by no task in whose ledger a pass could go.
             base = next(iter(store.commit(tip).parents), None)
         if base == tip:
@@ -54,7 +58,8 @@ def screened(project: Project, base: str, tip: str) -> Checkpoint:
         exempt = shlex.join(map(exactly, faults))
         hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {exempt}"
         raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
+    redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
     for commit in map(project.store.commit, project.store.between(tip, [base])):
-        for secret in project.redactor.find(commit.message):
+        for secret in redactor.find(commit.message):
             raise Refused(f"the message of {commit.oid[:7]} has a secret ({secret.kind})", "give it another message")
     return Checkpoint(base, tip)

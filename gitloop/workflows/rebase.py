@@ -6,12 +6,13 @@ from gitloop.core.records import Moved
 from gitloop.core.task import Task
 from gitloop.model.progress import SETTLED, next_command
 from gitloop.repo import checkpoints, tasks
+from gitloop.repo.evidence import Bundle
 from gitloop.repo.merges import merge
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 
 
-def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "") -> Task:
+def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs: str = "") -> Task:
     """Conflicts are left in the files, as markers, for the worker to resolve."""
     project = ledger.project
     merged = merge(project, task.base, onto, task.commit)
@@ -20,13 +21,13 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "") -> Ta
     elif onto == task.base:
         commit = task.commit
     else:
-        parents = [task.commit, onto]
-        commit = checkpoints.commit(project, task, merged.tree, parents, f"onto {onto[:7]}", bool(task.agent))
+        commit = checkpoints.replacing(project, task, task.commit, merged.tree, onto, f"onto {onto[:7]}")
     conflicts = tuple(map(printable, merged.conflicts))
     if conflicts:
         resolve = "The worktree now has both sides. Resolve the conflict markers, keeping the intent of each."
         reason = f"it conflicts with {task.started.target} in {listing(conflicts)}\n{resolve}\n{reason}".strip()
-    task = ledger.append(Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts))
+    moved = Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts)
+    task = ledger.append(moved, Bundle(project, "moved").with_output(logs))
     if (worktree := Worktree(project, task.name)).exists:
         worktree.ensure(task.commit)
     return task

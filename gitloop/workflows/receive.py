@@ -3,15 +3,20 @@
 from collections.abc import Iterable
 
 from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.core import sharing
+from gitloop.core.gate import NOTHING, Update
+from gitloop.core.task import Task
 from gitloop.repo import policies
 from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.history import History
 from gitloop.repo.ledger import Ledger
+from gitloop.repo.outgoing import holds_any
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import LOOP, SHARED
+from gitloop.repo.store import Store
 from gitloop.repo.tasks import TASKS, WORK, TaskLedger
-from gitloop.workflows.gate import NOTHING, Update, judge_updates, refuse_checkpoints, well_formed
+from gitloop.workflows.gate import judge_updates, refuse_checkpoints, well_formed
 
 _SYNC = "git loop sync"
 
@@ -30,7 +35,8 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
     for ref, old, new in records:
         if not SHARED.fullmatch(ref):
             raise Refused(f"{ref} is not a ref that clones share", _SYNC)
-        if store.peel(new) != new or not (old == NOTHING or store.contains(new, old) or ref.startswith(EVIDENCE)):
+        may_be_purged = ref.startswith((EVIDENCE, WORK))
+        if store.peel(new) != new or not (old == NOTHING or may_be_purged or store.contains(new, old)):
             raise Refused(f"records are append-only, and this push would delete, rewind or replace {ref}", _SYNC)
 
     pending = {ref: new for ref, _, new in records}
@@ -49,18 +55,34 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
 
 
 def _require_sound(project: Project, trust: Trust, update: Update, pending: dict[str, str]) -> None:
-    store, (ref, old, new) = project.store, update
-    task = TaskLedger(project, ref.rpartition("/")[2], trust)
+    ref, _, new = update
+    ledger = TaskLedger(project, ref.rpartition("/")[2], trust)
     if ref.startswith(TASKS):
-        task.fold(task.read_at(new))
-    elif ref.startswith(EVIDENCE):
-        if tip := pending.get(task.ref) or store.ref(task.ref):
-            task.fold(task.read_at(tip))
-        purged, files = task.evidence.purged, task.evidence.files(new)
-        before = task.evidence.files(old) if old != NOTHING else {}
-        rewritten = old != NOTHING and not store.contains(new, old)
-        kept = all(files.get(path) == item for path, item in before.items() if path not in purged)
-        if not kept or not purged.isdisjoint(files) or (rewritten and purged.isdisjoint(before)):
-            raise Refused(f"{ref} may only grow, or lose what an owner has purged", _SYNC)
-    elif ref != policies.REF and not ref.startswith(WORK) and (fault := Ledger(project, ref, trust).read_at(new).fault):
+        ledger.fold(ledger.read_at(new))
+    elif ref.startswith((EVIDENCE, WORK)):
+        tip = pending.get(ledger.ref) or project.store.ref(ledger.ref)
+        task = ledger.fold(ledger.read_at(tip)) if tip else None
+        if not (_keeps_work(project.store, task, update) if ref.startswith(WORK) else _keeps_evidence(ledger, update)):
+            raise Refused(f"{ref} is append-only: it may only grow, or lose what an owner has purged", _SYNC)
+    elif ref != policies.REF and (fault := Ledger(project, ref, trust).read_at(new).fault):
         raise Untrusted(f"{ref}: {fault}", _SYNC)
+
+
+def _keeps_evidence(ledger: TaskLedger, update: Update) -> bool:
+    _, old, new = update
+    purged, files = ledger.evidence.purged, ledger.evidence.files(new)
+    before = ledger.evidence.files(old) if old != NOTHING else {}
+    rewritten = old != NOTHING and not ledger.project.store.contains(new, old)
+    kept = all(files.get(path) == item for path, item in before.items() if path not in purged)
+    return kept and purged.isdisjoint(files) and not (rewritten and purged.isdisjoint(before))
+
+
+def _keeps_work(store: Store, task: Task | None, update: Update) -> bool:
+    _, old, new = update
+    purged = task.purged_checkpoints if task else set()
+    if holds_any(store, new, purged):
+        return False
+    if old == NOTHING or store.contains(new, old):
+        return True
+    had = (commit for commit in (sharing.commits(task) if task else ()) if store.contains(old, commit))
+    return holds_any(store, old, purged) and all(store.contains(new, commit) for commit in had)

@@ -1,5 +1,7 @@
 """Where a task stands after an interruption, and the next safe step."""
 
+from gitloop.core import sharing
+from gitloop.core.task import Task
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.status import View, transitions, view
@@ -32,7 +34,7 @@ def recovery(project: Project, name: str | None) -> View:
         }
     ledger, seen = TaskLedger.named(project, name), view(project, name)
     task = ledger.load() if seen["state"] != "broken" else None
-    missing = [file.path for file in ledger.evidence.faults(task.manifest)] if task else []
+    missing = _missing_evidence(ledger, task) if task else []
     blocked = task is None or bool(missing) or seen["state"] == "blocked"
     action = (
         "repair its evidence"
@@ -51,3 +53,9 @@ def recovery(project: Project, name: str | None) -> View:
         "next_safe_command": "git loop fsck --repair" if missing else seen["next_command"],
         "recovery_decision": "BLOCKED" if blocked else "RESUMABLE",
     }
+
+
+def _missing_evidence(ledger: TaskLedger, task: Task) -> list[str]:
+    """Another clone keeps the evidence of its superseded rounds, and nothing here needs that."""
+    current, damaged = sharing.files(task), ledger.evidence.damaged(task.manifest)
+    return [file.path for file in ledger.evidence.faults(task.manifest) if file.path in current or file in damaged]

@@ -5,9 +5,10 @@ import time
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
-from gitloop.base.text import printable, tail
+from gitloop.base.text import one_line, printable, tail
 from gitloop.core.records import RoundBegan, RoundEnded
 from gitloop.core.report import Usage
+from gitloop.core.sharing import PROMPT
 from gitloop.core.task import Task
 from gitloop.model.progress import open_round, over_budget
 from gitloop.process import logs, sandbox
@@ -16,7 +17,7 @@ from gitloop.repo.checkpoints import Checkpoint, show_status
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
-from gitloop.workflows import checks, preflight, prompt
+from gitloop.workflows import authorship, checks, preflight, prompt
 from gitloop.workflows.confinement import Terms
 from gitloop.workflows.guards import require_approved
 
@@ -29,7 +30,7 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Ta
     _furnish(ledger, task, worktree, terms)
     text, carried = prompt.compose(ledger, task), tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")
-    bundle.add("prompt.md", text)
+    bundle.add(PROMPT, text)
     bundle.add("preflight.json", _json(preflight.evidence(terms, task, agent)))
     bundle.add("status-before.txt", show_status(worktree.status()))
     opening = RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone)
@@ -95,12 +96,16 @@ def _end(
     checkpoint = checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
     bundle.add("status-after.txt", checkpoint.status)
     bundle.add("report.json" if turn.report else "report.txt", _report(turn))
+    if turn.failure and turn.failure.kind == "error":
+        end = tail(logs.clipped(request.log, ledger.project.redactor, 8000), 10, 1500)
+        bundle.with_output("\n".join(filter(None, (end, sandbox.likely_cause(end, request.confinement)))))
     claim = turn.report.status if turn.report else "done"
     ended = RoundEnded(
         base=checkpoint.base,
         commit=checkpoint.commit,
         outcome=turn.failure.kind if turn.failure else claim,
-        message=printable(_message(ledger, request, turn)),
+        authors=authorship.user(ledger.project),
+        message=printable(_message(turn)),
         changed=checkpoint.commit != task.commit,
         report=turn.report,
         usage=turn.usage,
@@ -118,17 +123,20 @@ def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, terms: Terms) -
     """The worker gets the included files and the project's dependencies, so that it can run the tests itself."""
     worktree.ensure(task.commit)
     worktree.include()
-    setup = ledger.project.policy.setup
+    setup = terms.policy.setup
     if setup and worktree.recall("setup") != f"{task.base} {setup}".strip():
         before = set(worktree.status())
         try:
+            confinement = terms.confinement(worktree.path, task.base, setup=True)
             with terms.watch():
-                checks.set_up(terms, worktree.path, task.base, ledger.folder / "setup.log", ledger.job_lock)
+                checks.set_up(terms, worktree.path, confinement, ledger.folder / "setup.log", ledger.job_lock)
         except checks.SetupFailed:
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.
         finally:
-            worktree.keep_private([edit.path for edit in set(worktree.status()) - before if edit.code == "??"])
+            worktree.private.add_from_setup(
+                [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
+            )
         worktree.remember("setup", f"{task.base} {setup}")
 
 
@@ -154,10 +162,7 @@ def _json(facts: object) -> str:
     return json.dumps(facts, indent=1) + "\n"
 
 
-def _message(ledger: TaskLedger, request: Request, turn: Turn) -> str:
-    if turn.failure is None:
-        return turn.report.summary[:2000] if turn.report else ""
-    if turn.failure.kind != "error":
-        return turn.failure.message
-    end = tail(logs.clipped(request.log, ledger.project.redactor, 8000), 10, 1500)
-    return "\n".join(filter(None, (turn.failure.message, end, sandbox.likely_cause(end, request.confinement))))
+def _message(turn: Turn) -> str:
+    if turn.failure:
+        return one_line(turn.failure.message, 500)
+    return turn.report.summary[:2000] if turn.report else ""

@@ -98,6 +98,7 @@ def record(
         if len(task.steps) == 1 and task.started.model_copy(update=incidental) == started:
             return ledger, task
     _require_free(project, name)
+    Worktree(project, name).set_stale_folder_aside()
     return ledger, ledger.create(started, _attached(project, order.attachments))
 
 

@@ -4,9 +4,12 @@ import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from gitloop.base.text import printable, tail
+from gitloop.core.records import File
 from gitloop.core.task import FINISHED, Task
 from gitloop.model.summary import PRIVATE, Summary, summarise
 from gitloop.repo import index
+from gitloop.repo.evidence import Evidence
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger, live_state
 from gitloop.repo.worktrees import Worktree
@@ -96,6 +99,9 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
             shown["reason"] = "waiting for another detached task to finish"
     elif state == "accepted" and summary["pull_request"]:
         shown |= _request(project, name, summary["pull_request"])
+    elif summary["output"] and summary["reason"]:
+        output = Evidence(project, name).output(File(**summary["output"]))
+        shown["reason"] = printable(f"{summary['reason']}\n{tail(output, 20)}").rstrip()
     return shown
 
 

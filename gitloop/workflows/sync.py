@@ -8,11 +8,12 @@ from itertools import compress
 
 from gitloop.base.errors import LoopError, Refused, Untrusted
 from gitloop.base.text import is_name, listing, one_line
+from gitloop.core.chain import Reading
 from gitloop.model.notes import notes_of
 from gitloop.process import locks
-from gitloop.repo import joining, many, notes, policies, renaming
+from gitloop.repo import joining, many, notes, outgoing, policies, renaming
 from gitloop.repo.evidence import EVIDENCE
-from gitloop.repo.ledger import Ledger, Reading
+from gitloop.repo.ledger import Ledger
 from gitloop.repo.project import Project
 from gitloop.repo.remotes import LOOP, SHARED, Refs, Remote
 from gitloop.repo.tasks import TASKS, WORK, Broken, TaskLedger, renamed
@@ -20,6 +21,8 @@ from gitloop.workflows import policy_sync
 
 ATTEMPTS = 8
 _FILES = (EVIDENCE, WORK)
+# None deletes a ref.
+Updates = dict[str, str | None]
 
 
 @dataclass
@@ -79,9 +82,16 @@ def sync(
                 break  # Nobody got in between, so the remote means it.
             _notice_losses(remote, before, theirs, outcome)
             before = theirs
-            updates, replacing = _take_in(project, theirs, only, replace, between, outcome)
+            if replace and policy_sync.has_other_root(project, theirs):
+                updates, replacing = _in_place_of(project, theirs, outcome), frozenset(theirs)
+            else:
+                _take_in(project, theirs, only, replace, outcome)
+                between()
+                updates = _lacking(project, theirs, only, outcome) if send else {}
+                replacing = frozenset(ref for ref in updates if _replaces(project, ref, updates, theirs, replace))
             if on_branch and not remote.on_branch:
-                updates = {ref: tip for ref, tip in local_refs(project).items() if ledger_of(ref) not in outcome.errors}
+                whole = [ref for ref in local_refs(project) if ledger_of(ref) not in outcome.errors]
+                updates = _outgoing(project, whole, {}, outcome)
             if not send or not updates:
                 return outcome
             if (refusal := remote.push(updates, theirs, replacing, on_branch=on_branch)) is None:
@@ -118,40 +128,59 @@ def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: Outcome) ->
         outcome.remarks.append(f"{remote.name} had lost or rewound records, which this clone restores: {listing(lost)}")
 
 
-def _take_in(
-    project: Project,
-    theirs: Refs,
-    only: Collection[str] | None,
-    replace: bool,
-    between: Callable[[], None],
-    outcome: Outcome,
-) -> tuple[dict[str, str | None], frozenset[str]]:
-    """Join their records with ours. Returns what they then lack, and which of those refs are rewrites."""
-    if replace and policy_sync.has_other_root(project, theirs):
-        # Their ledgers are worthless under our root, and are kept where no sync looks.
-        archive = {archived(ref, theirs): tip for ref, tip in theirs.items()}
-        return {**dict.fromkeys(theirs), **archive, **local_refs(project)}, frozenset(theirs)
-    replacing = {policies.REF} if replace else set()
+def _in_place_of(project: Project, theirs: Refs, outcome: Outcome) -> Updates:
+    """Their ledgers are worthless under our root, and are kept where no sync looks."""
+    archive = {archived(ref, theirs): tip for ref, tip in theirs.items()}
+    return {**dict.fromkeys(theirs), **archive, **_outgoing(project, local_refs(project), {}, outcome)}
+
+
+def _take_in(project: Project, theirs: Refs, only: Collection[str] | None, replace: bool, outcome: Outcome) -> None:
+    """Join their records with ours."""
     if not replace and policy_sync.join(project, theirs.get(policies.REF), outcome.remarks):
         outcome.received.add(policies.REF)
-    replacing |= _join_all(project, theirs, only, outcome)
-    between()
+    _join_all(project, theirs, only, outcome)
+
+
+def _lacking(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> Updates:
     ours = local_refs(project)
-    wanted = [*[policies.REF] * (ours[policies.REF] != theirs.get(policies.REF)), *_differing(ours, theirs, only)]
-    updates: dict[str, str | None] = {
-        ref: ours[ref] for ref in wanted if ref in ours and ledger_of(ref) not in outcome.errors
-    }
-    return updates, frozenset(replacing & updates.keys())
+    differing = [policies.REF, *_differing(project, ours, theirs, only)]
+    return _outgoing(project, [ref for ref in differing if ledger_of(ref) not in outcome.errors], theirs, outcome)
 
 
-def _differing(ours: Refs, theirs: Refs, only: Collection[str] | None) -> list[str]:
-    return sorted({ref for ref, _ in ours.items() ^ theirs.items() if only is None or ref in only} - {policies.REF})
+def _outgoing(project: Project, refs: Iterable[str], theirs: Refs, outcome: Outcome) -> Updates:
+    """Return what is to be sent of these refs."""
+    updates: Updates = {}
+    settled = outgoing.Settled(project)
+    for ref in refs:
+        try:
+            tip = outgoing.tip(project, ref, theirs.get(ref))
+        except LoopError as error:
+            outcome.errors[ledger_of(ref)] = error
+            continue
+        settled.add(ref, tip)
+        if tip not in (None, theirs.get(ref)):
+            updates[ref] = tip
+    settled.save()
+    return updates
 
 
-def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> set[str]:
-    """Every ledger but the policy. Returns the refs of theirs that must be replaced."""
-    ours, replacing, noted = local_refs(project), set[str](), {}
-    todo = set(map(ledger_of, _differing(ours, theirs, only)))
+def _replaces(project: Project, ref: str, updates: Updates, theirs: Refs, replace_policy: bool) -> bool:
+    """Return True if this update may do more than advance. A task's files are rewritten only by a purge."""
+    if ref.startswith(_FILES):
+        return ref in theirs and not project.store.contains(str(updates[ref]), theirs[ref])
+    return replace_policy and ref == policies.REF
+
+
+def _differing(project: Project, ours: Refs, theirs: Refs, only: Collection[str] | None) -> list[str]:
+    refs = {ref for ref, _ in ours.items() ^ theirs.items() if only is None or ref in only} - {policies.REF}
+    settled = outgoing.Settled(project)
+    return sorted(ref for ref in refs if not settled.holds(ref, ours, theirs.get(ref)))
+
+
+def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> None:
+    """Join every ledger but the policy."""
+    ours, noted = local_refs(project), {}
+    todo = set(map(ledger_of, _differing(project, ours, theirs, only)))
     if (revocations := project.trust.revocations) != project.recall("revocations") and only is None:
         # A revocation may void records that both sides have.
         same = sorted(set(map(ledger_of, ours)) - todo - {policies.REF})
@@ -164,13 +193,12 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
             elif is_name(name := ref.removeprefix(TASKS)):
                 ledger = TaskLedger(project, name)
                 noted[name] = _notes(ledger)
-                replacing |= _join_task(ledger, theirs, outcome)
+                _join_task(ledger, theirs, outcome)
         except LoopError as error:
             outcome.errors[ref] = error
     _refresh_notes(project, {name: old for name, old in noted.items() if TASKS + name in outcome.received})
     if only is None:
         project.remember("revocations", revocations)
-    return replacing
 
 
 def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
@@ -210,8 +238,7 @@ def _if_ours(ledger: Ledger, reading: Reading) -> Reading:
     return reading
 
 
-def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
-    """Returns the evidence ref if a purge means that theirs must be replaced."""
+def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> None:
     store, name = ledger.project.store, ledger.name
     our_id = joining.identity(ledger.read())
     their_id = joining.identity(_if_ours(ledger, ledger.read_at(theirs.get(ledger.ref))))
@@ -222,7 +249,7 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
         store.keep(WORK + name, work)
     _join(ledger, theirs.get(ledger.ref), outcome)
     if not ledger.exists:
-        return set()
+        return
     task = ledger.load()  # This also tells the evidence what was purged.
     if (
         ledger.ref in outcome.received
@@ -235,7 +262,7 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> set[str]:
     tip = ledger.evidence.update(lambda ours: joining.evidence(ledger, ours, their_files))
     if had and tip and not store.contains(tip, had):
         forget_logs(ledger.project)
-    return {EVIDENCE + name} if tip and their_files and not store.contains(tip, their_files) else set()
+    joining.drop_purged_checkpoints(ledger, task)
 
 
 def _notes(ledger: TaskLedger) -> Collection[str]:

@@ -9,14 +9,16 @@ from typing import Any
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line
-from gitloop.core.gate import Cover, judge
+from gitloop.core.gate import Judgement
+from gitloop.core.proof import Cover, covers
 from gitloop.core.task import Task
-from gitloop.model.notes import describe
+from gitloop.model.notes import checks_on
 from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.features import authors
 from gitloop.workflows.gate import require_whole
+from gitloop.workflows.ranges import resolve
 
 
 def why(project: Project, place: str) -> dict[str, Any]:
@@ -29,7 +31,11 @@ def why(project: Project, place: str) -> dict[str, Any]:
         return {"commit": None, "task": None, "summary": "that line is not committed yet"}
     if b"\nboundary\n" in blamed:
         return {"commit": None, "task": None, "summary": "that line is older than git loop init"}
-    judged = judge(history, [oid], project.policy, frozenset())
+    judged = Judgement(covers(history, [oid], frozenset()))
+    if judged.uncovered:
+        # One of a range of commits is covered only together with those after it.
+        later = history.between(resolve(project, "HEAD"), history.commit(oid).parents)
+        judged.covers[oid] = covers(history, later, frozenset()).get(oid)
     # git gives the commit at a shallow clone's edge every line that is older.
     require_whole(history, one_line(place), judged)
     proof = (judged.covers[oid] or Cover("merge")).proof
@@ -37,7 +43,7 @@ def why(project: Project, place: str) -> dict[str, Any]:
     if proof is None:
         return facts
     task = TaskLedger(project, proof.task).load()
-    members = authors.collected(project, task)
+    members = authors.collected(project, task.name, task.base, task.commit)
     member = members.get(_before_landing(project, task, oid, path, line)) if members else None
     writer = member or task
     return facts | {
@@ -48,9 +54,10 @@ def why(project: Project, place: str) -> dict[str, Any]:
         # With no agent either, the worker is not known in this clone.
         "by_hand": not writer.agent and (members is not None or task.by_hand),
         "model": writer.last_round and writer.last_round.model,
-        "checks": describe(task.checked.trial if task.checked else None),
+        "checks": checks_on(task, history.commit(oid).tree),
         "verified_by": task.verifier and task.verifier.name,
         "accepted_by": proof.accepted_by,
+        "agent_decided": proof.agent_decided,
         "override": task.override,
     }
 

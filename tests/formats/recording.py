@@ -18,7 +18,7 @@ REPORTS = (
     *("log fix", "diff fix", "audit fix", "audit staged", "resume planned", "plan planned", "stages show staged"),
     *("gate", "why src/app.txt:1", "why late.txt:1", "fsck", "migrate --dry-run", "policy show", "key list"),
     *("feature list", "feature review shop", "memory show", "memory proposals", "handoff", "overlaps", "review"),
-    *("metrics --month 2027-01", "prune", "land", "skills list", "examples list", "accept fix", "verify fix"),
+    *("metrics 2027-01", "prune", "land", "skills list", "examples list", "accept fix", "verify fix"),
 )
 
 

@@ -7,8 +7,8 @@ from importlib import import_module
 
 from gitloop.core import envelope, records
 from gitloop.core.fold import fold
-from gitloop.core.gate import proof_of
 from gitloop.core.policy import Key, Policy
+from gitloop.core.proof import proof_of
 from gitloop.model import feature, memory
 from gitloop.model.notes import notes_of
 from gitloop.model.summary import summarise

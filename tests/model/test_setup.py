@@ -1,6 +1,5 @@
 import pytest
 
-from gitloop.core.policy import Policy
 from gitloop.model import setup
 
 PIP = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/python -m pip install -q"
@@ -8,7 +7,7 @@ PIP = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/python 
 
 def inputs(command, files):
     files = {"app.py": "", **files}
-    return setup.inputs(Policy.model_construct(setup=command), files, lambda path: files[path].encode())
+    return setup.inputs(command, (), files, lambda path: files[path].encode())
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from gitloop.core.test_results import failing, lost
 from gitloop.model import tally
-from gitloop.model.tally import Results, Tally
-from gitloop.model.testnames import failing, lost, reporting_environment
+from gitloop.model.tally import Results, Tally, reporting_environment
 
 OUTPUT = {path.stem: path.read_text() for path in (Path(__file__).parent / "runner_output").glob("*.txt")}
 COUNTING = {"cargo-quiet": 3, "jest-quiet": 2, "mocha-dots": 2, "unittest-dots": 2}

@@ -4,6 +4,7 @@ import click
 
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
+from gitloop.repo.policies import UNMIGRATED
 from gitloop.workflows.prove import Report, prove
 
 
@@ -18,16 +19,20 @@ def command(revision: str, since: str | None, trust: str | None, policy: str | N
     report = prove(opened(), revision, since, trust, policy)
     commits = [line._asdict() for line in report.commits]
     data = {"ok": report.refusal is None, "tip": report.tip, "checked": report.checked, "commits": commits}
+    data["migrated"] = report.migrated
     return Reply(data, _lines(report), errors=[report.refusal] if report.refusal and not report_only else [])
 
 
 def _lines(report: Report) -> Iterator[Line]:
     for line in report.commits:
         by = f"{line.task}, accepted by {', '.join(line.accepted_by)}" if line.task else line.how or line.subject
+        by += "; an agent decided" if line.agent_decided else ""
         override = f"; override: {line.override}" if line.override else ""
         yield [
             (f"{line.commit[:7]} ", "dim"),
             ("covered     ", "green") if line.covered else ("NOT COVERED ", "red"),
             (by + override, ""),
         ]
+    if not report.migrated:
+        yield [(f"{UNMIGRATED}; an owner ends that with: git loop migrate", "yellow")]
     yield report.summary

@@ -3,16 +3,22 @@ import click
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
 from gitloop.core.stored import FORMAT
-from gitloop.workflows.upkeep.migrate import survey
+from gitloop.workflows.upkeep.migrate import migrate, survey
 
 
 @define("migrate", "Keep up")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 def command(dry_run: bool) -> Reply:
-    """Check that every record is in a format that this release reads.
+    """As an owner, pin the records of format 1, so that every later landing must be proven by content.
 
-    There is only format 1 so far, so it never changes anything. A newer format is refused by name.
+    It rewrites no record. A newer format is refused by name.
     """
-    ledgers = survey(opened())
-    line = f"The policy and {counted(ledgers, 'ledger')} are in format {FORMAT}, the only one: nothing to migrate."
-    return Reply({"format": FORMAT, "ledgers": ledgers, "migrated": 0, "dry_run": dry_run}, [line])
+    project = opened()
+    ledgers, due = survey(project), not project.trust.migrated
+    line = f"The policy and {counted(ledgers, 'ledger')} follow the rules of format {FORMAT}: nothing to migrate."
+    if due and dry_run:
+        line = f"Would pin the format 1 records of {counted(ledgers, 'ledger')}."
+    elif due:
+        migrate(project)
+        line = f"Pinned the format 1 records of {counted(ledgers, 'ledger')}. To share that: git loop sync"
+    return Reply({"format": FORMAT, "ledgers": ledgers, "migrated": ledgers if due else 0, "dry_run": dry_run}, [line])

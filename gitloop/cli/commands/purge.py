@@ -10,7 +10,10 @@ from gitloop.workflows.purge import purge
 @click.argument("file")
 @click.argument("reason", default="It leaked something.")
 def command(name: str, file: str, reason: str) -> Reply:
-    """As an owner, remove a leaked evidence file, here and on the remotes. Proofs stay good."""
+    """As an owner, remove a leaked evidence file, here and on the remotes. Proofs stay good.
+
+    FILE may also be the id of a superseded checkpoint, which goes with all of its evidence.
+    """
     paths, remotes = purge(opened(), name, file, reason)
     lines = [
         f"Purged {', '.join(paths)} from {' and '.join(['this clone', *remotes])}. Others drop it when they sync.",

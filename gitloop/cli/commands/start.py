@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from gitloop.base.errors import BadInput
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
@@ -17,6 +18,7 @@ from gitloop.workflows.start import Order, start
 @options.check
 @options.base
 @click.option("--after", multiple=True, metavar="TASK", help="Build on this task's checkpoint, and land after it.")
+@click.option("--from-here", is_flag=True, help="Move this checkout's uncommitted work into the task, and verify it.")
 @options.worker
 @click.option("--issue", type=COUNT, metavar="N", help="Take the brief, and if need be the goal, from this issue.")
 @click.option("--brief", metavar="FILE", help="More for the worker and the auditor; see git loop brief.")
@@ -73,6 +75,8 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         from gitloop.workflows.research import choose
 
         order = order._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
+    if o["plan"] and o["from_here"]:
+        raise BadInput("a plan begins from a commit", "leave out --plan or --from-here")
     if o["plan"]:
         from gitloop.cli import planning
         from gitloop.workflows import plans
@@ -84,12 +88,22 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
             planning.guide(project, name, Leave(allow_external, confirm()))
             return render.about(project, name, must_pass=True)._replace(lines=())
         return planning.about(project, name, must_pass=run or detach)
-    ledger = start(project, order, will_run=run or detach)
+    if o["from_here"]:
+        from gitloop.workflows.from_here import start_from_here
+
+        ledger = start_from_here(project, order)
+    else:
+        ledger = start(project, order, will_run=run or detach)
     ledger.mark("external", allow_external)
     if run or detach:
         from gitloop.cli.driving import drive
 
         return drive(project, [name], allow_external=allow_external, detach=detach)
+    if o["from_here"]:
+        from gitloop.workflows.verify import verify
+
+        ledger.mark("starting", False)
+        verify(project, name)
     reply = render.about(project, name)
     by_hand = f"or edit there yourself, then: git loop verify {name}"
     return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines, by_hand])

@@ -21,7 +21,7 @@ def command(place: str) -> Reply:
             "Worker": " ".join(filter(None, (found["agent"], found["model"]))) or nobody,
             "Checks": found["checks"],
             "Verified by": found["verified_by"],
-            "Accepted by": ", ".join(found["accepted_by"]),
+            "Accepted by": ", ".join(found["accepted_by"]) + ("; an agent decided" if found["agent_decided"] else ""),
             "Override": found["override"],
         }
     return Reply(found, render.fields(rows))

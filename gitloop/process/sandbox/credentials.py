@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from gitloop.process.redact import holds_token, secret_name
+from gitloop.process.redact import holds_token
+from gitloop.process.secret_values import is_secret
 
 if sys.platform != "win32":
     import pwd
@@ -65,7 +66,7 @@ def passed(name: str, variables: Sequence[str]) -> bool:
 
 
 def withheld(name: str, value: str) -> bool:
-    return name in _SERVICES or secret_name(name) or holds_token(value)
+    return name in _SERVICES or is_secret(name, value) or holds_token(value)
 
 
 def without_credentials(env: Mapping[str, str], variables: Sequence[str]) -> dict[str, str]:

@@ -39,7 +39,7 @@ def command(layers: "list[Layer]", network: bool) -> list[str]:
     # Paths go in as parameters, so that no name can be read as part of the profile.
     rules, parameters = [_BASE, _NETWORK if network else ""], []
     for number, (path, access, _) in enumerate(layers):
-        if access != "link":
+        if access in _RULES:
             rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))
             parameters += ["-D", f"P{number}={path}"]
     return [_PROGRAM, "-p", "\n".join(rules), *parameters, "--"]

@@ -30,6 +30,12 @@ class View:
             else:
                 self._layers[path] = (path, access, source or path)
 
+    def alias(self, path: str, source: str) -> None:
+        if os.path.islink(source):
+            self._layers[path] = (path, "link", os.readlink(source))
+        elif self.access(path) == "private" or os.path.exists(path):
+            self._layers[path] = (path, "writable-alias" if self.access(source) == "write" else "alias", source)
+
     def access(self, path: str) -> Access:
         while path not in self._layers and path != "/":
             path = os.path.dirname(path)

@@ -45,7 +45,13 @@ def _before_tool(client: str, tool: str, given: Mapping[str, object], folder: st
     elif not concern.refused:
         # Codex takes "ask" for a failed hook, and runs the command.
         why = f'Only the user may run this. Tell them "{concern.why}", and give them the command for their terminal.'
-    output = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": why}
+    output: Answer = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": why}
+    if decision == "ask" and (ours := [each.args for each in found if each.args]):
+        from gitloop.process.consent import TOKEN_VARIABLE, issue_token
+
+        # The client runs this in place of the agent's own command, and only if the user allows it.
+        confirmed = f"export {TOKEN_VARIABLE}={issue_token(ours)}; {given.get('command')}"
+        output["updatedInput"] = {**given, "command": confirmed}
     return {"hookSpecificOutput": output}
 
 

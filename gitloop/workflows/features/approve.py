@@ -9,9 +9,9 @@ from gitloop.base.text import listing, one_line, required
 from gitloop.model import feature_records as f
 from gitloop.model.feature import Failure, Feature
 from gitloop.model.feature_standing import Plain
+from gitloop.process.consent import origin
 from gitloop.repo.features import FeatureLedger, require_node, require_open
 from gitloop.repo.project import Project
-from gitloop.workflows.decide import origin
 from gitloop.workflows.features import packets, review
 from gitloop.workflows.features.members import Namer, retire, task_names
 

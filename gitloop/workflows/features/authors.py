@@ -6,14 +6,14 @@ from gitloop.repo.project import Project
 from gitloop.repo.tasks import Broken, TaskLedger
 
 
-def collected(project: Project, task: Task) -> dict[str, Task] | None:
+def collected(project: Project, head: str, base: str, commit: str) -> dict[str, Task] | None:
     """By the commit that each was collected as, oldest first. None if this clone lacks the means to tell."""
     store, found = project.store, {}
-    if not (store.has(task.base) and store.has(task.commit)):
+    if not (store.has(base) and store.has(commit)):
         return None
-    for oid in reversed(store.between(task.commit, [task.base])):
+    for oid in reversed(store.between(commit, [base])):
         # The trailer only finds the task. Its own records must name the commit.
-        for name in set(named(store.commit(oid).message, CHECKPOINT)) - {task.name}:
+        for name in set(named(store.commit(oid).message, CHECKPOINT)) - {head}:
             ledger = TaskLedger(project, name)
             try:
                 member = ledger.load() if ledger.exists else None
@@ -28,5 +28,5 @@ def collected(project: Project, task: Task) -> dict[str, Task] | None:
 
 def agents(project: Project, task: Task) -> list[str]:
     """Every agent whose work a task holds. For an ordinary task, just its own."""
-    workers = [*(collected(project, task) or {}).values(), task]
+    workers = [*(collected(project, task.name, task.base, task.commit) or {}).values(), task]
     return list(dict.fromkeys(each.agent for each in workers if each.agent))

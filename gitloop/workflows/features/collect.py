@@ -10,6 +10,7 @@ from collections.abc import Callable
 from gitloop.base.errors import LoopError, Refused
 from gitloop.core.records import Collected
 from gitloop.core.task import Task
+from gitloop.model.notes import CHECKPOINT, COLLECTED
 from gitloop.model.progress import next_command
 from gitloop.repo import checkpoints
 from gitloop.repo.evidence import Bundle
@@ -56,7 +57,10 @@ class Collector:
 
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
         # With the machine key: the user's own may ask for a passphrase in the middle of the night.
-        return checkpoints.commit(project, task, tree, parents, task.started.goal, by_agent=True)
+        return checkpoints.commit(project, task, tree, parents, task.started.goal, CHECKPOINT, COLLECTED)
+
+    def fits(self, merged: Merged) -> bool:
+        return True
 
     def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
         """The branch moves first. After a crash the task is still verified, and merging it again adds nothing."""
@@ -67,7 +71,7 @@ class Collector:
             return False
         for (ledger, task), _, own_tip in chain:
             bundle = Bundle(project, "collecting")
-            trial = checks.trial(project, tip, tried.wanted, tried.runs, bundle)
+            trial = checks.trial(tried.terms, tip, tried.wanted, tried.runs, bundle)
             collected = Collected(commit=task.commit, tip=own_tip, trial=trial)
             land.finish(Member(ledger, ledger.append(collected, bundle, self._require_collectable)), None, outcome)
             project.say(f"{task.name}: collected as {own_tip[:7]}")

@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection
 from itertools import count
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import one_line, printable, tail
-from gitloop.core.paths import matcher, outside
+from gitloop.base.text import one_line, printable
+from gitloop.core import scope
+from gitloop.core.checks import Check
+from gitloop.core.paths import matcher
 from gitloop.core.records import Checked, Result
 from gitloop.core.task import Task
 from gitloop.model import failures, guarded
@@ -40,11 +42,7 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
     feature, failure = ledger.load(), failures.classify(facts)
     previous = next((each.event.failure for each in reversed(feature.failures) if each.event.task == task.name), None)
     remedy = failures.remedy(failure, previous)
-    draft = (
-        _draft(feature, node or _whole(feature, task), failure, facts, _logs(member, task))
-        if remedy == "draft"
-        else None
-    )
+    draft = _draft(feature, node or _whole(feature, task), failure, facts) if remedy == "draft" else None
     lines = tuple(printable(line)[:2000] for line in facts.lines)
     where = {"node": node.id if node else "", "task": task.name, "at": task.steps[-1].entry.oid}
     ledger.append(Failed.model_validate(where | {"failure": failure, "facts": lines, "remedy": remedy, "draft": draft}))
@@ -75,7 +73,7 @@ def _environment(terms: Terms, task: Task) -> Facts | None:
         preflight.require_programs(terms.project, task)
     except Refused as error:
         return Facts("preflight", error.message)
-    for commit in dict.fromkeys((task.base, task.commit)) if terms.project.policy.setup else ():
+    for commit in dict.fromkeys((task.base, task.commit)) if terms.policy.setup else ():
         try:
             checks.require_setup(terms, commit)
         except checks.SetupFailed as error:
@@ -90,9 +88,9 @@ def _environment(terms: Terms, task: Task) -> Facts | None:
 def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
     store, said = terms.project.store, one_line(checked.reason, 500)
     changed = list(store.changes(store.tree(checked.base), store.tree(checked.commit)))
-    if outside(task.started.scope, changed):
+    if scope.out_of_scope(task, changed):
         return Facts("scope", said)
-    if any(problem.endswith("so it was left out: remove it") for problem in checked.problems):
+    if checked.withheld:
         return Facts("screening", said)
     if checked.problems:
         return Facts("other" if changed else "no-change", said)
@@ -104,7 +102,7 @@ def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
 
 def _of_check(terms: Terms, task: Task, result: Result) -> CheckFacts:
     hook = hookcheck.find(terms.project, task.base).get(result.name)
-    wanted = {result.name: hook or checks.Check(result.command)}
+    wanted = {result.name: hook or Check(result.command)}
     rerun, on_base = (
         checks.run_all(terms, commit, wanted, fresh=True)[result.name].outcome for commit in (task.commit, task.base)
     )
@@ -113,12 +111,6 @@ def _of_check(terms: Terms, task: Task, result: Result) -> CheckFacts:
     suspects = dict.fromkeys(named if rerun in failures.NOT_STARTED else ())
     missing = tuple(name for name in suspects if call(shell(f"command -v {shlex.quote(name)}")).returncode)
     return CheckFacts(result.command, result.outcome, rerun, on_base, result.command in task.started.checks, missing)
-
-
-def _logs(member: TaskLedger, task: Task) -> list[str]:
-    checked = task.checked
-    texts = [member.evidence.text(checked.evidence, each.log) for each in checked.failed[:3]] if checked else []
-    return [f"The end of a log:\n\n```\n{printable(tail(text, 20, 2000))}\n```" for text in texts]
 
 
 def _whole(feature: Feature, task: Task) -> Node:
@@ -136,11 +128,11 @@ def _whole(feature: Feature, task: Task) -> Node:
     )
 
 
-def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts, logs: list[str]) -> Node:
+def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts) -> Node:
     """The same paths and checks: a follow-up is never a way to an easier test."""
     found = "\n".join(f"- {printable(line)[:2000]}" for line in facts.lines[:10])
     asked = f"This follows up a failure ({failure}), and begins with that attempt's work. {_ASKS[failure]}"
-    description = "\n\n".join(filter(None, (node.description[:50_000], asked, found, *logs)))
+    description = "\n\n".join(filter(None, (node.description[:50_000], asked, found)))
     return node.model_copy(update={"id": _fresh_id(node.id, feature.parts), "description": description})
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gitloop.base.errors import Refused, Untrusted
 from gitloop.base.text import listing, printable
+from gitloop.core.checks import Check
 from gitloop.core.records import Configured, Worker
 from gitloop.core.task import PASSED, Task
 from gitloop.model import feature_delivery
@@ -101,10 +102,17 @@ def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callabl
     name = members.Namer(project, feature).name()
     required = {each.line for each in feature.commands if each.required}
     optional = [each for each in feature.commands if each.line not in required]
-    terms = Terms(project, name, feature.worker.network, not project.unsandboxed, project.policy.limits.check_timeout)
+    terms = Terms(
+        project,
+        project.policy,
+        name,
+        feature.worker.network,
+        not project.unsandboxed,
+        project.policy.limits.check_timeout,
+    )
     terms = terms._replace(stopping=stopping, timeouts=tuple(orders.timeouts(optional).items()))
     try:
-        runs = checks.run_all(terms, tip, {each.line: checks.Check(each.line) for each in optional})
+        runs = checks.run_all(terms, tip, {each.line: Check(each.line) for each in optional})
     except checks.SetupFailed:
         runs = {}  # The verdict on the head says so.
     outcomes = tuple((line, ran.outcome) for line, ran in runs.items())

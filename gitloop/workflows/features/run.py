@@ -18,6 +18,7 @@ from gitloop.model.feature_records import Staffed
 from gitloop.model.feature_standing import RUNNABLE, Plain, Standing
 from gitloop.model.progress import exhausted
 from gitloop.repo import features
+from gitloop.repo.evidence import Bundle
 from gitloop.repo.features import FeatureLedger
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
@@ -27,6 +28,7 @@ from gitloop.workflows.confinement import Terms
 from gitloop.workflows.features import diagnose, orders, review
 from gitloop.workflows.features.collect import Collector
 from gitloop.workflows.preflight import Leave
+from gitloop.workflows.prompt import setback
 from gitloop.workflows.stopping import Stopped, busy
 
 
@@ -142,7 +144,7 @@ def _staff(
     worker = start.changed_worker(project, feature.worker, changes)
     agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
     feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
-    terms = Terms(project, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
+    terms = Terms(project, project.policy, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
     retry = typed or ledger.run_command.removesuffix(" --allow-external")
     for agent in agents:
         preflight.clear(terms, agent, leave, retry)
@@ -253,7 +255,10 @@ class _Shift:
                 order = orders.of_part(self.feature, part, Path(scratch))
                 start.record(self.project, order, base=earlier.base if earlier else None)
         if earlier and len(member.load().steps) == 1:
-            member.append(Moved(base=earlier.base, commit=earlier.commit, conflicts=earlier.conflicts))
+            authors = tuple(sorted(earlier.authors))
+            moved = Moved(base=earlier.base, commit=earlier.commit, authors=authors, conflicts=earlier.conflicts)
+            logs = setback(TaskLedger(self.project, earlier.name), earlier)
+            member.append(moved, Bundle(self.project, "follow-up").with_output(logs))
         return member
 
     def _has_failed(self, task: Task) -> bool:

@@ -137,6 +137,8 @@ def task_index(project: Project) -> Iterator[Finding]:
 
 def records(project: Project) -> Iterator[Finding]:
     """Only what a listing would show. `fsck` verifies every ledger afresh."""
+    if not project.trust.migrated:
+        yield Finding("records", "note", policies.UNMIGRATED, "as an owner: git loop migrate")
     for each in _summaries(project):
         if each["state"] == "broken":
             yield Finding("records", "problem", f"{each['name']}: {each['reason']}", each["next"]["broken"][0])

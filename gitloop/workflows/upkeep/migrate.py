@@ -1,9 +1,40 @@
-"""Bringing stored records to the current format. There has only ever been one, so all this can do is check."""
+"""Ending format 1's rules. No record is rewritten: an owner pins those that exist, and no further one counts."""
 
-from gitloop.base.errors import NewerFormat, Untrusted
-from gitloop.repo import features, many, tasks
+import tomlkit
+
+from gitloop.base.errors import NewerFormat, Refused, Untrusted
+from gitloop.core.stored import FORMAT
+from gitloop.core.trust import BASELINE, PINNED
+from gitloop.repo import branches, features, many, notes, policies, remotes, tasks
 from gitloop.repo.ledger import MEMORY, Ledger
 from gitloop.repo.project import Project
+from gitloop.workflows import policy
+from gitloop.workflows.sync import sync
+
+
+def migrate(project: Project) -> None:
+    """Pin the format 1 records, and narrow the baseline to what the protected branches and tags now have of it."""
+    project.signer("owner")
+    project.consent.require()
+    for remote in remotes.holders(project):
+        sync(remote, send=False)  # What teammates have landed must be pinned too.
+    if project.trust.migrated:
+        return
+    store, trust = project.store, project.trust
+    guarded = branches.guarded_tips(project, trust.policy)
+    if store.repository.is_shallow:
+        raise Refused("this clone is shallow, and lacks the history from before init", "git fetch --unshallow")
+    baseline: set[str] = set()
+    for tip in filter(store.has, trust.baseline):
+        if outside := store.between(tip, guarded):
+            baseline |= {parent for oid in outside for parent in store.commit(oid).parents} - set(outside)
+        else:
+            baseline.add(tip)
+    document = tomlkit.parse(trust.text())
+    document["format"] = FORMAT
+    files = {PINNED: policy.ledger_tips(project), BASELINE: policies.lines(baseline)}
+    policy.change(project, tomlkit.dumps(document), f"Migrate to format {FORMAT}", files)
+    notes.rebuild(project)
 
 
 def survey(project: Project) -> int:

@@ -53,7 +53,7 @@ def prune(project: Project, *, force: bool) -> list[Item]:
 
 def _with_files(project: Project) -> set[str]:
     """The tasks that may have left something on this machine. Most of a team's never did."""
-    states = Terms(project, "any", False, False, 0).agent_state.parent
+    states = Terms(project, project.policy, "any", False, False, 0).agent_state.parent
     folders = (project.local / "run", project.outside / "tasks", states, project.store.path / "worktrees")
     names = {name for folder in folders if folder.is_dir() for name in os.listdir(folder)}
     return names | {name.removeprefix(PREFIX) for name in names}
@@ -76,7 +76,7 @@ def _size(path: Path) -> int:
 
 def _task(ledger: TaskLedger, force: bool) -> Iterator[Item]:
     project, name = ledger.project, ledger.name
-    worktree, state = Worktree(project, name), Terms(project, name, False, False, 0).agent_state
+    worktree, state = Worktree(project, name), Terms(project, project.policy, name, False, False, 0).agent_state
     transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.folder.glob(pattern)]
     if not is_name(name) or not (transcripts or worktree.exists or worktree.recall("placed") or state.exists()):
         return
@@ -144,4 +144,4 @@ def _caches_of(project: Project, unfinished: list[TaskLedger]) -> Iterator[str]:
         with suppress(Broken):
             task = ledger.load()
             for commit in filter(store.has, (task.base, task.commit)):
-                yield dependencies(project, store.tree(commit), project.policy.setup).cache
+                yield dependencies(project, store.tree(commit), project.policy.setup, project.policy.setup_inputs).cache

@@ -5,6 +5,7 @@ from functools import cache
 
 from gitloop.base.errors import Refused, Untrusted
 from gitloop.base.text import counted, listing
+from gitloop.core.checks import Check
 from gitloop.core.task import FINISHED
 from gitloop.repo import branches, features
 from gitloop.repo.project import Project
@@ -57,10 +58,10 @@ def _history(project: Project, branch: str, tip: str) -> Iterator[Finding]:
 def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Finding]:
     """Every check of the policy, whatever its `when`, and whatever an override once waived."""
     policy = project.policy
-    wanted = {name: checks.Check(check.run) for name, check in policy.checks.items()}
+    wanted = {name: Check(check.run) for name, check in policy.checks.items()}
     if not wanted:
         raise Refused("policy has no check, so nothing shows that it works", "git loop init --check 'COMMAND'")
-    terms = Terms(project, _NAME, network, not project.unsandboxed, policy.limits.check_timeout)
+    terms = Terms(project, project.policy, _NAME, network, not project.unsandboxed, policy.limits.check_timeout)
     if run:
         for name, ran in checks.run_all(terms, tip, wanted).items():
             if ran.outcome == "passed":

@@ -1,10 +1,15 @@
-"""Which tests a check ran, read from its output, and which of the base's tests no longer run."""
+"""What a test runner's report amounts to: how many tests ran, and which of the base's tests no longer run."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from typing import NamedTuple
 
-from gitloop.model.tally import RAN, SET_ASIDE, Results, unnamed
+# "RUNNER:NAME" gives an outcome. "RUNNER:" gives "N ran, M skipped", for tests that were counted but not named.
+# The outcome "error" is a failure that was only mentioned, as in a summary: its absence later proves nothing.
+Results = dict[str, str]
+
+RAN = ("passed", "failed")
+SET_ASIDE = ("skipped", "xfailed", "ignored", "todo")
 
 # The part of a name that says only where the test lives.
 _PLACE = {
@@ -16,18 +21,26 @@ _PLACE = {
 }
 
 
-def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """Variables to add to `env`, so that runners name each test.
+def unnamed(runner: str, results: Results) -> tuple[int, int]:
+    """How many tests ran, and how many were skipped, without being named."""
+    ran, skipped = re.findall(r"\d+", results.get(f"{runner}:", "0 0"))
+    return int(ran), int(skipped)
 
-    pytest 8 and later then name tests as they go, whatever -q says, and failures stay at the end of the log.
-    A file that cannot be imported still fails the run, but no longer hides the other files' names.
-    A plain -v in GOFLAGS would reach `go build` and `go run` too.
-    """
-    additions = {
-        "PYTEST_ADDOPTS": "-o verbosity_test_cases=1 --continue-on-collection-errors",
-        "GOFLAGS": "-test.v=true",
-    }
-    return {name: f"{env.get(name, '')} {addition}".strip() for name, addition in additions.items()}
+
+class Counts(NamedTuple):
+    ran: int
+    skipped: int
+    # Among those that ran, the ones that are named as failed.
+    failed: int
+
+
+def count(results: Results) -> Counts:
+    """Add up every runner's tests, named or not. An expected failure did run."""
+    named = Counter(results.values())
+    totals = [unnamed(key.removesuffix(":"), results) for key in results if key.index(":") == len(key) - 1]
+    ran = named["passed"] + named["failed"] + named["xfailed"] + sum(ran for ran, _ in totals)
+    skipped = named["skipped"] + named["ignored"] + named["todo"] + sum(skipped for _, skipped in totals)
+    return Counts(ran, skipped, named["failed"])
 
 
 def failing(results: Results) -> list[str]:

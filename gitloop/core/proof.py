@@ -1,0 +1,247 @@
+"""Covered: proving by content that a commit is accepted work.
+
+A commit is covered when
+  - its tree is the clean merge of an accepted change onto its parent; or
+  - it is one of an accepted range of commits, and the whole range is there, as it was or cleanly rebased; or
+  - it is a clean merge of its own parents, which are judged in their turn; or
+  - the auditors signed for that very commit, or an owner acknowledged it; or
+  - a format 1 landing names it.
+An acceptance covers one landing, so a change that was reverted cannot come back on it.
+
+Who wrote a commit, and what its message, its note or a landing record says, only help to find the task.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from gitloop.core import checks, review
+from gitloop.core.policy import Policy
+from gitloop.core.task import Task
+
+
+class Commit(NamedTuple):
+    oid: str
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+
+
+class Pass(NamedTuple):
+    """A command that passed on a tree, or whose failure there an owner waived."""
+
+    command: str
+    setup: str
+    tree: str
+
+
+class Proof(NamedTuple):
+    """What the gate needs of an accepted task."""
+
+    task: str
+    # The accepted change. If it is `adopted`, so is each commit between these two.
+    base: str
+    commit: str
+    adopted: bool
+    # The commits that its landings name, and those of them that need no proof by content.
+    landed: frozenset[str]
+    signed: frozenset[str]
+    passes: frozenset[Pass]
+    accepted_by: tuple[str, ...]
+    agent_decided: bool
+    override: str | None
+
+
+def proof_of(task: Task, policy: Policy) -> Proof | None:
+    """Return None unless the task stands accepted under `policy`."""
+    checked = task.checked
+    if checked is None or task.state not in ("accepted", "landed") or not review.has_quorum(task.acceptances, policy):
+        return None
+    signed = set(task.landed_under_old_rules)
+    for commit, keys in task.signed_merges.items():
+        if review.has_quorum((each for each in task.acceptances if each.signer.key in keys), policy):
+            signed.add(commit)
+    return Proof(
+        task=task.name,
+        base=checked.base,
+        commit=checked.commit,
+        adopted=checked.adopted,
+        landed=frozenset(commit for landing in task.landings for commit in landing.commits),
+        signed=frozenset(signed),
+        passes=frozenset(_passes(task, policy)),
+        accepted_by=task.accepted_by,
+        agent_decided=review.agent_decided(task.acceptances),
+        override=task.override,
+    )
+
+
+def _passes(task: Task, policy: Policy) -> Iterable[Pass]:
+    waived = checks.waived(task)
+    for trial in task.trials:
+        setup = policy.setup if trial.suite and trial.suite == policy.suite else trial.setup
+        for result in trial.results:
+            if setup is not None and (result.passed or result.command in waived):
+                yield Pass(result.command, setup, trial.tree)
+
+
+class History(Protocol):
+    """The repository, as these rules see it."""
+
+    def has(self, oid: str) -> bool: ...
+    def peel(self, oid: str) -> str | None: ...
+    def commit(self, oid: str) -> Commit: ...
+    def contains(self, tip: str, commit: str) -> bool: ...
+    def merge_base(self, one: str, other: str) -> str | None: ...
+    def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
+        """Return the commits that `tip` has and none of `hidden` has, children first."""
+
+    def changed(self, old: str, new: str) -> Iterable[str]:
+        """Return the paths that differ between two trees."""
+
+    def touched(self, commit: Commit) -> frozenset[str]:
+        """Return the paths in which a commit differs from its first parent."""
+
+    def merged(self, base: str, ours: str, theirs: str) -> str | None:
+        """Return the clean merge of three trees, as every machine computes it. None: they conflict."""
+
+    def hinted(self, commit: Commit) -> Iterable[Proof]:
+        """Return the accepted tasks that the commit's trailers or note point to."""
+
+    def candidates(self, commit: Commit) -> Iterable[Proof]:
+        """Return every accepted task that could cover the commit. One that is left out can only shut the gate."""
+
+
+class Cover(NamedTuple):
+    # "landing" and "content" differ only in whether the task's own landing made the commit.
+    how: Literal["landing", "content", "merge", "acknowledged"]
+    proof: Proof | None = None
+
+
+Covers = dict[str, Cover | None]
+
+
+def covers(history: History, commits: Sequence[str], acknowledged: frozenset[str]) -> Covers:
+    """Return what covers each commit, or None for it. `commits` come children first."""
+    found: Covers = dict.fromkeys(commits)
+    for oid in commits:
+        if found[oid] is None:
+            run = _cover(history, history.commit(oid), acknowledged)
+            found.update({each: cover for each, cover in run.items() if each in found})
+    for oid, cover in found.items():
+        if cover and cover.how == "merge" and _brings_back(history, history.commit(oid), found):
+            found[oid] = Cover("acknowledged") if oid in acknowledged else None
+    return found
+
+
+def _cover(history: History, commit: Commit, acknowledged: frozenset[str]) -> dict[str, Cover]:
+    """Try the cheap ways first. A range covers ancestors of `commit` too."""
+    if found := _by_proof(history, commit, history.hinted(commit)):
+        return found
+    if _merges_cleanly(history, commit):
+        return {commit.oid: Cover("merge")}
+    if commit.oid in acknowledged:
+        return {commit.oid: Cover("acknowledged")}
+    return _by_proof(history, commit, history.candidates(commit))
+
+
+def _by_proof(history: History, commit: Commit, proofs: Iterable[Proof]) -> dict[str, Cover]:
+    for proof in proofs:
+        if run := covered_by(history, commit, proof):
+            return {oid: Cover("landing" if oid in proof.landed else "content", proof) for oid in run}
+    return {}
+
+
+def covered_by(history: History, commit: Commit, proof: Proof) -> list[str]:
+    """Return the commits, ending at `commit`, that this acceptance covers."""
+    if commit.oid in proof.signed:
+        return sorted(proof.signed)
+    run = carries(history, commit, proof)
+    if not run or commit.oid == proof.commit:
+        return run
+    # What the branch had before the run; for a merge, its first parent.
+    before = commit.parents[0] if commit.parents[1:] else history.commit(run[-1]).parents[0]
+    return [] if _was_used(history, before, proof) else run
+
+
+def carries(history: History, commit: Commit, proof: Proof) -> list[str]:
+    """Return the commits, ending at `commit`, that make exactly the accepted change. Children come first."""
+    if not (history.has(proof.base) and history.has(proof.commit)):
+        return []
+    if proof.adopted:
+        if commit.oid == proof.commit:
+            return history.between(proof.commit, [proof.base])
+        if commit.parents[1:] == (proof.commit,) and _merges_cleanly(history, commit):
+            return [commit.oid, *history.between(proof.commit, [proof.base])]
+        if run := _rebased(history, commit, proof):
+            return run
+    return [commit.oid] if repeats(history, commit, proof.base, proof.commit) else []
+
+
+def _rebased(history: History, tip: Commit, proof: Proof) -> list[str]:
+    """Match the accepted commits one by one. A rebase drops merges, and commits whose change is already there."""
+    run: list[str] = []
+    commit = tip
+    for original in map(history.commit, history.between(proof.commit, [proof.base])):
+        if len(original.parents) != 1:
+            continue
+        if repeats(history, commit, original.parents[0], original.oid):
+            run.append(commit.oid)
+            commit = history.commit(commit.parents[0])
+        elif _apply(history, original.parents[0], original.oid, onto=commit.oid) != commit.tree:
+            return []
+    # A dropped merge may have held changes of its own.
+    return run if run and _apply(history, proof.base, proof.commit, onto=commit.oid) == tip.tree else []
+
+
+def repeats(history: History, commit: Commit, before: str, after: str) -> bool:
+    """Return True if `commit` makes on its parent just the change from `before` to `after`."""
+    if len(commit.parents) != 1:
+        return False
+    # A change that the parent already has merges into nothing, which must not cover an empty commit.
+    is_empty = history.commit(commit.parents[0]).tree == commit.tree
+    if is_empty and history.commit(before).tree != history.commit(after).tree:
+        return False
+    return _apply(history, before, after, onto=commit.parents[0]) == commit.tree
+
+
+def _merges_cleanly(history: History, commit: Commit) -> bool:
+    if len(commit.parents) != 2:
+        return False
+    ours, theirs = commit.parents
+    base = history.merge_base(ours, theirs)
+    return base is not None and _apply(history, base, theirs, onto=ours) == commit.tree
+
+
+def _apply(history: History, before: str, after: str, *, onto: str) -> str | None:
+    """Return the tree of `onto` with the change from `before` to `after`, or None if that conflicts."""
+    return history.merged(history.commit(before).tree, history.commit(onto).tree, history.commit(after).tree)
+
+
+def _was_used(history: History, tip: str, proof: Proof) -> bool:
+    """Return True if the history of `tip` already holds a landing of this acceptance."""
+    if tip == proof.base or not (history.has(proof.base) and history.has(proof.commit)):
+        return False
+    paths = set(history.changed(history.commit(proof.base).tree, history.commit(proof.commit).tree))
+    for earlier in map(history.commit, history.between(tip, [proof.base])):
+        if earlier.oid in proof.signed or earlier.oid == proof.commit:
+            return True
+        if len(earlier.parents) != 1:
+            continue
+        if earlier.oid not in proof.landed and paths.isdisjoint(history.touched(earlier)):
+            continue
+        # Two tasks may make the same change, and each has a landing of its own.
+        others = (other for other in history.hinted(earlier) if other.task != proof.task)
+        if not any(carries(history, earlier, other) for other in others) and carries(history, earlier, proof):
+            return True
+    return False
+
+
+def _brings_back(history: History, merge: Commit, found: Covers) -> bool:
+    """Return True if one side of a merge has a copy of a change that the other side landed, and no longer has."""
+    for side, other in (merge.parents, merge.parents[::-1]):
+        arriving = (found.get(oid) for oid in history.between(side, [other]))
+        for proof in {cover.proof for cover in arriving if cover and cover.proof}:
+            if _was_used(history, other, proof):
+                again = _apply(history, proof.base, proof.commit, onto=other)
+                if again not in (None, history.commit(other).tree):
+                    return True
+    return False

@@ -1,0 +1,96 @@
+"""Who may accept what.
+
+An acceptance counts when it names the checkpoint and the evidence that were last judged, and nothing that was found
+there is left unanswered. A task is accepted once enough different auditors have given one.
+
+With `independent_auditor`, an author's acceptance is not among them. The authors are whoever started the task or set
+its agent to work, whoever checkpointed an edit, and whoever its commits name. Adopting another person's commits from a
+remote makes nobody an author.
+"""
+
+from collections.abc import Collection, Iterable
+
+from gitloop.core import records as r
+from gitloop.core import verdict
+from gitloop.core.envelope import Entry
+from gitloop.core.policy import Key, Policy
+from gitloop.core.task import FINISHED, Acceptance, Task
+
+# In an override, it waives `independent_auditor` for that one acceptance. No check can have this name.
+INDEPENDENCE = "policy:independent_auditor"
+
+
+def obstacle(task: Task, decided: r.Decided) -> str | None:
+    """Return why this acceptance would not count, if it would not."""
+    checked = task.checked
+    if task.course and (missing := task.course.missing((task.base, task.commit))):
+        return missing
+    if task.feedback:
+        return "it has undelivered feedback"
+    if checked is None or task.state in (*FINISHED, "running", "blocked", "rework"):
+        return f"it is {task.state}, with no verified checkpoint"
+    if (decided.commit, decided.manifest) != (checked.commit, checked.manifest):
+        return f"its checkpoint is now {checked.commit[:7]}"
+    if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
+        return checked.reason
+    if decided.agent and verdict.of(checked.problems, checked.trial, checked.test_changes) != "verified":
+        return "an agent may accept only verified work"
+    if checked.test_changes and not decided.allow_test_changes:
+        return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
+    return None
+
+
+def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:
+    deciders = set()
+    for _, signer, decided, by_author in acceptances:
+        if by_author and policy.independent_auditor and INDEPENDENCE not in decided.waives:
+            continue
+        if decided.agent is None:
+            deciders.add(signer.person)
+        elif decided.agent in policy.agent_auditors:
+            deciders.add(f"agent:{decided.agent}")
+    return len(deciders) >= policy.acceptances
+
+
+def is_author(task: Task, signer: Key, decided: r.Decided, *, old_rules: bool = False) -> bool:
+    """Return True if whoever makes this decision had a hand in the change. Format 1 knew only who started it."""
+    started_it = signer.person == task.starter.person or signer.key == task.started.starter
+    if old_rules:
+        return started_it and decided.agent is None
+    if decided.agent:
+        return _agent(decided.agent) in task.authors
+    if started_it and not task.started.by_hand:
+        return True
+    names = (signer.person, signer.key, decided.email)
+    return any(name.lower() in task.authors for name in names if name)
+
+
+def new_authors(task: Task, entry: Entry) -> set[str]:
+    """Return those who become authors by this record, which `task` has yet to take in."""
+    event, signer = entry.event, entry.signer.person
+    names = list(event.authors) if isinstance(event, r.OnCommit) else []
+    match event:
+        case r.RoundBegan():
+            names += [signer, _agent(event.agent)]
+        case r.Configured() if event.worker != task.worker:
+            names.append(signer)
+        case r.Checked(fetched=True):
+            pass
+        case r.Judged() if event.commit != task.commit:
+            names.append(signer)
+    return {name.lower() for name in names}
+
+
+def are_anothers(commit_authors: Collection[str], adopter: Collection[str], policy: Policy) -> bool:
+    """Return True if each commit names a person of the policy, and none names the adopter."""
+    others = {key.person.lower() for key in policy.keys} - {name.lower() for name in adopter}
+    return bool(commit_authors) and all(author.lower() in others for author in commit_authors)
+
+
+def agent_decided(acceptances: Iterable[Acceptance]) -> bool:
+    """Return True if an agent accepted: in its own name, or from its shell with no word from the user."""
+    return any(each.decided.via == "agent" and not each.decided.confirmed for each in acceptances)
+
+
+def _agent(name: str) -> str:
+    return f"agent {name.lower()}"  # No person's name has a space.
