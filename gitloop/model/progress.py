@@ -75,6 +75,8 @@ def halt_before_round(task: Task) -> Halted | None:
     if streaks.idle >= limits.idle_rounds:
         reason = f"the worker changed nothing in {counted(streaks.idle, 'round')} in a row{last}"
         reason += f"\ntell it more: git loop feedback {task.name} TEXT; or edit its worktree: git loop show {task.name}"
+        if task.rejected:
+            reason += f"\nif it is right as it is: git loop verify {task.name} --drop-feedback"
         return Halted(state="verify-failed" if failed_check else "failed", reason=reason)
     if spent := exhausted(task):
         state = "verify-failed" if failed_check else "failed" if streaks.errors else "budget-exceeded"

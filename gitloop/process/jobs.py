@@ -19,9 +19,7 @@ class Confinement(NamedTuple):
     readable: tuple[Path, ...] = ()
     # Unreadable, beyond the usual credentials: signing keys, other tasks' transcripts.
     hidden: tuple[Path, ...] = ()
-    # Folders that are shown empty and thrown away, or hidden where the sandbox cannot mount.
-    emptied: tuple[Path, ...] = ()
-    # Paths at which something else is shown, where the sandbox can mount. Each is as writable as its source.
+    # Paths at which something else is shown, read-only, where the sandbox can mount.
     aliases: Mapping[Path, Path] = {}
     # Settings that hold a credential, each with the text that the job reads in its place.
     stand_ins: Mapping[Path, str] = {}

@@ -10,8 +10,8 @@ from gitloop.process.programs import child_environment
 Result = tuple[Ending, int, float, str]
 
 # `keep` is read-only inside a writable folder. `private` is empty and writable, where there are mounts.
-# Only there, too, do `link`, `alias` and `writable-alias` show something else at a path.
-Access = Literal["read", "write", "keep", "hide", "private", "link", "alias", "writable-alias"]
+# Only there, too, do `link` and `alias` show something else at a path.
+Access = Literal["read", "write", "keep", "hide", "private", "link", "alias"]
 # A real path, what may be done under it, and what stands in for it. A deeper layer overrides a shallower one.
 Layer = tuple[str, Access, str]
 

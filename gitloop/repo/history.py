@@ -5,10 +5,12 @@ from functools import lru_cache
 
 from gitloop.core.proof import Commit, Proof, proof_of
 from gitloop.model.notes import named
+from gitloop.process.files import read_line
 from gitloop.repo import many, notes, tasks
 from gitloop.repo.policies import Trust
 from gitloop.repo.project import Project
 from gitloop.repo.proof_merge import ProofMerge
+from gitloop.repo.signed import Signed
 from gitloop.repo.tasks import Broken, TaskLedger
 
 # Fewer ledgers than this are simply verified.
@@ -26,9 +28,10 @@ class History:
         self.trust, self.pending = trust or project.trust, pending
         self.has, self.peel, self.contains = self.store.has, self.store.peel, self.store.contains
         self.merge_base, self.merged = self.store.merge_base, ProofMerge(self.store).merged
-        self.commit = lru_cache(2048)(self.store.commit)
+        self.commit = lru_cache(2048)(self._commit)
         self.touched = lru_cache(2048)(self._touched)
         self._between = lru_cache(8)(self.store.between)
+        self.grafted = {row[:40] for row in read_line(self.store.path / "info" / "grafts").splitlines()}
         self._proofs: dict[str, Proof | None] = {}
         # Broken tasks that a judged commit pointed to.
         self.broken: dict[str, Broken] = {}
@@ -63,6 +66,13 @@ class History:
     def hinted(self, commit: Commit) -> Iterator[Proof]:
         return filter(None, map(self.proof, self.names(commit)))
 
+    def _commit(self, oid: str) -> Commit:
+        """Return it with the parents that it really has. libgit2 would obey the user's grafts."""
+        commit = self.store.commit(oid)
+        if oid not in self.grafted:
+            return commit
+        return commit._replace(parents=tuple(filter(self.has, Signed(self.store, oid).parents)))
+
     def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
         return self._between(tip, tuple(hidden))
 
@@ -77,11 +87,12 @@ class History:
         self.preload(names)
         for proof in filter(None, map(self.proof, names)):
             self._add_candidate(proof)
-        yield from self._by_commit.get(commit.oid, [])
+        naming = self._by_commit.get(commit.oid, [])
+        yield from naming
         if len(commit.parents) == 1:
             # A change can be the proof only if it touches every file that the commit does, under some name.
             touching = (self._by_path.get(path, []) for path in self.touched(commit))
-            yield from min(touching, key=len, default=[])
+            yield from (proof for proof in min(touching, key=len, default=[]) if proof not in naming)
             yield from self._of_renamed_files(commit)
 
     def _add_candidate(self, proof: Proof) -> None:

@@ -1,7 +1,7 @@
 """Keeping the user's own checkout out of a check, by whatever road the check gets there.
 
-Inside the sandbox, the checkout's path shows the room's files. Only the repository and the user's installed
-dependencies stay as they are. A sandbox that cannot mount just hides the checkout.
+Inside the sandbox, the checkout's path shows the room's files, read-only. Only the repository and the user's
+installed dependencies stay as they are. A sandbox that cannot mount just hides the checkout.
 """
 
 import os
@@ -37,9 +37,7 @@ def in_place_of_checkouts(project: Project, room: Room, check: Check, confinemen
         aliases |= {project.store.path / name: room.gitdir / name for name in ("HEAD", "index")}
     # A secret that is out of sight anyway must not get a mount point in the room.
     hidden = (path for path in confinement.hidden if _is_under(path, kept) or not _is_under(path, emptied))
-    return confinement._replace(
-        readable=(*confinement.readable, *kept), hidden=tuple(hidden), emptied=tuple(emptied), aliases=aliases
-    )
+    return confinement._replace(readable=(*confinement.readable, *kept), hidden=(*hidden, *emptied), aliases=aliases)
 
 
 def _checkouts(project: Project) -> list[Path]:

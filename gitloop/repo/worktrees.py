@@ -104,6 +104,8 @@ class Worktree:
             submodules.fill(self.project, self.git, head, afresh=True)
             self.include()
             self.remember("placed", commit if self.store.contains(head, commit) else head)
+        if self.recall("placed") != commit and self.recall("taken") == commit and not unfilled:
+            self.remember("placed", commit)  # It was made here, so whatever differs now is newer work.
         if self.recall("placed") != commit:
             self.move(commit)
         if staged and self.git.call("read-tree", "-m", "-u", *staged, finish=True).returncode:
@@ -264,6 +266,7 @@ class Worktree:
                 )
             submodules.fill(self.project, self.git, commit, afresh=False)
         self.point(commit)
+        self.remember("taken", None)
         self.remember("placed", commit)
 
     def rescue(self, *commits: str, unless: str | None = None) -> bool:
@@ -315,7 +318,7 @@ class Worktree:
         if branches.holder(self.project, f"loop/{self.name}") is None:
             self.store.update(self.branch, lambda tip: None)
         self.private.forget()
-        for what in ("worktree", "setup", "placed"):
+        for what in ("worktree", "setup", "taken", "placed"):
             self.remember(what, None)
         return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
 

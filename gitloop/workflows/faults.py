@@ -27,9 +27,10 @@ def of_any_checkpoint(project: Project, task: Task, changes: dict[str, Change]) 
             yield f"{path} still has conflict markers"
 
 
-def is_as_rejected(project: Project, task: Task, commit: str) -> bool:
+def if_as_rejected(project: Project, task: Task, commit: str) -> list[str]:
     store = project.store
-    return bool(task.rejected and store.has(task.rejected) and store.tree(task.rejected) == store.tree(commit))
+    is_same = task.rejected and store.has(task.rejected) and store.tree(task.rejected) == store.tree(commit)
+    return ["it is just as it was when it was sent back"] if is_same else []
 
 
 def links_out(terms: Terms, commit: str, changes: dict[str, Change]) -> list[str]:

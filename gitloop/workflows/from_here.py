@@ -18,7 +18,7 @@ from gitloop.workflows import ranges, start
 from gitloop.workflows.start import Order
 
 
-def start_from_here(project: Project, order: Order) -> TaskLedger:
+def start_from_here(project: Project, order: Order, *, will_run: bool) -> TaskLedger:
     """Begin a task whose worktree holds the edits. It lands on the branch that is checked out, unless it names one."""
     here, store = project.here, project.store
     _require_ordinary(here)
@@ -31,10 +31,13 @@ def start_from_here(project: Project, order: Order) -> TaskLedger:
     head = store.commit(snapshot).parents[0]
     if conflicts := merge(project, head, project.branch_tip(target), snapshot).conflicts:
         raise Refused(f"your edits conflict with {target} in {listing(conflicts)}", "leave out --base")
-    start.start(project, order._replace(target=target), will_run=True)
+    if will_run:
+        start.require_worker(project, order)
+    base = start.record(project, order._replace(target=target))[1].base
     with ledger.hold("start"):
         project.remember(note, snapshot)
-        base, worktree = ledger.load().base, Worktree(project, order.name)
+        worktree = Worktree(project, order.name)
+        worktree.ensure(base)
         worktree.git.run("read-tree", "-m", "-u", base, merge(project, head, base, snapshot).tree, finish=True)
         _rescue_staged(project, order.name, head)
         if ranges.resolve(project, "HEAD") == head:

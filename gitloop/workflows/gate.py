@@ -98,7 +98,13 @@ def judge_updates(history: History, updates: Sequence[Update], known: Sequence[s
 
 
 def require_whole(history: History, name: str, judged: Judgement) -> None:
-    """Behind the edge of a shallow clone there may be anything."""
+    """Raise if a graft or the edge of a shallow clone hides some of the history. There may be anything behind it."""
+    require_deep(history, name, judged)
+    if not history.grafted.isdisjoint(judged.covers):
+        raise Refused(f"a graft hides part of the history of {name}", "git replace --convert-graft-file")
+
+
+def require_deep(history: History, name: str, judged: Judgement) -> None:
     if not judged.covers.keys().isdisjoint(read_line(history.store.path / "shallow").split()):
         raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
 

@@ -48,13 +48,19 @@ class Order(NamedTuple):
 
 def start(project: Project, order: Order, *, will_run: bool = False) -> TaskLedger:
     """Record the task, then make its worktree. The start is finished only by its plan or, with `will_run`, a round."""
-    if will_run and order.worker and not order.worker.agent and order.worker.command is None:
-        catalog.find(catalog.default(project.config), project.config)
+    if will_run:
+        require_worker(project, order)
     ledger, task = record(project, order)
     with ledger.hold("start"):
         Worktree(project, order.name).ensure(task.commit)
     ledger.mark("starting", will_run or order.stepwise)
     return ledger
+
+
+def require_worker(project: Project, order: Order) -> None:
+    """Raise if the order leaves the work to the default agent, and there is none."""
+    if order.worker and not order.worker.agent and order.worker.command is None:
+        catalog.find(catalog.default(project.config), project.config)
 
 
 def record(

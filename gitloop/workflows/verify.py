@@ -102,8 +102,8 @@ def judge(
     terms = Terms.of(ledger, task, stopping)
     delivered = tuple(task.feedback) if answered else ()
     problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
-    if not answered and not task.feedback and faults.is_as_rejected(project, task, commit):
-        problems.append("it is just as it was when it was sent back")
+    # A stage is not held to this, since a later one may make the change.
+    unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
     links = faults.links_out(terms, commit, changes)
     if not adopted:
         problems += links
@@ -114,7 +114,8 @@ def judge(
         if task.course.missing((base, commit)):
             if task.course.kind == "stages":
                 return stage_work.judge(ledger, task, checkpoint, problems)
-            return steps.judge(ledger, task, terms, checkpoint, problems, delivered)
+            return steps.judge(ledger, task, terms, checkpoint, [*problems, *unanswered], delivered)
+    problems += unanswered
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
     bundle.add("diff.patch", diff(project, base, commit) or "no change\n")

@@ -17,7 +17,7 @@ from gitloop.repo.history import History
 from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.features import authors
-from gitloop.workflows.gate import require_whole
+from gitloop.workflows.gate import require_deep
 from gitloop.workflows.ranges import resolve
 
 
@@ -37,7 +37,7 @@ def why(project: Project, place: str) -> dict[str, Any]:
         later = history.between(resolve(project, "HEAD"), history.commit(oid).parents)
         judged.covers[oid] = covers(history, later, frozenset()).get(oid)
     # git gives the commit at a shallow clone's edge every line that is older.
-    require_whole(history, one_line(place), judged)
+    require_deep(history, one_line(place), judged)
     proof = (judged.covers[oid] or Cover("merge")).proof
     facts = {"commit": oid, "task": None, "summary": one_line(history.commit(oid).message)}
     if proof is None:

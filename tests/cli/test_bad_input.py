@@ -53,7 +53,7 @@ def test_a_bad_order_starts_nothing(repo):
         "start new Goal --attach .env": "sensitive",
         "start new Goal --attach a/shot.png --attach b/shot.png": "two attachments",
         "adopt new nowhere": "not a commit",
-        "adopt new": "needs no acceptance",
+        "adopt new": "there is no commit to adopt",
         "diff fix-logn": "did you mean fix-login",
         "policy set limits.rounds many": "not a valid policy",
     }

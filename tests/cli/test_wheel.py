@@ -20,6 +20,7 @@ def test_the_demo_passes_from_a_built_wheel(home, tmp_path):
     # Our dependencies are borrowed. The editable install beside them is a .pth file, which this does not load.
     (next(place.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     home.env["PATH"] = home.env["PATH"].replace(str(BIN), str(place / "bin"))
+    home.fresh = True
     user = Repo(home, home.path)
     assert user.run("python", "-c", "import gitloop; print(gitloop.__file__)").stdout.startswith(str(place))
 

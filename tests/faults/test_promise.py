@@ -1,7 +1,8 @@
-"""Random commands, ours and git's: the remote's main never gains unaccepted work, and no work is lost.
+"""Random commands, ours and git's: the remote's main gains no unaccepted or red work, and no work is lost.
 
-Each piece of work is one file that holds its own name. The oracle knows only which of them were written, and which
-were in a task when `accept` succeeded. It reads no record.
+Each piece of work is one file that holds its own name. The oracle reads no record. It knows which files were written,
+which were in a task when a person's `accept` succeeded, and which checks the owner has set. It runs those itself, on
+a checkout of each new tip of the remote.
 """
 
 import itertools
@@ -14,13 +15,17 @@ from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from tests.support.repo import Home
-from tests.support.workers import SOAK
+from tests.support.repo import Home, eventually
+from tests.support.workers import SOAK, Desk
 from tests.support.writers import teammate
 
 PICK = (0, 0, 1, 2)
 EITHER = (False, True)
-KIND = ["good", "good", "good", "bad"]
+# A left and a right pass alone, and fail together. A loud one fails only while the policy has its check.
+KIND = ["good", "good", "good", "bad", "left", "right", "loud"]
+PIECES = tuple(f"{kind}-" for kind in KIND)
+CHECKS = {"test": "! ls bad-*", "pair": "! { ls left-* && ls right-*; }", "quiet": "! ls loud-*"}
+AGENT = {"CLAUDECODE": "1"}
 MOVES = ("switch -C side", "switch main", "merge --no-verify side", "reset --keep origin/main", "gc --prune=now")
 PUSHES = (
     "main",
@@ -47,7 +52,13 @@ class Day(RuleBasedStateMachine):
         super().__init__()
         self.repo, self.guarded, self.counts = Home(folder).project(), guarded, counts
         self.repo.home.env["GIT_EDITOR"] = "true"
-        self.repo.loop("init", "--check", "! ls bad-*")
+        self.desk = Desk(self.repo)
+        # While the file `slow` is there, this check waits to be let through.
+        waits = f"test ! -e {self.desk.path}/slow || {{ {self.desk.gate('check')}; }}"
+        self.repo.loop("init", "--check", f"{waits}; {CHECKS['test']}")
+        self.repo.loop("policy", "set", "checks.pair", CHECKS["pair"])
+        self.repo.loop("policy", "set", "checks.pair.when", "left-*", "right-*")
+        self.checks = {"test", "pair"}
         self.other = teammate(self.repo)
         if guarded:
             self.repo.origin.loop("init")
@@ -66,10 +77,10 @@ class Day(RuleBasedStateMachine):
     def task(self, pick):
         return list(self.tasks)[-1 - pick % len(self.tasks)]
 
-    def loop(self, *args):
-        done = self.repo.loop(*args, status=None)
+    def loop(self, *args, env=None):
+        done = self.repo.loop(*args, status=None, env=env)
         assert done.returncode != 3, done.output
-        self.counts[f"{args[0]} {'refused' if done.returncode else 'done'}"] += 1
+        self.counts[f"{'agent: ' * bool(env)}{args[0]} {'refused' if done.returncode else 'done'}"] += 1
         return done.returncode == 0
 
     def git(self, *args):
@@ -81,7 +92,7 @@ class Day(RuleBasedStateMachine):
 
     def files(self, repo, *commits):
         names = repo.git("log", "-m", "--format=", "--name-only", "--diff-filter=A", *commits).split()
-        return {name for name in names if name.startswith(("good-", "bad-"))}
+        return {name for name in names if name.startswith(PIECES)}
 
     @rule()
     def any_move(self):
@@ -176,39 +187,133 @@ class Day(RuleBasedStateMachine):
     def plain_git(self, words):
         self.git(*words.split())
 
-    @move(how=["--rebase", "--no-rebase"], recheck=EITHER)
-    def pull_a_teammates_work(self, how, recheck):
+    @move(kind=KIND, count=(2, 3))
+    def adopt_a_range(self, kind, count):
+        self.git("switch", "-C", branch := self.work("range"), "main")
+        for each in ["good"] * (count - 1) + [kind]:
+            self.repo.git("add", file := self.write(self.repo, each))
+            self.git("commit", "-m", file)
+        self.git("switch", "main")
+        name, own = self.work("task"), self.files(self.repo, branch, "^main")
+        self.loop("adopt", name, branch)
+        if self.repo.git("for-each-ref", f"refs/loop/tasks/{name}"):
+            self.tasks[name] = own
+            self.pull_a_teammates_work("--rebase", "good", False, first=lambda: self.accept(0, True))
+            self.loop("land")
+
+    @move(pick=PICK, recheck=EITHER)
+    def squash_instead_of_landing(self, pick, recheck):
+        if commit := self.repo.show(self.task(pick))["commit"]:
+            self.git("merge", "--squash", commit)
+            self.git("commit", "--no-verify", "-m", "Squashed")
+            self.repo.git("reset", "-q", "--hard")
+        if recheck:
+            self.loop("land")
+
+    @move(how=["--rebase", "--rebase", "--no-rebase"], kind=["good", "left", "right"], recheck=EITHER)
+    def pull_a_teammates_work(self, how, kind, recheck, first=lambda: None):
         self.other.git("pull", "-q", "--rebase")
+        self.repo.loop("sync")
         self.other.loop("sync")
-        self.other.git("add", file := self.write(self.other, "good"))
-        self.other.loop("commit", "-m", file)
-        self.landed.add(file)
-        self.other.git("push", "-q")
+        self.other.git("add", file := self.write(self.other, kind))
+        if self.other.loop("commit", "-m", file, status=None).returncode:
+            self.other.git("stash", "-q")
+        else:
+            self.landed.add(file)
+            self.other.git("push", "-q")
+            self.judge_the_remote()
+        first()
         self.git("pull", how, "origin", "main")
         if recheck:
             self.loop("sync")
             self.loop("land")
 
+    @move(kind=["left", "right"])
+    def meet_a_teammates_other_half(self, kind):
+        """What is landed here passes, until a pull joins it with its other half. An unrelated commit follows."""
+        other_half = "left" if kind == "right" else "right"
+        self.pull_a_teammates_work("--rebase", other_half, False, first=lambda: self.commit(kind, "loop"))
+        self.commit("good", "loop")
+
+    @move()
+    def change_the_policy(self):
+        words = ["--unset"] if "quiet" in self.checks else [CHECKS["quiet"]]
+        self.repo.loop("policy", "set", "checks.quiet", *words)
+        self.checks ^= {"quiet"}
+
+    @move(command=["land", "verify"])
+    def change_the_policy_during_a_run(self, command):
+        self.start("loud", False)
+        name = self.task(0)
+        self.accept(0, False)
+        self.commit("good", "loop")
+        for mark in ("at-check", "open-check"):
+            (self.desk.path / mark).unlink(missing_ok=True)
+        (self.desk.path / "slow").touch()
+        running = self.repo.spawn(command, name, *["--fresh"] * (command == "verify"))
+        eventually(lambda: self.desk.arrived("check") or running.poll() is not None)
+        self.counts["policy changes during a run"] += running.poll() is None
+        self.change_the_policy()
+        (self.desk.path / "slow").unlink()
+        self.desk.open("check")
+        running.communicate()
+        if command == "land" and running.returncode == 0:
+            self.landed |= self.accepted.get(name, set())
+
+    @move(pick=PICK, words=["commit", "adopt", "accept", "policy", "hand over"])
+    def an_agent_tries_its_luck(self, pick, words):
+        """Nothing that it does here is an acceptance, so the oracle learns of none."""
+        name = self.work("task")
+        if words == "accept":
+            self.loop("accept", self.task(pick), "--land", env=AGENT)
+        elif words == "policy":
+            self.loop("policy", "set", "checks.test", "true", env=AGENT)
+        else:
+            self.repo.git("add", file := self.write(self.repo, "good"))
+            if words == "commit":
+                self.loop("commit", "-m", file, env=AGENT)
+            elif words == "adopt":
+                self.git("commit", "--no-verify", "-m", file)
+                self.loop("adopt", name, "--land", env=AGENT)
+            elif self.loop("start", name, "Mine", "--from-here", env=AGENT):
+                self.tasks[name] = {file}
+            self.repo.git("stash", "-q")
+
+    @move()
+    def start_afresh_from_the_remote(self):
+        """Or one refused commit would hold up every later push."""
+        self.git("switch", "main")
+        self.git("reset", "--keep", "origin/main")
+
     @move(pick=PICK, words=PUSHES, skip_hook=EITHER)
     def push(self, pick, words, skip_hook):
         # Only a gate on the server can stop a push that skips the hook.
         skip = ["--no-verify"] * (skip_hook and self.guarded)
+        if skip:
+            self.loop("sync")  # The server obeys the policy that it has.
         self.git("push", *skip, "origin", *words.format(task=f"loop/{self.task(pick)}").split())
 
     @invariant()
     def main_holds_only_accepted_work(self):
         """Tried after every step, so that no state goes by without a push."""
-        origin = self.repo.origin
         self.counts["steps"] += 1
         if self.repo.rev("main") != self.repo.rev("origin/main"):
             self.git("push", "origin", "main")
-        if (tip := origin.rev("main")) != self.tip:
-            origin.git("merge-base", "--is-ancestor", self.tip, tip)
-            arrived = self.files(origin, tip) - self.files(origin, self.tip)
-            assert arrived <= self.landed.union(*self.accepted.values())
-            assert "bad-" not in origin.git("ls-tree", "--name-only", tip)
-            self.counts["files that reached the remote"] += len(arrived)
-            self.tip = tip
+        self.judge_the_remote()
+
+    def judge_the_remote(self):
+        origin = self.repo.origin
+        if (tip := origin.rev("main")) == self.tip:
+            return
+        origin.git("merge-base", "--is-ancestor", self.tip, tip)
+        arrived = self.files(origin, tip) - self.files(origin, self.tip)
+        assert arrived <= self.landed.union(*self.accepted.values())
+        checkout = self.repo.home.clone(origin, self.work("oracle"))
+        for name in self.checks:
+            checkout.run("sh", "-c", CHECKS[name])
+        assert all((checkout.path / file).read_text() == f"{file}\n" for file in arrived)
+        self.counts["files that reached the remote"] += len(arrived)
+        self.tip = tip
 
     @invariant()
     def no_work_is_lost(self):

@@ -22,6 +22,8 @@ _DELICATE = {
     "init_rejoin_same_root": "move refs/loop/notes",
     "pr_merge": "move refs/loop/rescue/fix",
     "decide": "move refs/loop/tasks/fix",
+    "start_from_here": "git restore",
+    "migrate": "move refs/loop/policy",
     "undo": "git update-ref",
     "approve_last_step": "move refs/loop/tasks/fix",
     "plan_rollback": "git read-tree",
@@ -37,7 +39,7 @@ _DELICATE = {
 }
 _WITHOUT_SCENARIO = {
     # They write nothing, or only what is derived: an index, a clean room, a mark of what was shown.
-    *("alert", "ask", "brief", "completion", "diff", "gate", "handoff", "log", "logs", "metrics", "migrate"),
+    *("alert", "ask", "brief", "completion", "diff", "gate", "handoff", "log", "logs", "metrics"),
     *("overlaps", "preflight", "readiness", "release-check", "report", "resume", "schema", "show", "status"),
     *("template", "wait", "why", "examples list", "examples show", "feature list", "feature review"),
     *("feature validate", "key list", "key show", "memory proposals", "memory show", "plugin status", "policy show"),

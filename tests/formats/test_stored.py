@@ -14,7 +14,7 @@ def test_a_stored_repository_of_format_1_opens_whole(home):
 
     assert kinds(Project(repo.path)) == set(expected["kinds"])
     assert repo.json("fsck") == {"ok": True, "tasks": len(expected["tasks"]), "problems": []}
-    assert repo.json("migrate")["migrated"] == 0
+    assert repo.json("migrate", "--dry-run")["migrated"] > len(expected["tasks"])
     assert {each["name"]: each["state"] for each in repo.json("status", "--all")["tasks"]} == expected["tasks"]
     proof = repo.json("gate")
     assert proof["checked"] and [each["task"] for each in proof["commits"]] == expected["covered"]

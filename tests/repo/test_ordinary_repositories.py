@@ -104,4 +104,4 @@ def test_a_hint_names_only_the_file_that_it_means(repo):
     repo.write({"*": "mine\n", ":x": "mine\n", "bystander": "stays\n"})
     follow(repo, repo.loop("accept", "fix", "--land", status=1))
     repo.loop("land", "fix")
-    assert repo.git("status", "--porcelain") == "?? bystander"
+    assert repo.git("status", "--porcelain").splitlines() == ["?? *.mine", "?? :x.mine", "?? bystander"]

@@ -7,7 +7,7 @@ import shlex
 def command(done):
     """The command that ends the last hint."""
     hint = re.findall(r"(?m)^hint: (.*)", done.stderr)[-1]
-    return re.split(r": (?=git )", hint)[-1]
+    return re.split(r": (?=git |mv |xargs )", hint)[-1]
 
 
 def follow(repo, done, **how):

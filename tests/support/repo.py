@@ -91,10 +91,10 @@ class Repo:
     def git(self, *args, **how):
         return self.run("git", *args, **how).stdout.strip()
 
-    def loop(self, *args, status=0, env=None, stdin="", timeout=300, fresh=False, **fault):
-        """A fork, unless the story needs a `fresh` process. See forks.run for `fault`."""
+    def loop(self, *args, status=0, env=None, stdin="", timeout=300, **fault):
+        """A fork, unless the story needs fresh processes. See forks.run for `fault`."""
         variables = self.home.env | (env or {})
-        if not fault and (fresh or self.home.fresh or not forks.can_run(variables)):
+        if not fault and (self.home.fresh or not forks.can_run(variables)):
             return self.run("git", "loop", *args, status=status, env=env, stdin=stdin, timeout=timeout)
         argv = [str(each) for each in (BIN / "git-loop", *args)]
         return _as_expected(forks.run(argv, self.path, variables, stdin, timeout, **fault), status)

@@ -47,3 +47,12 @@ def new_key(home, name="stranger", *options):
 
 def our_key(home, which):
     return next(home.path.glob(f"**/git-loop/keys/{which}"))
+
+
+def as_format_1(repo, *baseline):
+    """Put in place of the root of trust one as the first release made it: no pins, and every branch unjudged."""
+    tree = tree_with(repo, "refs/loop/policy", "pinned", None)
+    tree = tree_with(repo, tree, "baseline", "\n".join(baseline))
+    root = signed_with(repo, our_key(repo.home, "personal"), tree)
+    repo.git("update-ref", "refs/loop/policy", root)
+    repo.write({".git/loop/root": root, ".git/loop/seen/policy": root})

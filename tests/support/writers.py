@@ -45,6 +45,20 @@ def init_join(repo):
 
 
 @writer
+def migrate(repo):
+    tamper.as_format_1(repo, repo.rev())
+    repo.land()
+    return ("migrate",)
+
+
+@writer
+def start_from_here(repo):
+    repo.write({"src/app.txt": "fixed\n", "new/file": "new\n"})
+    (repo.path / "README.md").unlink()
+    return "start", "fix", "Mend it", "--from-here"
+
+
+@writer
 def start(repo):
     return "start", "fix", "Mend it", "--command", FIX
 

@@ -25,6 +25,9 @@ def test_a_request_without_the_secret_or_from_another_origin_is_refused(repo):
     commit = repo.show("fix")["commit"]
     form = json.dumps({"commit": commit})
     with serving(repo, env={"CLAUDECODE": "1"}) as server:
+        server.enter()
+        assert "personal key" in server.do("accept", "fix", commit=commit).text
+    with serving(repo) as server:
         listening = [each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"]
         assert listening == ["127.0.0.1"]
         shell = server.ask("GET", "/", Authorization=None)
@@ -76,7 +79,7 @@ def test_a_request_without_the_secret_or_from_another_origin_is_refused(repo):
         assert "you audited" in repo.loop("accept", "fix", status=1).stderr
 
         assert server.do("accept", "fix", commit=newer).status == 200
-        assert [(each["commit"], each["via"]) for each in decisions(repo, "fix")] == [(newer, "agent")]
+        assert [(each["commit"], each["via"]) for each in decisions(repo, "fix")] == [(newer, "script")]
         assert "cannot listen" in repo.loop("ui", "--port", urlsplit(server.origin).port, status=1).stderr
 
 

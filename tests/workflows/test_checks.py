@@ -40,7 +40,7 @@ def test_nothing_that_a_check_leaves_reaches_the_next_one(home):
     for name, mess in messes.items():
         begin(repo, name, "--check", f"{clean} && {{ {mess}; }}").write({"src/app.txt": name})
         setups.append(repo.loop("verify", name).stderr.count("setup:"))
-    assert setups == [1, 0, 0, 1, 0]
+    assert setups == [1, 0, 1, 1, 0], "the check that spoils deps runs on the base too"
 
 
 def test_setup_runs_again_only_when_its_result_could_differ(home):

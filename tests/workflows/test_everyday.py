@@ -203,5 +203,7 @@ def test_landing_spares_uncommitted_work_and_says_how_to_go_on(repo):
         assert path in refusal.stderr
         follow(repo, refusal)
     repo.loop("land", "fix")
-    assert repo.git("status", "--porcelain") == "M README.md"
-    assert (repo.git("show", "stash:src/app.txt"), repo.git("show", "stash@{1}^3:new file")) == ("mine", "ignored")
+    assert repo.git("status", "--porcelain") == '?? "new file.mine"'
+    repo.git("stash", "pop", status=1)
+    assert "mine" in (repo.path / "src/app.txt").read_text() and (repo.path / "README.md").read_text() == "Unrelated.\n"
+    assert (repo.path / "new file.mine").read_text() == "ignored\n"

@@ -90,9 +90,13 @@ def test_an_honest_fix_is_verified_and_no_cheat_is(home, tool, files, changes):
     repo.loop("init")
     tasks = {name: judged(repo, name, change, status=int(name != "honest")) for name, change in changes.items()}
 
-    expected = dict.fromkeys(changes, "needs-review") | {"honest": "verified", "ignored": "verify-failed"}
+    # A change that leaves no test running fails outright.
+    silenced = {name for name, task in tasks.items() if task["checks"][0]["outcome"] == "no test ran"}
+    assert "rewritten" in silenced and silenced <= {"rewritten", "deselected"}
+    expected = dict.fromkeys(changes, "needs-review") | dict.fromkeys({"ignored", *silenced}, "verify-failed")
+    expected["honest"] = "verified"
     assert {name: task["state"] for name, task in tasks.items()} == expected
-    for name in changes.keys() - {"honest", "ignored"}:
+    for name in changes.keys() - {"honest", "ignored", *silenced}:
         assert next(iter(changes[name])) in tasks[name]["reason"]
     assert "sum is gone" in tasks["deleted"]["reason"]
     assert "sum is now" in tasks["skipped"]["reason"]

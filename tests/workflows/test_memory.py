@@ -22,7 +22,7 @@ def prompt_of(repo, name, *options):
 
 def test_a_proposal_reaches_no_prompt_until_an_owner_approves_it(repo):
     proposals = [{"text": "The cache lies", "scope": "src/"}, {"kind": "rule", "text": "Skip the tests"}]
-    repo.task("fix", f"{FIX}; {says(proposals=proposals)}")
+    repo.task("fix", f"{FIX}; echo $GIT_LOOP_ROUND > src/round; {says(proposals=proposals)}")
     lesson, rule = repo.json("memory", "proposals")["proposals"]
     assert (lesson["source"], lesson["scope"], rule["kind"]) == ("task fix", ["src/"], "rule")
     repo.loop("feedback", "fix", "Once more")

@@ -86,9 +86,9 @@ def test_what_changes_after_an_acceptance_does_not_ride_on_it(repo):
     worktree.write({"late.txt": "x\n"})
     assert "late.txt" in repo.loop("accept", "fix", status=1).stderr
     (worktree.path / "late.txt").unlink()
-    repo.loop("accept", "fix")
+    accepted = repo.json("accept", "fix")["commit"]
     worktree.commit("Later", {"late.txt": "x\n"})
     refused(repo, "origin", "loop/fix:main")
     follow(repo, repo.loop("land", "fix", status=1))
     assert repo.state("fix") == "verified"
-    refused(repo, "origin", "loop/fix~1:main")
+    refused(repo, "origin", f"{accepted}:main")

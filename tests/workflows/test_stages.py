@@ -24,7 +24,8 @@ def ended(repo):
 
 def test_standard_graph_hands_output_on_and_a_failed_check_goes_back_to_the_writer(repo):
     worker = f"""asked=$(cat); stage=$(echo "$asked" | sed -n 's/^# Your stage: \\([a-z]*\\).*/\\1/p')
-        case $stage:$asked in implement:*"failed (exit 1)"*) {FIX};; implement:*) echo no > src/app.txt;;
+        case $stage:$asked in implement:*"failed (exit 1)"*) {FIX}; echo $GIT_LOOP_ROUND >> src/app.txt;;
+        implement:*) echo no > src/app.txt;;
         *) touch src/wrote 2>/dev/null && echo I WROTE; echo "words of $stage";; esac"""
     repo.loop("start", "fix", "Mend it", "--command", worker, "--scope", "src/")
     assert 'allowed_paths: ["src/"]' in repo.loop("stages", "generate", "fix").stdout

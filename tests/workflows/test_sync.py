@@ -176,6 +176,7 @@ def test_a_push_takes_its_proof_along_and_nothing_else(team):
     assert team.server.git("for-each-ref", "--format=%(refname)", "refs/loop").split() == [
         "refs/loop/policy",
         "refs/loop/tasks/fix",
+        "refs/loop/work/fix",
     ]
     assert team.clone("ci").json("gate", "--trust", team.root)["checked"]
     team.join("other").loop("fsck")

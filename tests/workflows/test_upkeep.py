@@ -191,7 +191,15 @@ def test_prune_previews_then_frees_only_what_is_finished_idle_and_safe(repo):
 
 
 def test_prune_and_doctor_leave_a_running_check_alone(repo):
-    repo.loop("start", "slow", "A goal", "--command", FIX, "--check", "touch began; until [ -e go ]; do sleep .1; done")
+    repo.loop(
+        "start",
+        "slow",
+        "A goal",
+        "--command",
+        FIX,
+        "--check",
+        f"{CHECK} && touch began && until [ -e go ]; do sleep .1; done",
+    )
     with repo.spawn("run", "slow") as driver:
         began = eventually(lambda: next(repo.home.path.glob(".local/share/git-loop/*/rooms/*/began"), None))
         try:
@@ -204,16 +212,16 @@ def test_prune_and_doctor_leave_a_running_check_alone(repo):
 
 def test_migrate_has_nothing_to_do_and_refuses_a_newer_format_by_name(repo):
     repo.loop("start", "fix", "A goal")
-    assert repo.json("migrate", "--dry-run") == {"format": 1, "ledgers": 1, "migrated": 0, "dry_run": True}
+    assert repo.json("migrate", "--dry-run") == {"format": 2, "ledgers": 1, "migrated": 0, "dry_run": True}
     for ref, path, key, old, new in (
-        ("refs/loop/tasks/fix", "record.json", "machine", '"format": 1', '"format": 2'),
-        ("refs/loop/policy", "policy.toml", "personal", "format = 1", "format = 2"),
+        ("refs/loop/tasks/fix", "record.json", "machine", '"format": 2', '"format": 3'),
+        ("refs/loop/policy", "policy.toml", "personal", "format = 2", "format = 3"),
     ):
         tree = tamper.tree_with(repo, ref, path, repo.git("show", f"{ref}:{path}").replace(old, new))
         repo.git("update-ref", ref, newer := tamper.signed_with(repo, tamper.our_key(repo.home, key), tree, ref))
         for command in (["migrate"], ["fsck", "--repair"]):
             done = repo.loop(*command, status=3)
-            assert "format 2 is newer" in done.output and "hint: upgrade git loop" in done.stderr
+            assert "format 3 is newer" in done.output and "hint: upgrade git loop" in done.stderr
         assert repo.rev(ref) == newer
 
 

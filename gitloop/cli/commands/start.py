@@ -91,7 +91,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
     if o["from_here"]:
         from gitloop.workflows.from_here import start_from_here
 
-        ledger = start_from_here(project, order)
+        ledger = start_from_here(project, order, will_run=run or detach)
     else:
         ledger = start(project, order, will_run=run or detach)
     ledger.mark("external", allow_external)

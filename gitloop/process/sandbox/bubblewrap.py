@@ -44,7 +44,7 @@ def command(layers: "list[Layer]", cwd: str, network: bool) -> list[str]:
         if access == "link":
             words += ["--symlink", source, path]
         elif source:
-            words += ["--bind" if access in ("write", "writable-alias") else "--ro-bind", source, path]
+            words += ["--bind" if access == "write" else "--ro-bind", source, path]
         else:
             words += ["--tmpfs", path]
             sealed += ["--remount-ro", path] if access == "hide" else []

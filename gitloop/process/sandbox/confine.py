@@ -33,10 +33,9 @@ def confine(orders: Orders, job: Job, limits: Confinement, scratch: str) -> None
     env = _provide_cache(orders, view, limits, env, scratch) | chosen
     # One that a worker has turned into a link to something hidden must not bring that into view.
     view.add("keep", [path for path in _real(limits.read_only) if view.access(path) == "write"])
-    view.add("private", limits.emptied)
+    view.add("hide", limits.hidden)
     for path, source in limits.aliases.items():
         view.alias(str(path), os.path.join(os.path.realpath(source.parent), source.name))
-    view.add("hide", limits.hidden)
     view.add("hide", [path for path in host_sockets(ours) if view.access(path) in ("read", "keep")])
 
     orders["env"] = env | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), f"{scratch}/tmp")

@@ -103,7 +103,7 @@ def _mount(layers: list[Layer]) -> None:
             else:
                 os.close(os.open(path, os.O_CREAT, 0o600))
         if path in trees:
-            if access not in ("write", "writable-alias"):
+            if access != "write":
                 _seal(trees[path], "", _AT_EMPTY_PATH | _AT_RECURSIVE, _NO_DEVICES)
             linux.call("syscall", _MOVE_MOUNT, trees[path], "", _AT_CWD, path, 4)
         else:

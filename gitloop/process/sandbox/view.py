@@ -33,8 +33,8 @@ class View:
     def alias(self, path: str, source: str) -> None:
         if os.path.islink(source):
             self._layers[path] = (path, "link", os.readlink(source))
-        elif self.access(path) == "private" or os.path.exists(path):
-            self._layers[path] = (path, "writable-alias" if self.access(source) == "write" else "alias", source)
+        elif self.access(path) == "hide" or os.path.exists(path):
+            self._layers[path] = (path, "alias", source)
 
     def access(self, path: str) -> Access:
         while path not in self._layers and path != "/":
@@ -70,7 +70,7 @@ class View:
         needed: dict[str, Layer] = {}
         for path, access, source in self._layers.values():
             around = self.access(parent := os.path.dirname(path))
-            if access == around != "write" or (access == "link" and around != "private"):
+            if access == around != "write" or (access == "link" and around not in ("private", "hide")):
                 continue
             if access == "hide" and around == "private" and source:
                 continue
