@@ -3,7 +3,7 @@ PREFIX ?= $(HOME)/.local
 EXTRAS ?= mcp,ui
 BIN := .venv/bin
 
-.PHONY: test lint demo bench docs pictures install clients
+.PHONY: test lint demo bench mutants docs pictures install clients
 
 test: lint clients
 	$(BIN)/pytest -n auto
@@ -22,6 +22,11 @@ demo: .venv/base
 bench: .venv/dev
 	$(BIN)/pip install --quiet prek
 	$(BIN)/python -m tests.bench $(ONLY)
+
+mutants: .venv/dev
+	$(BIN)/pip install --quiet mutmut
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
 
 docs: .venv/dev
 	$(BIN)/python -m tests.support.reference

@@ -1,3 +1,3 @@
 """Supervise coding agents from inside git."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

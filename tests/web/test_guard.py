@@ -80,7 +80,7 @@ def test_a_request_without_the_secret_or_from_another_origin_is_refused(repo):
 
         assert server.do("accept", "fix", commit=newer).status == 200
         assert [(each["commit"], each["via"]) for each in decisions(repo, "fix")] == [(newer, "script")]
-        assert "cannot listen" in repo.loop("ui", "--port", urlsplit(server.origin).port, status=1).stderr
+        assert "cannot listen" in repo.run("git-loop", "ui", "--port", urlsplit(server.origin).port, status=1).stderr
 
 
 def test_a_worker_with_the_network_can_reach_the_port_but_cannot_read_the_link(repo):
