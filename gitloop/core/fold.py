@@ -204,7 +204,7 @@ def _move(task: Task, entry: Entry, moved: r.Moved) -> None:
         task.turn("conflict" if moved.conflicts else "rework", moved.reason.partition("\n")[0])
     elif task.acceptances:
         task.claimed = True
-        task.turn("stopped", "it moved to a newer base, so it must be verified and accepted again")
+        task.turn("stopped", "it has a new checkpoint, so it must be verified and accepted again")
 
 
 def _end_round(task: Task, ended: r.RoundEnded) -> None:

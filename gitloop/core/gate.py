@@ -1,7 +1,8 @@
 """The gate's rule, as a hook, a server and CI all apply it.
 
 A push may add to a protected branch, or tag, only commits that are covered (proof.py), and the new tip must be checked.
-A protected branch may not be deleted or rewound.
+A protected branch may not be deleted or rewound. A commit that another protected branch of the receiver already has
+needs no cover, so that people without the tool block nobody.
 
 A tip is checked when, for each of the policy's checks, that very command passed after the same setup line, on a tree
 that equals the tip in every path that the check bears on. A check with `when` needs no pass if the commits that are
@@ -14,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from gitloop.core.checks import bears_on
 from gitloop.core.policy import Check, Policy
-from gitloop.core.proof import Covers, History, Proof, carries, covers
+from gitloop.core.proof import Cover, Covers, History, Proof, carries, covers
 from gitloop.core.trust import Trust
 
 # The old id of a ref that is created, or the new id of one that is deleted.
@@ -40,18 +41,30 @@ class Judgement(NamedTuple):
         """The accepted tasks that cover something, newest first."""
         return list({cover.proof.task: cover.proof for cover in self.covers.values() if cover and cover.proof}.values())
 
+    @property
+    def newest(self) -> Proof | None:
+        """The task that made the newest change, if one did."""
+        changes = (cover for cover in self.covers.values() if cover is None or cover.how != "merge")
+        cover = next(changes, None)
+        return cover.proof if cover else None
 
-def judge(history: History, tip: str, known: Iterable[str], trust: Trust) -> Judgement:
-    """Judge what `tip` adds to `known`, and to the history from before `init`."""
-    commits = history.between(tip, [*trust.baseline, *known])
-    judged = Judgement(covers(history, commits, trust.acknowledged))
+
+def judge(history: History, tip: str, known: Iterable[str], trust: Trust, elsewhere: Sequence[str] = ()) -> Judgement:
+    """Judge what `tip` adds to `known` and to the history from before `init`. What `elsewhere` has needs no cover."""
+    hidden = [*trust.baseline, *known]
+    commits = history.between(tip, hidden)
     if not commits:
-        return judged
+        return Judgement({})
+    found = covers(history, commits, trust.acknowledged)
+    new = set(history.between(tip, [*hidden, *elsewhere]) if elsewhere else commits)
+    judged = Judgement({oid: cover or (None if oid in new else Cover("elsewhere")) for oid, cover in found.items()})
+
     policy, commit = trust.policy, history.commit(tip)
-    proofs = [*judged.proofs, *history.hinted(commit)] or list(history.candidates(commit))
+    proofs = [*judged.proofs, *history.hinted(commit)] or history.candidates(commit)
+    passes = [each for proof in proofs for each in proof.passes]
+    passes += judged.newest.waived_later if judged.newest else ()
     unchecked = []
     for name, check in policy.checks.items():
-        passes = (each for proof in proofs for each in proof.passes)
         trees = [each.tree for each in passes if (each.command, each.setup) == (check.run, policy.setup)]
         if not _has_passed(history, check, commit.tree, trees) and _applies(history, check, commit.tree, commits):
             unchecked.append(name)
@@ -113,7 +126,10 @@ def _ruling(history: History, update: Update, known: list[str], trust: Trust) ->
     tip = history.peel(update.new)
     if tip is None:
         return Ruling(update, "no commit")
-    judged = judge(history, tip, known, trust)
+    if update.old == NOTHING or not protects(trust.policy, update.ref):
+        judged = judge(history, tip, known, trust)
+    else:
+        judged = judge(history, tip, [update.old], trust, elsewhere=known)
     if judged.uncovered:
         return Ruling(update, "uncovered", judged)
     return Ruling(update, None if judged.checked else "unchecked", judged)

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from gitloop.core import checks, review
 from gitloop.core.policy import Policy
+from gitloop.core.records import Trial
 from gitloop.core.task import Task
 
 
@@ -46,6 +47,8 @@ class Proof(NamedTuple):
     landed: frozenset[str]
     signed: frozenset[str]
     passes: frozenset[Pass]
+    # Waived failures on later tips. An override is for one change, so these count only while it is the newest.
+    waived_later: frozenset[Pass]
     accepted_by: tuple[str, ...]
     agent_decided: bool
     override: str | None
@@ -60,6 +63,9 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
     for commit, keys in task.signed_merges.items():
         if review.has_quorum((each for each in task.acceptances if each.signer.key in keys), policy):
             signed.add(commit)
+    waived = checks.waived(task)
+    later = [recheck.trial for recheck in task.rechecks]
+    own = task.trials[: len(task.trials) - len(later)]
     return Proof(
         task=task.name,
         base=checked.base,
@@ -67,20 +73,22 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
         adopted=checked.adopted,
         landed=frozenset(commit for landing in task.landings for commit in landing.commits),
         signed=frozenset(signed),
-        passes=frozenset(_passes(task, policy)),
+        passes=_passes(own, waived, policy) | _passes(later, set(), policy),
+        waived_later=_passes(later, waived, policy) - _passes(later, set(), policy),
         accepted_by=task.accepted_by,
         agent_decided=review.agent_decided(task.acceptances),
         override=task.override,
     )
 
 
-def _passes(task: Task, policy: Policy) -> Iterable[Pass]:
-    waived = checks.waived(task)
-    for trial in task.trials:
+def _passes(trials: Iterable[Trial], waived: set[str], policy: Policy) -> frozenset[Pass]:
+    found = set()
+    for trial in trials:
         setup = policy.setup if trial.suite and trial.suite == policy.suite else trial.setup
         for result in trial.results:
             if setup is not None and (result.passed or result.command in waived):
-                yield Pass(result.command, setup, trial.tree)
+                found.add(Pass(result.command, setup, trial.tree))
+    return frozenset(found)
 
 
 class History(Protocol):
@@ -112,7 +120,8 @@ class History(Protocol):
 
 class Cover(NamedTuple):
     # "landing" and "content" differ only in whether the task's own landing made the commit.
-    how: Literal["landing", "content", "merge", "acknowledged"]
+    # "elsewhere" is for a push alone: see gate.py.
+    how: Literal["landing", "content", "merge", "acknowledged", "elsewhere"]
     proof: Proof | None = None
 
 

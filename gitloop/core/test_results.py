@@ -35,11 +35,11 @@ class Counts(NamedTuple):
 
 
 def count(results: Results) -> Counts:
-    """Add up every runner's tests, named or not. An expected failure did run."""
+    """Add up every runner's tests, named or not. An expected failure vouches for nothing, so it is set aside."""
     named = Counter(results.values())
     totals = [unnamed(key.removesuffix(":"), results) for key in results if key.index(":") == len(key) - 1]
-    ran = named["passed"] + named["failed"] + named["xfailed"] + sum(ran for ran, _ in totals)
-    skipped = named["skipped"] + named["ignored"] + named["todo"] + sum(skipped for _, skipped in totals)
+    ran = sum(named[outcome] for outcome in RAN) + sum(ran for ran, _ in totals)
+    skipped = sum(named[outcome] for outcome in SET_ASIDE) + sum(skipped for _, skipped in totals)
     return Counts(ran, skipped, named["failed"])
 
 

@@ -63,7 +63,7 @@ class Consent:
             self.confirmed, self._needed = True, False
         return not self._needed
 
-    def require(self, hint: str = "") -> None:
+    def require(self, hint: str = "", act: str = "signs with the user's personal key") -> None:
         """Ask at the terminal if need be, and raise unless the command may sign."""
         if self.is_given():
             return
@@ -71,13 +71,13 @@ class Consent:
 
         command = one_line(shlex.join(["git", "loop", *sys.argv[1:]]), 300) if sys.argv[1:2] != ["hook"] else "git push"
         if os.isatty(0):
-            sys.stderr.write(f"This is an agent's shell, and this signs as you: {command}\nType yes to confirm: ")
+            sys.stderr.write(f"This is an agent's shell, and this {act}: {command}\nType yes to confirm: ")
             sys.stderr.flush()
             if sys.stdin.readline().strip().lower() == "yes":
                 self.confirmed, self._needed = True, False
                 return
         raise Refused(
-            "this signs with the user's personal key, which an agent's shell may not do",
+            f"this {act}, which an agent's shell may not do",
             hint or f"stop here, and ask the user to run this in a terminal of their own: {command}",
         )
 

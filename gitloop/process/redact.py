@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from typing import NamedTuple
 
@@ -65,8 +65,9 @@ def holds_token(text: str) -> bool:
 class Redactor:
     """Knows token shapes, private keys, the given `secrets`, and the values of our secret variables."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known = dict.fromkeys(secrets, "secret value")
+    def __init__(self, secrets: Mapping[str, str] = {}) -> None:
+        """`secrets` gives each value with a few words on where it is from."""
+        known = dict(secrets)
         for name, value in os.environ.items():
             known |= dict.fromkeys([value] if is_secret(name, value) else url_passwords(value), f"value of {name}")
         self._values = {form: kind for value, kind in known.items() for form in _forms(value.strip())}
@@ -142,7 +143,8 @@ def _made_up(token: str) -> bool:
 
 def _forms(value: str) -> list[str]:
     """The ways in which a value shows up: as it is, inside a JSON string, and line by line in a diff."""
-    if len(value) < 8 or len(set(value)) < 4 or re.search(_PLACEHOLDER, value):
+    shortest = 6 if re.search(r"[A-Za-z]", value) and re.search(r"[^A-Za-z_-]", value) else 8
+    if len(value) < shortest or len(set(value)) < 4 or re.search(_PLACEHOLDER, value):
         return []
     # A random base64 value can begin with a slash too, and is no path.
     if re.fullmatch(_ORDINARY, value) and not re.fullmatch(r"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}", value):

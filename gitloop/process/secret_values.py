@@ -13,12 +13,14 @@ _PLAIN_NAME = (
     r"PUBLIC|PUBLISHABLE|^GIT_CONFIG_KEY|^GPG_KEY$|(?:MAX|MIN|NUM)_\w*TOKENS"
     r"|(?:CACHE|SORT|PRIMARY|PARTITION|PROJECT|ISSUE|SPACE|OBJECT)_KEY$"
     r"|_(?:FILE|PATH|DIR|NAME|TYPE|LIMIT|BUDGET|TTL|LENGTH|HEADER|ENDPOINT|PROVIDER|BACKEND|STORE|HELPER|ARN|URI)$"
+    r"|_(?:HASHER|ALGORITHM|ALG|SCHEME|MODE|METHOD|POLICY|FIELD|PREFIX|EXPIRY|LIFETIME|TIMEOUT|ISSUER|AUDIENCE)S?$"
 )
 # What a file of secrets holds beside them.
 _ADDRESS_NAME = r"(?:^|_)(?:ID|HOST|HOSTNAME|SERVER|URL|REGION|USER|USERNAME|NAME|EMAIL|DATABASE|BUCKET|VERSION|TYPE)$"
 # Plain words with something between them, such as billing-service.
 _WORDS = r"[A-Za-z][a-z]{0,14}(?:[-_.:/ ][A-Za-z][a-z]{0,14})*"
-_OPAQUE = r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/]{20,}={0,2}"
+# What looks random: long, or of both cases with digits among the letters.
+_OPAQUE = r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/]{20,}={0,2}|(?=.*[a-z])(?=.*[A-Z])(?=.*\d[A-Za-z])[^\s/:.,]{12,}"
 _QUOTED = r""""(?P<double>(?>(?:\\.|[^"\\])*))"|'(?P<single>[^']*+)'"""
 # A name and its value, as .env, YAML, JSON, TOML, INI, PHP and most other settings files write them.
 _SETTING = rf"""(?<![\w.-])(?P<name>[\w.-]++)["']?[ \t]*+(?:=>|=|:)[ \t]*+(?:{_QUOTED}|(?P<bare>[^\s{{\[][^\r\n]*+))"""

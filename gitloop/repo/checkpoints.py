@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, one_line, printable
+from gitloop.core import sharing
 from gitloop.core.task import Task
 from gitloop.model.notes import CHECKPOINT, COLLECTED, named
 from gitloop.model.progress import open_round
@@ -62,6 +63,14 @@ def _without_checkpoints(store: Store, tip: str, base: str) -> str:
     return tip
 
 
+def holds_earlier_rounds(store: Store, task: Task) -> bool:
+    """Return True if the task's checkpoint descends from one that it superseded, as those of format 1 do."""
+    superseded = sharing.superseded(task)
+    if not superseded or not store.has(task.commit) or (task.checked and task.checked.adopted):
+        return False
+    return not superseded.isdisjoint(_checkpoints_in(store, task.commit, task.base))
+
+
 def _checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
     ours = filter(store.is_by_the_tool, store.between(tip, [base]))
     return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]
@@ -91,6 +100,8 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
         withheld |= {path: reason for path, reason in faults.items() if path not in private}
 
     unchanged = (base, tree) == (task.base, store.tree(task.commit))
+    if unchanged and not task.acceptances and not task.course:
+        unchanged = not holds_earlier_rounds(store, task)
     checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
     worktree.point(checkpoint)
     worktree.remember("taken", checkpoint)

@@ -12,7 +12,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from gitloop.process.files import replace
+from gitloop.process.files import read_line, replace
 from gitloop.process.places import shipped
 from gitloop.repo import notes
 from gitloop.repo.git import quoted
@@ -108,6 +108,13 @@ def damaged(project: Project) -> list[Path]:
     found = [project.local / name for name, text in wanted.items() if not _holds(project, name, text)]
     shims = sorted(project.local.glob("hooks/[!.]*-*")) if redirected else []
     return found + [path for path in shims if _is_stump(path) or (_is_ours(path) and not _is_whole(path))]
+
+
+def tool_called(project: Project, gate: str) -> Path | None:
+    """Return the program that an installed gate runs."""
+    hook = _active_folder(project) / gate
+    found = re.search(r"(?m)^tool=(.*)$", read_line(_legacy(hook) if _is_chained(hook) else hook))
+    return Path(*shlex.split(found[1])) if found else None
 
 
 def make_executable(project: Project) -> None:

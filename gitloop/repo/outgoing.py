@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from gitloop.core import sharing
 from gitloop.core.task import Task
 from gitloop.repo import signed, tasks
+from gitloop.repo.checkpoints import holds_earlier_rounds
 from gitloop.repo.evidence import EVIDENCE
 from gitloop.repo.project import Project
 from gitloop.repo.store import KEEPING, Store
@@ -33,10 +34,10 @@ def tip(project: Project, ref: str, theirs: str | None, *, for_proof: bool = Fal
 
 def _work(project: Project, task: Task, ours: str, theirs: str | None, for_proof: bool) -> str | None:
     store = project.store
-    superseded = set(filter(store.has, sharing.superseded(task)))
     barred = {*task.purged_checkpoints, *_superseded_before(project, task)}
-    if task.landed_under_old_rules and not for_proof:
-        barred |= superseded  # A format 1 checkpoint descends from them, and its landing needs no proof.
+    is_needed = for_proof or (task.state == "landed" and not task.landed_under_old_rules)
+    if not is_needed and holds_earlier_rounds(store, task):
+        barred.add(task.commit)
     current = [commit for commit in sorted(sharing.commits(task)) if store.has(commit)]
     going = [commit for commit in current if not holds_any(store, commit, barred)]
     parents = [theirs] if theirs and not holds_any(store, theirs, task.purged_checkpoints) else []

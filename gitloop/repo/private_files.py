@@ -24,7 +24,7 @@ class PrivateFiles:
             self._project.remember(self._always, "\0".join(["", *(self._listed() | new), ""]))
 
     def add_from_setup(self, paths: list[str]) -> None:
-        rebuilt = self._in_rebuilt_folders(paths)
+        rebuilt = in_rebuilt_folders(self._checkout, paths)
         self.add(rebuilt)
         if stamps := {path: self._stamp(path) for path in paths if path not in rebuilt}:
             self._project.remember(self._made, json.dumps(self._stamps() | stamps))
@@ -35,7 +35,7 @@ class PrivateFiles:
     def perhaps_edited(self) -> set[str]:
         """Return those that stay out even when edited, and that no tool makes again."""
         listed = self._listed()
-        return listed - self._in_rebuilt_folders(listed)
+        return listed - in_rebuilt_folders(self._checkout, listed)
 
     def forget(self) -> None:
         for name in (self._always, self._made):
@@ -57,10 +57,12 @@ class PrivateFiles:
         with place.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _in_rebuilt_folders(self, paths: Iterable[str]) -> set[str]:
-        folders = {path: PurePosixPath(path).parents[:-1] for path in paths}
-        rebuilt = {each for each in set().union(*folders.values()) if is_rebuilt_folder(self._checkout / each)}
-        return {path for path, above in folders.items() if not rebuilt.isdisjoint(above)}
+
+def in_rebuilt_folders(checkout: Path, paths: Iterable[str]) -> set[str]:
+    """Return those of `paths` that lie in a folder of dependencies or caches."""
+    folders = {path: PurePosixPath(path).parents[:-1] for path in paths}
+    rebuilt = {folder for folder in set().union(*folders.values()) if is_rebuilt_folder(checkout / folder)}
+    return {path for path, above in folders.items() if not rebuilt.isdisjoint(above)}
 
 
 def is_rebuilt_folder(folder: Path) -> bool:

@@ -84,7 +84,11 @@ def build_output(project: Project, base: str, commit: str, changed: Mapping[str,
     added = [f"{folder}/" for folder in outermost if not store.item(before, folder)]
     loose = (path for path in changed if not exempt(path) and found.isdisjoint(PurePosixPath(path).parents))
     new = (path for path in loose if changed[path].old is None)
-    return sorted([*added, *(path for path in new if _COMPILED.match(store.content(changed[path].new) or b""))])
+    return sorted([*added, *(path for path in new if is_compiled(store.content(changed[path].new)))])
+
+
+def is_compiled(content: bytes | None) -> bool:
+    return _COMPILED.match(content or b"") is not None
 
 
 def read_untrusted(path: Path, limit: int = SCAN_LIMIT) -> bytes | None:

@@ -38,13 +38,15 @@ def _below(place: str) -> Iterator[Path]:
             yield from filter(Path.is_file, sensitive)
 
 
-def values(sensitive: Iterable[Path], included: Mapping[str, Path]) -> Iterator[str]:
-    """Yield the secrets in these files. Every job gets the included ones, so any settings file among them counts."""
-    for file in sensitive:
-        yield from in_sensitive_file(file.name.lower(), _read(file))
+def values(sensitive: Iterable[Path], included: Mapping[str, Path]) -> dict[str, str]:
+    """Return each secret in these files, with its source. Every job gets the included ones, so any settings count."""
+    found: dict[str, str] = {}
     for path, file in included.items():
         if re.search(_SETTINGS_FILE, file.name) and set(path.split("/")).isdisjoint((*_SKIPPED, "node_modules")):
-            yield from named_secrets(_read(file))
+            found |= dict.fromkeys(named_secrets(_read(file)), f"a value from {file.name}")
+    for file in sensitive:
+        found |= dict.fromkeys(in_sensitive_file(file.name.lower(), _read(file)), f"a value from {file.name}")
+    return found
 
 
 def _read(file: Path) -> str:

@@ -5,12 +5,15 @@ same command finishes the move.
 """
 
 import os
+from pathlib import Path
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import is_name, listing
+from gitloop.core.paths import outside
 from gitloop.repo import branches, screening
 from gitloop.repo.git import Git, nul_separated
 from gitloop.repo.merges import merge
+from gitloop.repo.private_files import in_rebuilt_folders
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import RESCUE, TaskLedger
 from gitloop.repo.worktrees import Worktree
@@ -27,7 +30,7 @@ def start_from_here(project: Project, order: Order, *, will_run: bool) -> TaskLe
     unfinished = project.recall(note) if is_name(order.name) and ledger.exists else None
     if ledger.exists and not unfinished and not ledger.marked("starting"):
         raise BadInput(f"there is already a task named {order.name}", f"git loop show {order.name}")
-    snapshot = unfinished or _snapshot(project, order.name)
+    snapshot = unfinished or _snapshot(project, order)
     head = store.commit(snapshot).parents[0]
     if conflicts := merge(project, head, project.branch_tip(target), snapshot).conflicts:
         raise Refused(f"your edits conflict with {target} in {listing(conflicts)}", "leave out --base")
@@ -43,6 +46,8 @@ def start_from_here(project: Project, order: Order, *, will_run: bool) -> TaskLe
         if ranges.resolve(project, "HEAD") == head:
             _take_out(project, head, snapshot)
         project.remember(note, None)
+    if left := [row[3:] for row in here.items(*branches.STATUS, "--untracked-files=normal")]:
+        project.say(f"{order.name}: these stay here, and are no part of it: {listing(left)}")
     return ledger
 
 
@@ -54,21 +59,19 @@ def _require_ordinary(here: Git) -> None:
         raise Refused("a merge or a rebase is under way here", "finish it first: git status")
 
 
-def _snapshot(project: Project, name: str) -> str:
-    """Return a commit on HEAD of every edit that a checkpoint can hold. The others stay where they are."""
-    here, head = project.here, ranges.resolve(project, "HEAD")
+def _snapshot(project: Project, order: Order) -> str:
+    """Return a commit on HEAD of every edit that the task's checkpoint can hold. The others stay where they are."""
+    here, head, name = project.here, ranges.resolve(project, "HEAD"), order.name
     assert here.checkout
+    rows = here.items(*branches.STATUS)
+    untracked = [row[3:] for row in rows if row.startswith("??")]
+    staying = in_rebuilt_folders(here.checkout, untracked)
+    required = [*order.require, *(path for skill in order.skills for path in skill.requires)]
+    staying.update(outside(start.patterns(order.scope), [row[3:] for row in rows if row[3:] not in required]))
     paths = []
-    for path in dict.fromkeys(row[3:] for row in here.items(*branches.STATUS)):
-        place = here.checkout / path
-        if not os.path.lexists(place):
-            fault = None
-        elif os.path.lexists(place / ".git") and not place.is_symlink():
-            fault = "is a repository of its own"
-        else:
-            fault = screening.fault(project, project.store.tree(head), path, screening.read_untrusted(place))
-        if fault:
-            project.say(f"{name}: {path} {fault}, so it stays here")
+    for path in dict.fromkeys(row[3:] for row in rows if row[3:] not in staying):
+        if fault := _fault(project, head, here.checkout, path):
+            project.say(f"{name}: {path} {fault}")
         else:
             paths.append(path)
     with branches.spare_index(here, copy=False) as spare:
@@ -78,6 +81,20 @@ def _snapshot(project: Project, name: str) -> str:
     if tree == project.store.tree(head):
         raise BadInput("there is no uncommitted work here to move", f"for commits: git loop adopt {name}")
     return project.store.scratch_commit(tree, head, message="Uncommitted work")
+
+
+def _fault(project: Project, head: str, checkout: Path, path: str) -> str | None:
+    place, tree = checkout / path, project.store.tree(head)
+    if not os.path.lexists(place):
+        return None
+    if place.is_symlink():
+        return None if place.resolve().is_relative_to(checkout.resolve()) else "leads out of the checkout"
+    if os.path.lexists(place / ".git"):
+        return "is a repository of its own"
+    content = screening.read_untrusted(place)
+    if screening.is_compiled(content) and not project.store.item(tree, path):
+        return "is a compiled program"
+    return screening.too_large(project, path, place.stat().st_size) or screening.fault(project, tree, path, content)
 
 
 def _rescue_staged(project: Project, name: str, head: str) -> None:

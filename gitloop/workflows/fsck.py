@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gitloop.base.errors import NewerFormat, Untrusted
 from gitloop.base.text import listing
 from gitloop.core.records import File, Repaired
-from gitloop.core.task import State, Task
+from gitloop.core.task import FINISHED, State, Task
 from gitloop.model.notes import notes_of
 from gitloop.repo import features, joining, many, notes, policies, signed, tasks
 from gitloop.repo.features import FeatureLedger
@@ -134,7 +134,7 @@ def _checkpoints(store: Store, task: Task, repair: bool) -> Iterator[Problem]:
         if repair:
             store.keep(WORK + task.name, *loose)
         yield Problem(task.name, f"no ref keeps {listing(oid[:7] for oid in loose)}", "kept again" if repair else None)
-    if not store.has(task.commit) and task.state != "cancelled":
+    if not store.has(task.commit) and not (task.state in FINISHED and task.purged_checkpoints):
         yield Problem(task.name, f"its checkpoint {task.commit[:7]} is gone; fetch it with git loop sync")
 
 

@@ -114,6 +114,11 @@ def refusal(history: History, name: str, revision: str, judged: Judgement) -> Lo
     more = f" (one of {len(judged.uncovered)} such commits)" if len(judged.uncovered) > 1 else ""
     which = f"{commit.oid[:7]} ({one_line(commit.message, 50)})"
     message = f"{name} moves only to accepted work, and {which} is not accepted{more}"
+    as_landed = History(history.project, strict=False, trust=history.trust, pending=history.pending)
+    for task_name in history.names(commit):
+        if history.proof(task_name) is None and as_landed.proof(task_name):
+            message += f": {task_name} was, but the policy has since come to ask for other auditors"
+            break
     for task_name in (*history.names(commit), *named(commit.message, CHECKPOINT)):
         if hint := _task_hint(history, task_name):
             return history.broken.get(task_name) or Refused(message, hint)

@@ -15,6 +15,7 @@ from gitloop.core.review import has_quorum
 from gitloop.core.task import Task
 from gitloop.model.notes import TASK
 from gitloop.repo import branches, index, outgoing, remotes, tasks
+from gitloop.repo.checkpoints import holds_earlier_rounds
 from gitloop.repo.evidence import Bundle
 from gitloop.repo.history import History
 from gitloop.repo.merges import commit_as_user
@@ -116,7 +117,7 @@ class _Accepted:
 
     def fits(self, merged: Merged) -> bool:
         ledger, task = merged.member
-        if task.started.after and outgoing.builds_on_superseded(ledger.project, task):
+        if holds_earlier_rounds(ledger.project.store, task) or outgoing.builds_on_superseded(ledger.project, task):
             return False  # Its proof would take that round out of this clone.
         return self._is_proven(merged) or _may_sign_alone(ledger.project, task)
 

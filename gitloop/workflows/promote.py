@@ -24,9 +24,8 @@ def current_target(project: Project) -> str:
 
 def recheck(project: Project, branch: str) -> bool:
     """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
-    upstream = project.store.refs("refs/remotes/")
-    known = [tip for ref, tip in upstream.items() if ref.split("/", 3)[-1] == branch]
-    return check_tip(project, branch, project.branch_tip(branch), known or branches.remote_tips(project))
+    history, tip = History(project, strict=True), project.branch_tip(branch)
+    return _check_tip(history, branch, tip, ranges.as_pushed(history, branch, tip))
 
 
 def promote(project: Project, branch: str, target: str) -> str:
@@ -45,22 +44,21 @@ def promote(project: Project, branch: str, target: str) -> str:
                 raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
         branches.require_movable(project, target, old, tip)
-        check_tip(project, branch, tip, [old, *branches.remote_tips(project)])
+        history = History(project, strict=True)
+        _check_tip(history, branch, tip, gate.judge(history, tip, [old], history.trust, branches.remote_tips(project)))
         if not branches.move(project, target, old, tip):
             raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
     return tip
 
 
-def check_tip(project: Project, branch: str, tip: str, known: list[str]) -> bool:
-    """Run and record the checks that the gate would miss on `tip`. Return whether there were any."""
-    history = History(project, strict=True)
-    judged = ranges.judge(history, tip, known)
+def _check_tip(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
     if judged.uncovered:
         raise refusal(history, branch, branch, judged)
     return run_missing(history, tip, judged)
 
 
 def run_missing(history: History, tip: str, judged: gate.Judgement) -> bool:
+    """Run and record the checks that the gate would miss on `tip`. Return whether there were any."""
     project, policy = history.project, history.trust.policy
     if judged.checked:
         return False
@@ -69,22 +67,22 @@ def run_missing(history: History, tip: str, judged: gate.Judgement) -> bool:
             f"no task's work is in {tip[:7]}, so there is no ledger to record a pass in",
             f"git loop adopt check-{tip[:7]} {tip[:7]} --land",
         )
-    ledgers = [TaskLedger(project, proof.task) for proof in judged.proofs]
-    members = [(ledger, ledger.load()) for ledger in ledgers]
+    ledger = TaskLedger(project, judged.proofs[0].task)
+    task = ledger.load()
     wanted = {name: Check(policy.checks[name].run) for name in judged.unchecked}
     project.say(f"checking {tip[:7]}: {listing(wanted)}")
-    terms = Terms.of(*members[0])._replace(policy=policy)
-    # Of the newest only: a later task may have taken the last test away, with an owner's override.
-    runs = checks.run_all(terms, tip, wanted, with_tests=known_to_run_tests([members[0][1]]))
+    terms = Terms.of(ledger, task)._replace(policy=policy)
+    runs = checks.run_all(terms, tip, wanted, with_tests=known_to_run_tests([task]))
     failed = {name: ran for name, ran in runs.items() if not ran.passed}
-    commands = {wanted[name].command for name in failed}
-    ledger = next((ledger for ledger, task in members if commands <= waived(task)), None)
-    if ledger is None:
+    excused = waived(task) if judged.newest else set()
+    if any(wanted[name].command not in excused for name in failed):
         logs = "\n".join(tail(ran.log, 15) for ran in failed.values())
         raise Refused(
             f"{listing(failed)} failed on {tip[:7]}:\n{logs}",
             "fix it, git add the fix, then: git loop commit -m MESSAGE",
         )
+    if failed:
+        project.say(f"{listing(failed)} failed on {tip[:7]}, but an owner waived that for {task.name}")
     bundle = Bundle(project, "recheck")
     ledger.append(Rechecked(tip=tip, trial=checks.trial(terms, tip, wanted, runs, bundle)), bundle)
     return True

@@ -16,17 +16,19 @@ def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
 
     Returns whether records came back, by which the push must be judged again.
     """
-    covers = [cover for each in judged for cover in each.covers.values() if cover]
+    covers = {oid: cover for each in judged for oid, cover in each.covers.items() if cover}
     name = project.setting("loop.remote") or pushed_to
     if not covers or name not in names(project):
         return False
     remote = Remote(project, name)
-    proven = [cover.proof for cover in covers if cover.proof]
+    proven = [cover.proof for cover in covers.values() if cover.proof]
     refs = {policies.REF, *(prefix + proof.task for proof in proven for prefix in (TASKS, WORK))}
     known = remote.known(*refs)
     if policies.REF not in known:
         return False
-    by_content = {WORK + cover.proof.task for cover in covers if cover.proof and cover.how == "content"}
+    by_content = {
+        WORK + cover.proof.task for oid, cover in covers.items() if cover.proof and oid not in cover.proof.signed
+    }
     tips = {ref: outgoing.tip(project, ref, known.get(ref), for_proof=ref in by_content) for ref in refs}
     updates = {ref: tip for ref, tip in tips.items() if tip not in (None, known.get(ref))}
     if not updates or not _really_pushing():

@@ -37,7 +37,7 @@ class Report(NamedTuple):
     @property
     def summary(self) -> str:
         covered = sum(line.covered for line in self.commits)
-        checks = "checked" if self.checked else "not checked here"
+        checks = "checked" if self.checked else "not checked here" if self.commits else "not judged"
         return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
 
 
@@ -67,7 +67,7 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
         and "git loop sync" not in error.hint
     ):
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
-    return Report(tip, lines, judged.checked, error, history.trust.migrated)
+    return Report(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
 
 
 def _line(history: History, oid: str, cover: Cover | None) -> Line:

@@ -51,7 +51,10 @@ def _checkpoints(project: Project, task: Task, given: str) -> set[str]:
     """Return the checkpoint that `given` names, if any. Raises if the task's current work needs it."""
     store, current = project.store, sharing.commits(task)
     found = {oid for oid in (*sharing.superseded(task), *current) if len(given) >= 7 and oid.startswith(given.lower())}
-    if any(holds_any(store, commit, found) for commit in current if store.has(commit)):
+    needed = current - {task.commit} if task.landed_under_old_rules else current
+    if any(holds_any(store, commit, found) for commit in needed if store.has(commit)):
+        if task.state == "landed":
+            raise Refused(f"{given} is part of what {task.name} landed", "change the secret that it holds")
         hint = f"have it redone first: git loop rework {task.name} REASON; or end it: git loop cancel {task.name}"
         raise Refused(f"{given} is part of the current work of {task.name}", hint)
     return found

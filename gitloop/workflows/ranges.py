@@ -25,6 +25,13 @@ def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
     return gate.judge(history, tip, known, history.trust)
 
 
+def as_pushed(history: History, branch: str, tip: str) -> gate.Judgement:
+    """Judge `tip` as a push to `branch` would, going by what was last fetched."""
+    own = [oid for ref, oid in history.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
+    protected = branches.remote_tips(history.project)
+    return gate.judge(history, tip, own or protected, history.trust, elsewhere=protected)
+
+
 def uncovered(project: Project, tip: str) -> list[str]:
     """Return the commits that would stop a push of `tip` or, if there are none, that would fail `git loop gate`."""
     history = History(project, strict=True)
@@ -39,7 +46,7 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
         unaccepted = uncovered(project, tip)
         while base and any(store.contains(base, commit) for commit in unaccepted):
             base = next(iter(store.commit(base).parents), None)
-        judged = judge(History(project, strict=True), tip, branches.remote_tips(project))
+        judged = as_pushed(History(project, strict=True), target, tip)
         if base == tip and not judged.checked and not judged.proofs:
             # Covered, but by no task in whose ledger a pass could go.
             base = next(iter(store.commit(tip).parents), None)

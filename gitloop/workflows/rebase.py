@@ -18,7 +18,7 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs:
     merged = merge(project, task.base, onto, task.commit)
     if task.commit == task.base:
         commit = onto
-    elif onto == task.base:
+    elif onto == task.base and not checkpoints.holds_earlier_rounds(project.store, task):
         commit = task.commit
     else:
         commit = checkpoints.replacing(project, task, task.commit, merged.tree, onto, f"onto {onto[:7]}")

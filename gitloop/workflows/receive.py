@@ -85,4 +85,6 @@ def _keeps_work(store: Store, task: Task | None, update: Update) -> bool:
     if old == NOTHING or store.contains(new, old):
         return True
     had = (commit for commit in (sharing.commits(task) if task else ()) if store.contains(old, commit))
-    return holds_any(store, old, purged) and all(store.contains(new, commit) for commit in had)
+    return holds_any(store, old, purged) and all(
+        store.contains(new, oid) or holds_any(store, oid, purged) for oid in had
+    )

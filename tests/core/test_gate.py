@@ -1,6 +1,7 @@
 import pytest
 
 from gitloop.core.gate import NOTHING, Update, is_accepted, judge, judge_push
+from gitloop.core.proof import Pass
 from tests.support.records import History, Trust, policy
 
 CHECKS = {"all": "run all", "src": {"run": "run src", "when": ["src*"]}}
@@ -111,3 +112,23 @@ def test_which_of_an_agents_commits_may_go_to_an_ordinary_branch(history, oid, t
     proof = history.accept("fix", "base", "words", signed=frozenset({"signed"}))
     assert is_accepted(history, oid, task, proof) == accepted
     assert is_accepted(history, oid, task, proof._replace(commit="gone")) == (oid == "signed")
+
+
+@pytest.mark.parametrize(("tip", "checked"), [("code", True), ("merge", True), ("words", False), ("other", False)])
+def test_a_waiver_on_a_later_tip_counts_only_while_its_task_made_the_newest_change(history, tip, checked):
+    history.add("merge", "code", history.add("side", "base", note="note"), note="note")
+    history.add("other", "code", other="other")
+    history.accept("code", "base", "code", waived_later=frozenset({Pass("run all", "", history.commit(tip).tree)}))
+    history.accept("words", "code", "words")
+    assert judge(history, tip, ["side"], Trust(policy(checks={"all": "run all"}))).checked == checked
+
+
+@pytest.mark.parametrize(("passes", "fault"), [([], "unchecked"), ([("run all", "words")], None)])
+def test_what_another_protected_branch_has_needs_no_cover_but_does_need_a_pass(history, passes, fault):
+    history.accept("code", "base", "code", passes=passes)
+    trust = Trust(policy(checks={"all": "run all"}, protect=("main", "new")))
+    moved, made = Update("refs/heads/main", "base", "words"), Update("refs/heads/new", NOTHING, "words")
+    tag = Update("refs/tags/v1", "base", "words")
+    rulings = list(judge_push(history, [moved, made, tag], ["words"], trust))
+    assert [ruling.fault for ruling in rulings] == [fault, None, None]
+    assert rulings[0].judged.covers["words"] == ("elsewhere", None)

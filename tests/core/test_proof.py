@@ -229,6 +229,7 @@ def test_what_a_proof_holds():
         landed={TIP},
         signed=set(),
         passes=passes,
+        waived_later=set(),
         accepted_by=(ALICE.person,),
         agent_decided=True,
         override=None,
@@ -249,7 +250,7 @@ def test_a_failure_counts_as_a_pass_only_for_the_command_that_was_waived():
     proof = proof_of(
         accepted(r.Rechecked(tip=TIP, trial=failing), first=red(), waives=("test",), reason="Why").task(), policy()
     )
-    assert proof.passes == {Pass("run test", "", TREE), Pass("run test", "", TIP)}
+    assert proof.passes == {Pass("run test", "", TREE)} and proof.waived_later == {Pass("run test", "", TIP)}
     assert proof.override == f"test waived by {ALICE.person}: Why"
 
 

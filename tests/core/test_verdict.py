@@ -117,7 +117,7 @@ def test_an_exit_status_of_0_is_not_always_a_pass(outcome, tests, before, expect
 def test_tests_are_counted_across_runners():
     outcomes = ["passed", "passed", "failed", "xfailed", "skipped", "ignored", "todo", "error"]
     named = {f"pytest:a.py::{number}:": outcome for number, outcome in enumerate(outcomes)}
-    assert count(named | {"jest:": "10 ran, 20 skipped", "go:": "100 ran, 200 skipped"}) == (114, 223, 1)
+    assert count(named | {"jest:": "10 ran, 20 skipped", "go:": "100 ran, 200 skipped"}) == (113, 224, 1)
 
 
 @pytest.mark.parametrize(

@@ -172,4 +172,6 @@ def test_an_honest_failure_or_a_hidden_key_gets_no_advice(tmp_path):
     limits = Confinement((), network=False, hidden=(tmp_path,))
     assert sandbox.likely_cause("AssertionError: 1 != 2\nModuleNotFoundError: no module x", limits) is None
     assert sandbox.likely_cause(f"cat: {tmp_path}/key: Permission denied", limits) is None
+    assert sandbox.likely_cause(f"no cache in {tmp_path}/key: Read-only file system", limits) is None
+    assert "writable DIR" in sandbox.likely_cause("/bin/sh: 1: cannot create report: Read-only file system", limits)
     assert sandbox.likely_cause("touch: /x: Read-only file system", None) is None

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from gitloop.process import logs
-from gitloop.process.redact import Redactor, Secret, dotenv_values
+from gitloop.process.redact import Redactor, Secret
+from gitloop.process.secret_values import in_sensitive_file
 
 # Put together here, so that no scanner takes this file for a leak.
 NOISE = "q7Rw2LpZ9vKc4NbT6yHd1MfG8sJa3XeU5oVi0WkB"
@@ -50,7 +51,7 @@ def test_honest_code_is_not_blocked(text):
 @pytest.mark.parametrize("value", ["true", "localhost", "5432", "/run/secrets/db", "changeme1", "postgres", "${OTHER}"])
 def test_ordinary_values_are_no_secrets(monkeypatch, value):
     monkeypatch.setenv("DB_PASSWORD", value)
-    assert Redactor([value]).text(f"a {value} b") == f"a {value} b"
+    assert Redactor({value: ""}).text(f"a {value} b") == f"a {value} b"
 
 
 def test_values_of_secret_variables_are_learned(monkeypatch):
@@ -62,7 +63,7 @@ def test_values_of_secret_variables_are_learned(monkeypatch):
 
 
 def test_overlapping_secrets_leave_nothing():
-    assert Redactor(["abcd-1234-efgh", "efgh-5678-ijkl"]).text("<abcd-1234-efgh-5678-ijkl>") == "<[REDACTED]>"
+    assert Redactor({"abcd-1234-efgh": "", "efgh-5678-ijkl": ""}).text("<abcd-1234-efgh-5678-ijkl>") == "<[REDACTED]>"
 
 
 def test_logins_in_urls_and_headers_are_removed_from_logs():
@@ -75,13 +76,21 @@ def test_dotenv_gives_secrets_and_not_settings():
         "# API_KEY=commented\nexport API_KEY=one-1 # why\nAPP_NAME=my-shop-2\nPASSWORD='two # 2'\n"
         f'SIGNING_KEY="three\\n3"\nURL=redis://:four@host\nSALT={NOISE}\r\n'
     )
-    assert dotenv_values(text) == ["one-1", "two # 2", "three\\n3", "three\n3", "four", NOISE]
+    assert set(in_sensitive_file(".env", text)) == {
+        "commented",
+        "one-1",
+        "two # 2",
+        "three\\n3",
+        "three\n3",
+        "four",
+        NOISE,
+    }
 
 
 @pytest.mark.parametrize("secret", [TOKEN, KEY, "pässwörd-4711-überall"], ids=["token", "key", "value"])
 def test_a_secret_across_either_cut_does_not_leak(tmp_path, secret):
     log, size = tmp_path / "log", len(secret.encode())
-    redactor = Redactor([] if secret in (TOKEN, KEY) else [secret])
+    redactor = Redactor({} if secret in (TOKEN, KEY) else {secret: ""})
     for shown in range(1, size, 1 + size // 50):
         edge = "." * (2000 - shown)
         log.write_text(f"{edge}{secret}{' ' * 90_000}{secret}{edge}")

@@ -111,6 +111,7 @@ class History:
     def accept(self, task, base, commit, *, passes=(), hinted=(), **fields):
         """`passes` are commands, each with a commit on whose tree it passed."""
         known = {"adopted": False, "landed": frozenset(), "signed": frozenset(), "accepted_by": (), "override": None}
+        known["waived_later"] = frozenset()
         passed = frozenset(Pass(command, "", self.commits[oid].tree) for command, oid in passes)
         proof = Proof(task=task, base=base, commit=commit, passes=passed, agent_decided=False, **known | fields)
         self.proofs.append(proof)

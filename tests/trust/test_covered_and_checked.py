@@ -282,3 +282,45 @@ def test_a_graft_hides_no_commit_from_the_gate(repo):
     repo.write({".git/info/grafts": f"{repo.land()} {begun}\n"})
     assert "graft" in repo.loop("gate", status=1).stderr
     repo.git("push", status=1)
+
+
+@pytest.mark.parametrize("later_work", [False, True])
+def test_an_override_excuses_a_later_tip_only_while_it_is_the_newest_change(home, later_work):
+    repo = project(home, SUM, f"{AT_MOST_3} && test ! -e red")
+    repo.task("hot", "touch red", "--max-rounds=1", status=1)
+    repo.loop("accept", "hot", "--override", "Mended next", "--land")
+    if later_work:
+        repo.land("mend", "rm red; echo 2 > src/a")
+    upstream(repo, {"src/b": "2\n"})
+    repo.git("pull", "-q", "--rebase")
+    assert "test failed" in repo.loop("land", status=int(later_work)).stderr
+    repo.git("push", status=int(later_work))
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_release_branch_merges_back_unless_it_returns_what_was_undone(home, undone):
+    repo = project(home, SUM)
+    repo.loop("policy", "set", "protect", "--add", "release")
+    repo.git("branch", "release")
+    repo.land("other", "touch other")
+    fix = repo.land("a", "touch a")
+    repo.git("switch", "-q", "release")
+    repo.git("cherry-pick", fix)
+    repo.loop("land")
+    repo.git("switch", "-q", "main")
+    if undone:
+        repo.loop("undo", "a")
+    repo.git("push", "-q", "origin", "main", "release")
+    repo.git("merge", "-q", "--no-edit", "release")
+    repo.loop("land", status=int(undone))
+    repo.git("push", status=int(undone))
+
+
+def test_a_red_tip_gets_no_way_in_through_another_protected_branch(home):
+    repo = project(home, SUM, AT_MOST_3)
+    assert not repo.json("gate")["checked"] and "not judged" in repo.loop("gate").stdout
+    repo.commit("Red", {"src/a": "9\n"})
+    repo.git("push", "-q", "origin", "main:dev")
+    repo.loop("policy", "set", "protect", "--add", "dev")
+    refused = hints.follow(repo, repo.run("git", "push", status=1), status=1)
+    assert "check test failed" in hints.follow(repo, refused, status=1).output

@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from gitloop.core.records import Checked
+from gitloop.repo.project import Project
+from gitloop.repo.tasks import TaskLedger
 from tests.support import hints
 from tests.support.repo import FIX
 from tests.support.team import Team
@@ -136,6 +139,31 @@ def test_the_secrets_of_ignored_files_are_known_and_hidden_at_any_depth(home):
     repo.loop("feedback", "read", " ".join(values.values()))
     repo.task("copy", "cp database.yml database.example.yml", "--max-rounds=1", status=1)
     assert not holds(repo)
+
+
+def test_in_a_dotenv_file_short_passwords_and_random_values_are_secret_and_settings_are_not(repo):
+    repo.write({".env": "STRIPE=Qm4tZ81xLpw0Rk\nPGPASSWORD=k3tt1e\nPASSWORD_HASHER=pbkdf2_sha256\nMODEL=Large-v3\n"})
+    goal = repo.json("start", "a", "Qm4tZ81xLpw0Rk k3tt1e pbkdf2_sha256 Large-v3")["goal"]
+    assert goal == "[REDACTED] [REDACTED] pbkdf2_sha256 Large-v3"
+
+
+def test_a_checkpoint_that_descends_from_its_rounds_as_in_format_1_is_made_anew_before_it_leaves(team, monkeypatch):
+    repo = team.owner
+    repo.task("db", script(repo, HARD_CODES_IT))
+    first = repo.show("db")
+    repo.worktree("db").write({"db.py": "LOGIN = ask()\n"})
+    repo.worktree("db").git("commit", "-qam", "db: round 2", "--author", "git loop <machine>")
+    for name, value in repo.home.env.items():
+        monkeypatch.setenv(name, value)
+    chained = Checked(base=first["base"], commit=repo.rev("loop/db"), verdict="needs-review")
+    TaskLedger(Project(repo.path), "db").append(chained)
+    repo.loop("sync")
+    repo.loop("accept", "db")
+    hints.follow(repo, repo.loop("land", "db", status=1))
+    repo.loop("accept", "db", "--land")
+    repo.git("push", "-q")
+    repo.loop("sync")
+    assert not holds(team.server)
 
 
 def test_a_value_that_the_base_holds_is_no_secret(home):

@@ -108,3 +108,14 @@ def test_a_commit_made_in_the_worktree_straight_after_a_round_is_not_set_aside(r
     repo.task("a", "echo agent > a")
     repo.worktree("a").commit("By hand", {"a": "person\n"})
     assert repo.git("show", f"{repo.json('verify', 'a')['commit']}:a") == "person"
+
+
+def test_from_here_leaves_dependencies_programs_and_what_is_out_of_scope_and_says_so(repo):
+    staying = {".venv/pyvenv.cfg": "", ".venv/lib/a.py": "", "src/program": "\x7fELF", "notes.txt": "Mine\n"}
+    repo.write(staying | {"src/app.txt": "edited\n"})
+    done = repo.loop(
+        "start", "mine", "Goal", "--from-here", "--scope=*", "--scope=!notes.txt", "--check=false", status=1
+    )
+    assert "stay here, and are no part of it: .venv/, notes.txt, src/program" in done.stderr
+    assert repo.git("diff", "--name-only", "main", "loop/mine") == "src/app.txt" and "Worktree:" in done.stdout
+    assert all((repo.path / path).read_text() == text for path, text in staying.items())

@@ -29,6 +29,7 @@ def test_an_agents_shell_signs_nothing_with_the_personal_key(repo):
         *("key rotate machine", "key backup ../spare", "memory add Learnt", f"purge old {log}"),
     ):
         assert "personal key" in repo.loop(*line.split(), env=AGENT, status=1).stderr, line
+    assert "agent's shell" in repo.loop("uninstall", env=AGENT, status=1).stderr
     assert signed_refs(repo) == before
     assert repo.json("key", "show") == keys and repo.state("new") == "verified"
     assert "Learnt" not in repo.loop("memory", "show").stdout

@@ -3,6 +3,8 @@ import os
 import shutil
 import subprocess
 
+from gitloop.repo import hooks
+from gitloop.repo.project import Project
 from gitloop.workflows.upkeep.doctor import doctor
 from tests.support import hints, tamper
 from tests.support.repo import BIN, CHECK, FIX, Repo, eventually
@@ -242,3 +244,13 @@ def test_fsck_mends_features_and_the_memory(repo):
     assert repo.json("fsck")["problems"] == []
     assert repo.git("for-each-ref", "--format=%(refname)", "refs/loop/features/") == feature
     assert "Keep it small." in repo.loop("memory", "show").stdout
+
+
+def test_doctor_notices_hooks_that_call_another_release(repo):
+    (old := repo.home.path / "old/git-loop").parent.mkdir()
+    old.write_text("#!/bin/sh\necho git loop 0.1.0\n")
+    old.chmod(0o755)
+    hooks.install(Project(repo.path), old)
+    assert f"they run {old}" in repo.loop("doctor", status=1).stdout
+    repo.loop("doctor", "--fix")
+    assert str(old) not in (repo.path / ".git/hooks/pre-push").read_text()

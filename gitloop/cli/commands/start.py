@@ -100,10 +100,10 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
 
         return drive(project, [name], allow_external=allow_external, detach=detach)
     if o["from_here"]:
-        from gitloop.workflows.verify import verify
+        from gitloop.cli.commands.verify import verified
 
         ledger.mark("starting", False)
-        verify(project, name)
+        return verified(project, name)
     reply = render.about(project, name)
     by_hand = f"or edit there yourself, then: git loop verify {name}"
     return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines, by_hand])

@@ -6,7 +6,9 @@ from gitloop.repo.project import Project
 @define("uninstall", "Set up")
 def command() -> Reply:
     """Put hooks and git config back as they were. Records, worktrees and keys stay."""
-    hooks.uninstall(Project())
+    project = Project()
+    project.consent.require(act="turns the gates off")
+    hooks.uninstall(project)
     return Reply(
         {"uninstalled": True}, ["The gates are off. The records stay in refs/loop/; to go back: git loop init"]
     )

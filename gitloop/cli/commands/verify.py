@@ -2,6 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
+from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows.prompt import setback
 from gitloop.workflows.verify import verify
@@ -14,8 +15,15 @@ from gitloop.workflows.verify import verify
 @options.no_sandbox
 def command(name: str, fresh: bool, drop_feedback: bool, no_sandbox: bool) -> Reply:
     """Checkpoint the worktree as it is, and run the checks."""
-    project = opened(no_sandbox)
+    return verified(opened(no_sandbox), name, fresh=fresh, drop_feedback=drop_feedback)
+
+
+def verified(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Reply:
+    """Verify a task, and reply with the log of whatever failed."""
     task = verify(project, name, fresh=fresh, drop_feedback=drop_feedback)
     judged = [task.checked] if task.checked else task.course.setbacks if task.course else []
     logs = [setback(TaskLedger(project, name), task)] if any(each.failed for each in judged) else []
-    return render.about(project, name, *logs, must_pass=True)
+    reply = render.about(project, name, *logs, must_pass=True)
+    if task.state == "verify-failed" and reply.data["worktree"]:
+        return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines])
+    return reply

@@ -15,6 +15,7 @@ _OFFLINE = (
 _READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
 _DENIED = r"(?i)permission denied|operation not permitted|\bEACCES\b"
 _ABSENT = r"(?i)no such file|not found|\bENOENT\b"
+_SHELL = r"^/\S+: (line )?\d+: "
 _PATH = r"""(?<![\w.:/])/[^\s'"`:,()]+"""
 
 
@@ -33,7 +34,7 @@ def likely(tail: str, limits: Confinement) -> str | None:
     for line in reversed(tail.splitlines()):
         read_only, denied = re.search(_READ_ONLY, line), re.search(_DENIED, line)
         # A line often starts with the path of the program that complains, so the last one is the subject.
-        paths = re.findall(_PATH, line)
+        paths = re.findall(_PATH, re.sub(_SHELL, "", line))
         path = os.path.realpath(paths[-1]) if paths and "\0" not in line else ""
         if (read_only or denied) and "/.git/" in path:
             return "The sandbox keeps the repository read-only. Edit files and do not commit: git loop does that."
@@ -55,7 +56,7 @@ def likely(tail: str, limits: Confinement) -> str | None:
         )
         if held_back and re.search(rf"\b{re.escape(name)}\b", tail):
             return f"The sandbox withholds {name}; to pass it on, run `git config --add loop.passEnv {name}`."
-    if re.search(_READ_ONLY, tail):
+    if any(re.search(_READ_ONLY, line) and not any(path in line for path in secret) for line in tail.splitlines()):
         return _writable("refused a write", "DIR")
     return None
 

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from gitloop import __version__
 from gitloop.base.errors import LoopError
 from gitloop.base.text import listing
 from gitloop.core.task import FINISHED
 from gitloop.model.summary import Summary
 from gitloop.process import occupants
 from gitloop.process.files import read_line
+from gitloop.process.programs import call
 from gitloop.repo import hooks, index, policies
 from gitloop.repo.git import Git
 from gitloop.repo.project import PREFIX, Damaged, Project
@@ -92,8 +94,14 @@ def gates(project: Project, tool: Path) -> Iterator[Finding]:
         yield fixable("hooks", f"git would not run {listing(off)}, or not in full", install)
     elif damaged := hooks.damaged(project):
         yield fixable("hooks", f"damaged or out of date: {listing(map(str, damaged))}", install)
+    elif (called := hooks.tool_called(project, wanted[-1])) and called != tool and _is_another_release(called):
+        yield fixable("hooks", f"they run {called}, which is not release {__version__}", install)
     else:
         yield Finding("hooks", "ok", f"git runs {listing(wanted)}")
+
+
+def _is_another_release(tool: Path) -> bool:
+    return os.access(tool, os.X_OK) and __version__.encode() not in call([tool, "--version"]).stdout.split()
 
 
 def locks(project: Project) -> Iterator[Finding]:
