@@ -261,7 +261,8 @@ def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
 
 
 def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> None:
-    if review.obstacle(task, decided) is None:
+    overrules = decided.agent and not entry.old_rules and review.needs_a_person(task)
+    if review.obstacle(task, decided) is None and not overrules:
         by_author = review.is_author(task, entry.signer, decided, old_rules=entry.old_rules)
         task.acceptances.append(Acceptance(entry.oid, entry.signer, decided, by_author))
         if review.has_quorum(task.acceptances, policy):

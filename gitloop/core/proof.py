@@ -130,14 +130,19 @@ Covers = dict[str, Cover | None]
 
 def covers(history: History, commits: Sequence[str], acknowledged: frozenset[str]) -> Covers:
     """Return what covers each commit, or None for it. `commits` come children first."""
+    found = _each_alone(history, commits, acknowledged)
+    for oid, cover in found.items():
+        if cover and cover.how == "merge" and _brings_back(history, history.commit(oid), found):
+            found[oid] = Cover("acknowledged") if oid in acknowledged else None
+    return found
+
+
+def _each_alone(history: History, commits: Sequence[str], acknowledged: frozenset[str]) -> Covers:
     found: Covers = dict.fromkeys(commits)
     for oid in commits:
         if found[oid] is None:
             run = _cover(history, history.commit(oid), acknowledged)
             found.update({each: cover for each, cover in run.items() if each in found})
-    for oid, cover in found.items():
-        if cover and cover.how == "merge" and _brings_back(history, history.commit(oid), found):
-            found[oid] = Cover("acknowledged") if oid in acknowledged else None
     return found
 
 
@@ -247,7 +252,10 @@ def _was_used(history: History, tip: str, proof: Proof) -> bool:
 def _brings_back(history: History, merge: Commit, found: Covers) -> bool:
     """Return True if one side of a merge has a copy of a change that the other side landed, and no longer has."""
     for side, other in (merge.parents, merge.parents[::-1]):
-        arriving = (found.get(oid) for oid in history.between(side, [other]))
+        commits = history.between(side, [other])
+        # Some may not be judged here, since another branch of the receiver has them.
+        known = _each_alone(history, [oid for oid in commits if oid not in found], frozenset())
+        arriving = (found.get(oid) or known.get(oid) for oid in commits)
         for proof in {cover.proof for cover in arriving if cover and cover.proof}:
             if _was_used(history, other, proof):
                 again = _apply(history, proof.base, proof.commit, onto=other)

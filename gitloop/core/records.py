@@ -140,6 +140,8 @@ class Started(Event, kind="started", role="supervisor"):
     clone: str
     # The personal key of whoever started it, for a policy that wants another auditor.
     starter: str | None = None
+    # The agent whose shell it was started in.
+    starter_agent: str | None = None
     # It follows a plan. Said here, so that it cannot run even if the plan's own record never came.
     stepwise: bool = False
 

@@ -40,6 +40,15 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
     return None
 
 
+def needs_a_person(task: Task) -> bool:
+    """Return True if a person blocked the task, or sent this very checkpoint back. No agent may overrule that."""
+    events = (step.entry.event for step in task.steps)
+    objections = (event for event in events if isinstance(event, r.Decided) and not event.agent)
+    return any(
+        each.decision == "BLOCKED" or (each.decision == "REWORK" and each.commit == task.commit) for each in objections
+    )
+
+
 def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:
     deciders = set()
     for _, signer, decided, by_author in acceptances:
@@ -58,7 +67,8 @@ def is_author(task: Task, signer: Key, decided: r.Decided, *, old_rules: bool = 
     if old_rules:
         return started_it and decided.agent is None
     if decided.agent:
-        return _agent(decided.agent) in task.authors
+        started_it = decided.agent == task.started.starter_agent and not task.started.by_hand
+        return started_it or agent_author(decided.agent) in task.authors
     if started_it and not task.started.by_hand:
         return True
     names = (signer.person, signer.key, decided.email)
@@ -71,7 +81,7 @@ def new_authors(task: Task, entry: Entry) -> set[str]:
     names = list(event.authors) if isinstance(event, r.OnCommit) else []
     match event:
         case r.RoundBegan():
-            names += [signer, _agent(event.agent)]
+            names += [signer, agent_author(event.agent)]
         case r.Configured() if event.worker != task.worker:
             names.append(signer)
         case r.Checked(fetched=True):
@@ -92,5 +102,6 @@ def agent_decided(acceptances: Iterable[Acceptance]) -> bool:
     return any(each.decided.via == "agent" and not each.decided.confirmed for each in acceptances)
 
 
-def _agent(name: str) -> str:
-    return f"agent {name.lower()}"  # No person's name has a space.
+def agent_author(name: str) -> str:
+    """Return an agent's name among a task's authors. No person's name has a space."""
+    return f"agent {name.lower()}"

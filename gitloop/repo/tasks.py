@@ -13,6 +13,7 @@ from gitloop.core.records import Event, Started
 from gitloop.core.task import State, Task
 from gitloop.model.notes import notes_of
 from gitloop.process import locks
+from gitloop.process.consent import shell_agent
 from gitloop.repo import notes
 from gitloop.repo.evidence import Bundle, Evidence
 from gitloop.repo.ledger import Ledger
@@ -111,7 +112,8 @@ class TaskLedger(Ledger):
 
     def create(self, started: Started, bundle: Bundle | None = None) -> Task:
         starter = self.project.personal.public if self.project.policy.independent_auditor else None
-        started = started.model_copy(update={"evidence": bundle.manifest if bundle else (), "starter": starter})
+        who = {"starter": starter, "starter_agent": shell_agent()}
+        started = started.model_copy(update={"evidence": bundle.manifest if bundle else (), **who})
         record = self.sign(started, os.urandom(16).hex(), ())
         with self.hold("start"):
             if not self.exists:

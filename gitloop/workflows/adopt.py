@@ -7,6 +7,7 @@ from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import listing, one_line, required, slug, tail
 from gitloop.core.records import Cancelled
 from gitloop.core.task import FINISHED, Task
+from gitloop.model.notes import CHECKPOINT, named
 from gitloop.process.consent import HAND_OVER, shell_agent
 from gitloop.process.programs import call
 from gitloop.repo import branches, hooks
@@ -15,6 +16,7 @@ from gitloop.repo.merges import commit_as_user
 from gitloop.repo.project import PREFIX, Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import decide, land, ranges, start, verify
+from gitloop.workflows.promote import current_target
 from gitloop.workflows.start import Order
 
 
@@ -23,13 +25,18 @@ def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
     branch = branches.checked_out(project.here.gitdir) if revision == "HEAD" else revision
     branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
     protected = branch if branch and project.policy.protects(branch) else None
-    target = order.target or protected or project.policy.default_branch
+    current = current_target(project)
+    is_on_current = not branch and project.store.contains(project.branch_tip(current), tip)
+    target = order.target or protected or (current if is_on_current else project.policy.default_branch)
     is_checked_out = revision == "HEAD" or (branch and branch == branches.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
         hint = f'to make a task of it: git loop start {order.name} "GOAL" --from-here'
         raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
+    commits = map(project.store.commit, project.store.between(tip, [checkpoint.base]))
+    if theirs := [name for commit in commits for name in named(commit.message, CHECKPOINT)]:
+        project.consent.require(f"git loop audit {theirs[0]}", act="takes work out of its task")
     if left:
         project.say(f"{order.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
     goal = order.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"

@@ -38,7 +38,7 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     if any(check.when for check in project.policy.checks.values()):
         # A push answers only for its own commits. A check that they do not bear on may be red from earlier ones.
         whole = ranges.judge(history, tip, ())
-        run_missing(history, tip, whole._replace(covers=judged.covers))
+        run_missing(history, branch, tip, whole._replace(covers=judged.covers))
     for proof in {proof for proof in proofs if proof.override}:
         project.say(f"{proof.task} has an override: {proof.override}")
     ledger = TaskLedger(project, proofs[0].task)

@@ -7,6 +7,7 @@ from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line, printable, tail
+from gitloop.core import review
 from gitloop.core.paths import exactly
 from gitloop.core.records import Advised, Moved
 from gitloop.core.sharing import PROMPT
@@ -21,6 +22,7 @@ from gitloop.repo.tasks import TaskLedger
 from gitloop.repo.worktrees import Worktree
 from gitloop.workflows import ask, decide, pack, preflight, run, start, steer
 from gitloop.workflows.confinement import Terms
+from gitloop.workflows.features.finish import feature_of_head
 from gitloop.workflows.preflight import Leave
 from gitloop.workflows.stopping import Stopped
 
@@ -54,6 +56,10 @@ def from_file(
 def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     """The new task takes over the checkpoint, so that the rejected work cannot land without its fix."""
     store, unlanded = project.store, task.state != "landed"
+    if unlanded and (task.course or feature_of_head(project, task)):
+        whose = task.course.kind if task.course else "feature"
+        message = f"a new task would take over the work of {task.name}, but not the checks of its {whose}"
+        raise Refused(message, f"git loop decide {task.name} FILE")
     files = [path.partition(":")[0].removeprefix("./") for finding in audit.findings for path in finding.files]
     files += store.changes(store.tree(task.base), store.tree(task.commit)) if unlanded else ()
     bounded = all(finding.files for finding in audit.findings)
@@ -141,6 +147,7 @@ def _audit(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
         Advised(agent=agent.name, decision=audit.decision, commit=task.commit, reason=reason, usage=turn.usage), bundle
     )
     # Changed tests, or no checks at all, are always for a person to judge.
-    if audit.decision == "ACCEPTED" and agent.name in project.policy.agent_auditors and task.state == "verified":
+    may_decide = agent.name in project.policy.agent_auditors and not review.needs_a_person(task)
+    if audit.decision == "ACCEPTED" and may_decide and task.state == "verified":
         return decide.accept_held(ledger, commit=task.commit, reason=reason, agent=agent.name)
     return task

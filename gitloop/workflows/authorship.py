@@ -4,6 +4,7 @@ import re
 
 from gitloop.core import review
 from gitloop.core.task import Task
+from gitloop.process.consent import shell_agent
 from gitloop.process.files import read_line
 from gitloop.repo.checkpoints import Checkpoint
 from gitloop.repo.project import Project
@@ -11,8 +12,9 @@ from gitloop.workflows.features.authors import collected
 
 
 def user(project: Project) -> tuple[str, ...]:
-    """Return the user's names beside their machine key's, which the policy may list under another person."""
-    return (project.identity(), project.personal.public) if project.policy.independent_auditor else ()
+    """Return the user's names beside their machine key's, and the agent whose shell this is."""
+    names = (project.identity(), project.personal.public) if project.policy.independent_auditor else ()
+    return (*names, review.agent_author(agent)) if (agent := shell_agent()) else names
 
 
 def authors(project: Project, task: Task, checkpoint: Checkpoint, *, fetched: bool) -> tuple[str, ...]:

@@ -67,7 +67,7 @@ def accept_held(
     if task.state == "landed":
         return task
     checked = task.checked
-    if task.state == "verified" and override is None:
+    if task.state == "verified" and override is None and not review.needs_a_person(task):
         agent = agent or delegate(project)
     decided = Decided(
         decision="ACCEPTED",

@@ -1,6 +1,7 @@
 """The gate's rule, applied to a push."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import assert_never
@@ -122,10 +123,17 @@ def refusal(history: History, name: str, revision: str, judged: Judgement) -> Lo
     for task_name in (*history.names(commit), *named(commit.message, CHECKPOINT)):
         if hint := _task_hint(history, task_name):
             return history.broken.get(task_name) or Refused(message, hint)
-    adopt = f"git loop adopt own-{commit.oid[:7]} {revision}"
+    adopt = adopt_command(history.project, f"own-{commit.oid[:7]}", revision, name)
     if shell_agent():
         return Refused(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
     return Refused(message, f"to check and accept your own commits: {adopt} --land")
+
+
+def adopt_command(project: Project, name: str, revision: str, target: str) -> str:
+    """Return the command that adopts commits for `target`, which may also be a tag or any revision."""
+    is_elsewhere = target != project.policy.default_branch and project.store.ref(f"refs/heads/{target}")
+    base = ["--base", target] if is_elsewhere and project.policy.protects(target) else []
+    return " ".join(["git loop adopt", name, revision, *map(shlex.quote, base)])
 
 
 def _task_hint(history: History, name: str) -> str | None:

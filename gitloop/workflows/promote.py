@@ -14,7 +14,7 @@ from gitloop.repo.project import Project
 from gitloop.repo.tasks import TaskLedger
 from gitloop.workflows import checks, ranges
 from gitloop.workflows.confinement import Terms
-from gitloop.workflows.gate import refusal
+from gitloop.workflows.gate import adopt_command, refusal
 
 
 def current_target(project: Project) -> str:
@@ -40,7 +40,8 @@ def promote(project: Project, branch: str, target: str) -> str:
         if not store.contains(tip, old):
             merged = merge(project, store.merge_base(old, tip) or old, old, tip)
             if merged.conflicts:
-                hint = f"merge {target} into {branch} by hand, then: git loop adopt merge-{tip[:7]} {branch} --land"
+                adopt = f"git loop adopt merge-{tip[:7]} {branch} --base {target} --land"
+                hint = f"merge {target} into {branch} by hand, then: {adopt}"
                 raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
         branches.require_movable(project, target, old, tip)
@@ -54,10 +55,10 @@ def promote(project: Project, branch: str, target: str) -> str:
 def _check_tip(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
     if judged.uncovered:
         raise refusal(history, branch, branch, judged)
-    return run_missing(history, tip, judged)
+    return run_missing(history, branch, tip, judged)
 
 
-def run_missing(history: History, tip: str, judged: gate.Judgement) -> bool:
+def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
     """Run and record the checks that the gate would miss on `tip`. Return whether there were any."""
     project, policy = history.project, history.trust.policy
     if judged.checked:
@@ -65,7 +66,7 @@ def run_missing(history: History, tip: str, judged: gate.Judgement) -> bool:
     if not judged.proofs:
         raise Refused(
             f"no task's work is in {tip[:7]}, so there is no ledger to record a pass in",
-            f"git loop adopt check-{tip[:7]} {tip[:7]} --land",
+            adopt_command(project, f"check-{tip[:7]}", tip[:7], branch) + " --land",
         )
     ledger = TaskLedger(project, judged.proofs[0].task)
     task = ledger.load()

@@ -45,7 +45,7 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     if base == tip:
         unaccepted = uncovered(project, tip)
         while base and any(store.contains(base, commit) for commit in unaccepted):
-            base = next(iter(store.commit(base).parents), None)
+            base = _built_on(project, base)
         judged = as_pushed(History(project, strict=True), target, tip)
         if base == tip and not judged.checked and not judged.proofs:
             # Covered, but by no task in whose ledger a pass could go.
@@ -57,6 +57,15 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     if base is None:
         raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
     return screened(project, base, tip)
+
+
+def _built_on(project: Project, commit: str) -> str | None:
+    """Return a commit's parent. Of a pull's two, it is the remote's, or other people's work would be adopted too."""
+    store, parents = project.store, project.store.commit(commit).parents
+    if parents[1:]:
+        remote = branches.remote_tips(project)
+        parents = tuple(each for each in parents if any(store.contains(tip, each) for tip in remote)) or parents
+    return next(iter(parents), None)
 
 
 def screened(project: Project, base: str, tip: str) -> Checkpoint:

@@ -100,7 +100,7 @@ def record(
     if ledger.exists and ledger.marked("starting"):
         # The same command finishes a start that was cut short.
         task = ledger.load()
-        incidental = {"evidence": (), "base": started.base, "starter": None}
+        incidental = {"evidence": (), "base": started.base, "starter": None, "starter_agent": None}
         if len(task.steps) == 1 and task.started.model_copy(update=incidental) == started:
             return ledger, task
     _require_free(project, name)

@@ -43,6 +43,8 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
         if not fresh and _stands(ledger, task, checkpoint):
             return task
         by_person = not task.staffed or (checkpoint.commit != task.commit and not open_round(task))
+        if task.feedback and drop_feedback and not by_person:
+            project.consent.require(act="sets feedback aside")
         answered = by_person or drop_feedback
         if task.feedback and not answered:
             project.say(

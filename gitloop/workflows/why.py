@@ -50,7 +50,7 @@ def why(project: Project, place: str) -> dict[str, Any]:
         "task": task.name,
         "goal": task.started.goal,
         "feature_task": member and member.name,
-        "agent": writer.agent,
+        "agent": writer.agent or (task.by_hand and task.started.starter_agent) or None,
         # With no agent either, the worker is not known in this clone.
         "by_hand": not writer.agent and (members is not None or task.by_hand),
         "model": writer.last_round and writer.last_round.model,

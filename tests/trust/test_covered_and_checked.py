@@ -300,7 +300,7 @@ def test_an_override_excuses_a_later_tip_only_while_it_is_the_newest_change(home
 @pytest.mark.parametrize("undone", [False, True])
 def test_a_release_branch_merges_back_unless_it_returns_what_was_undone(home, undone):
     repo = project(home, SUM)
-    repo.loop("policy", "set", "protect", "--add", "release")
+    repo.loop("policy", "set", "protect", "--add", "release", "newer")
     repo.git("branch", "release")
     repo.land("other", "touch other")
     fix = repo.land("a", "touch a")
@@ -314,6 +314,33 @@ def test_a_release_branch_merges_back_unless_it_returns_what_was_undone(home, un
     repo.git("merge", "-q", "--no-edit", "release")
     repo.loop("land", status=int(undone))
     repo.git("push", status=int(undone))
+    repo.git("push", "origin", "main:newer", status=int(undone))
+
+
+def test_the_hint_for_a_release_branch_leaves_main_alone(home):
+    repo = project(home, SUM)
+    repo.loop("policy", "set", "protect", "--add", "release")
+    main = repo.rev()
+    repo.git("switch", "-qc", "release")
+    repo.commit("For the release", {"version": "1\n"})
+    repo.git("switch", "-q", "main")
+    repo.run("sh", "-c", hints.command(repo.run("git", "push", "origin", "release", status=1)))
+    repo.git("push", "-q", "origin", "release")
+    assert repo.rev("main") == main
+
+
+def test_adopting_a_pulls_merge_accepts_nothing_that_others_pushed(home):
+    repo = project(home, SUM)
+    repo.git("switch", "-qc", "theirs")
+    theirs = repo.commit("Never reviewed", {"a": "theirs\n"})
+    repo.git("push", "-q", "--no-verify", "origin", "theirs:main")
+    repo.git("switch", "-q", "main")
+    repo.land("ours", "echo ours > a")
+    repo.git("pull", "--no-rebase", status=1)
+    repo.commit("Both", {"a": "both\n"})
+    repo.run("sh", "-c", hints.command(repo.run("git", "push", status=1)))
+    repo.git("push", "-q")
+    assert [each["commit"] for each in repo.json("gate", status=1)["commits"] if not each["covered"]] == [theirs]
 
 
 def test_a_red_tip_gets_no_way_in_through_another_protected_branch(home):

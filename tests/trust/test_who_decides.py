@@ -214,3 +214,34 @@ def test_a_request_from_another_account_makes_its_adopter_no_author(people, logi
     gh.answer("api user", "bob")
     bob.loop("adopt", "side", "--pr", "7")
     bob.loop("accept", "side", status=status)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "touch new && git loop start fix Goal --from-here",
+        "git switch -qc own && touch new && git add new && git commit -qm New && git loop adopt fix",
+        "git loop start fix Goal --command 'touch new' --run",
+    ],
+)
+def test_an_agent_is_no_independent_auditor_of_what_came_from_its_own_shell(repo, line):
+    repo.loop("policy", "set", "agent_auditors", "claude")
+    repo.loop("policy", "set", "independent_auditor", "true")
+    repo.run("sh", "-c", f"{FIX}; git commit -qam Fix --no-verify; {line}", env=AGENT)
+    assert "auditor other than" in repo.loop("accept", "fix", env=AGENT, status=1).stderr
+
+
+def test_an_agent_does_not_overrule_a_persons_objection(repo):
+    repo.loop("policy", "set", "agent_auditors", "claude")
+    repo.task()
+    repo.loop("block", "fix", "Do not ship")
+    repo.loop("verify", "fix", env=AGENT)
+    repo.loop("accept", "fix", env=AGENT, status=1)
+    assert "out of its task" in repo.loop("adopt", "copy", "loop/fix", "--land", env=AGENT, status=1).stderr
+    repo.loop("accept", "fix")
+
+    repo.task("other")
+    repo.loop("rework", "other", "Wrong")
+    repo.loop("verify", "other", "--drop-feedback", env=AGENT, status=1)
+    repo.loop("verify", "other", "--drop-feedback")
+    repo.loop("accept", "other", env=AGENT, status=1)

@@ -121,3 +121,10 @@ def test_every_example_loads_and_a_copy_overwrites_nothing(repo):
         assert repo.json(*read, path)["unknown"] == []
     assert "exists" in repo.loop("examples", "copy", "plan", status=2).stderr
     assert repo.loop("examples", "show", "plan").stdout == (repo.path / "plan.yaml").read_text()
+
+
+def test_findings_take_no_work_out_of_its_graph(repo):
+    repo.loop("start", "fix", "Mend it")
+    repo.loop("stages", "run", "fix", graph(repo, node("write", command=FIX, write_policy="exclusive")))
+    repo.write({"../audit.md": "Decision: REWORK\n\nFinding: It shouts\nRequired fix: Be quiet\n"})
+    assert "not the checks" in repo.loop("decide", "fix", "../audit.md", "--as-task", "other", status=1).stderr

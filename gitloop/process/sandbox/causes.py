@@ -38,6 +38,8 @@ def likely(tail: str, limits: Confinement) -> str | None:
         path = os.path.realpath(paths[-1]) if paths and "\0" not in line else ""
         if (read_only or denied) and "/.git/" in path:
             return "The sandbox keeps the repository read-only. Edit files and do not commit: git loop does that."
+        if read_only and any(within(path, os.path.realpath(shown)) for shown in limits.aliases):
+            return "The sandbox keeps the path of your checkout read-only. Write to a relative path."
         # Never advise opening up a credential.
         if not path or any(within(path, folder) for folder in (*writable, *secret)):
             continue

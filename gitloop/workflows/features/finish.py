@@ -81,8 +81,8 @@ def _worker(standing: Standing) -> Worker:
     return worker.model_copy(update={"agent": next((each for each in agents if each != "command"), None)})
 
 
-def require_covered(project: Project, task: Task) -> None:
-    """A feature's head is accepted only once each required criterion is covered or waived."""
+def feature_of_head(project: Project, task: Task) -> Feature | None:
+    """Return the feature whose head this task is, if it is one's."""
     for name in features.names(project):
         try:
             feature = FeatureLedger(project, name).load()
@@ -90,11 +90,19 @@ def require_covered(project: Project, task: Task) -> None:
             if task.name == name or task.name.startswith(f"{name}-"):
                 raise
             continue
-        if feature.head and feature.head.task == task.name and (gaps := review.verified(project, feature).uncovered):
-            hint = f"git loop feature waive {name} {gaps[0]} REASON"
-            raise Refused(
-                f"{task.name} is the head of feature {name}, and no passing check covers {listing(gaps)}", hint
-            )
+        if feature.head and feature.head.task == task.name:
+            return feature
+    return None
+
+
+def require_covered(project: Project, task: Task) -> None:
+    """Raise if the task is a feature's head, and a required criterion is neither covered nor waived."""
+    feature = feature_of_head(project, task)
+    if feature and (gaps := review.verified(project, feature).uncovered):
+        raise Refused(
+            f"{task.name} is the head of feature {feature.name}, and no passing check covers {listing(gaps)}",
+            f"git loop feature waive {feature.name} {gaps[0]} REASON",
+        )
 
 
 def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:
