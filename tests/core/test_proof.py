@@ -277,3 +277,14 @@ def test_only_an_old_landing_or_a_quorum_of_its_auditors_signs_for_a_commit():
     for event in (decided("BLOCKED"), checked(), decided()):
         ledger.add(event)
     assert proof_of(ledger.task(), policy()).signed == set()
+
+
+def test_a_merge_cannot_bring_back_an_undone_change_from_commits_that_are_not_judged(history):
+    history.add("revert", history.add("first", "main", **FIX), **REVERT)
+    history.add("merge", "revert", history.add("copy", "base", **FIX), **FIX)
+    assert covers(history, ["merge"], frozenset()) == {"merge": None}
+
+
+def test_a_rebased_range_skips_no_commit_that_still_changes_something(ranged):
+    tip = rebase(ranged, "main", {"a": "a"}, {"z": "z"})
+    assert not all(how(ranged, tip).values())

@@ -181,3 +181,26 @@ def test_when_a_criterion_is_met(outcomes, waived, status):
     assert criteria.status(outcomes, waived=waived) == status
     assert criteria.blocks_acceptance("must", status) == (status == "uncovered")
     assert not criteria.blocks_acceptance("should", status)
+
+
+@pytest.mark.parametrize(
+    ("events", "counts"),
+    [
+        ([decided("BLOCKED", OTHER)], False),
+        ([decided("BLOCKED", agent="claude")], True),
+        ([decided("REWORK")], False),
+        ([decided("REWORK", OTHER)], True),
+    ],
+)
+@pytest.mark.parametrize("old_rules", [False, True])
+def test_an_agent_does_not_overrule_a_person(events, counts, old_rules):
+    ledger = Ledger(*events)
+    ledger.add(checked(delivered=(ledger.entries[-1].oid,)))
+    ledger.add(decided(agent="claude"), old_rules=old_rules)
+    assert bool(ledger.task().acceptances) == (counts or old_rules)
+
+
+def test_an_agent_is_an_author_of_what_it_started_but_not_of_what_it_only_adopted():
+    for by_hand, agent, is_author in ((False, "claude", True), (True, "claude", False), (False, "codex", False)):
+        task = Ledger(starter_agent="claude", by_hand=by_hand).task()
+        assert review.is_author(task, ALICE, decided(agent=agent)) == is_author

@@ -123,3 +123,33 @@ def test_a_file_that_failed_to_load_on_the_base_must_now_run_tests():
     assert lost(base, rest) == ["test_a.py failed to load on the base, and now runs no test"]
     assert lost(base, rest | {"pytest:test_a.py::test_a": "passed"}) == []
     assert lost({"go:calc": "error"}, {}) == ["calc failed to load on the base, and now runs no test"]
+
+
+def results(runner="pytest", **outcomes):
+    return {f"{runner}:{name}": outcome for outcome, names in outcomes.items() for name in names}
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "sentences"),
+    [
+        (results(passed=["a"]), {}, ["pytest ran 1 test on the base, and now reports none"]),
+        (results(passed=["a", "b"]), {}, ["pytest ran 2 tests on the base, and now reports none"]),
+        (results(passed=["a", "b"]), results(skipped=["a"]), ["a is now skipped", "b is gone"]),
+        (results(passed=["a", "a (#2)"]), results(skipped=["a"]), ["a is now skipped", "a is gone"]),
+        (results(passed=["a", "a (#2)"]), results(skipped=["a", "a (#2)"]), ["a is now skipped"] * 2),
+        (results(passed=["a"], skipped=["a (#2)"]), results(skipped=["a"]), ["a is gone"]),
+        (results(passed=["x::a", "y::a"]), results(passed=["z::a", "b"]), ["y::a is gone"]),
+        (results(passed=["x::a", "y::a"]), results(passed=["v::a", "w::a"]), []),
+        (results(passed=["x::One::a"]), results(passed=["x::Two::a"]), ["x::One::a is gone"]),
+        (results(failed=["a b"]), results(passed=["a"]), ["a b is gone"]),
+        (results(error=["a.py"]), results(error=["a.py"]), []),
+        (results(skipped=["a"]) | {"pytest:": "2 ran, 1 skipped"}, {"pytest:": "2 ran, 2 skipped"}, []),
+        (
+            {"pytest:": "1 ran, 0 skipped"},
+            results(passed=["a"], skipped=["b"]),
+            ["pytest now skips 1 of its tests, and skipped 0 on the base"],
+        ),
+    ],
+)
+def test_each_test_of_the_base_is_matched_once(base, new, sentences):
+    assert lost(base, new) == sentences

@@ -1,0 +1,89 @@
+"""What each record does to a task that goes through a graph of stages."""
+
+import pytest
+
+from gitloop.core import records as r
+from gitloop.core.report import Usage
+from gitloop.core.stage_records import DOCS, Stage, StageEnded, StagesSet
+from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, checked
+
+STAGES = (
+    Stage(id="read", mode="reads"),
+    Stage(id="code", mode="writes", needs=("read",), allowed=(("src/",),), forbidden=("*.lock",)),
+    Stage(id="docs", mode="writes", needs=("code",), allowed=(DOCS,)),
+    Stage(id="format", mode="writes", needs=("docs",), commands=("fmt",), allowed=(("src/*.py",),)),
+    Stage(id="test", mode="checks", needs=("format",), commands=("test",)),
+    Stage(id="aside", mode="reads"),
+)
+NAMES = [stage.id for stage in STAGES]
+BAD = {"problems": ("bad",)}
+
+
+def end(stage, commit=WORK, **fields):
+    known = {"base": BASE, "commit": commit, "stage": stage, "output": "", "usage": Usage(input=1)}
+    return lambda oid: StageEnded(**{"proposal": oid} | known | fields)
+
+
+def after(*events, stages=STAGES, needs_approval=False):
+    ledger = Ledger()
+    proposal = ledger.add(StagesSet(stages=stages, context={}, needs_approval=needs_approval))
+    for event in events:
+        ledger.add(event(proposal) if callable(event) else event)
+    return ledger.task()
+
+
+ALL = [end(name) for name in NAMES]
+START, WRITTEN = (BASE, BASE), (BASE, WORK)
+
+
+@pytest.mark.parametrize(
+    ("events", "state", "done", "mark", "failures"),
+    [
+        ([], "open", [], START, 0),
+        ([end("read", proposal=ROOT), end("unknown"), end("code")], "open", [], START, 0),
+        ([end("read")], "running", ["read"], START, 0),
+        ([end("read", **BAD)], "verify-failed", [], START, 0),
+        ([end("read"), end("read", **BAD), began()], "running", ["read"], START, 0),
+        ([end("read"), end("code", **BAD), end("code", **BAD), began()], "running", ["read"], START, 2),
+        ([*ALL[:2], end("docs", **BAD)], "verify-failed", ["read", "code"], WRITTEN, 1),
+        ([*ALL[:2], end("docs", OTHER, **BAD), end("aside")], "running", ["read", "code", "aside"], WRITTEN, 1),
+        ([*ALL[:4], end("test", **BAD)], "verify-failed", ["read"], WRITTEN, 1),
+        ([*ALL, checked()], "verified", NAMES, WRITTEN, 0),
+        ([*ALL[:5], checked()], "running", NAMES[:5], WRITTEN, 0),
+        ([*ALL, checked(OTHER), began()], "running", ["read", "aside"], (BASE, OTHER), 0),
+        ([*ALL, r.Restarted(base=ROOT, commit=ROOT)], "open", [], (ROOT, ROOT), 0),
+        ([*ALL, r.Moved(base=ROOT, commit=OTHER)], "running", NAMES, (ROOT, OTHER), 0),
+        ([*ALL, r.Moved(base=ROOT, commit=OTHER, conflicts=("a",))], "running", NAMES, WRITTEN, 0),
+    ],
+)
+def test_which_stages_are_done(events, state, done, mark, failures):
+    task = after(*events)
+    assert (task.state, list(task.course.done), task.course.mark, task.streaks.failures) == (
+        state,
+        done,
+        mark,
+        failures,
+    )
+
+
+def test_a_failure_is_told_until_it_is_mended_and_only_the_last_stage_claims_the_task():
+    failed = after(end("read", **BAD))
+    assert (failed.reason, [each.stage for each in failed.course.setbacks]) == ("stage read: bad", ["read"])
+    assert after(end("read", **BAD), end("read")).course.setbacks == []
+    assert after(*ALL[:4]).course.lacks(WRITTEN) == "these stages have not finished: test, aside"
+    assert (after(*ALL[:5]).claimed, after(*ALL).claimed, after(*ALL).usage) == (False, True, Usage(input=6))
+    assert after(end("read", usage=None), needs_approval=True).state == "awaiting-approval"
+
+
+def test_what_comes_before_and_after_a_stage_and_what_no_stage_may_write():
+    course = after().course
+    assert [stage.id for stage in course.before("docs")] == ["read", "code"]
+    assert [stage.id for stage in course.after("code")] == ["docs", "format", "test"]
+    assert course.forbids(["src/a", "src/a.lock", "a.md", "b"]) == ["src/a.lock", "b"]
+    assert course.closing_checks == ["test"]
+
+
+@pytest.mark.parametrize("names", [("code", "docs", "format"), ("docs", "format"), ("format",)])
+def test_work_goes_back_to_an_agent_that_writes_code_if_there_is_one(names):
+    stages = [stage.model_copy(update={"needs": ()}) for stage in STAGES if stage.id in names]
+    assert after(*map(end, names), stages=stages).course.writer.id == names[0]
