@@ -4,6 +4,7 @@ It takes the records of the task `model`, which went through the real commands, 
 """
 
 import json
+import re
 import sys
 
 import pygit2
@@ -30,8 +31,7 @@ def main(count):
         ledger, parents = TaskLedger(project, name), []
         for entry, _, _ in model.steps:
             text = entry.event.model_dump_json().replace('"name":"model"', f'"name":"{name}"')
-            for old, new in swaps.items():
-                text = text.replace(old, new)
+            text = re.sub("[0-9a-f]{40}", lambda oid, swaps=swaps: swaps.get(oid[0], oid[0]), text)
             parents = [ledger.sign(type(entry.event)(**json.loads(text)), f"{number:032x}", parents)]
             swaps[entry.oid] = parents[0]
         refs |= {
