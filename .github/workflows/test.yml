@@ -52,7 +52,7 @@ jobs:
         run: |
           python -m venv "$RUNNER_TEMP/env"
           "$RUNNER_TEMP/env/Scripts/python" -m pip install --quiet . pytest
-          "$RUNNER_TEMP/env/Scripts/python" -X utf8 -m pytest tests/process/test_windows.py
+          "$RUNNER_TEMP/env/Scripts/python" -X utf8 -m pytest tests/sandbox/test_windows.py
       - name: Install WSL
         run: wsl --install --distribution Ubuntu-24.04 --no-launch
       - name: Test inside WSL, on its own file system

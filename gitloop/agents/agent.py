@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.agents.turn import Failure, Request, Turn
-from gitloop.core.report import Usage
-from gitloop.process.jobs import Confinement, Outcome
+from gitloop.core.records.report import Usage
+from gitloop.sandbox.jobs import Confinement, Outcome
 
 
 class Settings(NamedTuple):

@@ -9,8 +9,8 @@ from gitloop.agents.home import Home, users_folder
 from gitloop.agents.plain import Output
 from gitloop.agents.stream import Stream, failure_for
 from gitloop.agents.turn import Request, Turn
-from gitloop.core.report import Usage
-from gitloop.process.files import delete
+from gitloop.base.files import delete
+from gitloop.core.records.report import Usage
 
 _STATUSES = {b"AuthenticationError": 401, b"RateLimitError": 429}
 

@@ -10,7 +10,7 @@ from gitloop.agents.client import Client, option
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Event, Stream, failure_for
 from gitloop.agents.turn import Failure, Request
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
 
 _READING = "Read,Grep,Glob"
 _WORKING = f"{_READING},Bash,Edit,Write,NotebookEdit,Agent,Skill,TaskStop"

@@ -13,9 +13,9 @@ from gitloop.agents.home import Home
 from gitloop.agents.reports import read_report
 from gitloop.agents.stream import Stream
 from gitloop.agents.turn import Failure, Request, Turn
-from gitloop.core.report import Usage
-from gitloop.process import supervise
-from gitloop.process.jobs import Confinement, Job, Outcome
+from gitloop.core.records.report import Usage
+from gitloop.sandbox import supervise
+from gitloop.sandbox.jobs import Confinement, Job, Outcome
 
 # On the command line, other users could see a prompt.
 PROMPT_FILE = "prompt.md"

@@ -14,7 +14,7 @@ from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Event, Stream, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
 
 # Each of these can run something outside the client's sandbox, or widen it.
 _REACHING_SETTINGS = ("mcp_servers", "plugins", "notify", "permissions", "default_permissions")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gitloop.process import refuse_windows
+from gitloop.base.posix_only import refuse_windows
 
 _TAIL = 1 << 20
 

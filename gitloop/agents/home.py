@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.agents import login
-from gitloop.process.files import delete
+from gitloop.base.files import delete
 
 
 class Home(NamedTuple):

@@ -7,14 +7,14 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from gitloop.process import sandbox, supervise
-from gitloop.process.jobs import Confinement, Job
+from gitloop.sandbox import backends, supervise
+from gitloop.sandbox.jobs import Confinement, Job
 
 
 @cache
 def nests() -> bool:
     """Whether that works here. Landlock and Seatbelt forbid it, and so do some distributions."""
-    if sandbox.backend() != "bubblewrap":
+    if backends.backend() != "bubblewrap":
         return False
     with tempfile.TemporaryDirectory() as folder:
         confinement = Confinement(writable=(), network=True)

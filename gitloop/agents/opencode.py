@@ -11,7 +11,7 @@ from gitloop.agents.client import PROVIDER_VARIABLES, Client, option
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Event, Stream, failure_for
 from gitloop.agents.turn import Failure, Request
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
 
 _RETRY = re.compile(rb'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*?error\S*="(.*)"')
 

@@ -8,7 +8,7 @@ from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Event, Stream, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
 
 
 class Pi(Client):

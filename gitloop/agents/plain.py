@@ -5,9 +5,9 @@ from collections.abc import Callable
 from gitloop.agents.agent import Agent, Settings, failure_of
 from gitloop.agents.reports import LIMIT, read_report
 from gitloop.agents.turn import Request, Turn
-from gitloop.core.report import Report, Usage
-from gitloop.process import sandbox, supervise
-from gitloop.process.jobs import Job, shell
+from gitloop.core.records.report import Report, Usage
+from gitloop.sandbox import backends, supervise
+from gitloop.sandbox.jobs import Job, shell
 
 
 class Output:
@@ -50,7 +50,7 @@ class Plain(Agent):
 
     def cuts_network(self) -> bool:
         # One that needs a service shares that network with whatever it runs.
-        return not self.external and sandbox.backend() is not None
+        return not self.external and backends.backend() is not None
 
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         job = Job(

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gitloop.core.report import Report
+from gitloop.core.records.report import Report
 
 LIMIT = 65_536
 

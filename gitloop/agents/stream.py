@@ -4,7 +4,7 @@ import json
 import time
 
 from gitloop.agents.turn import Failure
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
 
 # How long a client may go on retrying, in seconds, before we end the turn with the reason.
 PATIENCE = 180.0

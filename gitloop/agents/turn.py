@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gitloop.core.report import Report, Usage
-from gitloop.process.jobs import Confinement
+from gitloop.core.records.report import Report, Usage
+from gitloop.sandbox.jobs import Confinement
 
 
 class Request(NamedTuple):

@@ -1,1 +1,1 @@
-"""What every other package needs: errors and safe text."""
+"""What every other package needs: errors, text, files, locks, programs and redaction."""

@@ -14,7 +14,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         if sys.platform == "win32":
-            from gitloop.process import windows
+            from gitloop.base import windows
 
             windows.prepare()
         if sys.argv[1:2] == ["hook"]:

@@ -10,7 +10,7 @@ def respond(args: list[str]) -> int:
         return 0
     import json
 
-    from gitloop.workflows.agent_hooks import answer
+    from gitloop.plugin.hooks import answer
 
     try:
         event = json.loads(data)

@@ -14,8 +14,8 @@ from pygit2 import GitError
 from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import is_name
 from gitloop.cli.output import Line, complain, say, write
-from gitloop.repo import hooks
-from gitloop.repo.project import Project
+from gitloop.git import hooks
+from gitloop.ledger.project import Project
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

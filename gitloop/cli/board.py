@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from gitloop.base.clock import ago
 from gitloop.base.text import counted
 from gitloop.cli import layout
 from gitloop.cli.output import Line
 from gitloop.cli.render import style
-from gitloop.model.clock import ago
-from gitloop.workflows.status import TITLES, View
+from gitloop.tasks.status import TITLES, View
 
 # A longer name pushes its own row along, and no other.
 _NAME_COLUMNS = 24

@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from gitloop.base.errors import LoopError
+from gitloop.base.terminal import HANGUP
 from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
-from gitloop.process.terminal import HANGUP
-from gitloop.repo.project import Project
-from gitloop.workflows import alerts, run
-from gitloop.workflows.preflight import Leave
+from gitloop.ledger.project import Project
+from gitloop.tasks import run
+from gitloop.tasks.preflight import Leave
+from gitloop.unattended import alerts
 
 
 def drive(
@@ -45,20 +46,20 @@ def drive(
     ready = [plan.task.name for plan in plans]
     then = None
     if auditor:
-        from gitloop.workflows.auditors import reviewer
+        from gitloop.review.auditors import reviewer
 
         then = reviewer(project, ready, auditor, leave)
     for name in ready:
         project.remember(f"run/{name}/auditor", auditor)  # For its next command.
     if len(plans) > 1:
-        from gitloop.workflows import overlaps
+        from gitloop.landing import overlaps
 
         for overlap in overlaps.find(project, [plan.task for plan in plans]):
             project.say(f"note: {overlap}")
     if not kept:
         alerts.note_terminal(project, ready)
     if ready and detach:
-        from gitloop.workflows import background
+        from gitloop.unattended import background
 
         log = background.begin(project, ready, jobs, allow_external, auditor)
         project.say(f"running in the background; its log is {log}")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from gitloop.base.text import counted, one_line
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
-from gitloop.repo.project import Project
-from gitloop.workflows.features.review import review
+from gitloop.features.review import review
+from gitloop.ledger.project import Project
 
 if TYPE_CHECKING:
-    from gitloop.workflows.features.run import Ran
+    from gitloop.features.run import Ran
 
 View = dict[str, Any]
 

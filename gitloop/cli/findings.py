@@ -7,7 +7,7 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
-from gitloop.workflows.upkeep.finding import Finding
+from gitloop.upkeep.finding import Finding
 
 _STYLES = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 

@@ -5,7 +5,7 @@ import sys
 
 from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli.output import complain, say
-from gitloop.repo.project import Project
+from gitloop.ledger.project import Project
 
 
 def run(args: list[str]) -> int:
@@ -13,19 +13,19 @@ def run(args: list[str]) -> int:
         project = Project(say=say)
         match args:
             case ["pre-commit" | "pre-merge-commit"]:
-                from gitloop.workflows.commit_gate import pre_commit
+                from gitloop.gate.commit import pre_commit
 
                 pre_commit(project)
             case ["pre-push", remote, *_]:
-                from gitloop.workflows.gate import pre_push
+                from gitloop.gate.push import pre_push
 
                 pre_push(project, remote, os.fsdecode(sys.stdin.buffer.read()).split("\n"))
             case ["pre-receive"]:
-                from gitloop.workflows.receive import pre_receive
+                from gitloop.gate.server import pre_receive
 
                 pre_receive(project, os.fsdecode(sys.stdin.buffer.read()).split("\n"))
             case ["pre-commit-framework", "--trust", root]:
-                from gitloop.workflows.prove import prove_push
+                from gitloop.gate.whole_history import prove_push
 
                 prove_push(project, root, os.environ)
             case _:

@@ -11,10 +11,10 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from gitloop.base import locks
 from gitloop.base.text import one_line, printable
-from gitloop.process import locks
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 
 
 @contextmanager

@@ -6,23 +6,23 @@ from typing import Any
 
 import click
 
+from gitloop.base.consent import origin
 from gitloop.base.errors import LoopError
 from gitloop.base.text import counted
 from gitloop.cli import render
 from gitloop.cli.base import Reply, wants_json
 from gitloop.cli.output import Line, complain, write
-from gitloop.model.progress import SETTLED
-from gitloop.process.consent import origin
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import course, plans, steps
-from gitloop.workflows.preflight import Leave
+from gitloop.core.next_step import SETTLED
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.steps import plan_step, plans, step_checks
+from gitloop.tasks.preflight import Leave
 
 View = dict[str, Any]
 
 
 def plan_lines(plan: View) -> Iterator[Line]:
-    yield from course.context(plan["context"])
+    yield from step_checks.context(plan["context"])
     for number, step in enumerate(plan["steps"], 1):
         mark = " (done)" if number <= plan.get("done", 0) else ""
         risk = f" [{step['risk']} risk]" if step["risk"] else ""
@@ -56,7 +56,7 @@ def _remarks(view: View) -> Iterator[Line]:
 
 
 def stage_lines(graph: View) -> Iterator[Line]:
-    yield from course.context(graph["context"])
+    yield from step_checks.context(graph["context"])
     for stage in graph["stages"]:
         after = f", after {', '.join(stage['needs'])}" if stage["needs"] else ""
         yield [(f"{stage['id']}: ", "bold"), (stage["state"], ""), (f" ({stage['mode']}{after})", "dim")]
@@ -89,7 +89,7 @@ def about(project: Project, name: str, *extra: Line, must_pass: bool = False) ->
     """The task and its plan. What it shows is what `approve` will sign."""
     task = TaskLedger.named(project, name).load()
     plan = plans.view(project, task)
-    steps.note_shown(project, task)
+    plan_step.note_shown(project, task)
     reply = render.about(project, name, *_with_step(plan), *extra, must_pass=must_pass)
     return reply._replace(data=reply.data | {"plan": plan})
 
@@ -105,7 +105,7 @@ def guide(project: Project, name: str, leave: Leave) -> None:
     for line in about(project, name).lines:
         write(line)
     while (task := ledger.load()).state not in SETTLED:
-        plan = steps.plan_of(task)
+        plan = plan_step.plan_of(task)
         choices = ["approve"] if not plan.approved or plan.offers_step(task) else ["run"]
         choices += ["revise", *(["back", "patch"] if plan.approved else []), "cancel", "quit"]
         about_what = plan.label.capitalize() if plan.approved else "The plan"
@@ -123,7 +123,8 @@ def guide(project: Project, name: str, leave: Leave) -> None:
 
 def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave) -> Reply:
     from gitloop.cli.driving import drive
-    from gitloop.workflows import approve, steer
+    from gitloop.steps import approve
+    from gitloop.tasks import steer
 
     match choice:
         case "approve":
@@ -134,7 +135,7 @@ def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave
             plans.draft(project, name, leave, click.prompt("What should change in the plan", err=True))
             return about(project, name)
         case "back":
-            return render.about(project, name, steps.roll_back(project, name))
+            return render.about(project, name, plan_step.roll_back(project, name))
         case "patch":
             return patched(project, name, click.prompt("Patch file", type=click.File("rb"), err=True).read())
         case "cancel":
@@ -146,10 +147,10 @@ def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave
 
 
 def patched(project: Project, name: str, patch: bytes) -> Reply:
-    from gitloop.workflows.prompt import setback
-    from gitloop.workflows.verify import verify
+    from gitloop.tasks.prompt import setback
+    from gitloop.tasks.verify import verify
 
-    steps.apply_patch(project, name, patch)
+    plan_step.apply_patch(project, name, patch)
     task = verify(project, name)
     refused = task.state == "verify-failed"
     reply = render.about(project, name, *([setback(TaskLedger(project, name), task)] if refused else []))

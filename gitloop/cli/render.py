@@ -7,9 +7,9 @@ from gitloop.cli import layout
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
 from gitloop.core.task import PASSED
-from gitloop.repo.project import Project
-from gitloop.workflows import onward
-from gitloop.workflows.status import View, view
+from gitloop.ledger.project import Project
+from gitloop.tasks import next_step
+from gitloop.tasks.status import View, view
 
 _STYLES = {
     "green": ("verified", "accepted", "landed", "deliverable", "delivered", "closed"),
@@ -50,7 +50,7 @@ def about_all(
 
 
 def _pushes(project: Project, tasks: Sequence[View]) -> list[Line]:
-    commands = dict.fromkeys(onward.push(project, task) for task in tasks)
+    commands = dict.fromkeys(next_step.push(project, task) for task in tasks)
     return [[("next: ", "dim"), (command, "")] for command in commands if command]
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gitloop.base.errors import NewerFormat
-from gitloop.core import envelope
-from gitloop.core.envelope import Entry
-from gitloop.core.records import Repaired
+from gitloop.core.records import envelope
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.task import Repaired
 from gitloop.core.trust import PINNED, Trust, honoured_path
 
 

@@ -10,15 +10,15 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from gitloop.core import records as r
 from gitloop.core import review
-from gitloop.core.envelope import Entry
 from gitloop.core.policy import Policy
-from gitloop.core.report import Usage
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.report import Usage
 from gitloop.core.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
 
 if TYPE_CHECKING:
-    from gitloop.core.course import Course
+    from gitloop.core.steps import Course
 
 
 _AWAITING_LANDING = ("verified", "needs-review", "accepted")

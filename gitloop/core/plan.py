@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from gitloop.core import records as r
-from gitloop.core.course import Course, Mark
-from gitloop.core.envelope import Entry
-from gitloop.core.plan_records import (
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.plan import (
     Approved,
     PlanProposed,
     PlanStep,
@@ -15,7 +14,8 @@ from gitloop.core.plan_records import (
     StepChecked,
     Verification,
 )
-from gitloop.core.report import Usage
+from gitloop.core.records.report import Usage
+from gitloop.core.steps import Course, Mark
 from gitloop.core.task import Task
 
 # Whatever changes after the last step is a step too, or it would reach the audit unapproved.

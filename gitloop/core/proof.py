@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from gitloop.core import checks, review
 from gitloop.core.policy import Policy
-from gitloop.core.records import Trial
+from gitloop.core.records.task import Trial
 from gitloop.core.task import Task
 
 

@@ -10,10 +10,10 @@ remote makes nobody an author.
 
 from collections.abc import Collection, Iterable
 
-from gitloop.core import records as r
 from gitloop.core import verdict
-from gitloop.core.envelope import Entry
 from gitloop.core.policy import Key, Policy
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
 from gitloop.core.task import FINISHED, Acceptance, Task
 
 # In an override, it waives `independent_auditor` for that one acceptance. No check can have this name.

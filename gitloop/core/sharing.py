@@ -3,7 +3,7 @@
 Only what is listed here goes, so a new kind of evidence stays at home until it is added.
 """
 
-from gitloop.core import records as r
+from gitloop.core.records import task as r
 from gitloop.core.task import Task
 
 # A prompt quotes earlier rounds: their logs for a worker, and their diffs for an auditing agent.

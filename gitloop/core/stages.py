@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from gitloop.base.text import listing
-from gitloop.core import records as r
-from gitloop.core.course import Course, Mark
-from gitloop.core.envelope import Entry
-from gitloop.core.report import Usage
-from gitloop.core.stage_records import DOCS, Stage, StageEnded, StagesSet
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.report import Usage
+from gitloop.core.records.stages import DOCS, Stage, StageEnded, StagesSet
+from gitloop.core.steps import Course, Mark
 from gitloop.core.task import Task
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from gitloop.core import records as r
-from gitloop.core.envelope import Entry
 from gitloop.core.policy import Key, Limits
-from gitloop.core.report import Usage
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.report import Usage
 
 if TYPE_CHECKING:
-    from gitloop.core.course import Course
+    from gitloop.core.steps import Course
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from gitloop.base.text import listing
 from gitloop.core import test_results
 from gitloop.core.checks import HOOK
-from gitloop.core.records import Trial, Verdict
+from gitloop.core.records.task import Trial, Verdict
 from gitloop.core.test_results import Results, count, failing
 
 NO_TEST_RAN, NO_SETUP = "no test ran", "setup failed"

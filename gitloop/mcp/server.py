@@ -16,8 +16,8 @@ from gitloop import __version__
 from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.stored import explain
+from gitloop.ledger.project import Project
 from gitloop.mcp import tools
-from gitloop.repo.project import Project
 
 _INSTRUCTIONS = (
     "Each change is a git loop task: it has its own worktree, is checked, and lands only once it is accepted. "

@@ -8,20 +8,23 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from gitloop.base.errors import Refused
+from gitloop.base.programs import call, ourselves
 from gitloop.base.text import one_line, printable, tail
-from gitloop.core.records import Worker
+from gitloop.core.records.task import Worker
 from gitloop.core.task import FINISHED
-from gitloop.process.programs import call, ourselves
-from gitloop.repo import hooks
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import background, decide, pack, research, steer, transcripts
-from gitloop.workflows import handoff as handoffs
-from gitloop.workflows import run as runs
-from gitloop.workflows import start as starts
-from gitloop.workflows.preflight import Leave
-from gitloop.workflows.recovery import recovery
-from gitloop.workflows.status import view, views
+from gitloop.git import hooks
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.memory import handoff as handoffs
+from gitloop.research import links
+from gitloop.review import decide, pack
+from gitloop.tasks import run as runs
+from gitloop.tasks import start as starts
+from gitloop.tasks import steer, transcripts
+from gitloop.tasks.preflight import Leave
+from gitloop.tasks.recovery import recovery
+from gitloop.tasks.status import view, views
+from gitloop.unattended import background
 
 Result = dict[str, Any]
 # Codex gives up on a call after a minute.
@@ -99,7 +102,7 @@ def start(
         checks=checks,
         target=base,
         after=after,
-        skills=research.choose(project, kind, profile, skills),
+        skills=links.choose(project, kind, profile, skills),
         worker=Worker(agent=agent, command=command),
         limits={"rounds": max_rounds} if max_rounds else {},
     )

@@ -5,10 +5,13 @@ from pydantic import ValidationError
 from gitloop.base.errors import BadInput
 from gitloop.base.text import one_line, required
 from gitloop.core.stored import Oid, Stored, explain
-from gitloop.model.auditfile import Audit, Decision, Finding
-from gitloop.repo.project import Project
-from gitloop.workflows import auditors, background, decide, land, run, steer
-from gitloop.workflows.preflight import Leave
+from gitloop.landing import land
+from gitloop.ledger.project import Project
+from gitloop.review import auditors, decide
+from gitloop.review.audit_file import Audit, Decision, Finding
+from gitloop.tasks import run, steer
+from gitloop.tasks.preflight import Leave
+from gitloop.unattended import background
 
 
 class Comment(Stored):

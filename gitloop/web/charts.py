@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gitloop.model.metrics import Month
-from gitloop.model.summary import Summary
+from gitloop.ledger.summary import Summary
+from gitloop.reports.figures import Month
 from gitloop.web.markup import money
 
 # Each series and its tone, from the bottom of a bar up.

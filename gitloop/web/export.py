@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from gitloop import __version__
 from gitloop.base.errors import Untrusted
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.web import diff, dossier, graph
+from gitloop.features.review import review
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.web import diff, graph, task_page
 from gitloop.web.markup import STATIC, render
-from gitloop.workflows.features.review import review
 
 
 def of_task(project: Project, name: str) -> str:
@@ -31,7 +31,7 @@ def of_feature(project: Project, name: str) -> str:
 
 def _task(project: Project, name: str) -> str:
     """Without the worker's transcript, which never leaves this clone."""
-    shown = dossier.gather(TaskLedger.named(project, name), diff.MOST_COLOURED)
+    shown = task_page.gather(TaskLedger.named(project, name), diff.MOST_COLOURED)
     if shown["fault"]:
         raise shown["fault"]
     return render("task", project.redactor.text, live=False, **shown)

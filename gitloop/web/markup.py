@@ -8,8 +8,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from gitloop.base.text import counted, one_line, printable
-from gitloop.model.metrics import spelt
-from gitloop.model.notes import remarks
+from gitloop.ledger.note_text import remarks
+from gitloop.reports.figures import spelt
 
 STATIC = Path(__file__).with_name("static")
 

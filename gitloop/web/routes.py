@@ -10,7 +10,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gitloop.base.errors import BadInput, LoopError
-from gitloop.repo.project import Project
+from gitloop.ledger.project import Project
 from gitloop.web import actions, views
 from gitloop.web.guard import refusal
 from gitloop.web.markup import STATIC

@@ -13,9 +13,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import uvicorn
 
 from gitloop.base.errors import BadInput, Refused
-from gitloop.process.places import keys_folder
-from gitloop.repo import index
-from gitloop.repo.project import Project
+from gitloop.base.places import keys_folder
+from gitloop.ledger import index
+from gitloop.ledger.project import Project
 from gitloop.web import routes
 from gitloop.web.guard import Guard, Launch
 

@@ -4,15 +4,15 @@ from datetime import UTC, datetime, timedelta
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import one_line, tail
-from gitloop.model.metrics import Month
-from gitloop.repo import index
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.web import charts, diff, dossier, graph
+from gitloop.features.review import names, review
+from gitloop.ledger import index
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.reports.figures import Month
+from gitloop.reports.metrics import monthly
+from gitloop.tasks import status, transcripts
+from gitloop.web import charts, diff, graph, task_page
 from gitloop.web.markup import render
-from gitloop.workflows import status, transcripts
-from gitloop.workflows.features.review import names, review
-from gitloop.workflows.metrics import monthly
 
 FINISHED_A_PAGE = 25
 # The first answer colours the top of a diff, and the page then asks for the rest.
@@ -41,7 +41,7 @@ def board(project: Project, find: str = "", page: str = "") -> str:
 
 def task(project: Project, name: str, colour: str = "") -> str:
     ledger = TaskLedger.named(project, name)
-    shown = dossier.gather(ledger, diff.MOST_COLOURED if colour else COLOURED_AT_ONCE)
+    shown = task_page.gather(ledger, diff.MOST_COLOURED if colour else COLOURED_AT_ONCE)
     return render("task", live=True, output=_output(ledger), **shown)
 
 
@@ -50,7 +50,7 @@ def pulse(project: Project, name: str) -> str:
     ledger = TaskLedger.named(project, name)
     state = ledger.state(loaded := ledger.load())
     output = _output(ledger) if state == "running" else ""
-    return render("pulse", version=dossier.version(loaded, state), state=state, commit=loaded.commit, output=output)
+    return render("pulse", version=task_page.version(loaded, state), state=state, commit=loaded.commit, output=output)
 
 
 def _output(ledger: TaskLedger) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from gitloop.agents import catalog, stream
 from gitloop.agents.turn import Request, Turn
-from gitloop.process.jobs import Confinement
+from gitloop.sandbox.jobs import Confinement
 from tests.support import clients
 from tests.support.scripted_model import Json
 

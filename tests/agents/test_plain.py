@@ -4,10 +4,10 @@ import pytest
 
 from gitloop.agents import catalog
 from gitloop.agents.turn import Request
-from gitloop.process import sandbox
-from gitloop.process.jobs import Confinement
+from gitloop.sandbox import backends
+from gitloop.sandbox.jobs import Confinement
 
-sandboxed = pytest.mark.skipif(sandbox.backend() is None, reason="no sandbox works here")
+sandboxed = pytest.mark.skipif(backends.backend() is None, reason="no sandbox works here")
 
 
 @pytest.fixture

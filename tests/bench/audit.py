@@ -1,7 +1,7 @@
 from itertools import count
 
-from gitloop.repo.project import Project
-from gitloop.repo.rooms import Room
+from gitloop.checks.rooms import Room
+from gitloop.ledger.project import Project
 from tests.bench.timing import Row, many_files, medians, timed
 
 CHECK = "sleep 2; [ ! -e t0 ] || [ ! -e poison ]"

@@ -10,10 +10,10 @@ import sys
 import pygit2
 from pygit2.enums import Option
 
-from gitloop.repo import notes
-from gitloop.repo.project import Project
-from gitloop.repo.store import FILE, Item
-from gitloop.repo.tasks import TASKS, WORK, TaskLedger
+from gitloop.git.store import FILE, Item
+from gitloop.ledger import notes
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TASKS, WORK, TaskLedger
 
 
 def main(count):

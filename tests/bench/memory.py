@@ -10,9 +10,9 @@ TASKS = 10_000
 # In a process that has its task loaded, as a driver has: the first prompt of a run, then the next.
 COMPOSE = """
 import sys, time
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.prompt import compose
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.prompt import compose
 ledger = TaskLedger(Project(), sys.argv[1])
 task = ledger.load()
 ledger.project.redactor

@@ -4,9 +4,9 @@ import sys
 import pygit2
 from pygit2.enums import Option
 
-from gitloop.repo.features import FeatureLedger
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
+from gitloop.features.ledger import FeatureLedger
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from tests.bench.timing import Row, floor, medians, timed
 from tests.support import packets
 from tests.support.packets import WORKER, task

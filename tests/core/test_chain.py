@@ -6,9 +6,9 @@ import pytest
 
 from gitloop.base.errors import NewerFormat
 from gitloop.core import chain
-from gitloop.core import records as r
 from gitloop.core.chain import Link
 from gitloop.core.policy import Key
+from gitloop.core.records import task as r
 from gitloop.core.trust import honoured_path, lost_roles
 from tests.support.records import ALICE, BOB, CAROL, OTHER, ROOT, TIP, WORK, Trust, decided, policy, started
 

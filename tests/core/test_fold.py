@@ -2,9 +2,9 @@
 
 import pytest
 
-from gitloop.core import records as r
 from gitloop.core.policy import Limits
-from gitloop.core.report import Usage
+from gitloop.core.records import task as r
+from gitloop.core.records.report import Usage
 from gitloop.core.task import Streaks
 from tests.support.records import (
     ALICE,

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gitloop.core import records as r
-from gitloop.core.plan_records import Approved, PlanProposed, PlanStep, Reviewed, RolledBack, StepChecked
-from gitloop.core.report import Usage
-from gitloop.core.stage_records import Stage, StagesSet
+from gitloop.core.records import task as r
+from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, Reviewed, RolledBack, StepChecked
+from gitloop.core.records.report import Usage
+from gitloop.core.records.stages import Stage, StagesSet
 from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, decided, ended, trial
 
 SAYS = r.Feedback(text="More")

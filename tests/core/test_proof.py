@@ -1,7 +1,7 @@
 import pytest
 
-from gitloop.core import records as r
 from gitloop.core.proof import Pass, Proof, carries, covers, proof_of
+from gitloop.core.records import task as r
 from tests.support.records import (
     ALICE,
     BASE,

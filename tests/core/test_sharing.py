@@ -1,8 +1,8 @@
 import pytest
 
-from gitloop.core import records as r
 from gitloop.core import sharing
-from gitloop.core.plan_records import Approved, PlanProposed, PlanStep, StepChecked
+from gitloop.core.records import task as r
+from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, StepChecked
 from tests.support.records import (
     BASE,
     OTHER,

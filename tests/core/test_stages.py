@@ -2,9 +2,9 @@
 
 import pytest
 
-from gitloop.core import records as r
-from gitloop.core.report import Usage
-from gitloop.core.stage_records import DOCS, Stage, StageEnded, StagesSet
+from gitloop.core.records import task as r
+from gitloop.core.records.report import Usage
+from gitloop.core.records.stages import DOCS, Stage, StageEnded, StagesSet
 from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, checked
 
 STAGES = (

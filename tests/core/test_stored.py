@@ -5,12 +5,13 @@ import json
 import pytest
 
 from gitloop.base.errors import NewerFormat
-from gitloop.core import envelope, policy
-from gitloop.core import records as r
-from gitloop.core.plan_records import Approved, PlanProposed, RolledBack, StepChecked
+from gitloop.core import policy
 from gitloop.core.policy import Limits
-from gitloop.core.report import Usage
-from gitloop.core.stage_records import StageEnded, StagesSet
+from gitloop.core.records import envelope
+from gitloop.core.records import task as r
+from gitloop.core.records.plan import Approved, PlanProposed, RolledBack, StepChecked
+from gitloop.core.records.report import Usage
+from gitloop.core.records.stages import StageEnded, StagesSet
 from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, red, started, trial
 
 POLICY = """default_branch = "main"
@@ -59,7 +60,7 @@ def test_a_family_of_records_is_loaded_only_for_a_kind_that_is_not_known_yet(mon
     record = {"format": 2, "tool": "", "root": ROOT, "policy": ROOT, "task": "", "time": "", "event": {}}
     with pytest.raises(NewerFormat):
         envelope.parse(json.dumps(record | {"kind": "plan-of-tomorrow"}).encode())
-    assert loaded == ["gitloop.core.plan_records"]
+    assert loaded == ["gitloop.core.records.plan"]
 
 
 def test_only_prose_is_redacted():

@@ -1,8 +1,8 @@
 import pytest
 
 from gitloop.core import checks, scope, verdict
-from gitloop.core import records as r
-from gitloop.core.stage_records import Stage, StagesSet
+from gitloop.core.records import task as r
+from gitloop.core.records.stages import Stage, StagesSet
 from gitloop.core.test_results import count
 from gitloop.core.verdict import NO_SETUP, NO_TEST_RAN, Run
 from tests.support.records import Ledger, checked, decided, policy, red, result, trial

@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from gitloop.core.records import EVENTS
+from gitloop.core.records.task import EVENTS
 from gitloop.core.stored import FORMAT
-from gitloop.repo.features import FeatureLedger
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
+from gitloop.features.ledger import FeatureLedger
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from tests.fuzz.dice import Dice
 from tests.fuzz.folds import KINDS
 from tests.support import packets, plans, tamper

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from gitloop.repo.project import Project
+from gitloop.ledger.project import Project
 from tests.formats.make import kinds
 from tests.formats.recording import RECORDED, recording, restored
 

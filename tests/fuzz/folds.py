@@ -5,13 +5,15 @@ import hashlib
 import json
 from importlib import import_module
 
-from gitloop.core import envelope, records
 from gitloop.core.fold import fold
 from gitloop.core.policy import Key, Policy
 from gitloop.core.proof import proof_of
-from gitloop.model import feature, memory
-from gitloop.model.notes import notes_of
-from gitloop.model.summary import summarise
+from gitloop.core.records import envelope
+from gitloop.core.records import task as records
+from gitloop.features import fold as feature
+from gitloop.ledger.note_text import notes_of
+from gitloop.ledger.summary import summarise
+from gitloop.memory import fold as memory
 from tests.fuzz.dice import ODD, OIDS, Dice
 
 for module in envelope.FAMILIES.values():

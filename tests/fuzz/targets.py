@@ -20,13 +20,13 @@ from gitloop.agents.turn import Request
 from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli import agent_hook
 from gitloop.core import policy, sshsig
-from gitloop.model import auditfile
-from gitloop.repo import signed
-from gitloop.repo.ledger import Ledger
-from gitloop.repo.policies import Trust
-from gitloop.repo.project import Project
-from gitloop.workflows.gate import pre_push
-from gitloop.workflows.receive import pre_receive
+from gitloop.gate.push import pre_push
+from gitloop.gate.server import pre_receive
+from gitloop.ledger import signed_commits
+from gitloop.ledger.ledger import Ledger
+from gitloop.ledger.policies import Trust
+from gitloop.ledger.project import Project
+from gitloop.review import audit_file
 from tests.fuzz import folds
 from tests.fuzz.dice import ODD, Dice
 from tests.support import tamper
@@ -116,8 +116,8 @@ class Targets:
         reading = Ledger(self.project, "refs/loop/tasks/fix").read_at(oid)
         with contextlib.suppress(LoopError):
             Trust(store, oid, None)
-            assert signed.Signed(store, oid).tree == store.tree(self.project.trust.root)
-        assert reading.bad or signed.Signed(store, oid).tree == store.tree(store.ref("refs/loop/tasks/fix"))
+            assert signed_commits.Signed(store, oid).tree == store.tree(self.project.trust.root)
+        assert reading.bad or signed_commits.Signed(store, oid).tree == store.tree(store.ref("refs/loop/tasks/fix"))
 
     def policy(self, data):
         with contextlib.suppress(ValueError):
@@ -128,7 +128,7 @@ class Targets:
     def audit(self, data):
         text = data.decode(errors="replace")
         with contextlib.suppress(BadInput):
-            decision = auditfile.parse(text).decision
+            decision = audit_file.parse(text).decision
             assert decision[:3].casefold() in re.sub(r"(?s)<!--.*?-->|\x1b\[[\d;]*m|\0", "", text).casefold()
 
     def stream(self, data):

@@ -58,8 +58,8 @@ class Steps:
     def watch(self):
         import pygit2
 
-        from gitloop.repo.git import Git
-        from gitloop.repo.store import Store
+        from gitloop.git.program import Git
+        from gitloop.git.store import Store
 
         def before(owner, name, action):
             real = getattr(owner, name)
@@ -131,7 +131,7 @@ def _preload():
     import gitloop
 
     # These need an extra, another system or a process of their own.
-    apart = ("gitloop.web", "gitloop.mcp", "gitloop.__main__", "gitloop.process.windows")
+    apart = ("gitloop.web", "gitloop.mcp", "gitloop.__main__", "gitloop.base.windows")
     for module in pkgutil.walk_packages(gitloop.__path__, "gitloop."):
         if not module.name.startswith(apart):
             import_module(module.name)

@@ -2,13 +2,13 @@
 
 import hashlib
 
-from gitloop.core import records as r
 from gitloop.core import trust
-from gitloop.core.envelope import Entry, Record
 from gitloop.core.fold import fold
 from gitloop.core.policy import Key, Limits, Policy
 from gitloop.core.proof import Commit, Pass, Proof
-from gitloop.core.report import Usage
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry, Record
+from gitloop.core.records.report import Usage
 
 BASE, WORK, OTHER, TIP, TREE, ROOT = (digit * 40 for digit in "123456")
 EVERY_ROLE = ("owner", "auditor", "supervisor", "verifier")

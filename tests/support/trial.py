@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from gitloop.model import consent
+from gitloop.plugin import command_rights
 from tests.support.packets import states
 from tests.support.repo import CHECK
 from tests.support.team import Gh
@@ -29,7 +29,7 @@ class Trial:
         if not name.startswith("init"):
             self.repo.loop("init", "--check", CHECK)
         self.words = WRITERS[name](self.repo)
-        assert name.startswith(consent.name(self.words).replace(" ", "_")), "name a scenario after its command"
+        assert name.startswith(command_rights.name(self.words).replace(" ", "_")), "name a scenario after its command"
         subprocess.run(["cp", "-a", home.path, spare], check=True)
         self.records = self.reachable("--glob=refs/loop/tasks", "--glob=refs/loop/work", "--glob=refs/loop/[pmf]*")
         unhindered = self.repo.loop(*self.words, fault="kill", status=None)

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from gitloop.core.records import Checked
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
+from gitloop.core.records.task import Checked
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from tests.support import hints
 from tests.support.repo import FIX
 from tests.support.team import Team

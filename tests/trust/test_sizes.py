@@ -7,8 +7,8 @@ import pygit2
 import pytest
 
 from gitloop.core.policy import parse
-from gitloop.repo import signed
-from gitloop.repo.project import Project
+from gitloop.ledger import signed_commits
+from gitloop.ledger.project import Project
 from tests.support import tamper
 from tests.support.repo import BIN, FIX
 
@@ -69,9 +69,9 @@ def test_a_flood_cannot_push_good_records_out_of_reach(repo, monkeypatch):
     project, good = Project(repo.path), repo.rev(TASK)
     flood = chain(repo, repo.rev(), 20, "x")
     tip = tamper.signed_with(repo, tamper.our_key(repo.home, "machine"), f"{good}^{{tree}}", flood, good)
-    monkeypatch.setattr(signed, "CHAIN_COMMITS", 10)
-    read = dict(signed.ancestry(project.store, tip, project.trust.knows))
-    assert isinstance(read[good], signed.Signed) and len(read) < 15
+    monkeypatch.setattr(signed_commits, "CHAIN_COMMITS", 10)
+    read = dict(signed_commits.ancestry(project.store, tip, project.trust.knows))
+    assert isinstance(read[good], signed_commits.Signed) and len(read) < 15
 
 
 def test_a_nested_policy_and_evidence_that_names_a_billion_files_are_refused(repo):

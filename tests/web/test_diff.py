@@ -3,8 +3,8 @@
 import html
 import re
 
-from gitloop.repo.diffs import diff as patch_of
-from gitloop.repo.project import Project
+from gitloop.git.diffs import diff as patch_of
+from gitloop.ledger.project import Project
 from gitloop.web import diff
 
 

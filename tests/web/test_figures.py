@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from gitloop.model.metrics import Month
+from gitloop.reports.figures import Month
 from gitloop.web import charts, graph
 
 

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.decide import accept
+from gitloop.review.decide import accept
 
 
 @define("accept", "Decide")
@@ -19,7 +19,7 @@ def command(
     accept(project, name, commit=commit, allow_test_changes=allow_test_changes, override=override)
     if not land:
         return render.about(project, name)
-    from gitloop.workflows import land as queue
+    from gitloop.landing import land as queue
 
     refused = queue.land(project, [name]).refused
     return render.about(project, name)._replace(errors=list(refused.values()))

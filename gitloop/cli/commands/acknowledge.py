@@ -2,7 +2,7 @@ import click
 
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.acknowledge import acknowledge
+from gitloop.gate.acknowledge import acknowledge
 
 
 @define("acknowledge", "Prove")

@@ -3,9 +3,9 @@ import click
 from gitloop.base.errors import LoopError
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.core.records import Worker
-from gitloop.workflows import adopt
-from gitloop.workflows.start import Order
+from gitloop.core.records.task import Worker
+from gitloop.landing import adopt
+from gitloop.tasks.start import Order
 
 
 @define("adopt", "Work")

@@ -3,7 +3,7 @@ import click
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows import alerts
+from gitloop.unattended import alerts
 
 
 @define("alert", "Watch")

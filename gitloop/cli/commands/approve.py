@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.approve import approve
+from gitloop.steps.approve import approve
 
 
 @define("approve", "Decide")

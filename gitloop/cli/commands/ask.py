@@ -4,9 +4,9 @@ import click
 
 from gitloop.cli import options
 from gitloop.cli.base import Reply, confirm, define, opened
-from gitloop.core.records import Worker
-from gitloop.workflows.ask import ask
-from gitloop.workflows.preflight import Leave
+from gitloop.core.records.task import Worker
+from gitloop.tasks.ask import ask
+from gitloop.tasks.preflight import Leave
 
 
 @define("ask", "Work")

@@ -5,7 +5,7 @@ import click
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
-from gitloop.workflows import pack
+from gitloop.review import pack
 
 
 @define("audit", "Decide")
@@ -19,7 +19,7 @@ def command(name: str, markdown: bool, agent: str | None, allow_external: bool, 
     project, outcome = opened(), Reply({})
     if agent:
         from gitloop.cli.driving import drive
-        from gitloop.workflows.auditors import allow_network, require_auditable
+        from gitloop.review.auditors import allow_network, require_auditable
 
         require_auditable(project, name)
         if network:

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.decide import object_to
+from gitloop.review.decide import object_to
 
 
 @define("block", "Decide")

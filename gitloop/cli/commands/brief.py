@@ -1,5 +1,5 @@
+from gitloop.base.places import shipped
 from gitloop.cli.base import Reply, define
-from gitloop.process.places import shipped
 
 
 @define("brief", "Work")

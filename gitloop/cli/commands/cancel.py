@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.steer import cancel
+from gitloop.tasks.steer import cancel
 
 
 @define("cancel", "Steer")

@@ -3,9 +3,9 @@ import click
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened
 from gitloop.cli.driving import interruptible
-from gitloop.repo.remotes import Remote
-from gitloop.workflows import claims
-from gitloop.workflows.preflight import Leave
+from gitloop.ledger.remotes import Remote
+from gitloop.tasks.preflight import Leave
+from gitloop.unattended import claims
 
 
 @define("claim", "Share")

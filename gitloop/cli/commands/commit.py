@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.adopt import commit
+from gitloop.landing.adopt import commit
 
 
 @define("commit", "Work")

@@ -5,9 +5,9 @@ from click.shell_completion import CompletionItem, ShellComplete
 
 from gitloop.cli.app import app
 from gitloop.cli.base import Reply, define
-from gitloop.model.skills import KINDS, PROFILES
-from gitloop.repo import skills
-from gitloop.repo.project import Project
+from gitloop.ledger.project import Project
+from gitloop.research import skills
+from gitloop.research.skill_file import KINDS, PROFILES
 
 
 class _Offering(click.types.StringParamType):

@@ -1,7 +1,7 @@
 import click
 
+from gitloop.base.places import shipped
 from gitloop.cli.base import Reply, define
-from gitloop.process.places import shipped
 
 
 @define("completion", "Set up")

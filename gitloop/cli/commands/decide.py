@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened, read_text
-from gitloop.workflows.auditors import from_file
+from gitloop.review.auditors import from_file
 
 
 @define("decide", "Decide")

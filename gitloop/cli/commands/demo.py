@@ -3,8 +3,8 @@ import sys
 import click
 
 from gitloop.cli.base import Reply, define, tool
+from gitloop.cli.demo import play
 from gitloop.cli.output import write
-from gitloop.workflows.demo import play
 
 
 @define("demo", "Set up")

@@ -2,8 +2,8 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.repo.diffs import diff
-from gitloop.repo.tasks import TaskLedger
+from gitloop.git.diffs import diff
+from gitloop.ledger.tasks import TaskLedger
 
 
 @define("diff", "Watch")

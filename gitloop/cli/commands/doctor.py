@@ -3,7 +3,7 @@ import click
 from gitloop.cli import findings
 from gitloop.cli.base import Reply, define, tool
 from gitloop.cli.output import say
-from gitloop.workflows.upkeep.doctor import doctor
+from gitloop.upkeep.doctor import doctor
 
 
 @define("doctor", "Keep up")

@@ -4,7 +4,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply
-from gitloop.workflows import examples
+from gitloop.steps import examples
 
 
 @click.group("examples", cls=Family, group_name="Set up")

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from gitloop.base.errors import BadInput
+from gitloop.base.files import replace
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
-from gitloop.process.files import replace
 from gitloop.web import extra
 
 

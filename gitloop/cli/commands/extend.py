@@ -3,7 +3,7 @@ import click
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.options import AMOUNT, COUNT, given
-from gitloop.workflows.steer import extend
+from gitloop.tasks.steer import extend
 
 
 @define("extend", "Steer")

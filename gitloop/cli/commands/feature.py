@@ -8,7 +8,7 @@ from gitloop.base.text import counted
 from gitloop.cli import feature_text, options
 from gitloop.cli.base import Family, Reply, confirm, opened, read_text
 from gitloop.cli.feature_text import about, dry
-from gitloop.workflows.features.review import names, review
+from gitloop.features.review import names, review
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 folder_option = click.option("--dir", "folder", type=FOLDER, help="The packet's folder; features/NAME by default.")
@@ -28,9 +28,9 @@ def command() -> None:
 @options.together(options.worker, options.allow_external, options.no_sandbox)
 def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **o: Any) -> Reply:
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
-    from gitloop.core.records import Worker
-    from gitloop.workflows.features.new import new
-    from gitloop.workflows.preflight import Leave
+    from gitloop.core.records.task import Worker
+    from gitloop.features.new import new
+    from gitloop.tasks.preflight import Leave
 
     project, text = opened(no_sandbox), None if source is None else read_text(source, 60_000)
     leave, worker = Leave(o.pop("allow_external"), confirm()), Worker(**options.given(**o))
@@ -43,7 +43,7 @@ def new_(name: str, folder: Path | None, base: str | None, source: str | None, n
 @folder_option
 def validate(name: str, folder: Path | None) -> Reply:
     """Check the packet, and list the commands that it would run."""
-    from gitloop.workflows.features import approve
+    from gitloop.features import approve
 
     found = approve.validate(opened(), name, folder)
     return Reply(found, feature_text.validation(found))
@@ -61,7 +61,7 @@ def validate(name: str, folder: Path | None) -> Reply:
 @dry_run_option
 def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, **o: Any) -> Reply:
     """Sign the packet as it is now, or a follow-up draft. Nothing of either runs before."""
-    from gitloop.workflows.features import approve
+    from gitloop.features import approve
 
     project, verb = opened(), "Would approve" if dry_run else "Approved"
     if follow_up is None:
@@ -105,13 +105,13 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
     A failure holds up only its dependants. After a stop or a crash, run it again.
     """
     from gitloop.cli.driving import interruptible
-    from gitloop.workflows import alerts
-    from gitloop.workflows.features import detached, run
-    from gitloop.workflows.preflight import Leave
+    from gitloop.features import run
+    from gitloop.tasks.preflight import Leave
+    from gitloop.unattended import alerts, feature_background
 
     given = options.given(task=only, **o)
     # A refusal adds --allow-external itself.
-    again = detached.as_options(options.given(**given | {"allow_external": False, "detach": detach}))
+    again = feature_background.as_options(options.given(**given | {"allow_external": False, "detach": detach}))
     typed = shlex.join(["git", "loop", "feature", "run", name, *again])
     project, leave = opened(o.pop("no_sandbox")), Leave(o.pop("allow_external"), confirm())
     how = {key: o.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
@@ -119,7 +119,7 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
         ran = run.preview(project, name, only)
         return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
     if detach and (planned := run.prepare(project, name, leave, options.given(**o), only, how["auditor"], typed)):
-        project.say(f"running in the background; its log is {detached.begin(project, name, given)}")
+        project.say(f"running in the background; its log is {feature_background.begin(project, name, given)}")
         return about(project, name, planned=planned, collected=[])
     with interruptible() as interrupt:
         changes = options.given(**o)
@@ -144,18 +144,18 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
 @click.option("--pass", "passed", multiple=True)
 def keep(name: str, passed: tuple[str, ...]) -> Reply:
     """What `feature run --detach` leaves running."""
-    from gitloop.workflows.features import detached
+    from gitloop.unattended import feature_background
 
-    return Reply({}, status=detached.keep(opened(), name, passed))
+    return Reply({}, status=feature_background.keep(opened(), name, passed))
 
 
 @command.command("stop")
 @options.name
 def stop(name: str) -> Reply:
     """End its run, and every worker of that run. Their edits are kept."""
-    from gitloop.workflows.features import detached
+    from gitloop.unattended import feature_background
 
-    detached.stop(project := opened(), name)
+    feature_background.stop(project := opened(), name)
     return about(project, name)
 
 
@@ -164,7 +164,7 @@ def stop(name: str) -> Reply:
 @click.argument("task")
 def retry(name: str, task: str) -> Reply:
     """Let the next run try a failed or cancelled task again."""
-    from gitloop.workflows.features import approve
+    from gitloop.features import approve
 
     approve.retry(project := opened(), name, task)
     return about(project, name)
@@ -175,7 +175,7 @@ def retry(name: str, task: str) -> Reply:
 @options.no_sandbox
 def verify(name: str, no_sandbox: bool) -> Reply:
     """Run every task's checks on the feature's head, which becomes one task to audit, accept and land."""
-    from gitloop.workflows.features import finish
+    from gitloop.features import finish
 
     passed = finish.verify(project := opened(no_sandbox), name)
     return about(project, name, full=True)._replace(status=int(not passed))
@@ -187,7 +187,7 @@ def verify(name: str, no_sandbox: bool) -> Reply:
 @click.argument("reason")
 def waive(name: str, criterion: str, reason: str) -> Reply:
     """As an owner, let a criterion count without a passing check."""
-    from gitloop.workflows.features import approve
+    from gitloop.features import approve
 
     approve.waive(project := opened(), name, criterion, reason)
     return about(project, name)
@@ -199,7 +199,7 @@ def waive(name: str, criterion: str, reason: str) -> Reply:
 @dry_run_option
 def deliver(name: str, out: Path | None, dry_run: bool) -> Reply:
     """Write the delivery manifest, the coverage table and PR.md."""
-    from gitloop.workflows.features import finish
+    from gitloop.features import finish
 
     files = list(map(str, finish.deliver(project := opened(), name, out, dry_run=dry_run)))
     if dry_run:
@@ -212,7 +212,7 @@ def deliver(name: str, out: Path | None, dry_run: bool) -> Reply:
 @dry_run_option
 def close(name: str, dry_run: bool) -> Reply:
     """As an owner, close a feature that is delivered and has landed."""
-    from gitloop.workflows.features import finish
+    from gitloop.features import finish
 
     owner = finish.close(project := opened(), name, dry_run=dry_run)
     return dry({"owner": owner}, f"{owner} can close {name}.") if dry_run else about(project, name)

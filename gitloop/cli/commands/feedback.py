@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.steer import feedback
+from gitloop.tasks.steer import feedback
 
 
 @define("feedback", "Steer")

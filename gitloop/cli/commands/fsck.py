@@ -3,7 +3,7 @@ import click
 from gitloop.base.errors import Untrusted
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.fsck import fsck
+from gitloop.upkeep.fsck import fsck
 
 
 @define("fsck", "Prove")

@@ -4,8 +4,8 @@ import click
 
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
-from gitloop.repo.policies import UNMIGRATED
-from gitloop.workflows.prove import Report, prove
+from gitloop.gate.whole_history import Report, prove
+from gitloop.ledger.policies import UNMIGRATED
 
 
 @define("gate", "Prove")

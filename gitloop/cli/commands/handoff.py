@@ -1,5 +1,5 @@
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.handoff import handoff
+from gitloop.memory.handoff import handoff
 
 
 @define("handoff", "Watch")

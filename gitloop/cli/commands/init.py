@@ -3,13 +3,13 @@ from typing import Any
 
 import click
 
+from gitloop.base.places import keys_folder
 from gitloop.cli.base import Reply, confirm, define, tool
 from gitloop.cli.output import say
-from gitloop.process.places import keys_folder
-from gitloop.repo import hooks
-from gitloop.repo.project import Project
-from gitloop.workflows.init import Wishes, init, serve
-from gitloop.workflows.policy import way_to_checks
+from gitloop.git import hooks
+from gitloop.ledger.project import Project
+from gitloop.team.init import Wishes, init, serve
+from gitloop.team.policy import way_to_checks
 
 _KEY = click.Path(exists=True, dir_okay=False, path_type=Path)
 

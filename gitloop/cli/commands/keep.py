@@ -1,7 +1,7 @@
 import click
 
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.background import keep
+from gitloop.unattended.background import keep
 
 
 @define("keep", None)

@@ -7,8 +7,8 @@ import click
 from gitloop.cli.base import Family, Reply, opened
 from gitloop.core.policy import Key, Role
 from gitloop.core.sshsig import fingerprint
-from gitloop.trust.keys import Which
-from gitloop.workflows import keys
+from gitloop.ledger.keys import Which
+from gitloop.team import keys
 
 _ROLE = click.Choice(get_args(Role), case_sensitive=False)
 

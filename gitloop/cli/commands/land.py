@@ -4,7 +4,7 @@ from gitloop.base.errors import BadInput
 from gitloop.base.text import listing
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows import land, promote
+from gitloop.landing import land, promote
 
 
 @define("land", "Land")

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 
 import click
 
+from gitloop.base.clock import local
 from gitloop.cli import layout, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
-from gitloop.model.clock import local
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.status import View, transitions
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.status import View, transitions
 
 
 @define("log", "Watch")

@@ -2,8 +2,8 @@ import click
 
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened, wants_json
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import transcripts
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import transcripts
 
 
 @define("logs", "Watch")

@@ -5,12 +5,12 @@ import click
 from gitloop.base.errors import BadInput
 from gitloop.cli.base import Family, Reply, opened, read_text
 from gitloop.cli.options import COUNT, together
-from gitloop.core.report import Proposal
-from gitloop.model.memory import SIZES, bullet
-from gitloop.model.memory_records import Page
-from gitloop.repo import index
-from gitloop.repo.memory import MemoryLedger
-from gitloop.workflows import handoff, memory
+from gitloop.core.records.report import Proposal
+from gitloop.ledger import index
+from gitloop.memory import edit, handoff
+from gitloop.memory.fold import SIZES, bullet
+from gitloop.memory.ledger import MemoryLedger
+from gitloop.memory.records import Page
 
 _SHOWN = ("brief", "context", "rules", "lessons", "decisions", "failures", "progress")
 _wording = together(
@@ -63,7 +63,7 @@ def set_(page: Page, text: str | None, file: str | None, clear: bool) -> Reply:
     if [text is not None, file is not None, clear].count(True) != 1:
         raise BadInput("give one of TEXT, --file and --clear", f"git loop memory set {page} --file FILE")
     text = read_text(file) if file is not None else text
-    memory.write(opened(), page, text)
+    edit.write(opened(), page, text)
     cut = f" Workers are told its first {SIZES[page]:,} characters." * (len(text or "") > SIZES[page])
     return Reply({"page": page}, [f"{'Cleared' if clear else 'Wrote'} the {page}.{cut}"])
 
@@ -73,7 +73,7 @@ def set_(page: Page, text: str | None, file: str | None, clear: bool) -> Reply:
 def add(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
     """As an owner, add a lesson or a rule."""
     project = opened()
-    memory.add(project, proposal := memory.draft(project, "rule" if rule else "lesson", text, scope))
+    edit.add(project, proposal := edit.draft(project, "rule" if rule else "lesson", text, scope))
     return _done("Added", proposal)
 
 
@@ -82,7 +82,7 @@ def add(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
 def propose(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
     """Propose a lesson or a rule. No worker is told until an owner approves it."""
     project = opened()
-    memory.propose(project, proposal := memory.draft(project, "rule" if rule else "lesson", text, scope))
+    edit.propose(project, proposal := edit.draft(project, "rule" if rule else "lesson", text, scope))
     return _done("Proposed", proposal, f"next, for an owner: git loop memory approve {proposal.id}")
 
 
@@ -102,7 +102,7 @@ def proposals() -> Reply:
 @click.argument("wanted", metavar="ID")
 def approve(wanted: str) -> Reply:
     """As an owner, let a proposal take effect."""
-    return _done("Approved", memory.approve(opened(), wanted))
+    return _done("Approved", edit.approve(opened(), wanted))
 
 
 @command.command("drop")
@@ -110,7 +110,7 @@ def approve(wanted: str) -> Reply:
 @click.argument("reason", default="", metavar="[REASON]")
 def drop(wanted: str, reason: str) -> Reply:
     """As an owner, turn down a proposal, or retire a lesson or a rule."""
-    return _done("Dropped", memory.drop(opened(), wanted, reason))
+    return _done("Dropped", edit.drop(opened(), wanted, reason))
 
 
 def _fields(proposal: Proposal) -> dict[str, Any]:

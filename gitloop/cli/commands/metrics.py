@@ -1,9 +1,9 @@
 import click
 
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model.metrics import Month
-from gitloop.repo import index
-from gitloop.workflows import metrics
+from gitloop.ledger import index
+from gitloop.reports import metrics
+from gitloop.reports.figures import Month
 
 
 @define("metrics", "Watch")

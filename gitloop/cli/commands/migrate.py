@@ -3,7 +3,7 @@ import click
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
 from gitloop.core.stored import FORMAT
-from gitloop.workflows.upkeep.migrate import migrate, survey
+from gitloop.upkeep.migrate import migrate, survey
 
 
 @define("migrate", "Keep up")

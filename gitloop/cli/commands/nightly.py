@@ -2,14 +2,15 @@ from datetime import UTC, datetime
 
 import click
 
+from gitloop.base import clock
 from gitloop.base.errors import Refused
 from gitloop.cli import morning, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import interruptible
-from gitloop.model import clock
-from gitloop.workflows import nightly, reports
-from gitloop.workflows.preflight import Leave
-from gitloop.workflows.run import JOBS
+from gitloop.reports import morning as reports
+from gitloop.tasks.preflight import Leave
+from gitloop.tasks.run import JOBS
+from gitloop.unattended import nightly
 
 
 @define("nightly", "Work")

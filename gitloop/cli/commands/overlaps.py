@@ -1,7 +1,7 @@
 from gitloop.cli.base import Reply, define, opened
 from gitloop.core.task import UNFINISHED
-from gitloop.repo import index
-from gitloop.workflows.overlaps import find
+from gitloop.landing.overlaps import find
+from gitloop.ledger import index
 
 
 @define("overlaps", "Watch")

@@ -5,10 +5,10 @@ import click
 from gitloop.base.errors import BadInput
 from gitloop.cli import options, planning, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import plans, steps
-from gitloop.workflows.preflight import Leave
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.steps import plan_step, plans
+from gitloop.tasks.preflight import Leave
 
 
 @define("plan", "Work")
@@ -49,10 +49,10 @@ def command(
     if not name and not (file and dry_run):
         raise BadInput("name the task", "git loop plan NAME")
     if rollback:
-        done = steps.roll_back(project, name, dry_run=dry_run)
+        done = plan_step.roll_back(project, name, dry_run=dry_run)
         return render.about(project, name, done)
     if apply and dry_run:
-        steps.apply_patch(project, name, apply.read(), dry_run=True)
+        plan_step.apply_patch(project, name, apply.read(), dry_run=True)
         return render.about(project, name, "The patch applies.")
     if apply:
         return planning.patched(project, name, apply.read())

@@ -7,9 +7,9 @@ from gitloop.base.errors import Refused
 from gitloop.cli import options
 from gitloop.cli.base import Family, Reply, confirm
 from gitloop.cli.output import Line, say
-from gitloop.workflows.plugin import contents, health, user
-from gitloop.workflows.plugin.machine import ROOT, Machine
-from gitloop.workflows.plugin.steps import Step
+from gitloop.plugin import contents, health, user
+from gitloop.plugin.changes import Step
+from gitloop.plugin.machine import ROOT, Machine
 
 _prefix = click.option(
     "--prefix", type=click.Path(file_okay=False, path_type=Path), help="For a whole machine, whose root is here."

@@ -2,7 +2,7 @@ import click
 
 from gitloop.base.errors import BadInput
 from gitloop.cli.base import Family, Reply, opened, read_text
-from gitloop.repo.project import Project
+from gitloop.ledger.project import Project
 
 
 @click.group("policy", cls=Family, group_name="Set up")
@@ -25,7 +25,7 @@ def show() -> Reply:
 @click.option("--unset", is_flag=True, help="Remove the setting.")
 def set_(setting: str, values: tuple[str, ...], add: bool, unset: bool) -> Reply:
     """Change one setting, such as checks.test, protect or limits.rounds."""
-    from gitloop.workflows.policy import set_value
+    from gitloop.team.policy import set_value
 
     if bool(values) == unset:
         raise BadInput("give a value, or --unset", f"git loop policy set {setting} VALUE")
@@ -37,7 +37,7 @@ def set_(setting: str, values: tuple[str, ...], add: bool, unset: bool) -> Reply
 @click.argument("file", required=False)
 def edit(file: str | None) -> Reply:
     """Open the policy in git's editor, or take it from FILE, and sign it."""
-    from gitloop.workflows import policy
+    from gitloop.team import policy
 
     project = opened()
     return _signed(

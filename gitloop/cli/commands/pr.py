@@ -3,7 +3,7 @@ import click
 from gitloop.base.text import one_line
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply, opened
-from gitloop.workflows import pull_requests
+from gitloop.landing import pull_requests
 
 
 @click.group("pr", cls=Family, group_name="Share")

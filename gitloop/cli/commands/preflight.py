@@ -1,6 +1,6 @@
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.preflight import Leave, assess
+from gitloop.tasks.preflight import Leave, assess
 
 
 @define("preflight", "Work")

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.promote import promote
+from gitloop.landing.promote import promote
 
 
 @define("promote", "Land")

@@ -1,7 +1,7 @@
 import click
 
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.upkeep.prune import Item, prune
+from gitloop.upkeep.prune import Item, prune
 
 
 @define("prune", "Keep up")

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import options
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.purge import purge
+from gitloop.team.purge import purge
 
 
 @define("purge", "Keep up")

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import findings, options
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.upkeep.readiness import readiness
+from gitloop.upkeep.readiness import readiness
 
 
 @define("readiness", "Prove")

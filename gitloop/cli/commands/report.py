@@ -2,10 +2,11 @@ from datetime import UTC, datetime
 
 import click
 
+from gitloop.base import clock
 from gitloop.cli import morning
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model import clock
-from gitloop.workflows import reports, task_report
+from gitloop.reports import morning as reports
+from gitloop.reports import task_report
 
 
 @define("report", "Watch")

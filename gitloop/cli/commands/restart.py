@@ -1,6 +1,6 @@
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.steer import restart
+from gitloop.tasks.steer import restart
 
 
 @define("restart", "Steer")

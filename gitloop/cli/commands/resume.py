@@ -2,8 +2,8 @@ import click
 
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.recovery import recovery
-from gitloop.workflows.status import views
+from gitloop.tasks.recovery import recovery
+from gitloop.tasks.status import views
 
 
 @define("resume", "Watch")

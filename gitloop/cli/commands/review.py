@@ -7,8 +7,9 @@ from gitloop.base.text import counted, listing
 from gitloop.cli import board, options, output, render
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.commands.audit import lines
-from gitloop.repo.project import Project
-from gitloop.workflows import decide, pack, status
+from gitloop.ledger.project import Project
+from gitloop.review import decide, pack
+from gitloop.tasks import status
 
 _ANSWERS = ("accept", "land", "rework", "diff", "skip", "quit")
 _QUESTION = "[a]ccept, accept and [l]and, [r]ework, [d]iff again, [s]kip, [q]uit"
@@ -67,7 +68,7 @@ def _review(project: Project, name: str, place: str) -> str:
         elif answer in ("accept", "land") and _means_it(shown):
             decide.accept(project, name, commit=commit, allow_test_changes=bool(shown["test_changes"]))
             if answer == "land":
-                from gitloop.workflows.land import land_one
+                from gitloop.landing.land import land_one
 
                 land_one(project, name)
             return answer

@@ -6,7 +6,7 @@ from gitloop.base.errors import BadInput
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import drive
-from gitloop.workflows.run import JOBS, runnable
+from gitloop.tasks.run import JOBS, runnable
 
 
 @define("run", "Work")
@@ -44,7 +44,7 @@ def command(
         return Reply({"tasks": []}, ["No task is waiting for its worker."])
     changes = options.given(**worker)
     if cluster:
-        from gitloop.workflows.cluster import run
+        from gitloop.unattended.cluster import run
 
         if changes or auditor or detach:
             raise BadInput("--cluster runs each task as it was started", f"git loop run --all --cluster {cluster}")

@@ -7,12 +7,12 @@ from gitloop.cli.base import Reply, define
 
 # Each file format, and the model that reads it, as MODULE:CLASS.
 SCHEMAS = {
-    "graph": "gitloop.model.stage_file:GraphForm",
-    "plan": "gitloop.model.plan_file:PlanForm",
+    "graph": "gitloop.steps.stage_file:GraphForm",
+    "plan": "gitloop.steps.plan_file:PlanForm",
     "policy": "gitloop.core.policy:Policy",
-    "acceptance": "gitloop.model.packet:AcceptanceFile",
-    "task-graph": "gitloop.model.packet:GraphFile",
-    "task": "gitloop.model.packet:TaskFile",
+    "acceptance": "gitloop.features.packet:AcceptanceFile",
+    "task-graph": "gitloop.features.packet:GraphFile",
+    "task": "gitloop.features.packet:TaskFile",
 }
 
 

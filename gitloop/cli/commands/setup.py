@@ -1,11 +1,11 @@
 import click
 
 from gitloop.base.errors import BadInput, Refused
+from gitloop.base.places import shipped
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.process.places import shipped
-from gitloop.repo.project import Project
-from gitloop.workflows.setup import files, survey
+from gitloop.ledger.project import Project
+from gitloop.plugin import project_files, project_survey
 
 
 @define("setup", "Set up")
@@ -28,11 +28,13 @@ def command(**modes: bool) -> Reply:
     if modes["inspect"]:
         return _inspect(project)
     if modes["audit"]:
-        faults = list(survey.audit(project))
+        faults = list(project_survey.audit(project))
         data = {"problems": [{"where": where, "what": what} for where, what in faults]}
         return Reply(data, [f"{where}: {what}" for where, what in faults] or ["The docs are sound."], int(bool(faults)))
-    applied, left = ([], files.pending(project)) if modes["check"] else files.update(project, force=modes["force"])
-    return _outcome(applied, left, files.commit_command(project))
+    applied, left = (
+        ([], project_files.pending(project)) if modes["check"] else project_files.update(project, force=modes["force"])
+    )
+    return _outcome(applied, left, project_files.commit_command(project))
 
 
 def _inspect(project: Project) -> Reply:
@@ -43,11 +45,11 @@ def _inspect(project: Project) -> Reply:
             return "yes" if value else "no"
         return ", ".join(value) if isinstance(value, list) else value
 
-    found = survey.inspect(project)
+    found = project_survey.inspect(project)
     return Reply(found, render.fields({key.replace("_", " "): shown(value) for key, value in found.items()}))
 
 
-def _outcome(applied: list[files.Update], left: list[files.Update], commit: str | None) -> Reply:
+def _outcome(applied: list[project_files.Update], left: list[project_files.Update], commit: str | None) -> Reply:
     edited = [each.path for each in left if each.state == "edited"]
     hint = "move your text out of the block, then: git loop setup --force"
     errors = [Refused(f"someone edited our block in {' and '.join(edited)}, so it stays", hint)] if edited else []

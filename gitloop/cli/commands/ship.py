@@ -2,7 +2,7 @@ import click
 
 from gitloop.base.errors import Refused
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.afterwards import ship
+from gitloop.landing.ship import ship
 
 
 @define("ship", "Land")

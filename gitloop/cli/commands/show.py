@@ -1,8 +1,8 @@
 from gitloop.cli import layout, options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.model import notes
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.status import view
+from gitloop.ledger import note_text
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.status import view
 
 
 @define("show", "Watch")
@@ -24,7 +24,7 @@ def command(name: str) -> Reply:
         "Checkpoint": task["commit"] and f"{task['commit'][:7]}, on {task['base'][:7]}",
         "Rounds": task["rounds"] and f"{task['rounds']} by {task['agent']}, {task['tokens']:,} tokens",
         "Cost": task["cost"] and f"${task['cost']:.2f}",
-        "Checks": ", ".join(map(notes.describe_result, task["checks"])),
+        "Checks": ", ".join(map(note_text.describe_result, task["checks"])),
         "Feedback": _fitted("\n".join(task["feedback"])),
         "Accepted by": ", ".join(task["accepted_by"]),
     }

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from gitloop.base.errors import BadInput
+from gitloop.base.places import shipped
 from gitloop.base.text import listing, one_line
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply, opened
-from gitloop.model.skills import KINDS, PROFILES
-from gitloop.process.places import shipped
-from gitloop.repo import skills
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import research
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.research import links as research
+from gitloop.research import skills
+from gitloop.research.skill_file import KINDS, PROFILES
 
 
 @click.group("skills", cls=Family, group_name="Work")
@@ -86,10 +86,10 @@ def usage(name: str) -> Reply:
 @click.option("--without", multiple=True, metavar="SKILL", help="Release the task from this skill.")
 def link(name: str, skill: tuple[str, ...], without: tuple[str, ...]) -> Reply:
     """As an auditor, hold a task to its skills as they are now, and to any more. It must then be verified again."""
-    from gitloop.workflows import linking
+    from gitloop.research import relink
 
     project = opened()
-    task = linking.link(project, name, skill, without)
+    task = relink.link(project, name, skill, without)
     return render.about(project, name, f"Skills: {', '.join(use.name for use in task.started.skills) or 'none'}")
 
 
@@ -97,9 +97,9 @@ def link(name: str, skill: tuple[str, ...], without: tuple[str, ...]) -> Reply:
 @options.name
 def scaffold(name: str) -> Reply:
     """Copy the templates of a task's required files into its worktree. No file is overwritten."""
-    from gitloop.workflows import linking
+    from gitloop.research import relink
 
-    written = linking.scaffold(opened(), name)
+    written = relink.scaffold(opened(), name)
     return Reply({"written": written}, [*written, f"next: fill in its files, then: git loop verify {name}"])
 
 

@@ -4,9 +4,9 @@ import click
 
 from gitloop.cli import options, planning, render
 from gitloop.cli.base import Family, Reply, opened, read_text
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows import stages, steps
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.steps import plan_step, stages
 
 
 @click.group("stages", cls=Family, group_name="Work")
@@ -69,5 +69,5 @@ def show(name: str) -> Reply:
 def _with_stages(project: Project, name: str, reply: Reply) -> Reply:
     task = TaskLedger.named(project, name).load()
     graph = stages.view(project, task)
-    steps.note_shown(project, task)
+    plan_step.note_shown(project, task)
     return reply._replace(data=reply.data | {"plan": graph}, lines=[*planning.stage_lines(graph), *reply.lines])

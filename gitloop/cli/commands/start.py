@@ -7,8 +7,8 @@ from gitloop.base.errors import BadInput
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
-from gitloop.core.records import Worker
-from gitloop.workflows.start import Order, start
+from gitloop.core.records.task import Worker
+from gitloop.tasks.start import Order, start
 
 
 @define("start", "Work")
@@ -48,7 +48,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
     # A blank is refused, where an empty string would mean that no brief was given.
     brief = (read_text(o["brief"]) or " ") if o["brief"] else ""
     if o["issue"]:
-        from gitloop.workflows.pull_requests import issue
+        from gitloop.landing.pull_requests import issue
 
         title, report = issue(project, o["issue"])
         goal, brief = goal or title, f"{brief}\n\n{report}"
@@ -72,15 +72,15 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         ),
     )
     if o["kind"] or o["profile"] or o["skill"]:
-        from gitloop.workflows.research import choose
+        from gitloop.research.links import choose
 
         order = order._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
     if o["plan"] and o["from_here"]:
         raise BadInput("a plan begins from a commit", "leave out --plan or --from-here")
     if o["plan"]:
         from gitloop.cli import planning
-        from gitloop.workflows import plans
-        from gitloop.workflows.preflight import Leave
+        from gitloop.steps import plans
+        from gitloop.tasks.preflight import Leave
 
         draft = plans.read(project, read_text(o["plan"]), o["plan"])
         plans.start_with(project, order, draft).mark("external", allow_external)
@@ -89,7 +89,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
             return render.about(project, name, must_pass=True)._replace(lines=())
         return planning.about(project, name, must_pass=run or detach)
     if o["from_here"]:
-        from gitloop.workflows.from_here import start_from_here
+        from gitloop.tasks.from_here import start_from_here
 
         ledger = start_from_here(project, order, will_run=run or detach)
     else:

@@ -8,9 +8,9 @@ from gitloop.base.errors import BadInput
 from gitloop.cli import board
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.output import Line
-from gitloop.repo.project import Project
-from gitloop.workflows import collisions
-from gitloop.workflows.status import GROUPS, TO_DECIDE, View, feature_views, together, views
+from gitloop.landing import collisions
+from gitloop.ledger.project import Project
+from gitloop.tasks.status import GROUPS, TO_DECIDE, View, feature_views, together, views
 
 _STATES = list(dict.fromkeys([*GROUPS, *(state for states in GROUPS.values() for state in states)]))
 
@@ -55,11 +55,11 @@ def command(
         shown = tasks if everything or names or states else [task for task in tasks if task["group"] != "finished"]
         lines: Iterable[Line] = _lines(project, shown, len(tasks) - len(shown), filtered)
         if file or markdown:
-            from gitloop.workflows import reports
+            from gitloop.reports import morning
 
-            updated = file and reports.sync(file, shown)
+            updated = file and morning.sync(file, shown)
             if markdown:
-                lines = [reports.status_markdown(shown)]
+                lines = [morning.status_markdown(shown)]
             elif not watch:
                 lines = [f"{file} {'was updated' if updated else 'is up to date'}."]
         return Reply({"tasks": tasks}, lines)

@@ -2,9 +2,9 @@ import click
 
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.repo.remotes import Remote
-from gitloop.workflows import merged
-from gitloop.workflows.sync import sync
+from gitloop.landing import forge_merges
+from gitloop.ledger.remotes import Remote
+from gitloop.team.sync import sync
 
 
 @define("sync", "Share")
@@ -18,7 +18,7 @@ def command(remote: str | None, branch: bool, replace: bool) -> Reply:
     """
     project = opened()
     other = Remote(project, remote)
-    outcome = sync(other, on_branch=branch, replace=replace, between=lambda: merged.notice(project))
+    outcome = sync(other, on_branch=branch, replace=replace, between=lambda: forge_merges.notice(project))
     data = {
         "remote": other.name,
         "received": sorted(outcome.received),

@@ -1,6 +1,6 @@
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.afterwards import undo
+from gitloop.landing.ship import undo
 
 
 @define("undo", "Land")

@@ -1,6 +1,6 @@
 from gitloop.cli.base import Reply, define
-from gitloop.repo import hooks
-from gitloop.repo.project import Project
+from gitloop.git import hooks
+from gitloop.ledger.project import Project
 
 
 @define("uninstall", "Set up")

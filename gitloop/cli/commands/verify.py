@@ -2,10 +2,10 @@ import click
 
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.prompt import setback
-from gitloop.workflows.verify import verify
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.prompt import setback
+from gitloop.tasks.verify import verify
 
 
 @define("verify", "Work")

@@ -6,10 +6,10 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import is_name
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.repo.project import Project
-from gitloop.repo.tasks import TaskLedger
-from gitloop.workflows.status import feature_views, views
-from gitloop.workflows.steer import wait
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.status import feature_views, views
+from gitloop.tasks.steer import wait
 
 
 @define("wait", "Watch")
@@ -24,9 +24,9 @@ def command(names: tuple[str, ...], timeout: float | None) -> Reply:
         return Reply({"tasks": []}, ["No task is running."])
     ended = wait(project, tasks, timeout)
     if features:
-        from gitloop.workflows.features import detached
+        from gitloop.unattended import feature_background
 
-        ended &= detached.wait(project, features, timeout and began + timeout)
+        ended &= feature_background.wait(project, features, timeout and began + timeout)
     reply = render.about_all(project, tasks, [] if ended else [Refused("still running", "git loop wait")])
     if not features:
         return reply
@@ -48,7 +48,7 @@ def _named(project: Project, names: tuple[str, ...]) -> tuple[list[str], list[st
     features = []
     for name in names:
         if is_name(name) and project.store.ref(f"refs/loop/features/{name}"):
-            from gitloop.repo.features import FeatureLedger
+            from gitloop.features.ledger import FeatureLedger
 
             if FeatureLedger(project, name).running or not TaskLedger(project, name).exists:
                 features.append(name)

@@ -2,7 +2,7 @@ import click
 
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.workflows.why import why
+from gitloop.reports.why import why
 
 
 @define("why", "Prove")

@@ -1,0 +1,206 @@
+"""Clean rooms: a small pool of checkouts in which checks run, and which no worker writes to.
+
+A room is reused, but nothing that a check leaves in it survives. After setup we note the change time of every file
+that setup made; no program can set that time back. Before each use, all other untracked files are deleted, and if
+a noted file was touched, setup starts over.
+"""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from posixpath import basename
+
+from gitloop.base import locks
+from gitloop.base.errors import Refused
+from gitloop.base.files import delete, replace
+from gitloop.git import filters
+from gitloop.git.program import THOROUGH, Git, quoted
+from gitloop.git.store import GITLINK
+from gitloop.ledger.project import Project
+from gitloop.sandbox import credentials
+from gitloop.sandbox.jobs import Confinement
+from gitloop.worktrees import submodules
+from gitloop.worktrees.worktree import copy_into
+
+MOST = 8
+# Up to this many rooms are made before one with another setup is given up.
+SPARE = 3
+
+_BUILD_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
+
+Stamps = dict[str, int]
+
+
+class Room:
+    def __init__(self, project: Project, number: int) -> None:
+        self.project, self.number = project, number
+        self.path = project.outside / "rooms" / str(number)
+        # A linked worktree that git does not list, since the user has no business in it.
+        self.gitdir = project.local / "rooms" / str(number)
+        self.lock = self.gitdir.with_suffix(".lock")
+        self.job_lock = self.gitdir.with_suffix(".job")
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.gitdir, self.path, (*THOROUGH, *filters.settings(self.project)))
+
+    @property
+    def setup_key(self) -> str | None:
+        return self.project.recall(f"rooms/{self.number}/setup-key")
+
+    def prepare(self, commit: str, setup_key: str) -> bool:
+        """Make it hold exactly `commit`. Returns whether what setup made, under this key, is still there."""
+        with locks.hold(self.job_lock):
+            pass  # A killed check is being ended.
+        try:
+            return self._reuse(commit, setup_key)
+        except (OSError, ValueError, KeyError, Refused):
+            # It is new, or a check or a crash left it in a state that is not worth repairing.
+            self._build()
+            self.check_out(commit)
+            return False
+
+    def _reuse(self, commit: str, setup_key: str) -> bool:
+        if sys.platform == "win32":
+            raise ValueError("a file's ctime there is when it was made, so a check's edit could go unseen")
+        if not self.path.is_dir():
+            raise ValueError("its folder was deleted, or lies elsewhere")
+        store = self.project.store
+        held = (self.gitdir / "holds").read_text()
+        changed = store.changes(store.tree(held), store.tree(commit))
+        if any(basename(path) == ".gitattributes" for path in changed):
+            raise ValueError("files that did not change may now be checked out differently")
+        if ".gitmodules" in changed or any(side and side.mode == GITLINK for each in changed.values() for side in each):
+            raise ValueError("a submodule's files are kept as setup's are, so they must be those that setup saw")
+        tracked = set(self.git.items("ls-files", "-z"))
+        warm = self.setup_key == setup_key and self._sweep(tracked, json.loads(self._stamps.read_bytes()))
+        if not warm:
+            (self.gitdir / "setup-key").unlink(missing_ok=True)
+            self._sweep(tracked, {})
+            # uv rebuilds a package only if one of these is newer than its cached build.
+            for path in tracked:
+                if path.endswith(_BUILD_MARKERS):
+                    delete(self.path / path)
+        self.check_out(commit)
+        return warm
+
+    def check_out(self, commit: str) -> None:
+        store, holds = self.project.store, self.gitdir / "holds"
+        holds.unlink(missing_ok=True)  # So that a checkout that is cut short is not built on.
+        replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
+        replace(self.gitdir / "HEAD", f"{commit}\n".encode())
+        self.git.run("read-tree", "--reset", "-u", commit)
+        submodules.fill_room(self.project, self.git, commit)
+        tree, included = store.tree(commit), self.project.included
+        copy_into(self.path, {path: file for path, file in included.items() if not store.item(tree, path)})
+        replace(holds, commit.encode())
+
+    def stage_on(self, base: str, confinement: Confinement | None) -> tuple[Confinement | None, dict[str, str]]:
+        """Show a git hook the room's tree as staged on `base`, in a throw-away repository that it may write to."""
+        scratch, real = self.path.with_suffix(".git"), self.project.store.path
+        delete(scratch)
+        (scratch / "refs").mkdir(parents=True)
+        replace(scratch / "HEAD", f"{base}\n".encode())
+        replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
+        # A remote's URL can carry a token, and the hook may run the worker's code.
+        config = credentials.cleaned((real / "config").read_text(errors="surrogateescape"), {})
+        replace(
+            scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {quoted(str(self.path))}\n")
+        )
+        shutil.copy2(self.gitdir / "index", scratch / "index")
+        if (real / "shallow").exists():
+            shutil.copy(real / "shallow", scratch)
+        replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))
+        # The pre-commit framework keeps its hooks' environments here, and can use them read-only.
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
+        env = {"PRE_COMMIT_HOME": str(cache)} if cache.is_dir() and "PRE_COMMIT_HOME" not in os.environ else {}
+        return confinement and confinement._replace(writable=(*confinement.writable, scratch)), env
+
+    def note_setup(self, setup_key: str) -> None:
+        tracked = set(self.git.items("ls-files", "-z"))
+        stamps = {
+            path: _stamp(entry)
+            for path, entry in self._untracked(tracked, descend=None)
+            if path not in self.project.included and not _is_bytecode_of(tracked, path)
+        }
+        replace(self._stamps, json.dumps(stamps).encode())
+        self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
+        time.sleep(0.02 if stamps else 0)  # File times tick coarsely; a check's first write must get a later one.
+
+    @property
+    def _stamps(self) -> Path:
+        return self.gitdir / "setup-files"
+
+    def _build(self) -> None:
+        for folder in (self.path, self.gitdir):
+            delete(folder)
+            folder.mkdir(parents=True)
+        replace(self.gitdir / "commondir", b"../../..\n")
+        replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
+
+    def _sweep(self, tracked: set[str], stamps: Stamps) -> bool:
+        """Delete every untracked file but setup's. Returns whether all of those are as setup left them."""
+        intact = 0
+        for path, entry in self._untracked(tracked, descend=stamps):
+            if path not in stamps:
+                delete(Path(entry.path))
+            elif stamps[path] == _stamp(entry):
+                intact += 1
+        return intact == len(stamps)
+
+    def _untracked(self, tracked: set[str], descend: Stamps | None) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Our own walk, since git would pass over a nested .git, a pipe or an empty folder."""
+        folders = {path.rpartition("/")[0] for path in tracked}
+        folders |= {folder[:end] for folder in folders for end, letter in enumerate(folder) if letter == "/"}
+        todo = [""]
+        while todo:
+            prefix = todo.pop()
+            for entry in list(os.scandir(self.path / prefix)):
+                path = prefix + entry.name
+                if not entry.is_dir(follow_symlinks=False):
+                    if path not in tracked and path != ".git":
+                        yield path, entry
+                    continue
+                if path not in folders:
+                    yield path, entry
+                if path in folders or descend is None or path in descend:
+                    todo.append(f"{path}/")
+
+
+def _is_bytecode_of(tracked: set[str], path: str) -> bool:
+    """Python would trust it for another version of the source that has the same size and time."""
+    folder, cache, name = path.rpartition("__pycache__/")
+    return bool(cache) and f"{folder}{name.partition('.')[0]}.py" in tracked
+
+
+def _stamp(entry: os.DirEntry[str]) -> int:
+    # A folder's time changes with every cache file that comes and goes in it.
+    info = entry.stat(follow_symlinks=False)
+    return -info.st_mode if entry.is_dir(follow_symlinks=False) else info.st_ctime_ns
+
+
+@contextmanager
+def take(project: Project, setup_key: str) -> Iterator[Room]:
+    """A free room, preferring one that is already set up this way."""
+    rooms = [Room(project, number) for number in range(MOST)]
+
+    def preference(room: Room) -> int:
+        made = room.gitdir.exists()
+        return 0 if room.setup_key == setup_key else 1 if not made and room.number < SPARE else 2 if made else 3
+
+    with ExitStack() as held:
+        while True:
+            for room in sorted(rooms, key=preference):
+                try:
+                    held.enter_context(locks.hold(room.lock, wait=0))
+                except locks.Busy:
+                    continue
+                yield room
+                return
+            time.sleep(0.02)

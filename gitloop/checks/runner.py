@@ -1,0 +1,232 @@
+"""Running checks on a commit: each in a clean room of its own, side by side, and never twice for one pass."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from gitloop.base.consent import TOKEN_VARIABLE
+from gitloop.base.errors import JobFailed
+from gitloop.base.text import listing, tail
+from gitloop.checks import editable, passes, room_view, rooms
+from gitloop.checks.job_settings import Terms, dependencies, digest
+from gitloop.checks.test_output import Tally, reporting_environment
+from gitloop.core import verdict
+from gitloop.core.checks import Check
+from gitloop.core.records.task import Result, Trial
+from gitloop.core.stored import FORMAT
+from gitloop.core.test_results import count, failing
+from gitloop.core.verdict import Run
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.runs import Stopped
+from gitloop.sandbox import backends, logs, supervise
+from gitloop.sandbox.jobs import Confinement, Job, shell
+from gitloop.worktrees import submodules
+
+T = TypeVar("T")
+
+SANDBOX_NOTE = "\ngit loop: "
+# These choose which code, tests or hooks run, so a pass under one value says nothing about another.
+_STEERING = (
+    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONPATH", "PYTHONOPTIMIZE", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("NODE_OPTIONS", "NODE_PATH", "NODE_ENV", "GOFLAGS", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "MAKEFLAGS", "MAVEN_ARGS"),
+    *("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE"),
+)
+# What a shell or git sets anew for each command.
+_INCIDENTAL = ("_", "PWD", "OLDPWD", "SHLVL", "GIT_PREFIX", "GIT_EXEC_PATH", TOKEN_VARIABLE)
+# Setup runs in the worktree and in every room, side by side. The user is told once for each task.
+_announced: set[str] = set()
+_announcing = threading.Lock()
+
+
+class SetupFailed(JobFailed):
+    def __init__(self, run: Run) -> None:
+        hint = "to change it: git loop policy set setup 'COMMAND'; if the branch is mended since: git loop restart NAME"
+        super().__init__(f"setup failed ({run.outcome})", tail(run.log, 15), hint)
+        self.run = run
+
+
+def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
+    if len(calls) < 2:
+        return [call() for call in calls]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda call: call(), calls))
+
+
+def run_all(
+    terms: Terms, commit: str, checks: Mapping[str, Check], *, fresh: bool = False, with_tests: Container[str] = ()
+) -> dict[str, Run]:
+    """`with_tests` are the commands that are known to run tests."""
+    calls = [partial(run, terms, commit, check, fresh=fresh) for check in checks.values()]
+    with terms.watch():
+        runs = dict(zip(checks, side_by_side(calls), strict=True))
+    return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
+
+
+def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
+    """Apply the rule of that name, and say in the log why an exit status of 0 was not enough."""
+    judged = verdict.as_reported(ran, ran_tests_before=ran_tests_before)
+    if judged.outcome == ran.outcome:
+        return ran
+    why = "it ran tests without this change, and now reports none"
+    if count(ran.tests).skipped:
+        why = (
+            "it skipped every test. If they need a variable that the sandbox hides: git config --add loop.passEnv NAME"
+        )
+    return judged._replace(log=f"{ran.log.rstrip()}{SANDBOX_NOTE}this check exits 0, but {why}\n")
+
+
+def trial(
+    terms: Terms,
+    commit: str,
+    checks: Mapping[str, Check],
+    runs: Mapping[str, Run],
+    bundle: Bundle,
+    folder: str = "checks",
+) -> Trial:
+    """Return the record of these runs, and add their logs to `bundle`."""
+    results = []
+    for name, ran in runs.items():
+        command, tests = checks[name].command, count(ran.tests)
+        text = f"$ {command}\n{ran.log.rstrip()}\n[{ran.outcome}]\n"
+        is_counted = ran.outcome in ("passed", verdict.NO_TEST_RAN) and (tests.ran or tests.skipped)
+        result = Result(
+            name=name,
+            command=command,
+            outcome=ran.outcome,
+            seconds=ran.seconds,
+            log=bundle.add(f"{folder}/{name.replace(':', '-')}.log", text),
+            flaky=ran.flaky,
+            reused=ran.reused,
+            tests_passed=tests.ran - tests.failed if is_counted else None,
+            tests_skipped=tests.skipped if is_counted else None,
+        )
+        results.append(result)
+    enforced = next((ran.enforced for ran in runs.values()), "")
+    tree = terms.project.store.tree(commit)
+    return Trial(tree=tree, setup=terms.policy.setup, results=tuple(results), enforced=enforced)
+
+
+def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
+    """A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed."""
+    project, key, environment = terms.project, _key(terms, commit, check), _environment()
+    earlier = passes.recall(project, key)
+    if earlier and not fresh and verdict.stands_in(earlier, environment, failure_will_do=reuse_failure):
+        return earlier
+    ran = _run_in_room(terms, commit, check)._replace(key=key, environment=environment)
+    # Looked up again, since another task may have run the same check meanwhile.
+    earlier = passes.recall(project, key)
+    comparable = earlier and count(earlier.tests).skipped == count(ran.tests).skipped
+    if earlier and comparable and (earlier.flaky or earlier.passed != ran.passed):
+        ran = ran._replace(flaky=True)
+    passes.remember(project, ran)
+    return ran
+
+
+def known_to_pass(terms: Terms, commit: str, check: Check) -> bool:
+    earlier = passes.recall(terms.project, _key(terms, commit, check))
+    if earlier is None:
+        return False
+    reported = verdict.as_reported(earlier, ran_tests_before=False)
+    return verdict.stands_in(reported, _environment(), failure_will_do=False)
+
+
+def _environment() -> str:
+    return digest(sorted(item for item in os.environ.items() if item[0] not in _INCIDENTAL))
+
+
+def _key(terms: Terms, commit: str, check: Check) -> str:
+    store = terms.project.store
+    staged_on = check.staged_on and store.tree(check.staged_on)
+    facts = (store.tree(commit), check.command, staged_on, terms.policy.setup, _surroundings(terms))
+    # A pass with a submodule left empty says nothing once the user has initialised it.
+    return digest(*facts, *(module.path for module in submodules.of_user(terms.project, commit) if module.copy))
+
+
+def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
+    project, policy, tree = terms.project, terms.policy, terms.project.store.tree(commit)
+    setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(terms))
+    with rooms.take(project, setup_key) as room:
+        log = project.local / "run" / f".room-{room.number}.log"
+        if not room.prepare(commit, setup_key):
+            if policy.setup:
+                confinement = _confinement(terms, room, commit, Check(policy.setup), setup=True)
+                set_up(terms, room.path, confinement, log, room.job_lock)
+                room.check_out(commit)
+            room.note_setup(setup_key)
+        env = editable.redirect(project, tree, room.path, check.command) | reporting_environment(os.environ)
+        env["SPAWN_WRAP_SHIM_ROOT"] = str(room.path)  # Older nyc and tap would write to the home folder.
+        confinement = _confinement(terms, room, commit, check)
+        if check.staged_on:
+            confinement, staged = room.stage_on(check.staged_on, confinement)
+            env |= staged
+        timeout = dict(terms.timeouts).get(check.command, terms.check_timeout)
+        job = Job(shell(check.command), room.path, log, timeout, confinement, env=env, lock=room.job_lock)
+        return _execute(terms, job)
+
+
+def _confinement(
+    terms: Terms, room: rooms.Room, commit: str, check: Check, *, setup: bool = False
+) -> Confinement | None:
+    confinement = terms.confinement(room.path, commit, setup=setup)
+    return confinement and room_view.in_place_of_checkouts(terms.project, room, check, confinement)
+
+
+def require_setup(terms: Terms, commit: str) -> None:
+    """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
+    with terms.watch():
+        _run_in_room(terms, commit, Check("true"))
+
+
+def blame_change(terms: Terms, base: str, error: SetupFailed, bundle: Bundle) -> str:
+    """Return the problem of a change that broke setup. Raises SetupFailed if setup fails on its base too."""
+    require_setup(terms, base)
+    bundle.with_output(error.output)
+    return f"setup works on the base, but with this change {error.summary}"
+
+
+def set_up(terms: Terms, checkout: Path, confinement: Confinement | None, log: Path, lock: Path) -> None:
+    line = terms.policy.setup
+    with _announcing:
+        if (news := f"{terms.name}: setup: {line}") not in _announced:
+            _announced.add(news)
+            terms.project.say(news)
+    job = Job(shell(line), checkout, log, terms.check_timeout, confinement, lock=lock)
+    if (ran := _execute(terms, job)).outcome != "passed":
+        raise SetupFailed(ran)
+
+
+def _execute(terms: Terms, job: Job) -> Run:
+    ended = supervise.run(job._replace(env={**job.env, **terms.environment}), should_stop=terms.stopping)
+    if ended.ending == "stopped":
+        raise Stopped
+    tally = Tally()
+    with job.log.open("rb") as file:
+        for line in iter(partial(file.readline, 4096), b""):
+            tally.feed(line)
+    redactor = terms.project.redactor
+    tests = {redactor.text(name): outcome for name, outcome in tally.result().items()}
+    text = logs.clipped(job.log, redactor)
+    if not ended.ok:
+        text += f"\nFailing tests: {listing(names, 20)}\n" if (names := failing(tests)) else ""
+        text += _blame_sandbox(text, job.confinement)
+    outcome = "passed" if ended.ok else "timed out" if ended.ending == "timeout" else f"exit {ended.status}"
+    return Run("", outcome, round(ended.seconds, 3), text, tests, ended.enforced)
+
+
+def _blame_sandbox(log: str, confinement: Confinement | None) -> str:
+    cause = backends.likely_cause(tail(log, 200, 20_000), confinement)
+    return f"{SANDBOX_NOTE}{cause}\n" if cause else ""
+
+
+def _surroundings(terms: Terms) -> object:
+    project = terms.project
+    included = {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in project.included.items()}
+    allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
+    steering = [os.environ.get(name) for name in _STEERING]
+    return FORMAT, included, terms.sandboxed and backends.backend(), terms.network, allowed, steering

@@ -1,0 +1,77 @@
+"""Which files a setup command's result depends on."""
+
+import re
+import sys
+from collections.abc import Callable, Collection, Sequence
+from posixpath import basename
+
+from gitloop.checks.guarded_files import SETUP_INPUTS
+from gitloop.core.paths import matcher
+
+_INSTALLS = (
+    r"(\w+=\S+ )*(uv (sync|venv|pip install --python \S+ pytest)|poetry install|npm (ci|install)"
+    r"|(pnpm|yarn|bun) install|cargo fetch|go mod download|dotnet restore|bundle install|composer install"
+    r"|\S*python\S* -m venv|echo '\*' > \.venv/\.gitignore|(\S*python\S* -m |\S*/)?pip3? install)( [^;|&`(\n]*)?"
+)
+_PYTHON = r"pip|uv |poetry"
+_COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.pyx", "*.pxd", "*.rs")
+
+# What, in each manifest, makes an install build, copy or run the project's own code.
+_OWN_CODE = {
+    "package.json": r'"((pre|post)?(install|prepare)|prepublish)"\s*:\s*"'
+    r'(?!(husky|lefthook)( install)?"|not-in-publish \|\| [^&;"]*")|"file:',
+    "binding.gyp": r"",
+    "pyproject.toml": r"backend-path|cmdclass|force-include|\.hooks\.(?!vcs)|poetry\.build|mesonpy|scikit.build|file:"
+    r"|(?m:^build *=)|\{(?![^}]*(editable|develop) *= *true)[^}]*\bpath *=",
+    "setup.cfg": r"cmdclass|file://",
+    "setup.py": r"cmdclass|subprocess|os\.system|\bexec\(|file:",
+    "composer.json": r'"(pre|post)-(install|autoload)',
+}
+
+
+def inputs(command: str, declared: Sequence[str], files: Collection[str], read: Callable[[str], bytes]) -> list[str]:
+    """Reusing a setup that built the project's own code would test old code. So every file is an input, unless
+    policy lists the inputs or the command is known to do nothing but install dependencies.
+    """
+    if declared:
+        return list(filter(matcher(declared), files))
+
+    def text(path: str) -> str:
+        return read(path).decode(errors="replace")
+
+    steps = [step.strip() for step in command.split("&&")]
+    if not all(re.fullmatch(_INSTALLS, step) for step in steps):
+        return list(files)
+    if any(_runs_own_code(basename(path), text(path)) for path in files if basename(path) in _OWN_CODE):
+        return list(files)
+    is_python = re.search(_PYTHON, command)
+    lists = _requirement_lists(command, files, text) if is_python else []
+    if any(map(_copies_own_code, [*(step.partition(" install")[2] or step for step in steps), *map(text, lists)])):
+        return list(files)
+    is_input = matcher((*SETUP_INPUTS, *(_COMPILED if is_python else ())))
+    return [path for path in files if is_input(path) or path in lists]
+
+
+def _runs_own_code(name: str, text: str) -> bool:
+    imported = set(re.findall(r"(?m)^\s*(?:from|import) +(\w+)", text)) if name == "setup.py" else set()
+    return bool(re.search(_OWN_CODE[name], text) or imported - {"setuptools", *sys.stdlib_module_names})
+
+
+def _requirement_lists(command: str, files: Collection[str], text: Callable[[str], str]) -> list[str]:
+    """The files that the command passes to pip, and those that they include."""
+    candidates = [path for path in files if path.endswith((".txt", ".in", ".pip"))]
+    found: list[str] = []
+    texts = [command]
+    for each in texts:
+        named = {basename(word) for word in re.findall(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", each)}
+        more = [path for path in candidates if basename(path) in named and path not in found]
+        found += more
+        texts += map(text, more)
+    return found
+
+
+def _copies_own_code(arguments: str) -> bool:
+    """Whether these install a folder of the project, other than as a link to it."""
+    harmless = r"#.*|(?<!\S)(-[erc]|--(editable|requirement|constraint|python))[ =]*\S+|\w+=\S+|\S*\.venv\S*"
+    rest = re.sub(rf"{harmless}|\S*https?://\S+|^\S*python\S* -m venv.*", "", arguments)
+    return bool(re.search(r"""--no-editable|--install-links|file:|(?<![^\s'"])\.|\w/""", rest))

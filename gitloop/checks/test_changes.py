@@ -1,0 +1,142 @@
+"""Whether a change passes the checks as the user wrote them, and not only as it rewrote them.
+
+Besides the checkpoint, the checks run on up to three trees:
+
+- the checkpoint with its guarded files as the base has them, which must pass too;
+- the base, to learn which tests there were, and whether a check that fails was failing already;
+- the base with the checkpoint's tests, to learn whether those notice the change.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from gitloop.base.text import listing, printable
+from gitloop.checks import guarded_files, inline_tests, manifests, runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core import verdict
+from gitloop.core.checks import Check
+from gitloop.core.policy import Policy
+from gitloop.core.verdict import Run, Runs
+from gitloop.git.store import GITLINK, Change, Item, Store
+
+Edits = dict[str, Item | None]
+
+
+class Findings(NamedTuple):
+    test_changes: tuple[str, ...] = ()
+    # The commit with the guarded paths put back, and the checks on it.
+    restored: str | None = None
+    runs: Mapping[str, Run] = {}
+    new_tests_fail_on_base: bool | None = None
+    on_base: Mapping[str, Run] = {}
+
+
+def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
+    """`runs` are the checks on `commit`. Those that failed count too, since an override may waive them."""
+    policy, store = terms.policy, terms.project.store
+    base_tree, tree = store.tree(base), store.tree(commit)
+    changes = store.changes(base_tree, tree)
+
+    def read(tree: str, path: str) -> bytes | None:
+        return store.content(store.item(tree, path))
+
+    lines = [policy.setup, *(line for check in wanted.values() for line in (check.command, *check.runs))]
+    scripts = guarded_files.changed_scripts(lines, changes, partial(read, base_tree), partial(read, tree))
+    restore = _put_back(store, policy, changes, scripts)
+    restored = store.scratch_commit(store.edit(tree, restore), base) if restore else None
+    tests_tree = store.edit(base_tree, _new_tests(store, changes))
+    tests_only = store.scratch_commit(tests_tree, base) if tests_tree not in (base_tree, tree) else None
+
+    passed = {name: check for name, check in wanted.items() if runs[name].passed}
+    suites = {name: check for name, check in wanted.items() if not check.staged_on}
+    trying = suites if tests_only and passed == wanted else {}
+    compared = {name: check for name, check in suites.items() if _is_worth_comparing(runs[name], name in policy.checks)}
+    as_base, on_base, with_tests = _run_on(terms, (restored, passed), (base, compared), (tests_only, trying))
+
+    found = [f"{path} is a script that a check runs" for path in scripts]
+    found += _submodules(changes)
+    found += verdict.doubts(runs, on_base, as_base, list(restore))
+    rewritten = [path for path in restore if path not in scripts and (changes[path].old or not _adds_a_test(path))]
+    if rewritten and (failed := [name for name in wanted if name not in passed]):
+        found.append(f"nothing shows whether these weaken {listing(failed)}, which failed: {listing(rewritten)}")
+    test_changes = tuple(map(printable, dict.fromkeys(found)))
+    return Findings(test_changes, restored, as_base, verdict.new_tests_fail_on_base(with_tests, on_base), on_base)
+
+
+def _is_worth_comparing(ran: Run, is_policys: bool) -> bool:
+    """A task's own check is meant to fail on the base, and a second timeout is not worth the wait."""
+    return ran.passed or bool(ran.tests) or (is_policys and ran.failed)
+
+
+def _adds_a_test(path: str) -> bool:
+    return guarded_files.is_test(path) and not path.endswith("conftest.py")
+
+
+def _put_back(store: Store, policy: Policy, changes: Mapping[str, Change], scripts: list[str]) -> Edits:
+    """The edits that give the checkpoint the base's tests, test configuration and scripts."""
+    edits: Edits = {}
+    for path, change in changes.items():
+        if guarded_files.is_guarded(path, policy.guarded):
+            content = manifests.as_base_has_it(path, store.content(change.old), store.content(change.new))
+            edits[path] = _item(store, change, content)
+        elif path in scripts:
+            edits[path] = change.old
+        elif (sides := _sources(store, path, change)) and (
+            content := inline_tests.as_base_has_them(path, *sides)
+        ) != sides[1]:
+            edits[path] = _item(store, change, content)
+    return {path: item for path, item in edits.items() if item != changes[path].new}
+
+
+def _new_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
+    """The edits that give the base the checkpoint's tests, and nothing else."""
+    edits: Edits = {}
+    for path, change in changes.items():
+        if change.new and guarded_files.is_test(path):
+            edits[path] = change.new
+        elif sides := _sources(store, path, change):
+            edits[path] = _item(store, change, inline_tests.with_tests_of(path, *sides))
+    return edits
+
+
+def _sources(store: Store, path: str, change: Change) -> tuple[bytes, bytes] | None:
+    """The old and new text of an edited file that may hold tests of its own."""
+    old, new = (store.content(side) if inline_tests.may_hold_tests(path) else None for side in change)
+    return None if old is None or new is None else (old, new)
+
+
+def _item(store: Store, change: Change, content: bytes | None) -> Item | None:
+    if content is None or change.new is None or content == store.content(change.old):
+        return change.old
+    return Item(change.new.mode, store.write(content))
+
+
+def _run_on(terms: Terms, *plans: tuple[str | None, Mapping[str, Check]]) -> list[Runs]:
+    """Each plan's checks on its commit, all side by side. The first plan judges, so no old failure stands in there."""
+
+    def attempt(index: int, commit: str, check: Check) -> Run:
+        try:
+            return runner.run(terms, commit, check, reuse_failure=index > 0)
+        except runner.SetupFailed as error:
+            return error.run._replace(outcome=verdict.NO_SETUP, tests={})
+
+    calls = {
+        (index, name): partial(attempt, index, commit, check)
+        for index, (commit, wanted) in enumerate(plans)
+        for name, check in wanted.items()
+        if commit
+    }
+    results: list[dict[str, Run]] = [{} for _ in plans]
+    with terms.watch():
+        for (index, name), ran in zip(calls, runner.side_by_side(list(calls.values())), strict=True):
+            results[index][name] = ran
+    return [*results]
+
+
+def _submodules(changes: Mapping[str, Change]) -> Iterator[str]:
+    for path, change in changes.items():
+        if all(side and side.mode == GITLINK for side in change):
+            yield f"the submodule {path} moved, and the diff does not show what changed in it"
+        elif path == ".gitmodules" and change.old:
+            yield ".gitmodules changed, and it decides which submodules the checks see"

@@ -1,0 +1,145 @@
+"""Measuring why a task failed, and recording its class with what is to be done."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection
+from itertools import count
+
+from gitloop.base.errors import Refused
+from gitloop.base.programs import call
+from gitloop.base.text import one_line, printable
+from gitloop.checks import guarded_files, pre_commit_hook, runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core import scope
+from gitloop.core.checks import Check
+from gitloop.core.next_step import exhausted
+from gitloop.core.paths import matcher
+from gitloop.core.records.task import Checked, Result
+from gitloop.core.task import Task
+from gitloop.features import failures
+from gitloop.features.failures import CheckFacts, Facts
+from gitloop.features.fold import Feature
+from gitloop.features.ledger import FeatureLedger
+from gitloop.features.records import Failed, FailureClass, Node
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.parsing.shell_syntax import Call, calls
+from gitloop.sandbox.jobs import shell
+from gitloop.tasks import preflight
+
+_ASKS: dict[FailureClass, str] = {
+    "ProductBug": "Find the fault in the product and mend it. Leave the checks as they are.",
+    "TestBug": "The fault is in the tests that were written. Mend them without weakening them.",
+    "FlakyTest": "A check both failed and passed on the same files. Find the cause, and make it steady.",
+    "DependencyFailure": "A change to the dependencies broke the set-up or a check. Mend that.",
+    "EnvFailure": "Something that the checks need was missing twice. If the project should provide it, add it.",
+}
+
+
+def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stopping: Callable[[], bool]) -> None:
+    """`node` is None for the feature's head."""
+    with member.hold("diagnose"):
+        task = member.load()
+        facts = _measure(Terms.of(member, task, stopping), task)
+    feature, failure = ledger.load(), failures.classify(facts)
+    previous = next((each.event.failure for each in reversed(feature.failures) if each.event.task == task.name), None)
+    remedy = failures.remedy(failure, previous)
+    draft = _draft(feature, node or _whole(feature, task), failure, facts) if remedy == "draft" else None
+    lines = tuple(printable(line)[:2000] for line in facts.lines)
+    where = {"node": node.id if node else "", "task": task.name, "at": task.steps[-1].entry.oid}
+    ledger.append(Failed.model_validate(where | {"failure": failure, "facts": lines, "remedy": remedy, "draft": draft}))
+    member.project.say(f"{task.name}: {failure}: {one_line(lines[0], 200)}")
+
+
+def _measure(terms: Terms, task: Task) -> Facts:
+    last, checked, said = task.last_round, task.checked, one_line(task.reason, 500)
+    if task.advice and task.advice.decision == "BLOCKED":
+        return Facts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
+    if task.state == "needs-review":
+        return Facts("review", said)
+    if task.state == "blocked":
+        return Facts("worker", said, worker="blocked")
+    if task.state == "failed" and last and last.outcome not in ("done", "in_progress"):
+        return Facts("worker", said, worker=last.outcome)
+    if environment := _environment(terms, task):
+        return environment
+    if task.state == "verify-failed" and checked and checked.verdict == "verify-failed":
+        return _of_verdict(terms, task, checked)
+    if spent := exhausted(task):
+        return Facts("limit", spent[0])
+    return Facts("no-change" if last and task.commit == task.base else "other", said)
+
+
+def _environment(terms: Terms, task: Task) -> Facts | None:
+    try:
+        preflight.require_programs(terms.project, task)
+    except Refused as error:
+        return Facts("preflight", error.message)
+    for commit in dict.fromkeys((task.base, task.commit)) if terms.policy.setup else ():
+        try:
+            runner.require_setup(terms, commit)
+        except runner.SetupFailed as error:
+            changed = commit != task.base
+            detail = f"{error.run.outcome} " + ("with the change, and works on the base" if changed else "on the base")
+            return Facts("setup", detail, setup_works_on_base=changed)
+    if task.last_round is None and task.checked is None:
+        return Facts("preflight", one_line(task.reason, 500))
+    return None
+
+
+def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
+    store, said = terms.project.store, one_line(checked.reason, 500)
+    changed = list(store.changes(store.tree(checked.base), store.tree(checked.commit)))
+    if scope.out_of_scope(task, changed):
+        return Facts("scope", said)
+    if checked.withheld:
+        return Facts("screening", said)
+    if checked.problems:
+        return Facts("other" if changed else "no-change", said)
+    found = [_of_check(terms, task, result) for result in checked.failed]
+    if all(map(guarded_files.is_test, changed)):
+        return Facts("check", checks=found, only="tests")
+    return Facts(
+        "check", checks=found, only="manifests" if all(map(matcher(guarded_files.SETUP_INPUTS), changed)) else None
+    )
+
+
+def _of_check(terms: Terms, task: Task, result: Result) -> CheckFacts:
+    hook = pre_commit_hook.find(terms.project, task.base).get(result.name)
+    wanted = {result.name: hook or Check(result.command)}
+    rerun, on_base = (
+        runner.run_all(terms, commit, wanted, fresh=True)[result.name].outcome for commit in (task.commit, task.base)
+    )
+    # A path may be what the task was to make; a bare name is for the machine to have.
+    named = (each.path for each in calls(result.command) if isinstance(each, Call) and "/" not in each.path)
+    suspects = dict.fromkeys(named if rerun in failures.NOT_STARTED else ())
+    missing = tuple(name for name in suspects if call(shell(f"command -v {shlex.quote(name)}")).returncode)
+    return CheckFacts(result.command, result.outcome, rerun, on_base, result.command in task.started.checks, missing)
+
+
+def _whole(feature: Feature, task: Task) -> Node:
+    """The head as a node. Any task may have broken another's check, so a fix may go wherever one of them could."""
+    nodes, failed = [part.node for part in feature.parts.values()], task.checked.failed if task.checked else []
+    commands = {each.line: each for each in feature.commands if any(each.line == result.command for result in failed)}
+    allowed = [path for node in nodes for path in node.allowed] if all(node.allowed for node in nodes) else []
+    return Node(
+        id="head",
+        title="Make the feature pass as a whole",
+        priority="P0",
+        allowed=tuple(dict.fromkeys(allowed)),
+        forbidden=tuple(path for path in nodes[0].forbidden if all(path in node.forbidden for node in nodes)),
+        commands=tuple(each.model_copy(update={"required": True}) for each in commands.values()),
+    )
+
+
+def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts) -> Node:
+    """The same paths and checks: a follow-up is never a way to an easier test."""
+    found = "\n".join(f"- {printable(line)[:2000]}" for line in facts.lines[:10])
+    asked = f"This follows up a failure ({failure}), and begins with that attempt's work. {_ASKS[failure]}"
+    description = "\n\n".join(filter(None, (node.description[:50_000], asked, found)))
+    return node.model_copy(update={"id": _fresh_id(node.id, feature.parts), "description": description})
+
+
+def _fresh_id(failed: str, taken: Collection[str]) -> str:
+    found = re.fullmatch(r"(.+)-fix(\d{1,4})", failed)
+    stem, last = (found[1], int(found[2])) if found else (failed, 0)
+    return next(name for number in count(last + 1) if (name := f"{stem[:55]}-fix{number}") not in taken)

@@ -1,0 +1,187 @@
+"""From the last collected task to a closed feature: final verification, delivery and closeout."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gitloop.base.errors import Refused, Untrusted
+from gitloop.base.files import replace
+from gitloop.base.text import listing, printable
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core.checks import Check
+from gitloop.core.records.task import Configured, Worker
+from gitloop.core.task import PASSED, Task
+from gitloop.features import delivery, diagnose, members, packet_folder, review, task_specs
+from gitloop.features import ledger as features
+from gitloop.features.fold import Feature
+from gitloop.features.ledger import FeatureLedger
+from gitloop.features.records import Closed, Delivered, Submitted
+from gitloop.features.run import tip_of
+from gitloop.features.status import Standing
+from gitloop.gate import ranges
+from gitloop.git import branches
+from gitloop.ledger.evidence import describe
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import start
+from gitloop.tasks import verify as verifier
+from gitloop.worktrees.worktree import Worktree
+
+
+def _not_yet(standing: Standing, what: str) -> Refused:
+    state, reason, command = standing.verdict()
+    return Refused(f"feature {standing.feature.name} cannot be {what}: it is {state} ({reason})", command)
+
+
+def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: False) -> bool:
+    """Make the branch's tip one task's checkpoint, and judge it by every task's checks. Returns whether it passed.
+
+    That task is audited, accepted and landed like any other, so the gate needs to know nothing of features.
+    """
+    ledger = FeatureLedger.named(project, name)
+    stopping = ledger.or_asked_to_stop(stopping)
+    with ledger.hold("verify") as feature:
+        task_specs.require_approved(project, feature)
+        standing = review.verified(project, feature)
+        if not feature.parts or not standing.all_collected:
+            raise _not_yet(standing, "verified")
+        tip = tip_of(project, standing)
+        base = project.store.merge_base(tip, project.branch_tip(feature.target))
+        known = standing.head if feature.head and feature.head.tip == tip else None
+        if known and known["state"] == "landed":
+            return True
+        if base in (None, tip):
+            raise Refused(f"{feature.branch} adds nothing to {feature.target}", f"git log {feature.branch}")
+        checkpoint = ranges.screened(project, str(base), tip)
+        if not known or known["state"] in ("cancelled", "broken"):
+            feature = _submit(ledger, feature, tip, stopping)
+        assert feature.head
+        head = TaskLedger(project, feature.head.task)
+        if not head.exists:
+            start.record(project, task_specs.of_head(feature, head.name), base=base)
+        if Worktree(project, head.name).exists or head.load().commit not in (tip, base):
+            task = verifier.verify(project, head.name)  # Its auditor sent it back, and it was worked on since.
+        else:
+            with head.hold("verify"):
+                task = head.load()
+                if task.state not in ("verified", "accepted"):
+                    task = verifier.judge(head, task, checkpoint, stopping=stopping)
+        if task.state == "verify-failed" and not task.rounds:
+            diagnose.record(ledger, head, None, stopping)
+        elif task.by_hand:
+            # Only now: with a worker, `run --all` would take up a failed head whose follow-up nobody has approved.
+            head.append(Configured(worker=_worker(standing), limits=task.limits))
+        return task.state in PASSED
+
+
+def _worker(standing: Standing) -> Worker:
+    """For the head, should it be sent back: the feature's, or else the default agent that did its tasks."""
+    worker = standing.feature.worker
+    if worker.agent or worker.command:
+        return worker
+    agents = (standing.tasks[part.task]["agent"] for part in standing.having("collected"))
+    return worker.model_copy(update={"agent": next((each for each in agents if each != "command"), None)})
+
+
+def feature_of_head(project: Project, task: Task) -> Feature | None:
+    """Return the feature whose head this task is, if it is one's."""
+    for name in features.names(project):
+        try:
+            feature = FeatureLedger(project, name).load()
+        except Untrusted:
+            if task.name == name or task.name.startswith(f"{name}-"):
+                raise
+            continue
+        if feature.head and feature.head.task == task.name:
+            return feature
+    return None
+
+
+def require_covered(project: Project, task: Task) -> None:
+    """Raise if the task is a feature's head, and a required criterion is neither covered nor waived."""
+    feature = feature_of_head(project, task)
+    if feature and (gaps := review.verified(project, feature).uncovered):
+        raise Refused(
+            f"{task.name} is the head of feature {feature.name}, and no passing check covers {listing(gaps)}",
+            f"git loop feature waive {feature.name} {gaps[0]} REASON",
+        )
+
+
+def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:
+    project = ledger.project
+    name = members.Namer(project, feature).name()
+    required = {each.line for each in feature.commands if each.required}
+    optional = [each for each in feature.commands if each.line not in required]
+    terms = Terms(
+        project,
+        project.policy,
+        name,
+        feature.worker.network,
+        not project.unsandboxed,
+        project.policy.limits.check_timeout,
+    )
+    terms = terms._replace(stopping=stopping, timeouts=tuple(task_specs.timeouts(optional).items()))
+    try:
+        runs = runner.run_all(terms, tip, {each.line: Check(each.line) for each in optional})
+    except runner.SetupFailed:
+        runs = {}  # The verdict on the head says so.
+    outcomes = tuple((line, ran.outcome) for line, ran in runs.items())
+    after = ledger.append(Submitted(task=name, tip=tip, optional=outcomes))
+    members.retire(project, feature, after, "the feature has a newer head")
+    return after
+
+
+def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bool = False) -> dict[Path, str]:
+    """Write the manifest, the coverage table and PR.md, and record their hashes."""
+    ledger = FeatureLedger.named(project, name)
+    standing = review.verified(project, feature := ledger.load())
+    if standing.verdict()[0] not in ("deliverable", "delivered", "closed") or not standing.head:
+        raise _not_yet(standing, "delivered")
+    texts, delivered = _delivery(project, standing)
+    folder = out or packet_folder.path_of(project, feature.folder) / "delivery"
+    if not dry_run:
+        for file, text in texts.items():
+            replace(folder / file, text.encode())
+        if delivered != feature.delivered and not feature.closed:
+            ledger.append(delivered, _unchanged(feature))
+    return {folder / file: text for file, text in texts.items()}
+
+
+def _delivery(project: Project, standing: Standing) -> tuple[dict[str, str], Delivered]:
+    assert standing.head
+    store, ledger = project.store, TaskLedger(project, standing.head["name"])
+    task = ledger.load()
+    ledger.evidence.require(task.checked.evidence if task.checked else ())
+    changed = store.changes(store.tree(task.base), store.tree(task.commit))
+    texts = delivery.files(standing, list(map(printable, changed)))
+    return texts, Delivered(
+        commit=task.commit, files=tuple(describe(file, text.encode()) for file, text in texts.items())
+    )
+
+
+def _unchanged(before: Feature) -> Callable[[Feature], None]:
+    def guard(now: Feature) -> None:
+        if now != before:
+            raise Refused(f"feature {now.name} changed meanwhile", f"git loop feature review {now.name}")
+
+    return guard
+
+
+def close(project: Project, name: str, *, dry_run: bool = False) -> str:
+    """An owner's last word, once the delivered head has landed. Returns the owner. Repeating it changes nothing."""
+    ledger = FeatureLedger.named(project, name)
+    feature = ledger.load()
+    if feature.closed:
+        owner = feature.closed.signer.name
+    else:
+        standing = review.verified(project, feature)
+        head = standing.head
+        if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed":
+            raise _not_yet(standing, "closed")
+        owner = project.signer("owner")[1].name
+        if not dry_run:
+            ledger.append(Closed(commit=head["commit"], landed_as=head["landed_as"]), _unchanged(feature))
+    # The head's task keeps these commits. Left as a branch, they would only make `git push --all` fail.
+    if not dry_run and feature.head and branches.holder(project, feature.branch) is None:
+        project.store.swap(f"refs/heads/{feature.branch}", feature.head.tip, None)
+    return owner

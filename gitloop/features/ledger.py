@@ -1,0 +1,153 @@
+"""A feature's ledger, its lock, and the branch on which its tasks are collected."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from gitloop.base import locks
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.base.text import is_name, listing, one_line
+from gitloop.core.chain import Reading
+from gitloop.core.records.task import Event
+from gitloop.features.fold import Feature, fold
+from gitloop.features.records import Opened
+from gitloop.git import branches
+from gitloop.ledger.ledger import Ledger
+from gitloop.ledger.project import Project
+
+FEATURES = "refs/loop/features/"
+
+
+def names(project: Project) -> list[str]:
+    """With any that this clone once had and has lost."""
+    seen = project.local / "seen" / "features"
+    found = {*(os.listdir(seen) if seen.is_dir() else ()), *project.store.names(FEATURES)}
+    return sorted(filter(is_name, {each.removeprefix(FEATURES) for each in found}))
+
+
+class FeatureLedger(Ledger):
+    def __init__(self, project: Project, name: str) -> None:
+        super().__init__(project, FEATURES + name)
+        self.name = name
+        self.lock = project.local / "features" / f"{name}.lock"
+        # Held by a detached run across restarts of its driver, and by whoever asks a run to stop.
+        self.keeper_lock, self.stop_lock = self.lock.with_suffix(".keeper"), self.lock.with_suffix(".stop")
+
+    @classmethod
+    def named(cls, project: Project, name: str) -> "FeatureLedger":
+        """The ledger of a feature that the user named."""
+        ledger = cls(project, name)
+        project.trust  # noqa: B018 - outside a set-up repository, say that instead
+        if not ledger.exists:
+            begin = f"; to begin it, with any packet in features/{name}: git loop feature new {name}"
+            hint = f"git loop feature list{begin * is_name(name)}"
+            raise BadInput(f"there is no feature named {one_line(name)}", hint)
+        return ledger
+
+    @property
+    def exists(self) -> bool:
+        return is_name(self.name) and bool(self.project.store.ref(self.ref) or self.project.seen(self.ref))
+
+    def load(self) -> Feature:
+        return self._fold(self.read())
+
+    def _fold(self, reading: Reading) -> Feature:
+        if not reading.bad and self._is_ours(reading):
+            return fold(reading.good)
+        fault = reading.fault or "its records belong to another"
+        hint = "upgrade git loop" if reading.newer else "git loop fsck --repair"
+        raise Untrusted(f"feature {self.name} is broken: {fault}", hint)
+
+    def _is_ours(self, reading: Reading) -> bool:
+        return any(isinstance(first.event, Opened) and first.event.name == self.name for first in reading.good[:1])
+
+    def create(self, opened: Opened) -> None:
+        if not self.publish(None, self.sign(opened, os.urandom(16).hex(), ())):
+            raise BadInput(f"there is already a feature named {self.name}", f"git loop feature review {self.name}")
+
+    def append(self, event: Event, guard: Callable[[Feature], object] = lambda feature: None) -> Feature:
+        """`guard` sees the very state that the record follows, and may raise to refuse it."""
+        while True:
+            reading = self.read()
+            before = self._fold(reading)
+            require_open(before)
+            guard(before)
+            if self.publish(reading.tip, self.sign(event, before.id, [str(reading.tip)])):
+                return self.load()
+
+    @contextmanager
+    def hold(self, purpose: str, *, kept: bool = False) -> Iterator[Feature]:
+        """One run, or one change to its graph or head, at a time. `kept`: a detached run's keeper is calling."""
+        if self.kept and not kept:
+            raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")
+        try:
+            with locks.hold(self.lock, purpose, wait=1):
+                yield self.load()
+        except locks.Busy:
+            message = f"feature {self.name} is busy ({locks.holder(self.lock) or 'just finishing'})"
+            raise Refused(message, f"git loop feature review {self.name}") from None
+
+    @property
+    def running(self) -> bool:
+        return self.kept or locks.holder(self.lock) in ("run", "verify")
+
+    @property
+    def kept(self) -> bool:
+        return locks.holder(self.keeper_lock) is not None
+
+    @property
+    def auditor(self) -> str | None:
+        """That of this clone's last run."""
+        return self.project.recall(f"features/{self.name}.auditor")
+
+    @property
+    def run_command(self) -> str:
+        """What goes on as the last run did. Without its auditor, the rest would be collected with no audit."""
+        options = ["--auditor", auditor] if (auditor := self.auditor) else []
+        options += ["--allow-external"] if self.project.recall(f"features/{self.name}.external") else []
+        return shlex.join(["git", "loop", "feature", "run", self.name, *options])
+
+    def remember_run(self, auditor: str | None, *, external: bool) -> None:
+        self.project.remember(f"features/{self.name}.auditor", auditor)
+        self.project.remember(f"features/{self.name}.external", "yes" if external else None)
+
+    def or_asked_to_stop(self, stopping: Callable[[], bool]) -> Callable[[], bool]:
+        return lambda: stopping() or locks.holder(self.stop_lock) is not None
+
+
+def require_open(feature: Feature) -> None:
+    if feature.closed:
+        raise Refused(f"feature {feature.name} is closed", "begin another: git loop feature new NAME")
+
+
+def require_node(feature: Feature, node: str) -> None:
+    if node not in feature.parts:
+        message = f"feature {feature.name} has no task {one_line(node)}; it has {listing(feature.parts) or 'none'}"
+        raise BadInput(message, f"git loop feature review {feature.name}")
+
+
+def require_unprotected(project: Project, branch: str) -> None:
+    if project.policy.protects(branch):
+        hint = "an owner can narrow `protect`: git loop policy edit"
+        raise Refused(f"policy protects {branch}, and a feature's branch takes work that nobody accepted yet", hint)
+
+
+def branch_tip(project: Project, feature: Feature, collected: Sequence[str]) -> str:
+    """The branch's tip, which holds every `collected` commit. A branch that is missing or behind is put right."""
+    store, ref = project.store, f"refs/heads/{feature.branch}"
+    require_unprotected(project, feature.branch)
+    if absent := next((commit for commit in collected if not store.has(commit)), None):
+        raise Refused(f"the collected commit {absent[:7]} is not in this clone", "git loop sync")
+    old = tip = store.ref(ref)
+    held = set(store.between(tip, [project.branch_tip(feature.target)])) if tip and collected else set()
+    for commit in (each for each in collected if each not in held):
+        if tip is None or store.contains(commit, tip):
+            tip = commit
+        elif not store.contains(tip, commit):
+            hint = f"merge it back in: git switch {feature.branch} && git merge {commit}"
+            raise Refused(f"{feature.branch} has lost {commit[:7]}, which was collected on it", hint)
+    tip = tip or project.branch_tip(feature.target)
+    if tip != old and not (branches.move(project, feature.branch, old, tip) if old else store.swap(ref, None, tip)):
+        raise Refused(f"{feature.branch} moved meanwhile", f"git loop feature review {feature.name}")
+    return tip

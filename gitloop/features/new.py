@@ -1,0 +1,125 @@
+"""Beginning a feature: its ledger, and a packet to fill in or one that an agent drafts from a requirement."""
+
+import io
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.files import replace
+from gitloop.base.places import shipped
+from gitloop.base.text import required
+from gitloop.core.records.task import Worker
+from gitloop.features import packet_folder
+from gitloop.features.ledger import FeatureLedger, require_open
+from gitloop.features.packet import ACCEPTANCE, GRAPH, Draft
+from gitloop.features.records import Opened
+from gitloop.ledger.project import Project
+from gitloop.parsing import documents
+from gitloop.tasks.preflight import Leave, NeedsApproval
+
+ATTEMPTS = 3
+_SKELETON = (ACCEPTANCE, GRAPH, "tasks/T1.yaml")
+
+
+def new(
+    project: Project,
+    name: str,
+    *,
+    folder: Path | None = None,
+    target: str | None = None,
+    requirement: str | None = None,
+    worker: Worker | None = None,
+    leave: Leave = Leave(),  # noqa: B008
+) -> str:
+    """Returns the packet's folder. One that is already there is taken as it is, and never overwritten."""
+    if requirement is None and worker not in (None, Worker()):
+        raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
+    opened, ledger = packet_folder.opening(project, name, folder, target), FeatureLedger(project, name)
+    place = packet_folder.path_of(project, opened.folder)
+    if ledger.exists:
+        require_open(ledger.load())
+    # The files are noted first, so that the same command finishes a packet that a crash left half written.
+    writing = f"run/.feature-{name}/writing"
+    if noted := project.recall(writing):
+        files = json.loads(noted)
+    elif (place / ACCEPTANCE).exists() or (place / "tasks").exists():
+        if requirement is not None:
+            raise BadInput(f"{opened.folder} already has a packet", "remove it, or give another folder with --dir")
+        files = {}
+    elif requirement is not None:
+        files = _drafted(project, opened, requirement, worker or Worker(), leave)
+    else:
+        files = {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON}
+    project.remember(writing, json.dumps(files))
+    _write(place, {path: text for path, text in files.items() if not (place / path).exists()})
+    project.remember(writing, None)
+    if not ledger.exists:
+        ledger.create(opened)
+    return opened.folder
+
+
+def _write(place: Path, files: Mapping[str, str]) -> None:
+    for path, text in files.items():
+        replace(place / path, text.encode())
+
+
+def _drafted(project: Project, opened: Opened, requirement: str, worker: Worker, leave: Leave) -> dict[str, str]:
+    """The agent hears what is wrong with its draft. If the last one can be read at all, it is kept to be mended."""
+    from gitloop.tasks.ask import ask
+
+    requirement = required(requirement, "requirement", f"git loop feature new {opened.name} --from FILE")
+    checks = "\n".join(f"- `{check.run}`" for check in project.policy.checks.values()) or "None."
+    prompt = Template(shipped("templates/feature/drafter.md").read_text()).substitute(text=requirement, checks=checks)
+    files: dict[str, str] = {}
+    setback = ""
+    for _ in range(ATTEMPTS):
+        try:
+            answer = ask(project, prompt + setback, worker, leave, f"refs/heads/{opened.target}").text
+        except NeedsApproval as error:
+            error.hint = f"give the same command again, with {error.options}"
+            raise
+        try:
+            files = _files(documents.load(Draft, answer, "the answer").value)
+            _try_out(project, opened.name, files)
+            return files
+        except LoopError as error:
+            project.say(f"the draft will not do: {error.message}")
+            setback = (
+                f"\n# Your last answer\n\n{answer[:30_000]}\n\n# What is wrong with it\n\n{error.message[:5000]}\n"
+            )
+    if not files:
+        raise BadInput(
+            f"the agent gave no packet in {ATTEMPTS} tries", f"write it yourself: git loop feature new {opened.name}"
+        )
+    return files
+
+
+def _try_out(project: Project, name: str, files: Mapping[str, str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        _write(Path(folder), files)
+        packet = packet_folder.read(project, name, folder).packet
+    packet_folder.screen(project, packet.nodes, (), "")
+
+
+def _files(draft: Draft) -> dict[str, str]:
+    whole = draft.model_dump(mode="json", exclude_unset=True)
+    tasks, nodes, files = whole.pop("tasks"), [], {}
+    for number, task in enumerate(tasks, 1):
+        file = f"{task['id']}.yaml" if f"tasks/{task['id']}.yaml".lower() != GRAPH else f"task.{number}.yaml"
+        nodes.append({"id": task["id"], "task": file, "depends_on": task.pop("depends_on", [])})
+        files[f"tasks/{file}"] = _yaml(task)
+    return {ACCEPTANCE: _yaml(whole), GRAPH: _yaml({"nodes": nodes}), **files}
+
+
+def _yaml(data: Any) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = 10_000
+    yaml.dump(data, text)
+    return text.getvalue()

@@ -1,0 +1,87 @@
+"""What is shown of a feature, everywhere."""
+
+from collections.abc import Mapping
+
+from gitloop.base.errors import Untrusted
+from gitloop.features import ledger as features
+from gitloop.features.fold import Feature
+from gitloop.features.ledger import FeatureLedger
+from gitloop.features.status import Plain, Standing
+from gitloop.ledger import index
+from gitloop.ledger.project import Project
+from gitloop.ledger.summary import Summary
+from gitloop.ledger.tasks import TaskLedger, live_state
+
+names = features.names
+
+
+def review(project: Project, name: str) -> Plain:
+    """Plain values. A feature whose records are bad is `broken`, with nothing else known."""
+    ledger = FeatureLedger.named(project, name)
+    try:
+        feature = ledger.load()
+    except Untrusted as error:
+        empty: Plain = {key: [] for key in ("nodes", "coverage", "blockers", "failures")}
+        unknown = dict.fromkeys(("target", "branch", "folder", "packet", "head", "created", "updated", "closed"))
+        known = {"name": name, "title": "", "state": "broken", "reason": error.message, "next_command": error.hint}
+        return known | unknown | empty
+    shown = describe(_standing(project, feature, index.summaries(project)))
+    if ledger.running:
+        shown |= {"state": "running", "reason": "", "next_command": f"git loop feature review {name}"}
+    return shown
+
+
+def verified(project: Project, feature: Feature) -> Standing:
+    """From its tasks' own records, as every decision must be. It writes nothing, not even the index."""
+    ledgers = (TaskLedger(project, name) for name in feature.tasks)
+    return _standing(project, feature, {ledger.name: index.summary(ledger) for ledger in ledgers if ledger.exists})
+
+
+def _standing(project: Project, feature: Feature, summaries: Mapping[str, Summary]) -> Standing:
+    tasks = {name: summaries[name] for name in feature.tasks if name in summaries}
+    for name, task in tasks.items():
+        if task["state"] != "broken" and (state := live_state(project, name, task["state"], task["clone"])) != "landed":
+            tasks[name] = task | {"state": state}
+    tip = project.store.ref(f"refs/heads/{feature.branch}")
+    current = bool(feature.closed or (feature.head and tip in (None, feature.head.tip)))
+    return Standing(feature, tasks, head_is_current=current, run=FeatureLedger(project, feature.name).run_command)
+
+
+def describe(standing: Standing) -> Plain:
+    feature, head, closed = standing.feature, standing.head, standing.feature.closed
+    state, reason, next_command = standing.verdict()
+    return {
+        "name": feature.name,
+        "title": feature.packet.title if feature.packet else "",
+        "state": state,
+        "reason": reason,
+        "next_command": next_command,
+        "target": feature.target,
+        "branch": feature.branch,
+        "folder": feature.folder,
+        "packet": feature.digest,
+        "head": head and {key: head[key] for key in ("name", "state", "commit", "landed_as")},
+        "nodes": [
+            {
+                "id": node.id,
+                "task": task,
+                "title": node.title,
+                "priority": node.priority,
+                "depends_on": list(node.depends_on),
+                "state": standing.states[node.id],
+                # None until the task is started.
+                "task_state": standing.tasks[task]["state"] if task in standing.tasks else None,
+            }
+            for node, task, _ in feature.parts.values()
+        ],
+        "coverage": standing.coverage,
+        "blockers": [] if closed else standing.blockers,
+        "failures": [
+            {"task": each.event.task, "class": each.event.failure, "remedy": each.event.remedy}
+            | {"time": each.time, "follow_up": each.follow_up}
+            for each in feature.failures
+        ],
+        "created": feature.created,
+        "updated": feature.updated,
+        "closed": closed and {"by": closed.signer.name, "time": closed.record.time},
+    }

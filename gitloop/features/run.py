@@ -1,0 +1,274 @@
+"""Running a feature: each task through the ordinary driver, then through the merge queue onto the feature's branch.
+
+Like the driver, it keeps nothing in its head. Each step is chosen from the records, so a killed run is just run again.
+"""
+
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gitloop.agents import catalog
+from gitloop.base import scheduler
+from gitloop.base.errors import LoopError, Refused
+from gitloop.checks.job_settings import Terms
+from gitloop.core.next_step import exhausted
+from gitloop.core.records.task import Decided, Halted, Moved
+from gitloop.core.task import Task
+from gitloop.features import diagnose, review, task_specs
+from gitloop.features import ledger as features
+from gitloop.features.collect import Collector
+from gitloop.features.fold import Feature, Part
+from gitloop.features.ledger import FeatureLedger
+from gitloop.features.records import Staffed
+from gitloop.features.status import RUNNABLE, Plain, Standing
+from gitloop.landing import land
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stopped, busy
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import preflight, start
+from gitloop.tasks import run as driver
+from gitloop.tasks.preflight import Leave
+from gitloop.tasks.prompt import setback
+
+
+class Ran(NamedTuple):
+    # The feature afterwards, as `review` gives it.
+    review: Plain
+    # The nodes that it set out to do, and those of them that are now collected.
+    planned: list[str]
+    collected: list[str]
+    errors: list[LoopError]
+
+    def fell_short(self, only: str | None) -> bool:
+        return self.collected != self.planned or (bool(self.review["blockers"]) and not only)
+
+
+def run(
+    project: Project,
+    name: str,
+    *,
+    jobs: int | None = None,
+    leave: Leave = Leave(),  # noqa: B008
+    changes: Mapping[str, Any] = {},
+    only: str | None = None,
+    auditor: str | None = None,
+    stop_on_failure: bool = False,
+    kept: bool = False,
+    typed: str = "",
+    stopping: Callable[[], bool] = lambda: False,
+) -> Ran:
+    """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
+
+    Once `stopping` holds, workers are ended and their edits kept. `typed` is the command, for a refusal's hint.
+    """
+    ledger = FeatureLedger.named(project, name)
+    with ledger.hold("run", kept=kept) as feature:
+        standing = review.verified(project, feature)
+        if untidy := [part.task for part in standing.having("collected") if land.has_leftovers(project, part.task)]:
+            land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
+        parts, errors = _plan(project, standing, only), []
+        if parts:
+            feature = _staff(ledger, feature, changes, auditor, leave, typed)
+            tip_of(project, standing)
+            most = feature.packet.most_at_once if feature.packet else None
+            shift = _Shift(
+                ledger, feature, leave._replace(ask=None), changes, auditor, ledger.or_asked_to_stop(stopping)
+            )
+            errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
+        after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
+        if kept:
+            ledger.keeper_lock.unlink(missing_ok=True)
+    return Ran(review.describe(after), planned, [n for n in planned if after.states.get(n) == "collected"], errors)
+
+
+def preview(project: Project, name: str, only: str | None) -> Ran:
+    """What a run would set out to do. It writes nothing."""
+    standing = review.verified(project, FeatureLedger.named(project, name).load())
+    return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
+
+
+def prepare(
+    project: Project,
+    name: str,
+    leave: Leave,
+    changes: Mapping[str, Any],
+    only: str | None,
+    auditor: str | None,
+    typed: str,
+) -> list[str]:
+    """Refuse, while the user is still there, what a detached run would. Returns the nodes that it will do."""
+    ledger = FeatureLedger.named(project, name)
+    with ledger.hold("run") as feature:
+        standing = review.verified(project, feature)
+        if parts := _plan(project, standing, only):
+            _staff(ledger, feature, changes, auditor, leave, typed)
+            tip_of(project, standing)
+    return [part.node.id for part in parts]
+
+
+def tip_of(project: Project, standing: Standing) -> str:
+    collected = (standing.tasks[part.task]["landed_as"] for part in standing.having("collected"))
+    return features.branch_tip(project, standing.feature, [commit for commit in collected if commit])
+
+
+def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
+    """By priority: all that can go on now, and all that will if those pass."""
+    feature = standing.feature
+    if feature.closed:
+        return []
+    task_specs.require_approved(project, feature)
+    if only is not None:
+        features.require_node(feature, only)
+        if (state := standing.states[only]) not in (*RUNNABLE, "collected"):
+            raise Refused(f"{only} is {state}, so it cannot run now", f"git loop feature review {feature.name}")
+        return [feature.parts[only]] if state != "collected" else []
+    if not standing.having(*RUNNABLE):
+        return []
+    parts = standing.having(*RUNNABLE, "waiting")
+    dependants: dict[str, list[str]] = {}
+    for part in parts:
+        for need in part.node.depends_on:
+            dependants.setdefault(need, []).append(part.node.id)
+    held = [part.node.id for part in standing.having("failed", "cancelled", "broken", "running")]
+    for node in held:
+        held += dependants.pop(node, ())
+    return [part for part in parts if part.node.id not in held]
+
+
+def _staff(
+    ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], auditor: str | None, leave: Leave, typed: str
+) -> Feature:
+    """Refuse now a worker or an auditor that no task could use."""
+    project = ledger.project
+    worker = start.changed_worker(project, feature.worker, changes)
+    agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
+    feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
+    terms = Terms(project, project.policy, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
+    retry = typed or ledger.run_command.removesuffix(" --allow-external")
+    for agent in agents:
+        preflight.clear(terms, agent, leave, retry)
+    ledger.remember_run(auditor, external=leave.external)
+    return feature
+
+
+class _Asked(threading.Event):
+    """A test for a stop, as the event that the driver takes."""
+
+    def __init__(self, stopping: Callable[[], bool]) -> None:
+        super().__init__()
+        self.stopping = stopping
+
+    def is_set(self) -> bool:
+        return self.stopping()
+
+
+class _Shift:
+    """One run's work."""
+
+    def __init__(
+        self,
+        ledger: FeatureLedger,
+        feature: Feature,
+        leave: Leave,
+        changes: Mapping[str, Any],
+        auditor: str | None,
+        stop: Callable[[], bool],
+    ) -> None:
+        self.ledger, self.project, self.feature = ledger, ledger.project, feature
+        self.leave, self.changes, self.auditor, self.stopping = leave, changes, auditor, stop
+        self.collector = Collector(self.project, feature.branch, stop)
+
+    def work_through(self, parts: list[Part], jobs: int, stop_on_failure: bool) -> list[LoopError]:
+        errors: list[LoopError] = []
+        failed = threading.Event()
+
+        def over() -> bool:
+            return self.stopping() or (stop_on_failure and failed.is_set())
+
+        # Each part is two steps, so that its wait for the merge queue keeps no worker from starting. With one job,
+        # though, each task is to build on the one before.
+        joining = {f"{part.node.id} joins": part for part in parts}
+        steps = {part.node.id: part for part in parts} | joining
+        needs = {part.node.id: [f"{need} joins" for need in part.node.depends_on] for part in parts}
+        needs |= {step: [part.node.id] for step, part in joining.items()}
+        workers = threading.Semaphore(jobs)
+
+        def work(node: str) -> bool:
+            try:
+                wanted = node in joining or not over()
+                if wanted and self._see_through(steps[node], workers, collect=node in joining or jobs == 1):
+                    return True
+            except Stopped:
+                pass
+            except LoopError as error:
+                errors.append(error)
+            except OSError as error:
+                errors.append(Refused(f"{node}: {error}", f"fix that, then: {self.ledger.run_command}"))
+            failed.set()
+            return False
+
+        def held_up(node: str) -> bool:
+            return not over() and busy(TaskLedger(self.project, steps[node].task))
+
+        scheduler.run(needs, work, jobs, held_up, placeless=joining)
+        return errors
+
+    def _see_through(self, part: Part, workers: threading.Semaphore, *, collect: bool) -> bool:
+        """Whether it ends collected or, without `collect`, fit to be."""
+        member, driven = self._begin(part), False
+        while (task := member.load()).state != "landed":
+            judged = task.advice and task.advice.decision != "REWORK"
+            unaudited = self.auditor and task.state == "verified" and not judged
+            if self.stopping() or task.state == "cancelled" or (driven and (task.state == "stopped" or unaudited)):
+                return False
+            if self._has_failed(task):
+                diagnose.record(self.ledger, member, part.node, self.stopping)
+                return False
+            if task.state in ("verified", "accepted") and not unaudited:
+                if not collect:
+                    return True
+                # The queue may send it back, with a conflict or a check that fails as merged, for another round.
+                if (error := self.collector.collect(task.name)) and member.load().state == task.state:
+                    raise error
+            else:
+                self._drive(task.name, workers)
+                driven = True
+        return True
+
+    def _drive(self, name: str, workers: threading.Semaphore) -> None:
+        plans, then = driver.prepare(self.project, [name], self.leave, self.changes), None
+        if self.auditor:
+            from gitloop.review.auditors import reviewer
+
+            then = reviewer(self.project, [name], self.auditor, self.leave)
+        self.project.remember(f"run/{name}/auditor", self.auditor)  # For the task's own next command.
+        with workers:
+            for error in driver.run(plans, 1, _Asked(self.stopping), then).values():
+                raise error
+
+    def _begin(self, part: Part) -> TaskLedger:
+        member = TaskLedger(self.project, part.task)
+        earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
+        if not member.exists:
+            with tempfile.TemporaryDirectory() as scratch:
+                order = task_specs.of_part(self.feature, part, Path(scratch))
+                start.record(self.project, order, base=earlier.base if earlier else None)
+        if earlier and len(member.load().steps) == 1:
+            authors = tuple(sorted(earlier.authors))
+            moved = Moved(base=earlier.base, commit=earlier.commit, authors=authors, conflicts=earlier.conflicts)
+            logs = setback(TaskLedger(self.project, earlier.name), earlier)
+            member.append(moved, Bundle(self.project, "follow-up").with_output(logs))
+        return member
+
+    def _has_failed(self, task: Task) -> bool:
+        """Whether it is at an end that only a person gets it past, or at one that is yet to be classified."""
+        if task.state in ("verified", "accepted"):
+            return task.state == "verified" and task.advice is not None and task.advice.decision == "BLOCKED"
+        if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.claimed)):
+            return True
+        last = task.steps[-1].entry
+        halted = isinstance(last.event, Halted | Decided) and task.state not in ("stopped", "rework")
+        return halted and not any(each.event.at == last.oid for each in self.feature.failures)

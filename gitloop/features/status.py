@@ -1,0 +1,169 @@
+"""Where a feature stands, given its records and its tasks' summaries: state, coverage, blockers, one next command."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from gitloop.base.text import counted, listing
+from gitloop.core import criteria
+from gitloop.features.fold import Failure, Feature, Part
+from gitloop.ledger.summary import Summary
+
+Plain = dict[str, Any]
+
+# The states of a node that a run can take further.
+RUNNABLE = ("ready", "retry", "verified")
+_MEND_THE_MACHINE = "if the machine lacks something, install it or correct the packet first"
+_JUDGED = ("verified", "needs-review", "accepted", "landed")
+
+
+class Standing:
+    def __init__(self, feature: Feature, tasks: Mapping[str, Summary], *, head_is_current: bool, run: str = "") -> None:
+        """`tasks` have their states as this clone sees them. `head_is_current`: the branch has gained nothing since.
+
+        `run` is the command that runs the feature, with the options that this clone's last run had.
+        """
+        self.feature, self.tasks, self.run = feature, tasks, run or f"git loop feature run {feature.name}"
+        self.head = tasks.get(feature.head.task) if feature.head and head_is_current else None
+        unsettled = (each for each in feature.failures if not each.settled)
+        self.failures = {
+            each.event.task: each for each in unsettled if tasks.get(each.event.task, {}).get("tip") == each.event.at
+        }
+        done = {node for node, part in feature.parts.items() if self._task_state(part) == "landed"}
+        self.states = {node: self._node_state(part, done) for node, part in feature.parts.items()}
+
+    def _task_state(self, part: Part) -> str | None:
+        task = self.tasks.get(part.task)
+        # A task of that name that somebody started for another branch is not this node's.
+        return None if task is None else task["state"] if task["target"] == self.feature.branch else "broken"
+
+    def _node_state(self, part: Part, done: set[str]) -> str:
+        state, failure = self._task_state(part), self.failures.get(part.task)
+        if state in ("landed", "running", "cancelled", "broken"):
+            return "collected" if state == "landed" else str(state)
+        if failure:
+            return "retry" if failure.event.remedy == "retry" else "failed"
+        if not done.issuperset(part.node.depends_on):
+            return "waiting"
+        return "verified" if state in ("verified", "accepted") else "ready"
+
+    def having(self, *states: str) -> list[Part]:
+        """By priority, and then in the packet's order."""
+        parts = (part for node, part in self.feature.parts.items() if self.states[node] in states)
+        return sorted(parts, key=lambda part: part.node.priority)
+
+    @property
+    def all_collected(self) -> bool:
+        return all(state == "collected" for state in self.states.values())
+
+    @cached_property
+    def results(self) -> dict[str, Plain]:
+        """What each check did on the head, by its line."""
+        return {each["command"]: each for each in self.head["checks"]} if self.head and self.all_collected else {}
+
+    @cached_property
+    def coverage(self) -> list[Plain]:
+        serving: dict[str, list[Part]] = {}
+        for part in self.feature.parts.values():
+            for criterion in part.node.criteria:
+                serving.setdefault(criterion, []).append(part)
+        rows = []
+        for each in self.feature.criteria:
+            parts, waiver = serving.get(each.id, []), self.feature.waivers.get(each.id)
+            checks = [self._check(part, check.id, check.line) for part in parts for check in part.node.checks]
+            rows.append(
+                {
+                    "id": each.id,
+                    "title": each.title,
+                    "priority": each.priority,
+                    "required": each.priority == "must",
+                    "status": criteria.status([check["outcome"] for check in checks], waived=waiver is not None),
+                    "tasks": [part.node.id for part in parts],
+                    "checks": checks,
+                    "waiver": waiver and {"by": waiver.by, "reason": waiver.event.reason},
+                }
+            )
+        return rows
+
+    def _check(self, part: Part, name: str, line: str) -> Plain:
+        result = self.results.get(line, {})
+        own = self.tasks.get(part.task, {}).get("checks", ())
+        flaky = any(each.get("flaky") and each["command"] == line for each in (result, *own))
+        return {"name": f"{part.node.id}/{name}", "command": line, "outcome": result.get("outcome"), "flaky": flaky}
+
+    @property
+    def uncovered(self) -> list[str]:
+        return [row["id"] for row in self.coverage if criteria.blocks_acceptance(row["priority"], row["status"])]
+
+    @cached_property
+    def blockers(self) -> list[Plain]:
+        found = [self._blocker(part) for part in self.having("failed", "retry", "cancelled", "broken")]
+        if self.head and (failure := self.failures.get(self.head["name"])):
+            found.append(self._failure(failure, f"git loop audit {self.head['name']}"))
+        return found
+
+    def _blocker(self, part: Part) -> Plain:
+        task, state = self.tasks[part.task], self.states[part.node.id]
+        retry = f"git loop feature retry {self.feature.name} {part.node.id}"
+        own = task["next"][task["state"]][0]
+        if state in ("failed", "retry"):
+            # Running it again is the feature's business; an audit or more rounds is the task's.
+            return self._failure(self.failures[part.task], retry if own.startswith("git loop run") else own)
+        broken = task["state"] == "broken"
+        why = f"task {part.task} is {task['state'] if broken or state == 'cancelled' else 'for another branch'}"
+        card = {"id": part.node.id, "task": part.task, "class": "NeedsHuman", "remedy": "card", "draft": None}
+        return card | {"why": why, "facts": [why], "next_command": own if broken else retry}
+
+    def _failure(self, failure: Failure, for_a_card: str) -> Plain:
+        failed, name = failure.event, self.feature.name
+        commands = {
+            "retry": self.run if failed.node else f"git loop feature verify {name}",
+            "draft": f"git loop feature approve {name} --follow-up {failure.oid[:7]}",
+        }
+        return {
+            "id": failed.node or "head",
+            "task": failed.task,
+            "class": failed.failure,
+            "remedy": failed.remedy,
+            "draft": failed.draft and {"draft": failure.oid[:7], **failed.draft.model_dump(mode="json")},
+            "why": "; ".join([*failed.facts, *[_MEND_THE_MACHINE] * (failed.failure == "EnvFailure")]),
+            "facts": list(failed.facts),
+            "next_command": commands.get(failed.remedy, for_a_card),
+        }
+
+    def verdict(self) -> tuple[str, str, str]:
+        """The state, the reason for it, and the command that leads on."""
+        feature, name = self.feature, self.feature.name
+        if feature.closed:
+            return "closed", f"closed by {feature.closed.signer.name}", "git loop status"
+        if feature.packet is None:
+            return "awaiting-approval", "nobody has approved its packet", f"git loop feature validate {name}"
+        if not feature.parts:
+            return "empty", f"its packet has no task; add some in {feature.folder}", f"git loop feature validate {name}"
+        if ready := self.having(*RUNNABLE):
+            return "ready", f"{counted(len(ready), 'task')} can go on", self.run
+        if self.blockers:
+            first = self.blockers[0]
+            return "needs-person", f"{first['id']}: {first['class']}", first["next_command"]
+        if not self.all_collected:
+            busy = [part.task for part in self.having("running")]
+            return "blocked", f"the rest depends on {listing(busy)}", f"git loop wait {' '.join(busy)}"
+        return self._after_the_tasks()
+
+    def _after_the_tasks(self) -> tuple[str, str, str]:
+        head, name, delivered = self.head, self.feature.name, self.feature.delivered
+        own = head["next"][head["state"]][0] if head else ""
+        # Once a worker has mended the head, a follow-up on the feature's branch would begin without that work.
+        unverified = head and head["state"] in ("open", "verify-failed") and not head["rounds"]
+        if head is None or head["state"] == "cancelled" or unverified:
+            return "awaiting-qa", "its head has yet to pass final verification", f"git loop feature verify {name}"
+        if head["state"] not in _JUDGED:
+            state = "blocked" if head["state"] == "running" else "needs-person"
+            return state, f"its head, task {head['name']}, is {head['state']}", own
+        if self.uncovered:
+            waive = f"git loop feature waive {name} {self.uncovered[0]} REASON"
+            return "needs-person", f"no passing check covers {listing(self.uncovered)}", waive
+        if delivered is None or delivered.commit != head["commit"]:
+            return "deliverable", "every required criterion is covered or waived", f"git loop feature deliver {name}"
+        onward = f"git loop feature close {name}" if head["state"] == "landed" else own
+        return "delivered", f"its head, task {head['name']}, is {head['state']}", onward

@@ -1,0 +1,49 @@
+"""Features in the shape of a task's view, so that the board, the reports and the alerts show both alike."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from gitloop.base.errors import Untrusted
+from gitloop.base.text import counted
+from gitloop.features.ledger import FeatureLedger, names
+from gitloop.features.review import review
+from gitloop.ledger.project import Project
+from gitloop.tasks.status import View
+
+# A feature in any other state needs a person.
+_GROUPS = {
+    "running": "running",
+    "ready": "waiting",
+    "blocked": "waiting",
+    "awaiting-qa": "waiting",
+    "closed": "finished",
+}
+
+
+def view(project: Project, name: str) -> View:
+    feature = review(project, name)
+    counts = Counter(node["state"] for node in feature["nodes"])
+    required = [row["status"] for row in feature["coverage"] if row["required"]]
+    evidence = [f"{counts['collected']} of {counted(counts.total(), 'task')} collected"] if counts else []
+    evidence += [f"{required.count('covered')} of {len(required)} required criteria covered"] if feature["head"] else []
+    first = feature["blockers"][0] if feature["state"] == "needs-person" and feature["blockers"] else None
+    return feature | {
+        "group": _GROUPS.get(feature["state"], "needs-you"),
+        "goal": f"Feature: {feature['title']}".removesuffix(": "),
+        "reason": feature["reason"] + (f": {first['why']}" if first else ""),
+        "evidence": ", ".join(evidence),
+        "updated": feature["updated"] or "",
+    }
+
+
+def views(project: Project, wanted: Callable[[str], bool] = lambda closed_at: False) -> list[View]:
+    """Those that are not closed, and those whose time of closing is `wanted`."""
+
+    def shown(name: str) -> bool:
+        with suppress(Untrusted):
+            closed = FeatureLedger(project, name).load().closed
+            return not closed or wanted(closed.record.time)
+        return True
+
+    return [view(project, name) for name in names(project) if shown(name)]

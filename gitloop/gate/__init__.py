@@ -1,0 +1,1 @@
+"""The gate's rule, applied to a commit, a push or a whole history."""

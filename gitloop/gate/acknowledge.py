@@ -1,0 +1,37 @@
+"""An owner's word that commits made without the tool may stand."""
+
+from gitloop.base.errors import BadInput
+from gitloop.base.text import counted, one_line
+from gitloop.core import gate
+from gitloop.core.proof import covers
+from gitloop.core.trust import ACKNOWLEDGED
+from gitloop.gate import ranges
+from gitloop.gate.history import History
+from gitloop.ledger import policies
+from gitloop.ledger.project import Project
+from gitloop.team import policy
+
+
+def acknowledge(project: Project, span: str, reason: str) -> list[str]:
+    """`span` is A..B, or one commit. Returns those of its commits that nothing covered."""
+    start, dots, end = span.partition("..")
+    if end.startswith("."):
+        raise BadInput("a range has two dots", f"git loop acknowledge {start}..{end[1:]}")
+    history, trust = History(project, strict=False), project.trust
+    if dots:
+        judged = ranges.judge(
+            history, ranges.resolve(project, end or "HEAD"), [ranges.resolve(project, start or "HEAD")]
+        )
+    else:
+        judged = gate.Judgement(covers(history, [ranges.resolve(project, span)], trust.acknowledged))
+    if not judged.covers:
+        raise BadInput(
+            f"{one_line(span)} holds no commit that a gate judges", "git pull; the older end comes first: A..B"
+        )
+    if judged.uncovered:
+        listed = {ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
+        message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}" + (
+            f": {one_line(reason)}" if reason else ""
+        )
+        policy.change(project, trust.text(), message, listed)
+    return judged.uncovered

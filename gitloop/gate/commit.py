@@ -1,0 +1,76 @@
+"""The gate on `git commit` and `git merge`. It catches slips early; the gate on a push is the one that holds."""
+
+import os
+
+from gitloop.base.consent import HAND_OVER, shell_agent
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, slug
+from gitloop.core import scope
+from gitloop.core.task import FINISHED
+from gitloop.git import branches
+from gitloop.ledger.project import PREFIX, Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.worktrees import screening
+
+
+def pre_commit(project: Project) -> None:
+    here = project.here
+    branch = branches.checked_out(here.gitdir)
+    # Before a merge commit git has not yet written MERGE_HEAD, but names each head in a variable.
+    announced = [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
+    merging = branches.merge_heads(here) or announced
+    ledger = TaskLedger(project, here.gitdir.name.removeprefix(PREFIX))
+    if branch and project.policy.protects(branch):
+        _on_protected(project, branch, merging)
+    elif here.gitdir.name.startswith(PREFIX) and ledger.exists:
+        _in_worktree(ledger, merging)
+
+
+def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
+    upstream = branches.remote_tips(project)
+    if merging and all(any(project.store.contains(tip, head) for tip in upstream) for head in merging):
+        return  # A pull.
+    hint = HAND_OVER if shell_agent() and not merging else _way_in(project, branch, merging)
+    raise Refused(f"{branch} is protected, and moves only to accepted work", hint)
+
+
+def _way_in(project: Project, branch: str, merging: list[str]) -> str:
+    """The command that does what the refused one was meant to."""
+    # What `git commit -a` or `git commit FILE` staged is in an index of its own, which the refusal throws away.
+    index = os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
+    command = "git loop commit -a" if index == "index.lock" else "git loop commit"
+    if merging:
+        name = slug(os.environ.get(f"GITHEAD_{merging[0]}", "")) or merging[0][:7]
+        return f'to check, accept and finish this merge: {command} -m "Merge {name}"'
+    head = project.store.ref(f"refs/heads/{branch}")
+    changed = list(project.store.changes(project.store.tree(head), _staged_tree(project))) if head else []
+    if not changed:
+        return "to reword a commit, or make an empty or a first one, add --no-verify: the push will judge it"
+    if index.startswith("next-index"):
+        command = f"git add -- {branches.pathspecs(changed, from_top=True)} && {command}"
+    return f"to check, accept and commit the change: {command} -m MESSAGE"
+
+
+def _staged_tree(project: Project) -> str:
+    index = os.environ.get("GIT_INDEX_FILE")
+    return project.here.run("write-tree", env={"GIT_INDEX_FILE": os.path.abspath(index)} if index else None).strip()
+
+
+def _in_worktree(ledger: TaskLedger, merging: list[str]) -> None:
+    project, store, task = ledger.project, ledger.project.store, ledger.load()
+    if task.state in FINISHED:
+        return
+    tree, head = _staged_tree(project), project.here.run("rev-parse", "HEAD").strip()
+    # A file that stands as a parent or the base has it is not this commit's doing.
+    own = set.intersection(*(set(store.changes(store.tree(each), tree)) for each in (head, *merging, task.base)))
+    faults = {path: why for path, why in screening.faults(project, store.tree(head), tree).items() if path in own}
+    if faults:
+        raise Refused(listing(f"{path} {why}" for path, why in faults.items()), _take_out(list(faults)))
+    if strays := scope.out_of_scope(task, sorted(own)):
+        message = f"out of the scope of {task.name} ({listing(task.started.scope)}): {listing(strays)}"
+        raise Refused(message, _take_out(strays))
+
+
+def _take_out(paths: list[str]) -> str:
+    named = branches.pathspecs(paths[:20], from_top=True)
+    return f"leave that out, and commit without -a: git restore --staged -- {named}"

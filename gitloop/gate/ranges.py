@@ -1,0 +1,83 @@
+"""Which commits of a history are still to be answered for."""
+
+import shlex
+from collections.abc import Iterable
+
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, one_line
+from gitloop.core import gate
+from gitloop.core.paths import exactly
+from gitloop.gate.history import History
+from gitloop.git import branches
+from gitloop.ledger import secret_files
+from gitloop.ledger.project import Project
+from gitloop.worktrees import screening
+from gitloop.worktrees.checkpoints import Checkpoint
+
+
+def resolve(project: Project, revision: str) -> str:
+    done = project.here.call("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if done.returncode:
+        raise BadInput(f"{one_line(revision)} is not a commit", "git log --oneline")
+    return done.stdout.decode().strip()
+
+
+def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
+    """The gate's rule on what `tip` adds to `known` and to the history from before `init`."""
+    return gate.judge(history, tip, known, history.trust)
+
+
+def as_pushed(history: History, branch: str, tip: str) -> gate.Judgement:
+    """Judge `tip` as a push to `branch` would, going by what was last fetched."""
+    own = [oid for ref, oid in history.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
+    protected = branches.remote_tips(history.project)
+    return gate.judge(history, tip, own or protected, history.trust, elsewhere=protected)
+
+
+def uncovered(project: Project, tip: str) -> list[str]:
+    """Return the commits that would stop a push of `tip` or, if there are none, that would fail `git loop gate`."""
+    history = History(project, strict=True)
+    return judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
+
+
+def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
+    """A person's commits up to `tip`: those that `target` lacks or, if it has them all, those that no gate covers."""
+    store, target_tip = project.store, project.branch_tip(target)
+    base = store.merge_base(tip, target_tip)
+    if base == tip:
+        unaccepted = uncovered(project, tip)
+        while base and any(store.contains(base, commit) for commit in unaccepted):
+            base = _built_on(project, base)
+        judged = as_pushed(History(project, strict=True), target, tip)
+        if base == tip and not judged.checked and not judged.proofs:
+            # Covered, but by no task in whose ledger a pass could go.
+            base = next(iter(store.commit(tip).parents), None)
+        if base == tip:
+            raise BadInput(f"{target} already has {tip[:7]}, and it needs no acceptance", "git loop land")
+    if base is None and store.repository.is_shallow:
+        raise Refused(f"this clone is shallow, and lacks where {tip[:7]} left {target}", "git fetch --unshallow")
+    if base is None:
+        raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
+    return screened(project, base, tip)
+
+
+def _built_on(project: Project, commit: str) -> str | None:
+    """Return a commit's parent. Of a pull's two, it is the remote's, or other people's work would be adopted too."""
+    store, parents = project.store, project.store.commit(commit).parents
+    if parents[1:]:
+        remote = branches.remote_tips(project)
+        parents = tuple(each for each in parents if any(store.contains(tip, each) for tip in remote)) or parents
+    return next(iter(parents), None)
+
+
+def screened(project: Project, base: str, tip: str) -> Checkpoint:
+    # Refused before anything is recorded, since a record would keep the secret reachable.
+    if faults := screening.faults_in_history(project, base, tip):
+        exempt = shlex.join(map(exactly, faults))
+        hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {exempt}"
+        raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
+    redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
+    for commit in map(project.store.commit, project.store.between(tip, [base])):
+        for secret in redactor.find(commit.message):
+            raise Refused(f"the message of {commit.oid[:7]} has a secret ({secret.kind})", "give it another message")
+    return Checkpoint(base, tip)

@@ -1,0 +1,112 @@
+"""Judging a branch's history, as CI does. Unlike a hook, it takes no remote's word for any commit."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gitloop.base.errors import BadInput, LoopError, Untrusted
+from gitloop.base.text import counted, one_line
+from gitloop.core.gate import NOTHING, Update
+from gitloop.core.proof import Cover
+from gitloop.gate import ranges
+from gitloop.gate.history import History
+from gitloop.gate.push import judge_updates, refusal, require_whole
+from gitloop.ledger import policies, remotes
+from gitloop.ledger.note_text import named
+from gitloop.ledger.policies import Trust
+from gitloop.ledger.project import Project
+
+
+class Line(NamedTuple):
+    commit: str
+    subject: str
+    covered: bool
+    how: str | None
+    task: str | None
+    accepted_by: tuple[str, ...]
+    agent_decided: bool
+    override: str | None
+
+
+class Report(NamedTuple):
+    tip: str
+    commits: list[Line]
+    checked: bool
+    refusal: LoopError | None
+    migrated: bool
+
+    @property
+    def summary(self) -> str:
+        covered = sum(line.covered for line in self.commits)
+        checks = "checked" if self.checked else "not checked here" if self.commits else "not judged"
+        return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
+
+
+def prove(project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None) -> Report:
+    history = _history(project, root)
+    if oldest_policy is not None and not any(
+        oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
+    ):
+        raise Untrusted(
+            f"the policy here is older than {oldest_policy}, or on another line", "an owner restores it: git loop sync"
+        )
+    tip = ranges.resolve(project, revision)
+    known = [ranges.resolve(project, since)] if since else []
+    commits = history.between(tip, [*history.trust.baseline, *known])
+    history.preload(name for oid in commits for name in named(history.commit(oid).message))
+    judged = ranges.judge(history, tip, known)
+    require_whole(history, revision, judged)
+    lines = [_line(history, oid, cover) for oid, cover in judged.covers.items()]
+    error = refusal(history, revision, revision, judged) if judged.uncovered else None
+    if error and " adopt " in error.hint:
+        span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
+        error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"
+    if (
+        error
+        and not history.pending
+        and project.store.names("refs/loop-remotes/")
+        and "git loop sync" not in error.hint
+    ):
+        error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
+    return Report(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
+
+
+def _line(history: History, oid: str, cover: Cover | None) -> Line:
+    proof = cover.proof if cover else None
+    return Line(
+        commit=oid,
+        subject=one_line(history.commit(oid).message),
+        covered=cover is not None,
+        how=cover.how if cover else None,
+        task=proof.task if proof else None,
+        accepted_by=proof.accepted_by if proof else (),
+        agent_decided=proof is not None and proof.agent_decided,
+        override=proof.override if proof else None,
+    )
+
+
+def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:
+    """For the pre-commit framework, which describes one pushed ref in variables and not on stdin."""
+    history, ref = _history(project, root), env.get("PRE_COMMIT_REMOTE_BRANCH", "")
+    new = ranges.resolve(project, env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH", "HEAD"))
+    known = project.store.refs(prefix := f"refs/remotes/{env.get('PRE_COMMIT_REMOTE_NAME')}/")
+    tips = [tip for name, tip in known.items() if history.trust.policy.protects(name.removeprefix(prefix))]
+    judge_updates(history, [Update(ref, known.get(prefix + ref.removeprefix("refs/heads/"), NOTHING), new)], tips)
+
+
+def _history(project: Project, root: str | None) -> History:
+    """A clone that never joined needs no key and no set-up: it reads the remote's records, as they are."""
+    if root is None and project.recall("root") is None:
+        hint = "git loop gate --trust ROOT; an owner finds ROOT on the first line of: git loop policy show"
+        raise BadInput("this clone has no root of trust", hint)
+    history = History(project, strict=False) if project.initialised else _borrowed(project)
+    if root is not None:
+        history.trust.require_root(root)
+    return history
+
+
+def _borrowed(project: Project) -> History:
+    for name in remotes.names(project):
+        if policies.REF in (theirs := remotes.Remote(project, name).fetch(evidence=False)):
+            trust = Trust(project.store, theirs[policies.REF], project.recall("root"))
+            return History(project, strict=False, trust=trust, pending=theirs)
+    raise Untrusted("no remote holds a ledger", "an owner shares it with git loop sync; or: git remote add records URL")

@@ -1,0 +1,223 @@
+"""Moving a user's branch, and the checkout that holds it, without harming uncommitted work."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from gitloop.base.errors import Refused
+from gitloop.base.files import read_line, replace
+from gitloop.base.text import listing
+from gitloop.core.gate import protects
+from gitloop.core.policy import Policy
+from gitloop.git.program import THOROUGH, Git, nul_separated
+from gitloop.git.store import GITLINK, Change, Item
+from gitloop.ledger.project import Project
+
+# The folders that git keeps while a rebase is unfinished.
+REBASES = ("rebase-merge", "rebase-apply")
+# With any other setting git would run `git status` inside a submodule, under config that a worker may have written.
+STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+
+
+def checked_out(gitdir: Path) -> str | None:
+    """The branch that a checkout is on."""
+    head = read_line(gitdir / "HEAD")
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
+
+
+def merge_heads(git: Git) -> list[str]:
+    """What an unfinished merge in this checkout is bringing in."""
+    return read_line(git.gitdir / "MERGE_HEAD").split()
+
+
+def link_of(checkout: Path) -> Path | None:
+    """The gitdir that a checkout's .git file names."""
+    link = checkout / ".git"
+    if link.is_symlink() or not link.is_file() or link.stat().st_size > 8192:
+        return None
+    text = os.fsdecode(link.read_bytes()).rstrip("\r\n")
+    named = text.startswith("gitdir: ") and "\0" not in text
+    return Path(os.path.realpath(checkout / text.removeprefix("gitdir: "))) if named else None
+
+
+def linked(project: Project) -> Iterator[Git]:
+    """The worktrees that the repository lists. A copy of a repository lists the original's."""
+    for link in sorted(project.store.path.glob("worktrees/*/gitdir")):
+        yield Git(link.parent, Path(os.path.normpath(link.parent / read_line(link))).parent)
+
+
+def is_attached(git: Git) -> bool:
+    return git.checkout is not None and link_of(git.checkout) == git.gitdir.resolve()
+
+
+def holder(project: Project, branch: str) -> Git | None:
+    """The checkout that is on `branch`."""
+    for git in (project.git, *linked(project)):
+        on_it = checked_out(git.gitdir) == branch
+        rebasing = f"refs/heads/{branch}" in (read_line(git.gitdir / kind / "head-name") for kind in REBASES)
+        if not ((on_it or rebasing) and git.checkout and git.checkout.is_dir()):
+            continue
+        if git is not project.git and (owner := link_of(git.checkout)) and not is_attached(git):
+            if owner.is_dir():
+                continue
+            message = f"{branch} is checked out in {git.checkout}, which has lost its link to the repository"
+            raise Refused(message, "git worktree repair")
+        if not on_it:
+            raise Refused(f"{branch} is being rebased in {git.checkout}", command(git, "rebase --continue"))
+        return git
+    return None
+
+
+def pathspecs(paths: list[str], *, from_top: bool = False) -> str:
+    """For a hint: these very files, whatever their names. With `from_top`, it works from any folder."""
+    plain, literal = (":/", ":(top,literal)") if from_top else ("", ":(literal)")
+    return shlex.join((literal if re.search(r"^[:!^]|[*?[\\]", path) else plain) + path for path in paths)
+
+
+def command(git: Git, words: str) -> str:
+    """For a hint: a git command that acts on this checkout, from wherever it is typed."""
+    return f"git {words}" if git.checkout == Path.cwd() else f"git -C {shlex.quote(str(git.checkout))} {words}"
+
+
+def require_movable(project: Project, branch: str, old: str, new: str) -> tuple[Git | None, dict[str, Item]]:
+    """Refuse if moving `branch` would touch an uncommitted edit. Returns its checkout, and `already_written`."""
+    git, store = holder(project, branch), project.store
+    if git is None or git.checkout is None or old == new:
+        return git, {}
+    if not all(store.contains(new, head) for head in merge_heads(git)):
+        raise Refused(f"a merge is under way in {git.checkout}", f"finish it, or: {command(git, 'merge --abort')}")
+    changes = store.changes(store.tree(old), store.tree(new))
+    added = [path for path, change in changes.items() if change.old is None]
+    paths, written = _in_the_way(git, old, new, changes, _untracked_at(git, git.checkout, added))
+    if paths:
+        message = f"landing on {branch} would overwrite uncommitted work in {git.checkout}: {listing(paths)}"
+        raise Refused(message, making_way(git, paths))
+    return git, written
+
+
+def making_way(git: Git, paths: list[str]) -> str:
+    """Return a hint that clears these files out of a checkout's way, and leaves them where the user will find them.
+
+    `git stash pop` brings back no untracked file whose place has been taken, so those are renamed instead.
+    """
+    tracked = set(git.items("ls-files", "-z"))
+    untracked = [f"{git.checkout}/{path.rstrip('/')}" for path in paths if path not in tracked]
+    if not untracked:
+        return f"put your edits aside, run this again, and take them back with `git stash pop`: {command(git, 'stash')}"
+    endings = (".mine" if number == 1 else f".mine-{number}" for number in count(1))
+    suffix = next(ending for ending in endings if not any(os.path.lexists(path + ending) for path in untracked))
+    if len(untracked) <= 3:
+        rename = " && ".join(shlex.join(["mv", path, path + suffix]) for path in untracked)
+    else:
+        replace(listed := git.gitdir / "loop-in-the-way", nul_separated(untracked))
+        script = shlex.quote(f'for file; do mv "$file" "$file{suffix}"; done')
+        rename = f"xargs -0 sh -c {script} sh < {shlex.quote(str(listed))}"
+    return f"keep yours under the ending {suffix}, then run this again: {rename}"
+
+
+def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
+    """Untracked files where new files or their folders must go. read-tree would overwrite those that are ignored."""
+    folders = {str(folder) for path in added for folder in PurePosixPath(path).parents[:-1]}
+    places = [*added, *(folder for folder in folders if not (checkout / folder).is_dir())]
+    taken = [place for place in places if os.path.lexists(checkout / place)]
+    return git.items("ls-files", "-z", "--others", "--", *taken) if taken else []
+
+
+def _in_the_way(
+    git: Git, old: str, new: str, changes: dict[str, Change], untracked: list[str]
+) -> tuple[list[str], dict[str, Item]]:
+    """The files that hold something to lose, and those that are already written."""
+    trial = ("read-tree", "--dry-run", "-m", "-u", old, new)
+    if (done := git.call(*trial)).returncode == 0 and not untracked:
+        return [], {}
+    git.require_sound(done)
+    rows = git.items(*STATUS)  # It also refreshes the index, which may only have been stale.
+    written = already_written(git, changes, [*rows, *(f"?? {path}" for path in untracked)])
+    if paths := [path for path in untracked if path not in written]:
+        return paths, written
+    with spare_index(git, copy=True) as spare:
+        enter(spare, written)
+        if spare.call(*trial).returncode == 0:
+            return [], written
+        dirty = [row[3:] for row in rows if row[:2] != " D" and row[3:] not in written]
+        if not dirty:
+            spare.run(*trial)  # No edit explains it, so let git say why.
+    return [path for path in dirty if path in changes] or dirty, written
+
+
+def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> dict[str, Item]:
+    """Files that are ahead of the index and hold just what `changes` brings, as a killed checkout leaves them."""
+    staged = {PurePosixPath(row[3:]) for row in status if row[0] not in " ?"}
+    above = {folder for path in staged for folder in path.parents}
+    wanted = {}
+    for row in status:
+        path, item = PurePosixPath(row[3:]), changes.get(row[3:], Change(None, None)).new
+        # Entering it in the index must displace nothing that was staged.
+        if item and item.mode != GITLINK and path not in above and staged.isdisjoint((path, *path.parents)):
+            wanted[row[3:]] = item
+    if not wanted:
+        return {}
+    with spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
+        enter(spare, wanted)
+        different = set(spare.items("ls-files", "-z", "--modified"))
+    return {path: item for path, item in wanted.items() if path not in different}
+
+
+def enter(git: Git, files: dict[str, Item]) -> None:
+    """Put these in the index, after which read-tree leaves their files alone."""
+    if rows := [f"{item.mode} {item.oid}\t{path}" for path, item in files.items()]:
+        git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows), finish=True)
+
+
+@contextmanager
+def spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        if copy and (git.gitdir / "index").exists():
+            shutil.copy2(git.gitdir / "index", folder)
+        yield git._replace(env={**git.env, "GIT_INDEX_FILE": os.path.join(folder, "index")})
+
+
+def move(project: Project, branch: str, old: str, new: str) -> bool:
+    """False if the branch is no longer at `old`. Files go first: repeating that step after a crash is harmless."""
+    git, written = require_movable(project, branch, old, new)
+    if project.store.ref(f"refs/heads/{branch}") != old:
+        return False
+    if old == new:
+        return True
+    if git:
+        enter(git, written)
+        git.run("read-tree", "-m", "-u", old, new, finish=True)
+    (git or project.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
+    if git and (git.gitdir / "MERGE_HEAD").exists():
+        git.run("merge", "--quit")
+    if git and project.store.has_name(new, ".gitmodules"):
+        changes = project.store.changes(project.store.tree(old), project.store.tree(new))
+        if moved := [path for path, change in changes.items() if change.new and change.new.mode == GITLINK]:
+            project.say(f"to bring {listing(moved)} along: {command(git, 'submodule update --init --recursive')}")
+    return True
+
+
+def remote_tips(project: Project, remote: str | None = None) -> list[str]:
+    """Where the protected branches of a remote, or of every remote, were when we last fetched."""
+    prefix = f"refs/remotes/{remote}/" if remote else "refs/remotes/"
+
+    def branch(ref: str) -> str:
+        return ref.removeprefix(prefix) if remote else ref.split("/", 3)[-1]
+
+    return [tip for ref, tip in project.store.refs(prefix).items() if project.policy.protects(branch(ref))]
+
+
+def guarded_tips(project: Project, policy: Policy) -> list[str]:
+    """Return the commits at every tag and at every protected branch, here or on a remote."""
+    store = project.store
+    local = (tip for ref, tip in store.refs("refs/heads/").items() if protects(policy, ref))
+    remote = (tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1]))
+    tips = {*local, *remote, *store.refs("refs/tags/").values()}
+    return [commit for tip in tips if (commit := store.peel(tip))]

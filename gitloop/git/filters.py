@@ -1,0 +1,61 @@
+"""Filters, and hooks set in config. Our git runs them unconfined, so they must not run code that a worker wrote."""
+
+import os
+import re
+import shlex
+from functools import lru_cache
+from pathlib import Path
+
+from gitloop.git.program import Git, quoted
+from gitloop.ledger.project import Project
+
+
+def settings(project: Project) -> tuple[str, ...]:
+    """Config for git in a worktree or a room, under which each filter finds its code in the user's own checkout."""
+    lines = {key: values[-1] for key, values in project.config.items() if key.startswith(("filter.", "hook."))}
+    return _settings(lines, project.user_checkout.checkout or project.store.path)
+
+
+@lru_cache(64)
+def of_submodule(gitdir: Path, checkout: Path) -> tuple[str, ...]:
+    """The same, from the user's copy of a submodule."""
+    rows = Git(gitdir, gitdir).run("config", "-z", "--get-regexp", r"^(filter|hook)\.", ok=(0, 1)).split("\0")
+    lines = {key: line for key, _, line in (row.partition("\n") for row in rows)}
+    return _settings(lines, checkout if checkout.is_dir() else gitdir)
+
+
+def in_sandbox(project: Project) -> dict[str, str]:
+    """Variables for a job. Git LFS writes to the repository even for `git status`, so it gets a throw-away store."""
+    store, line = project.store.path, project.setting("filter.lfs.process")
+    if not line or not any((store / name).is_dir() for name in ("lfs", "modules")):
+        return {}
+    # It reads large files from beside any alternate. A repository that a test makes for itself is left alone.
+    lent = f"GIT_ALTERNATE_OBJECT_DIRECTORIES={shlex.quote(quoted(str(store / 'objects')))}"
+    aside = f'{lent} exec git -c lfs.storage="$TMPDIR/lfs" lfs filter-process'
+    setting = f'filter.lfs.process=case "$PWD" in {shlex.quote(str(project.outside))}/*) {aside};; esac; {line}'
+    return {"GIT_CONFIG_PARAMETERS": "'" + setting.replace("'", "'\\''") + "'"}
+
+
+def _settings(lines: dict[str, str], root: Path) -> tuple[str, ...]:
+    programs = {key: line for key, line in lines.items() if line and key.endswith((".clean", ".smudge", ".process"))}
+    anchored = {key: _anchored(line, root, key.endswith(".process")) for key, line in programs.items()}
+    filters = (f"{key}={line}" for key, line in anchored.items() if line != programs[key])
+    # git 2.54 cannot turn off a whole event, as git.py asks, but only each hook by its name.
+    hooks = (key.removesuffix(".event") for key in lines if key.startswith("hook.") and key.endswith(".event"))
+    return (*filters, *(f"{hook}.enabled=false" for hook in hooks))
+
+
+def _anchored(line: str, root: Path, is_process: bool) -> str:
+    # git expands % in all but a process.
+    folder = shlex.quote(str(root)).replace("%", "%" if is_process else "%%")
+    if not is_process and "%f" not in line:
+        return f"cd {folder} || exit; unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; {line}"
+
+    # It is told a file's name and may open that file, so it stays in place, and only its scripts are the user's.
+    def anchor(word: re.Match[str]) -> str:
+        path = word[0].strip("'\"")
+        is_script = not os.path.isabs(path) and ("/" in path or "." in path) and os.path.isfile(root / path)
+        return f"{folder}/{word[0]}" if is_script else word[0]
+
+    safe_path = "export PYTHONSAFEPATH=1; " if " -m " in line else ""
+    return safe_path + re.sub(r"""(?:"[^"]*"|'[^']*'|[^\s;|&<>()'"])+""", anchor, line)

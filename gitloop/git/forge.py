@@ -1,0 +1,127 @@
+"""GitHub, through its own `gh` program. Whatever it returns is other people's text."""
+
+from typing import Annotated, NamedTuple, TypeVar
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+
+from gitloop.base.errors import Refused
+from gitloop.base.programs import call
+from gitloop.core.stored import explain
+from gitloop.ledger.project import Project
+
+
+class Request(NamedTuple):
+    """How a pull request stands."""
+
+    url: str
+    # open, merged or closed.
+    state: str
+    # passing, failing, pending or none.
+    ci: str
+    conflicts: bool
+
+    @property
+    def summary(self) -> str:
+        return f"{self.state}, CI {self.ci}" + ", conflicts" * self.conflicts
+
+    def next_command(self, task: str) -> str:
+        if self.conflicts or self.state == "closed":
+            return f"git loop land {task}"
+        ready = self.state == "open" and self.ci in ("passing", "none")
+        return f"git loop pr merge {task}" if ready else "git loop sync"
+
+
+class _Fields(BaseModel, alias_generator=to_camel, defer_build=True):
+    """Its fields are the ones that `gh` is asked for."""
+
+
+class Address(_Fields):
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
+
+
+class Titled(_Fields):
+    number: int
+    title: str
+
+
+class Issue(Address):
+    title: str
+    body: str
+
+
+class Change(Address):
+    title: str
+    base_ref_name: str
+    head_ref_oid: str
+
+
+class Account(_Fields):
+    login: str
+
+
+class Authored(_Fields):
+    author: Account
+
+
+class _Check(_Fields):
+    # A check run has a conclusion once it is complete; a commit status has a state.
+    conclusion: str | None = None
+    state: str | None = None
+
+
+class Standing(Address):
+    state: str
+    mergeable: str
+    status_check_rollup: list[_Check] | None
+
+    @property
+    def request(self) -> Request:
+        results = {each.conclusion or each.state or "PENDING" for each in self.status_check_rollup or ()}
+        unsuccessful = results - {"SUCCESS", "NEUTRAL", "SKIPPED"}
+        if unsuccessful:
+            ci = "pending" if unsuccessful <= {"PENDING", "EXPECTED"} else "failing"
+        else:
+            ci = "passing" if results else "none"
+        return Request(self.url, self.state.lower(), ci, self.mergeable == "CONFLICTING")
+
+
+class Listed(Standing, Titled):
+    head_ref_name: str
+
+
+T = TypeVar("T")
+F = TypeVar("F", bound=_Fields)
+
+
+def gh(project: Project, *args: str, stdin: str = "") -> str:
+    done = call(
+        ["gh", *args],
+        cwd=project.user_checkout.checkout or project.store.path,
+        env={"GH_PROMPT_DISABLED": "1"},
+        stdin=stdin.encode(),
+    )
+    if done.returncode:
+        raise Refused(
+            f"gh {' '.join(args[:2])} failed: {done.stderr.decode(errors='replace').strip()}", "gh auth status"
+        )
+    return done.stdout.decode(errors="replace")
+
+
+def one(project: Project, shape: type[F], *args: str) -> F:
+    return _parsed(shape, _as_json(project, shape, args), args)
+
+
+def several(project: Project, shape: type[F], *args: str) -> list[F]:
+    return _parsed(list[shape], _as_json(project, shape, args), args)  # type: ignore[valid-type]
+
+
+def _as_json(project: Project, shape: type[F], args: tuple[str, ...]) -> str:
+    return gh(project, *args, "--json", ",".join(map(to_camel, shape.model_fields)))
+
+
+def _parsed(shape: type[T], text: str, args: tuple[str, ...]) -> T:
+    try:
+        return TypeAdapter(shape).validate_json(text)
+    except ValidationError as error:
+        raise Refused(f"gh {' '.join(args[:2])} gave an unexpected answer: {explain(error)}", "gh --version") from error

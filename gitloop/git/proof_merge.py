@@ -1,0 +1,110 @@
+"""The merge that a proof by content rests on. It compares bytes, follows renamed files, and writes nothing here.
+
+No config, attribute or merge driver has a say, so every machine computes the same tree.
+"""
+
+import hashlib
+import os
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pygit2
+from pygit2.enums import ObjectType
+
+from gitloop.base.errors import Refused
+from gitloop.git.program import Git, quoted
+from gitloop.git.store import EMPTY_TREE, GITLINK, TREE, Item, Store, tree_bytes
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+_SETTINGS = (
+    *("merge.renames=true", "merge.renameLimit=7000", "merge.directoryRenames=false"),
+    f"core.attributesFile={os.devnull}",
+)
+_NO_CONFIG = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_ATTR_SOURCE": EMPTY_TREE,
+}
+
+
+class ProofMerge:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._entries = lru_cache(256)(store.entries)
+        self.merged = lru_cache(1024)(self._merge)
+
+    def _merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """Return the id of the merged tree, or None if they conflict."""
+        return self._by_folder(base, ours, theirs) or self._by_git(base, ours, theirs)
+
+    def _by_folder(self, base: str, ours: str, theirs: str) -> str | None:
+        """Merge without opening a file. Return None if both sides changed the same one, which is for git."""
+        if base in (ours, theirs) or ours == theirs:
+            return theirs if base == ours else ours
+        before, result, after = self._entries(base), dict(self._entries(ours)), self._entries(theirs)
+        for name in {name for name, _ in before.items() ^ after.items()}:
+            old, current, new = before.get(name), result.pop(name, None), after.get(name)
+            if current not in (old, new):
+                if any(side and side.mode != TREE for side in (old, current, new)):
+                    return None
+                folder = self._by_folder(*(side.oid if side else EMPTY_TREE for side in (old, current, new)))
+                if folder is None:
+                    return None
+                new = None if folder == EMPTY_TREE else Item(TREE, folder)
+            if new:
+                result[name] = new
+        data = tree_bytes(result)
+        return hashlib.sha1(b"tree %d\0%s" % (len(data), data)).hexdigest()
+
+    def _by_git(self, base: str, ours: str, theirs: str) -> str | None:
+        if self.store.is_partial:
+            self._fetch_files(base, ours, theirs)
+        folder = Path(self._scratch.name)
+        objects = pygit2.Odb()
+        objects.add_backend(pygit2.OdbBackendLoose(str(folder / "objects"), 1, False), 1)
+
+        def commit(tree: str, parent: str = "") -> str:
+            lines = [f"tree {tree}", *([f"parent {parent}"] if parent else [])]
+            lines += [f"{role} git loop <git-loop@localhost> 0 +0000" for role in ("author", "committer")]
+            return str(objects.write(ObjectType.COMMIT, "\n".join([*lines, "", ""]).encode()))
+
+        # git 2.39 has no --merge-base, so the two sides get a history in which `base` is the only choice.
+        root = commit(base)
+        git = Git(folder, None, (*_SETTINGS, "core.fsync=none"), _NO_CONFIG | self._borrowed_objects())
+        done = git.call("merge-tree", "--write-tree", "--no-messages", commit(ours, root), commit(theirs, root))
+        if not done.stdout:
+            why = done.stderr.decode(errors="replace").strip()
+            raise Refused(f"git could not merge: {why}", "fix that, then run the same command again")
+        return None if done.returncode else done.stdout[:40].decode()
+
+    @cached_property
+    def _scratch(self) -> "TemporaryDirectory[str]":
+        """An empty repository, which has none of this one's config or attributes. It is deleted along with us."""
+        from tempfile import TemporaryDirectory
+
+        scratch = TemporaryDirectory(prefix="git-loop-proof-")
+        for name in ("objects", "refs"):
+            Path(scratch.name, name).mkdir()
+        Path(scratch.name, "HEAD").write_bytes(b"ref: refs/heads/none\n")
+        return scratch
+
+    def _borrowed_objects(self) -> dict[str, str]:
+        """On a server, what is being pushed still lies in a quarantine folder, which these variables name."""
+        folders = [str(self.store.path / "objects"), os.environ.get("GIT_OBJECT_DIRECTORY")]
+        listed = [quoted(os.path.abspath(folder)) for folder in folders if folder]
+        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(listed)}
+
+    def _fetch_files(self, base: str, ours: str, theirs: str) -> None:
+        """Fetch what git will read: the files that they changed, and those that we may have renamed."""
+        wanted = self.store.changes(base, theirs)
+        own = (change for path, change in self.store.differences(base, ours) if path in wanted or None in change)
+        for change in (*wanted.values(), *own):
+            for item in change:
+                if item and item.mode != GITLINK:
+                    self.store.fetch(item.oid)

@@ -1,0 +1,170 @@
+"""A person's own commits, made into a task."""
+
+import tempfile
+from pathlib import Path
+
+from gitloop.base.consent import HAND_OVER, shell_agent
+from gitloop.base.errors import BadInput, LoopError, Refused
+from gitloop.base.programs import call
+from gitloop.base.text import listing, one_line, required, slug, tail
+from gitloop.core.records.task import Cancelled
+from gitloop.core.task import FINISHED, Task
+from gitloop.gate import ranges
+from gitloop.git import branches, hooks
+from gitloop.git.merges import commit_as_user
+from gitloop.landing import land
+from gitloop.landing.promote import current_target
+from gitloop.ledger.note_text import CHECKPOINT, named
+from gitloop.ledger.project import PREFIX, Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.review import decide
+from gitloop.tasks import start, verify
+from gitloop.tasks.start import Order
+from gitloop.worktrees.checkpoints import Checkpoint
+
+
+def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
+    tip = ranges.resolve(project, revision)
+    branch = branches.checked_out(project.here.gitdir) if revision == "HEAD" else revision
+    branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
+    protected = branch if branch and project.policy.protects(branch) else None
+    current = current_target(project)
+    is_on_current = not branch and project.store.contains(project.branch_tip(current), tip)
+    target = order.target or protected or (current if is_on_current else project.policy.default_branch)
+    is_checked_out = revision == "HEAD" or (branch and branch == branches.checked_out(project.here.gitdir))
+    left = _uncommitted(project) if is_checked_out else []
+    if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
+        hint = f'to make a task of it: git loop start {order.name} "GOAL" --from-here'
+        raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
+    checkpoint = ranges.own_commits(project, tip, target)
+    commits = map(project.store.commit, project.store.between(tip, [checkpoint.base]))
+    if theirs := [name for commit in commits for name in named(commit.message, CHECKPOINT)]:
+        project.consent.require(f"git loop audit {theirs[0]}", act="takes work out of its task")
+    if left:
+        project.say(f"{order.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
+    goal = order.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
+    # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
+    follows = target if project.branch_tip(target) == tip else None if protected else branch
+    return submit(project, order._replace(goal=goal, target=target), checkpoint, follows)
+
+
+def _uncommitted(project: Project) -> list[str]:
+    here = project.here
+    return [row[3:] for row in here.items("--no-optional-locks", *branches.STATUS)] if here.checkout else []
+
+
+def pull_request(project: Project, order: Order, number: int) -> Task:
+    from gitloop.landing.pull_requests import fetch_request, is_anothers
+
+    base, tip, target, title, url = fetch_request(project, number)
+    order = order._replace(goal=order.goal or title, target=order.target or target)
+    anothers = project.policy.independent_auditor and is_anothers(project, number)
+    task = submit(project, order, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
+    project.remember(f"run/{task.name}/adopted-request", url)
+    return task
+
+
+def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str | None = None) -> Task:
+    """Make a task whose first checkpoint is these commits, as they are, and verify it."""
+    ledger, task = start.record(project, order._replace(by_hand=True), base=checkpoint.base, follows=follows)
+    with ledger.hold("verify"):
+        task = verify.judge(ledger, task, checkpoint, adopted=True)
+    ledger.mark("starting", False)
+    return task
+
+
+def accept_and_land(project: Project, task: Task, *, override: str | None, allow_test_changes: bool) -> str:
+    """Returns the landed commit."""
+    decide.accept(project, task.name, commit=task.commit, override=override, allow_test_changes=allow_test_changes)
+    return land.land_one(project, task.name)
+
+
+def commit(project: Project, message: str, *, everything: bool, override: str | None, allow_test_changes: bool) -> Task:
+    """`git commit` for a protected branch. If it is refused, the branch has not moved and the change is staged."""
+    here, default = project.here, project.policy.default_branch
+    branch = branches.checked_out(here.gitdir)
+    if here.checkout is None or branch is None:
+        raise BadInput("you are not on a branch", f"git switch {default}")
+    if here.gitdir.name.startswith(PREFIX) and branch.startswith("loop/"):
+        raise BadInput("this is a task's worktree", f"git loop verify {branch.removeprefix('loop/')}")
+    message = required(message, "message", 'git loop commit -m "What this changes"')
+    if override is not None:
+        required(override, "reason for the override", 'git loop commit -m MESSAGE --override "Why it cannot wait"')
+    project.identity()
+    if not decide.delegate(project):
+        project.consent.require(HAND_OVER)
+    wish = slug(one_line(project.redactor.text(message))) or "commit"
+    settle_earlier_tries(project, wish, branch, message)
+    checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
+    ledger = TaskLedger(project, start.unused_name(project, wish))
+    ledger.mark("commit")
+    try:
+        task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
+        _require_passed(ledger, task, override)
+        # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
+        allowed = allow_test_changes or shell_agent() is None
+        accept_and_land(project, task, override=override, allow_test_changes=allowed)
+    except (LoopError, KeyboardInterrupt):
+        # The next try makes a task of its own. Only one that waits for a decision or a landing is worth keeping.
+        if ledger.exists and (left := ledger.load()).state in ("open", "verify-failed") and not left.acceptances:
+            ledger.append(Cancelled(reason="the commit was refused"))
+        raise
+    # As `git commit` does, or git would go on believing that a cherry-pick or a squash is under way.
+    for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "MERGE_MSG"):
+        (here.gitdir / name).unlink(missing_ok=True)
+    if (hook := hooks.users_hook(project, "post-commit")) and ledger.load().state == "landed":
+        call(["sh", "-c", '"$0" >&2', hook], cwd=here.checkout, attached=True)
+    return ledger.load()
+
+
+def settle_earlier_tries(project: Project, wish: str, branch: str, message: str) -> None:
+    """The same command, cut short, may have left a task that nobody would ever finish."""
+    for mark in (project.local / "run").glob(f"{wish[:56]}*/commit"):
+        ledger = TaskLedger(project, mark.parent.name)
+        task = ledger.load() if ledger.exists and not ledger.read().bad else None
+        if task is None or task.state in FINISHED:
+            mark.unlink(missing_ok=True)
+        elif (task.started.target, task.started.goal) == (branch, project.redactor.text(message)):
+            if any(project.store.contains(project.branch_tip(branch), each.tip) for each in task.landings):
+                land.land(project, [task.name])
+            elif project.policy.landing == "merge":  # Or it may be in a pull request.
+                with ledger.hold("cancel"):
+                    ledger.append(Cancelled(reason="the commit was made again"))
+
+
+def _commit_staged(project: Project, head: str, message: str, everything: bool) -> Checkpoint:
+    """A commit that no branch has yet."""
+    here = project.here
+    if everything:
+        here.run("add", "--update", finish=True)
+    elif conflicts := here.items("diff-files", "-z", "--name-only", "--diff-filter=U"):
+        raise BadInput(f"there are conflicts in {listing(conflicts)}", "resolve them, then: git add FILE")
+    tree, merging = here.run("write-tree", finish=True).strip(), branches.merge_heads(here)
+    if tree == project.store.tree(head) and not merging:
+        raise BadInput("nothing is staged", "git add FILE, or use: git loop commit -a -m MESSAGE")
+    made = commit_as_user(project, tree, [head, *merging], _through_hook(project, message))
+    return ranges.screened(project, head, made)
+
+
+def _require_passed(ledger: TaskLedger, task: Task, override: str | None) -> None:
+    checked = task.checked
+    if checked and checked.problems:
+        raise Refused(f"nothing was committed: {task.reason}", "fix it, then: git loop commit -a -m MESSAGE")
+    if checked and checked.failed and override is None:
+        logs = "\n".join(tail(ledger.evidence.text(checked.evidence, each.log), 20) for each in checked.failed)
+        hint = "fix it and commit again; or, as an owner who cannot wait: git loop commit -m MESSAGE --override REASON"
+        raise Refused(f"nothing was committed: {task.reason}\n{logs}", hint)
+
+
+def _through_hook(project: Project, message: str) -> str:
+    hook = hooks.users_hook(project, "commit-msg")
+    if hook is None:
+        return message + "\n"
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "COMMIT_EDITMSG")
+        draft.write_text(message + "\n", "utf-8")
+        done = call(["sh", "-c", '"$@"', "sh", hook, draft], cwd=project.here.checkout)
+        if done.returncode:
+            said = (done.stdout + done.stderr).decode(errors="replace").strip()
+            raise Refused(f"the commit-msg hook refused the message: {said}", "git loop commit -m ANOTHER")
+        return draft.read_text("utf-8", "replace")

@@ -1,0 +1,66 @@
+"""Noticing what a forge did with accepted work. Its word is not taken: the commit must prove the change."""
+
+import json
+from functools import cache, partial
+
+from gitloop.base.errors import LoopError
+from gitloop.core.proof import carries
+from gitloop.core.records.task import Landed
+from gitloop.core.task import Task
+from gitloop.gate.history import History
+from gitloop.git import forge
+from gitloop.landing import land
+from gitloop.landing.merge_queue import Member, Outcome
+from gitloop.ledger import remotes
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+
+
+def code_remote(project: Project, branch: str) -> remotes.Remote:
+    """Where `branch` lives, which need not be where the records do."""
+    others = [name for name in remotes.names(project) if name != project.setting("loop.remote") or name == "origin"]
+    tracked = project.setting(f"branch.{branch}.remote")
+    return remotes.Remote(project, tracked if tracked in others else next(iter(others), None))
+
+
+def fetch_branch(project: Project, branch: str) -> str:
+    remote = code_remote(project, branch)
+    tracking = f"refs/remotes/{remote.name}/{branch}"
+    remote.fetch_refs(remote.name, f"+refs/heads/{branch}:{tracking}")
+    return str(project.store.ref(tracking))
+
+
+def notice(project: Project) -> None:
+    """Mark as landed each accepted task whose change the remote's branch now has, and clear its worktree away."""
+    history, tip_of = History(project, strict=True), cache(partial(fetch_branch, project))
+    for name in land.accepted(project):
+        ledger = TaskLedger(project, name)
+        task = ledger.load()
+        try:
+            if task.state == "accepted" and (run := carriers(history, task, tip_of(task.started.target))):
+                with ledger.hold("land"):
+                    task = ledger.append(Landed(tip=run[0], rewritten=tuple(run), tree=project.store.tree(run[0])))
+                project.say(f"{name}: landed on {task.started.target} as {run[0][:7]}")
+            if task.state == "landed" and task.rewritten:
+                with ledger.hold("land"):
+                    land.finish(Member(ledger, task), None, Outcome())
+            elif task.state == "accepted" and task.pull_request:
+                found = forge.one(project, forge.Standing, "pr", "view", task.pull_request)
+                project.remember(f"run/{name}/request", json.dumps(found.request._asdict()))
+        except LoopError as error:
+            if task.pull_request:
+                project.say(f"{name}: cannot tell whether it was merged: {error.message}")
+
+
+def carriers(history: History, task: Task, tip: str) -> list[str]:
+    """Return the commits up to `tip` that first made the task's accepted change, children first."""
+    proof = history.proof(task.name)
+    if proof is None:
+        return []
+    found: list[str] = []
+    for oid in reversed(history.between(tip, [task.base])):
+        run = [oid] if oid in proof.signed else carries(history, history.commit(oid), proof)
+        # A run that grows is the same landing: the merge that brought a range in, or more of a signed one.
+        if set(run) > set(found) or (run and oid in proof.signed and set(found) <= proof.signed):
+            found = list(dict.fromkeys([*run, *found]))
+    return found

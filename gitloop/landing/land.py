@@ -1,0 +1,198 @@
+"""Landing accepted work, through the merge queue.
+
+A landing's record is written before the branch moves, and its `landed` record after, so a crash at any point leaves
+the branch at its old tip or a checked one, and `land` again finishes the job.
+"""
+
+import shlex
+from collections.abc import Sequence
+
+from gitloop.base.errors import Refused
+from gitloop.base.text import one_line
+from gitloop.checks import runner
+from gitloop.core.proof import covered_by, proof_of
+from gitloop.core.records.task import Landed, Landing, MergeAccepted
+from gitloop.core.review import has_quorum
+from gitloop.core.task import Task
+from gitloop.gate.history import History
+from gitloop.git import branches
+from gitloop.git.merges import commit_as_user
+from gitloop.landing import merge_queue
+from gitloop.landing.merge_queue import Destination, Member, Merged, Outcome, Tried
+from gitloop.ledger import index, outgoing, remotes, tasks
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.note_text import TASK
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import collected, next_step
+from gitloop.tasks.guards import require_no_newer_edits
+from gitloop.worktrees.checkpoints import holds_earlier_rounds
+from gitloop.worktrees.worktree import Worktree
+
+
+class Local:
+    """The branch in this clone."""
+
+    final = True
+
+    def tip(self, project: Project, target: str) -> str:
+        return project.branch_tip(target)
+
+    def require_movable(self, project: Project, target: str, old: str, new: str) -> None:
+        branches.require_movable(project, target, old, new)
+
+    def deliver(self, project: Project, target: str, old: str, new: str, members: Sequence[Member]) -> bool:
+        return branches.move(project, target, old, new)
+
+
+def _as_policy_says(project: Project) -> Destination:
+    if project.policy.landing == "merge":
+        return Local()
+    from gitloop.landing.pull_requests import PullRequest
+
+    return PullRequest()
+
+
+def accepted(project: Project) -> list[str]:
+    """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
+    states = {name: summary["state"] for name, summary in index.summaries(project).items()}
+    untidy = [path.parent.name for path in project.local.glob("run/*/placed")]
+    found = index.in_state(project, "accepted")
+    found += [TaskLedger(project, name).load() for name in untidy if states.get(name) == "landed"]
+    return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
+
+
+def has_leftovers(project: Project, name: str) -> bool:
+    """A worktree's place is forgotten last, after its folder and its branch have gone."""
+    worktree = Worktree(project, name)
+    return worktree.exists or worktree.recall("placed") is not None
+
+
+def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> Outcome:
+    return merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted(project))
+
+
+def land_one(project: Project, name: str) -> str:
+    """Returns its commit on the target, or raises."""
+    outcome = land(project, [name])
+    if name in outcome.refused:
+        raise outcome.refused[name]
+    return outcome.landed[name]
+
+
+class _Accepted:
+    """The queue's procedure for accepted work."""
+
+    def __init__(self, project: Project) -> None:
+        self._history = History(project, strict=True)
+
+    def stopping(self) -> bool:
+        return False
+
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
+        project, task = ledger.project, ledger.load()
+        if task.state not in ("accepted", "landed") or task.checked is None:
+            why = f": {task.reason}" if task.acceptances else ""
+            hint = next_step.of_task(ledger, task)
+            raise Refused(f"{task.name} is {task.state}, and only accepted work lands{why}", hint)
+        tip = destination.tip(project, task.started.target)
+        arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
+        if task.state == "landed" or arrived:
+            finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
+            return []
+        ledger.evidence.require(task.checked.evidence)
+        _require_not_pushed(project, task, tip)
+        require_no_newer_edits(project, task)
+        for earlier in tasks.predecessors(project, task):
+            if (
+                earlier.state == "cancelled"
+                and earlier.commit != earlier.base
+                and project.store.contains(task.base, earlier.commit)
+            ):
+                reason = f"it was built on {earlier.name}, which is cancelled\nThat change is gone; do without it."
+                merge_queue.send_back(Member(ledger, task), tip, reason, outcome)
+                return []
+        return [Member(ledger, task)]
+
+    def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
+        return commit_as_user(project, tree, parents, message(task, collected.agents(project, task)))
+
+    def fits(self, merged: Merged) -> bool:
+        ledger, task = merged.member
+        if holds_earlier_rounds(ledger.project.store, task) or outgoing.builds_on_superseded(ledger.project, task):
+            return False  # Its proof would take that round out of this clone.
+        return self._is_proven(merged) or _may_sign_alone(ledger.project, task)
+
+    def _is_proven(self, merged: Merged) -> bool:
+        proof = proof_of(merged.member.task, self._history.trust.policy)
+        if not merged.commits or proof is None:
+            return True  # With no proof it is no longer accepted, which stops it later.
+        return set(merged.commits) <= set(covered_by(self._history, self._history.commit(merged.commits[0]), proof))
+
+    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+        project = chain[0].member.ledger.project
+        target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
+        destination.require_movable(project, target, onto, tip)
+        for merged in chain:
+            (ledger, task), commits, _ = merged
+            if not self._is_proven(merged):
+                project.say(f"{task.name}: its content cannot prove this merge, as with a merge driver, so you sign it")
+                ledger.append(MergeAccepted(commit=task.commit, commits=commits), guard=_still_accepted)
+            bundle = Bundle(project, "landing")
+            trial = runner.trial(tried.terms, tip, tried.wanted, tried.runs, bundle)
+            acceptances = tuple(each.oid for each in task.acceptances)
+            landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
+            ledger.append(landings[-1], bundle, guard=_still_accepted)
+        if not destination.deliver(project, target, onto, tip, [each.member for each in chain]):
+            return False
+        for merged, landing in zip(chain, landings, strict=True):
+            if destination.final:
+                finish(merged.member, landing, outcome)
+            else:
+                outcome.landed[merged.member.task.name] = tip
+        return True
+
+
+def _may_sign_alone(project: Project, task: Task) -> bool:
+    """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
+    own = [each for each in task.acceptances if each.signer.key == project.personal.public]
+    return has_quorum(own, project.policy) and project.consent.is_given()
+
+
+def message(task: Task, agents: Sequence[str]) -> str:
+    """The goal as the subject. Anyone's words are indented, so that none can pass for a trailer."""
+    subject = one_line(task.started.goal)
+    goal = task.started.goal if task.started.goal != subject else ""
+    report = task.last_round and task.last_round.report
+    body = [text for text in (goal, report.summary if report else "") if text.strip()]
+    paragraphs = ["\n".join(f"  {one_line(line, 1000)}".rstrip() for line in text.splitlines()) for text in body]
+    trailers = [f"{TASK}: {task.name}", *(f"Loop-Agent: {one_line(agent)}" for agent in agents)]
+    trailers += [f"Loop-Override: {one_line(task.override, 200)}"] if task.override else []
+    return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
+
+
+def _require_not_pushed(project: Project, task: Task, tip: str) -> None:
+    """An accepted checkpoint may be pushed as it is. Landing it again would fork the branch from its remote."""
+    store, target = project.store, task.started.target
+    for remote in remotes.names(project):
+        theirs = store.ref(f"refs/remotes/{remote}/{target}")
+        if theirs and store.contains(theirs, task.commit) and not store.contains(tip, task.commit):
+            hint = (
+                f"on {target}: {shlex.join(['git', 'pull', '--rebase', remote, target])} && git loop land {task.name}"
+            )
+            raise Refused(f"{remote}/{target} already has the checkpoint of {task.name}", hint)
+
+
+def _still_accepted(task: Task) -> None:
+    if task.state != "accepted":
+        raise Refused(f"{task.name} is no longer accepted: {task.reason}", "git loop land --all")
+
+
+def finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
+    """Record that the target holds `landing`, and remove the worktree. Repeating it is harmless."""
+    ledger, task = member
+    if task.state != "landed" and landing:
+        ledger.append(Landed(tip=landing.tip))
+    outcome.landed[task.name] = next(iter(landing.commits), landing.tip) if landing else task.commit
+    if remark := Worktree(ledger.project, task.name).remove(task.commit):
+        ledger.project.say(f"{task.name}: {remark}")

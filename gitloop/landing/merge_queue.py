@@ -1,0 +1,244 @@
+"""The merge queue. Work is merged aside and checked as merged; only then does its target move."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from gitloop.base import locks
+from gitloop.base.errors import LoopError, Refused
+from gitloop.base.text import listing, tail
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core.checks import Check, applicable, known_to_run_tests, waived
+from gitloop.core.next_step import next_command
+from gitloop.core.task import FINISHED, Task
+from gitloop.core.verdict import Run
+from gitloop.git.merges import merge
+from gitloop.ledger import tasks
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+
+
+class Member(NamedTuple):
+    ledger: TaskLedger
+    task: Task
+
+
+class Merged(NamedTuple):
+    member: Member
+    # The commits that it adds, and the tip with it and all before it.
+    commits: tuple[str, ...]
+    tip: str
+
+
+class Tried(NamedTuple):
+    terms: Terms
+    wanted: dict[str, Check]
+    runs: dict[str, Run]
+    # The log of what failed and is not waived.
+    failure: str
+
+
+@dataclass
+class Outcome:
+    # Each landed task's commit on its target.
+    landed: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, LoopError] = field(default_factory=dict)
+    check_runs: int = 0
+
+
+class Destination(Protocol):
+    """Where checked work goes."""
+
+    @property
+    def final(self) -> bool:
+        """If false, each task is merged, checked and delivered alone, and stays accepted until `finish`."""
+
+    def tip(self, project: Project, target: str) -> str: ...
+
+    def require_movable(self, project: Project, target: str, old: str, new: str) -> None: ...
+
+    def deliver(self, project: Project, target: str, old: str, new: str, members: Sequence[Member]) -> bool:
+        """False if the target is no longer at `old`."""
+
+
+class Procedure(Protocol):
+    """Who may join the queue, and how a merge is committed and recorded."""
+
+    @property
+    def stopping(self) -> Callable[[], bool]: ...
+
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]: ...
+
+    def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str: ...
+
+    def fits(self, merged: Merged) -> bool:
+        """Return False if the task must move to the target's tip, and be judged there, before it can land."""
+
+    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+        """False if the target is no longer at `onto`."""
+
+
+def run(project: Project, names: Sequence[str], destination: Destination, procedure: Procedure) -> Outcome:
+    ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
+    project.identity()
+    outcome = Outcome()
+    with locks.hold(project.local / "land.lock"), ExitStack() as held:
+        queue: list[Member] = []
+        for ledger in ledgers:
+            try:
+                held.enter_context(ledger.hold("land"))
+                queue += procedure.admit(ledger, destination, outcome)
+            except LoopError as error:
+                outcome.refused[ledger.name] = error
+        queue.sort(key=lambda member: len(tasks.predecessors(project, member.task)))
+        while queue := [each for each in queue if each.task.name not in {*outcome.landed, *outcome.refused}]:
+            batch = [each for each in queue if _company(each) == _company(queue[0])] if destination.final else queue[:1]
+            try:
+                _advance(project, destination, procedure, batch, outcome)
+            except LoopError as error:
+                outcome.refused |= {each.task.name: error for each in batch if each.task.name not in outcome.landed}
+    return outcome
+
+
+def _company(member: Member) -> object:
+    """Tasks are checked together only on equal terms. An override lands alone, so that it excuses no other task."""
+    terms = Terms.of(*member)
+    return member.task.started.target, terms.network, terms.sandboxed, member.task.waived and member.task.name
+
+
+def _advance(
+    project: Project, destination: Destination, procedure: Procedure, batch: list[Member], outcome: Outcome
+) -> None:
+    """Land the longest run of `batch` that passes, and send back the task that ends it."""
+    target = batch[0].task.started.target
+    onto = destination.tip(project, target)
+    chain, conflicting = _merge_all(project, procedure, batch, onto, outcome)
+    if not chain:
+        for member in conflicting:
+            send_back(member, onto, "", outcome)
+        return
+    destination.require_movable(project, target, onto, chain[-1].tip)
+
+    # The first `good` tasks pass together and the first `bad` fail. All of them are tried first.
+    tried: dict[int, Tried] = {}
+    good, bad, probe = 0, len(chain) + 1, len(chain)
+    while bad - good > 1:
+        tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
+        good, bad = (good, probe) if tried[probe].failure else (probe, bad)
+        probe = (good + bad) // 2
+    if any(each.terms.policy != project.policy for each in tried.values()):
+        return  # The queue starts over under the new policy. What passed is remembered.
+    if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
+        return  # The branch moved meanwhile; the queue starts over from its new tip.
+    if bad == 1:
+        _require_sound_target(onto, chain[0].member, tried[bad])
+    if bad <= len(chain):
+        reason = f"it fails when merged with {target} as it now is"
+        send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome, tried[bad].failure)
+
+
+def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
+    """If the target broke by itself since the task began, the task is not to blame, and keeps its acceptance."""
+    terms, task = tried.terms, member.task
+    failed = {name: tried.wanted[name] for name, ran in tried.runs.items() if ran.outcome != "passed"}
+    if not failed or not failed.keys() <= terms.policy.checks.keys() or onto == task.base:
+        return
+    alone = runner.run_all(terms, onto, failed)
+    if any(ran.outcome == "passed" for ran in alone.values()):
+        return
+    if all(ran.outcome == "passed" for ran in runner.run_all(terms, task.base, failed).values()):
+        logs = "\n".join(tail(ran.log, 12) for ran in alone.values())
+        raise Refused(
+            f"{task.started.target} fails {listing(failed)} by itself, so {task.name} stays {task.state}:\n{logs}",
+            "fix it, git add the fix, then: git loop commit -m MESSAGE && git loop land --all",
+        )
+
+
+def _merge_all(
+    project: Project, procedure: Procedure, batch: list[Member], onto: str, outcome: Outcome
+) -> tuple[list[Merged], list[Member]]:
+    chain: list[Merged] = []
+    conflicting: list[Member] = []
+    for member in batch:
+        ahead = {each.member.task.id for each in chain}
+        earlier = tasks.predecessors(project, member.task)
+        awaited = next((each for each in earlier if each.state not in FINISHED and each.id not in ahead), None)
+        if awaited is None:
+            merged = _merge_one(project, procedure, member, chain[-1].tip if chain else onto)
+            if merged and procedure.fits(merged):
+                chain.append(merged)
+            else:
+                conflicting.append(member)
+        elif not chain and not conflicting:  # Otherwise it gets another turn, once those are settled.
+            message = f"{member.task.name} lands only after {awaited.name}, which is {awaited.state}"
+            outcome.refused[member.task.name] = Refused(message, next_command(awaited, awaited.state))
+    return chain, conflicting
+
+
+def _merge_one(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
+    """None if it conflicts. A worker's change becomes one commit."""
+    store, task = project.store, member.task
+    if task.checked and task.checked.adopted and store.contains(tip, task.base):
+        return _merge_own_commits(project, procedure, member, tip)
+    merged = merge(project, task.base, tip, task.commit)
+    if merged.conflicts:
+        return None
+    if merged.tree == store.tree(tip):
+        return Merged(member, (), tip)
+    commit = procedure.commit(project, task, merged.tree, [tip])
+    return Merged(member, (commit,), commit)
+
+
+def _merge_own_commits(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
+    """A person's commits land as they are."""
+    store, task = project.store, member.task
+    own = tuple(store.between(task.commit, [task.base]))
+    if store.contains(tip, task.commit):
+        return Merged(member, own, tip)
+    if store.contains(task.commit, tip):
+        return Merged(member, own, task.commit)
+    merged = merge(project, store.merge_base(tip, task.commit) or task.base, tip, task.commit)
+    if merged.conflicts:
+        return None
+    commit = procedure.commit(project, task, merged.tree, [tip, task.commit])
+    return Merged(member, (commit, *own), commit)
+
+
+def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged], outcome: Outcome) -> Tried:
+    store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
+    changed = set(store.changes(store.tree(onto), store.tree(tip)))
+    changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
+    members_tasks = [task for _, task in members]
+    # Each check line gets the longest limit that any of these tasks gives it.
+    timeouts = sorted(limit for _, task in members for limit in task.started.timeouts)
+    terms = Terms.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
+    wanted = applicable(terms.policy, members_tasks, changed)
+    try:
+        runs = runner.run_all(terms, tip, wanted, with_tests=known_to_run_tests(members_tasks))
+    except runner.SetupFailed as error:
+        runner.require_setup(terms, onto)
+        return Tried(terms, wanted, {}, error.message)
+    excused = waived(members[0].task)
+    failed = {name: ran for name, ran in runs.items() if not ran.passed and wanted[name].command not in excused}
+    if not all(ran.reused for ran in runs.values()):
+        outcome.check_runs += 1
+        clean = all(ran.outcome == "passed" for ran in runs.values())
+        result = "passed" if clean else "failed" if failed else "failed, but an owner waived that"
+        project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
+    return Tried(
+        terms,
+        wanted,
+        runs,
+        "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items()),
+    )
+
+
+def send_back(member: Member, onto: str, reason: str, outcome: Outcome, logs: str = "") -> None:
+    from gitloop.tasks.rebase import move_onto
+
+    task = move_onto(*member, onto, reason, logs)
+    detail = "".join(f"\n{line}" for line in tail(logs or reason.partition("\n")[2], 12).splitlines())
+    hint = f"git loop verify {task.name}" if task.state == "stopped" else next_command(task, task.state)
+    outcome.refused[task.name] = Refused(f"{task.name} did not land: {task.reason}{detail}", hint)

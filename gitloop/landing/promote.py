@@ -1,0 +1,90 @@
+"""Checking a tip made of landed work that was never checked as a whole: after a pull, or to promote a branch."""
+
+from gitloop.base import locks
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import listing, tail
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core import gate
+from gitloop.core.checks import Check, known_to_run_tests, waived
+from gitloop.core.records.task import Rechecked
+from gitloop.gate import ranges
+from gitloop.gate.history import History
+from gitloop.gate.push import adopt_command, refusal
+from gitloop.git import branches
+from gitloop.git.merges import commit_as_user, merge
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+
+
+def current_target(project: Project) -> str:
+    branch = branches.checked_out(project.here.gitdir)
+    return branch if branch and project.policy.protects(branch) else project.policy.default_branch
+
+
+def recheck(project: Project, branch: str) -> bool:
+    """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
+    history, tip = History(project, strict=True), project.branch_tip(branch)
+    return _check_tip(history, branch, tip, ranges.as_pushed(history, branch, tip))
+
+
+def promote(project: Project, branch: str, target: str) -> str:
+    """Land an integration branch on `target` as a whole. Returns the new tip."""
+    store = project.store
+    if branch == target:
+        raise BadInput(f"{branch} cannot be promoted to itself", "git loop promote BRANCH --to ANOTHER")
+    with locks.hold(project.local / "land.lock"):
+        old, tip = project.branch_tip(target), project.branch_tip(branch)
+        if store.contains(old, tip):
+            return old
+        if not store.contains(tip, old):
+            merged = merge(project, store.merge_base(old, tip) or old, old, tip)
+            if merged.conflicts:
+                adopt = f"git loop adopt merge-{tip[:7]} {branch} --base {target} --land"
+                hint = f"merge {target} into {branch} by hand, then: {adopt}"
+                raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
+            tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
+        branches.require_movable(project, target, old, tip)
+        history = History(project, strict=True)
+        _check_tip(history, branch, tip, gate.judge(history, tip, [old], history.trust, branches.remote_tips(project)))
+        if not branches.move(project, target, old, tip):
+            raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
+    return tip
+
+
+def _check_tip(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
+    if judged.uncovered:
+        raise refusal(history, branch, branch, judged)
+    return run_missing(history, branch, tip, judged)
+
+
+def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
+    """Run and record the checks that the gate would miss on `tip`. Return whether there were any."""
+    project, policy = history.project, history.trust.policy
+    if judged.checked:
+        return False
+    if not judged.proofs:
+        raise Refused(
+            f"no task's work is in {tip[:7]}, so there is no ledger to record a pass in",
+            adopt_command(project, f"check-{tip[:7]}", tip[:7], branch) + " --land",
+        )
+    ledger = TaskLedger(project, judged.proofs[0].task)
+    task = ledger.load()
+    wanted = {name: Check(policy.checks[name].run) for name in judged.unchecked}
+    project.say(f"checking {tip[:7]}: {listing(wanted)}")
+    terms = Terms.of(ledger, task)._replace(policy=policy)
+    runs = runner.run_all(terms, tip, wanted, with_tests=known_to_run_tests([task]))
+    failed = {name: ran for name, ran in runs.items() if not ran.passed}
+    excused = waived(task) if judged.newest else set()
+    if any(wanted[name].command not in excused for name in failed):
+        logs = "\n".join(tail(ran.log, 15) for ran in failed.values())
+        raise Refused(
+            f"{listing(failed)} failed on {tip[:7]}:\n{logs}",
+            "fix it, git add the fix, then: git loop commit -m MESSAGE",
+        )
+    if failed:
+        project.say(f"{listing(failed)} failed on {tip[:7]}, but an owner waived that for {task.name}")
+    bundle = Bundle(project, "recheck")
+    ledger.append(Rechecked(tip=tip, trial=runner.trial(terms, tip, wanted, runs, bundle)), bundle)
+    return True

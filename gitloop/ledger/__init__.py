@@ -1,0 +1,1 @@
+"""Signed records, policy, evidence, notes, keys, and this clone's own state."""

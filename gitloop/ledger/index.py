@@ -1,0 +1,119 @@
+"""What is shown of every task, kept so that a view need not verify 10,000 ledgers again.
+
+It has two tables: each task's summary, and the activity of those that a report or the metrics have asked for. Both
+are derived, and no decision rests on either. A row is used only while its ledger's tip, the policy and our version
+are what they were when it was made, and its file's checksum holds.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gitloop import __version__
+from gitloop.base import parallel
+from gitloop.base.files import replace
+from gitloop.core.task import FINISHED, Task
+from gitloop.ledger import tasks
+from gitloop.ledger.project import Project
+from gitloop.ledger.summary import SHAPE, Summary, broken, summarise
+from gitloop.ledger.tasks import TASKS, Broken, TaskLedger
+
+Row = dict[str, Any]
+
+_FILES = _SUMMARIES, _ACTIVITIES = "index", "index-activity"
+
+
+class _Table:
+    def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
+        self._project, self._row, self._path = project, row, project.local / file
+        self._edition = f"{__version__} {SHAPE} {project.trust.tip}"
+        made_for, rows = json.loads(_read(self._path) or "[0, 0]")
+        self.rows: dict[str, Row] = rows if made_for == self._edition else {}
+
+    def make(self, names: list[str]) -> dict[str, Row]:
+        return dict(
+            zip(names, parallel.each(lambda name: self._row(TaskLedger(self._project, name)), names), strict=True)
+        )
+
+    def keep(self, rows: dict[str, Row]) -> None:
+        if rows != self.rows:
+            data = json.dumps([self._edition, rows]).encode()
+            with suppress(OSError):  # A read-only repository is only slower.
+                replace(self._path, _checksum(data) + data)
+
+
+def _checksum(data: bytes) -> bytes:
+    return b"%08x\n" % zlib.crc32(data)
+
+
+def _read(path: Path) -> bytes | None:
+    """None unless the file is as it was written."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.readline(9) == _checksum(data := file.read()):
+            return data
+    return None
+
+
+def summaries(project: Project, *, keep: bool = True) -> dict[str, Summary]:
+    table, tips = _Table(project, _SUMMARIES, summary), tasks.tips(project)
+
+    def current(name: str) -> bool:
+        row, tip = table.rows.get(name), tips[name]
+        return bool(
+            row and row["tip"] == tip and (row["state"] in FINISHED or project.seen(TASKS + name) in (tip, None))
+        )
+
+    fresh = table.make([name for name in tips if not current(name)])
+    found = {name: fresh.get(name) or table.rows[name] for name in sorted(tips)}
+    if keep:
+        table.keep(found)
+    return found
+
+
+def activities(project: Project, wanted: Iterable[Summary]) -> list[Row]:
+    """What model/activity.py says of each of these tasks, the broken ones aside."""
+    tips = {each["name"]: each["tip"] for each in wanted if each["state"] != "broken"}
+    if not tips:
+        return []
+    table = _Table(project, _ACTIVITIES, _activity)
+    stale = [name for name, tip in tips.items() if name not in table.rows or table.rows[name]["tip"] != tip]
+    rows = table.rows | table.make(stale)
+    table.keep(rows)
+    return [rows[name] for name in tips]
+
+
+def summary(ledger: TaskLedger) -> Summary:
+    reading = ledger.read()
+    try:
+        return summarise(ledger.fold(reading)) | {"tip": reading.tip}
+    except Broken as error:
+        # Never reused, since a fetch can mend it without moving its ref.
+        return broken(ledger.name, error.fault, error.hint) | {"tip": ""}
+
+
+def _activity(ledger: TaskLedger) -> Row:
+    from gitloop.reports.activity import activity
+
+    reading = ledger.read()
+    try:
+        return activity(ledger.fold(reading)) | {"tip": reading.tip}
+    except Broken:
+        return {"spent": [], "months": {}, "tip": ""}
+
+
+def in_state(project: Project, *states: str) -> list[Task]:
+    """Loaded and verified afresh."""
+    names = (name for name, each in summaries(project).items() if each["state"] in states)
+    return [task for name in names if (task := TaskLedger(project, name).load()).state in states]
+
+
+def is_damaged(project: Project) -> bool:
+    return any(_read(path) is None for file in _FILES if (path := project.local / file).exists())
+
+
+def forget(project: Project) -> None:
+    for file in _FILES:
+        (project.local / file).unlink(missing_ok=True)

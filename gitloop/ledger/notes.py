@@ -1,0 +1,109 @@
+"""The signed notes under refs/loop/notes, which stock git reads through the symbolic ref refs/notes/loop."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from gitloop.core.task import Task
+from gitloop.git.store import FILE, Item
+from gitloop.ledger import signed_commits
+from gitloop.ledger.note_text import named, notes_of
+from gitloop.ledger.project import Project
+
+REF = "refs/loop/notes"
+ALIAS = "refs/notes/loop"
+
+
+def _path(commit: str) -> str:
+    return f"{commit[:2]}/{commit[2:]}"
+
+
+def _text(paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(sorted(paragraphs))
+
+
+def _decoded(project: Project, note: Item | None) -> str:
+    return (project.store.content(note) or b"").decode(errors="replace").strip()
+
+
+def read(project: Project, commit: str, tip: str | None = None) -> str:
+    store = project.store
+    tip = tip or store.ref(REF)
+    return _decoded(project, store.item(store.tree(tip), _path(commit))) if tip and store.peel(tip) else ""
+
+
+def stored(project: Project) -> dict[str, str]:
+    store, tip = project.store, project.store.ref(REF)
+    files = store.files(store.tree(tip)) if tip and store.peel(tip) else {}
+    return {path.replace("/", ""): _decoded(project, item) for path, item in files.items()}
+
+
+def is_diverted(project: Project) -> bool:
+    """Whether `git log` shows some other ref's notes under our name."""
+    alias = project.store.repository.references.get(ALIAS)
+    return alias is not None and alias.target != REF
+
+
+def expected(of_each_task: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    paragraphs: dict[str, list[str]] = {}
+    for of_task in of_each_task:
+        for commit, paragraph in of_task.items():
+            paragraphs.setdefault(commit, []).append(paragraph)
+    return {commit: _text(each) for commit, each in paragraphs.items()}
+
+
+def is_ours(project: Project, tip: str | None) -> bool:
+    try:
+        signer = signed_commits.Signed(project.store, tip).signer() if tip else None
+    except ValueError:
+        return False
+    if signer in (None, project.machine.public):
+        return signer is not None
+    from gitloop.ledger import keys
+
+    return keys.load("machine", lambda public: public == signer).public == signer  # One that we have since rotated.
+
+
+def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str] = ()) -> None:
+    """Bring one task's paragraphs up to date. `also` names commits that it may no longer speak of."""
+
+    def updated(tip: str | None) -> str:
+        if not is_ours(project, tip):
+            # Signing on top of it would vouch for whatever `git notes` wrote there.
+            return _rebuilt(project)
+        ours = notes_of(load())
+        texts = {}
+        for commit in {*ours, *also}:
+            others = [each for each in read(project, commit, tip).split("\n\n") if named(each) not in ([], [name])]
+            texts[commit] = _text([*others, *([ours[commit]] if commit in ours else [])])
+        return _commit(project, tip, texts, f"Notes of {name}")
+
+    project.store.update(REF, updated)
+
+
+def rebuild(project: Project) -> None:
+    project.store.update(REF, lambda tip: _rebuilt(project))
+    project.store.repository.create_reference_symbolic(ALIAS, REF, True)
+
+
+def _rebuilt(project: Project) -> str:
+    from gitloop.base import parallel
+    from gitloop.ledger import tasks
+
+    def of_task(name: str) -> dict[str, str]:
+        try:
+            return notes_of(tasks.TaskLedger(project, name).load())
+        except tasks.Broken:
+            return {}
+
+    return _commit(
+        project, None, expected(parallel.each(of_task, sorted(tasks.tips(project)))), "Notes, from the records"
+    )
+
+
+def _commit(project: Project, parent: str | None, texts: Mapping[str, str], message: str) -> str:
+    store = project.store
+    edits = {_path(oid): Item(FILE, store.write(f"{text}\n".encode())) if text else None for oid, text in texts.items()}
+    tree = store.edit(store.tree(parent) if parent else None, edits)
+    key = project.policy.holder(project.machine.public)
+    return signed_commits.write(
+        store, project.machine, key.name if key else "machine", tree, [parent] if parent else [], message
+    )

@@ -1,0 +1,142 @@
+"""Carrying records to and from a remote. What arrives lands in a tracking namespace, and is believed once verified.
+
+A host that refuses refs outside refs/heads/ gets them on one branch instead. Each commit of that branch lists the
+refs in a file, and has the new tips as extra parents, so that their objects travel with it.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+
+from gitloop.base.errors import BadInput, Refused
+from gitloop.git.store import FILE, Item
+from gitloop.ledger import policies
+from gitloop.ledger.project import Project
+
+LOOP = "refs/loop/"
+BRANCH = "loop-records"
+# Notes are derived, and rescued files and bad records are nobody else's business.
+SHARED = re.compile(r"refs/loop/(policy|memory|(tasks|features|evidence|work)/[^/]+)")
+
+Refs = dict[str, str]
+
+
+def names(project: Project) -> list[str]:
+    """The remotes, with the one for records first."""
+    urls = (key for key in project.config if key.startswith("remote.") and key.endswith(".url"))
+    found = sorted(
+        (key.removeprefix("remote.").removesuffix(".url") for key in urls), key=lambda name: name != "origin"
+    )
+    return list(dict.fromkeys([*project.config.get("loop.remote", ())[-1:], *found]))
+
+
+class Remote:
+    def __init__(self, project: Project, name: str | None = None) -> None:
+        known = names(project)
+        if not known or (name and name not in known) or f"remote.{name or known[0]}.url" not in project.config:
+            raise BadInput(
+                f"there is no remote {name or next(iter(known), 'to share records with')}",
+                f"git remote add {name or 'origin'} URL",
+            )
+        self.project, self.store, self.name = project, project.store, name or known[0]
+        # Outside refs/remotes/, so that `git fetch --prune` leaves it alone.
+        self._tracking = f"refs/loop-remotes/{self.name}/"
+        self._branch = f"refs/loop-carriers/{self.name}/{BRANCH}"
+
+    def git(self, *args: str, stdin: bytes = b"") -> tuple[int, str, str]:
+        quiet = {} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"}
+        done = self.project.user_checkout.call(*args, env=quiet, stdin=stdin)
+        return done.returncode, os.fsdecode(done.stdout), done.stderr.decode(errors="replace").strip()
+
+    @property
+    def on_branch(self) -> bool:
+        return self.store.ref(self._branch) is not None
+
+    def known(self, *refs: str) -> Refs:
+        """What it held when we last spoke: these refs, or all."""
+        if tip := self.store.ref(self._branch):
+            listed = (self.store.content(self.store.item(self.store.tree(tip), "refs")) or b"").decode(errors="replace")
+            found = {ref: oid for oid, ref in re.findall(r"(?m)^([0-9a-f]{40}) (\S+)$", listed)}
+        elif refs:
+            found = {ref: tip for ref in refs if (tip := self.store.ref(self._tracked(ref)))}
+        else:
+            found = {LOOP + ref[len(self._tracking) :]: tip for ref, tip in self.store.refs(self._tracking).items()}
+        return {ref: tip for ref, tip in found.items() if SHARED.fullmatch(ref) and (not refs or ref in refs)}
+
+    def _tracked(self, ref: str) -> str:
+        return self._tracking + ref.removeprefix(LOOP)
+
+    def fetch(self, *more: str, evidence: bool = True) -> Refs:
+        specs = [f"+{LOOP}*:{self._tracking}*", f"+refs/heads/{BRANCH}*:{self._branch}*", *more]
+        specs += [] if evidence else [f"^{LOOP}evidence/*"]
+        self.fetch_refs("--prune", self.name, *specs)
+        return self.known()
+
+    def fetch_refs(self, *args: str) -> None:
+        options = (
+            "--quiet",
+            "--no-tags",
+            "--no-filter",  # In a partial clone, records would otherwise come one object at a time.
+            "--refmap=",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-auto-gc",
+        )
+        status, _, said = self.git(
+            "-c", "fetch.pruneTags=false", "-c", f"remote.{self.name}.pruneTags=false", "fetch", *options, *args
+        )
+        if status:
+            raise Refused(f"cannot fetch from {self.name}: {said}", f"git ls-remote {self.name}")
+
+    def push(
+        self,
+        updates: Mapping[str, str | None],
+        known: Refs,
+        replacing: frozenset[str] = frozenset(),
+        *,
+        on_branch: bool = False,
+    ) -> str | None:
+        """Returns why the remote refused, if it did. Only the refs in `replacing` may do anything but advance, and
+        only from their `known` value.
+        """
+        if on_branch or self.on_branch:
+            return self._push_branch(updates, bool(replacing))
+        # The policy goes first, then each task's files and ledger together.
+        ordered = sorted(updates, key=lambda ref: (ref != policies.REF, ref.rpartition("/")[2]))
+        for start in range(0, len(ordered), 3000):
+            some = ordered[start : start + 3000]
+            leases = [f"--force-with-lease={ref}:{known.get(ref, '')}" for ref in some if ref in replacing]
+            if refusal := self.push_refs(*leases, *(f"{updates[ref] or ''}:{ref}" for ref in some)):
+                if policies.REF not in known and "[remote rejected]" in refusal and "hint: git loop" not in refusal:
+                    self.project.say(f"{self.name} refuses refs/loop/*, so the records go on the branch {BRANCH}")
+                    return self._push_branch(updates, False)
+                return refusal
+            commands = (f"update {self._tracked(ref)} {updates[ref] or '0' * 40}\n" for ref in some)
+            self.project.git.run(
+                "-c", "core.fsync=none", "update-ref", "--stdin", stdin="".join(commands).encode(), finish=True
+            )
+        return None
+
+    def push_refs(self, *args: str) -> str | None:
+        options = ("--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--no-signed")
+        status, table, said = self.git("-c", f"remote.{self.name}.mirror=false", "push", *options, self.name, *args)
+        rejected = [line.partition(":")[2].replace("\t", " ") for line in table.splitlines() if line.startswith("!")]
+        return "\n".join([*rejected[:3], said]) if status else None
+
+    def _push_branch(self, updates: Mapping[str, str | None], afresh: bool) -> str | None:
+        store, old = self.store, self.store.ref(self._branch)
+        held = {ref: tip for ref, tip in {**self.known(), **updates}.items() if tip}
+        listing = "".join(f"{tip} {ref}\n" for ref, tip in sorted(held.items()))
+        tree = store.edit(None, {"refs": Item(FILE, store.write(listing.encode()))})
+        parents = [*held.values()] if afresh or not old else [old, *filter(None, updates.values())]
+        new = store.scratch_commit(tree, *dict.fromkeys(parents), message="Records of git loop [skip ci]")
+        lease = [f"--force-with-lease=refs/heads/{BRANCH}:{old}"] if afresh and old else []
+        refusal = self.push_refs(*lease, f"{new}:refs/heads/{BRANCH}")
+        if refusal is None:
+            store.update(self._branch, lambda tip: new)
+        return refusal
+
+
+def holders(project: Project) -> list[Remote]:
+    """The remotes that we know to hold our ledger."""
+    return [remote for name in names(project) if (remote := Remote(project, name)).known(policies.REF)]

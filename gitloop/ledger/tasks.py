@@ -1,0 +1,195 @@
+"""A task's ledger, with the refs and folders that go with it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gitloop.base import locks
+from gitloop.base.consent import shell_agent
+from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.base.text import is_name, one_line
+from gitloop.core.chain import Reading
+from gitloop.core.fold import fold
+from gitloop.core.records.task import Event, Started
+from gitloop.core.task import State, Task
+from gitloop.ledger import notes
+from gitloop.ledger.evidence import Bundle, Evidence
+from gitloop.ledger.ledger import Ledger
+from gitloop.ledger.note_text import notes_of
+from gitloop.ledger.policies import Trust
+from gitloop.ledger.project import Project
+
+TASKS = "refs/loop/tasks/"
+WORK = "refs/loop/work/"
+RESCUE = "refs/loop/rescue/"
+
+
+class Broken(Untrusted):
+    def __init__(self, name: str, reading: Reading) -> None:
+        hint = "upgrade git loop" if reading.newer else "git loop fsck --repair"
+        super().__init__(f"task {name} is broken: {reading.fault}", hint)
+        self.fault = reading.fault or ""
+
+
+def tips(project: Project) -> dict[str, str | None]:
+    """Every task's name and ledger tip. None marks a ledger that this clone once had and has lost."""
+    seen = project.local / "seen" / "tasks"
+    lost = dict.fromkeys(name for name in os.listdir(seen) if name[0] != ".") if seen.is_dir() else {}
+    return lost | {ref.removeprefix(TASKS): tip for ref, tip in project.store.refs(TASKS).items()}
+
+
+def predecessors(project: Project, task: Task) -> list[Task]:
+    """Every task that this one comes after, directly or not, earliest first."""
+    found: dict[str, Task] = {}
+
+    def visit(later: Task) -> None:
+        for name, _, wanted in (each.partition("@") for each in later.started.after):
+            if wanted not in found:
+                ledger = TaskLedger(project, renamed(name, wanted))
+                earlier = (ledger if ledger.exists else TaskLedger.named(project, name)).load()
+                visit(earlier)
+                found[wanted] = earlier
+
+    visit(task)
+    return list(found.values())
+
+
+def renamed(name: str, task_id: str) -> str:
+    """What a task is called once it turns out that another clone gave its name to another."""
+    return f"{name[:55]}-{task_id[:8]}"
+
+
+class TaskLedger(Ledger):
+    def __init__(self, project: Project, name: str, trust: Trust | None = None) -> None:
+        super().__init__(project, TASKS + name, trust)
+        self.name = name
+        self.evidence = Evidence(project, name)
+
+    @classmethod
+    def named(cls, project: Project, name: str) -> "TaskLedger":
+        """The ledger of a task that the user named."""
+        ledger = cls(project, name)
+        project.trust  # noqa: B018 - outside a set-up repository, say that instead
+        if not ledger.exists:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(name, tips(project), 1)
+            hint = f"did you mean {nearest[0]}? See all: git loop status" if nearest else "git loop status"
+            raise BadInput(f"there is no task named {one_line(name)}", hint)
+        return ledger
+
+    @property
+    def exists(self) -> bool:
+        return is_name(self.name) and bool(self.project.store.ref(self.ref) or self.project.seen(self.ref))
+
+    @property
+    def folder(self) -> Path:
+        """Locks and full transcripts. It never leaves this clone, and no sandbox can see into it."""
+        return self.project.local / "run" / self.name
+
+    def mark(self, name: str, on: bool = True) -> None:
+        """A local switch for this task, such as leave to run it unsandboxed. No other clone can set one."""
+        self.project.remember(f"run/{self.name}/{name}", "yes" if on else None)
+
+    def marked(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    def load(self) -> Task:
+        return self.fold(self.read())
+
+    def fold(self, reading: Reading) -> Task:
+        if not reading.bad:
+            first = reading.good[0] if reading.good else None
+            if first and isinstance(first.event, Started):
+                task = fold(reading.good, (self._trust or self.project.trust).policy)
+                if task.name == self.name:
+                    self.evidence.purged = task.purged
+                    return task
+            reading.bad[reading.tip or ""] = ValueError("it belongs to another task")
+            reading.good.clear()
+        raise Broken(self.name, reading)
+
+    def create(self, started: Started, bundle: Bundle | None = None) -> Task:
+        starter = self.project.personal.public if self.project.policy.independent_auditor else None
+        who = {"starter": starter, "starter_agent": shell_agent()}
+        started = started.model_copy(update={"evidence": bundle.manifest if bundle else (), **who})
+        record = self.sign(started, os.urandom(16).hex(), ())
+        with self.hold("start"):
+            if not self.exists:
+                self.mark("starting")
+                self.mark("unsandboxed", self.project.unsandboxed)
+                self._store(started, bundle)
+            if self.exists or not self.publish(None, record):
+                raise BadInput(f"there is already a task named {self.name}", f"git loop show {self.name}")
+        return self.load()
+
+    def append(self, event: Event, bundle: Bundle | None = None, guard: Callable[[Task], None] | None = None) -> Task:
+        """Record `event`. `guard` sees the very state that the record follows, and may raise to refuse it."""
+        if bundle:
+            event = event.model_copy(update={"evidence": event.evidence + bundle.manifest})
+        stored = False
+        while True:
+            reading = self.read()
+            before = self.fold(reading)
+            if guard:
+                guard(before)
+            record = self.sign(event, before.id, [str(reading.tip)])
+            if not stored:
+                self._store(event, bundle)
+                stored = True
+            if self.publish(reading.tip, record):
+                break
+        after = self.load()
+        if notes_of(after) != notes_of(before):
+            notes.refresh(self.project, self.name, self.load, also=notes_of(before))
+        return after
+
+    def _store(self, event: Event, bundle: Bundle | None) -> None:
+        # What a record names is durable before the record is.
+        if event.keeps:
+            self.project.store.keep(WORK + self.name, *event.keeps)
+        if bundle and bundle.manifest:
+            self.evidence.add(bundle)
+
+    @contextmanager
+    def hold(self, purpose: str, wait: float = 1) -> Iterator[None]:
+        """Only one command at a time works on a task or its worktree."""
+        lock = self.folder / "lock"
+        try:
+            with locks.hold(lock, purpose, wait=wait):
+                with locks.hold(self.job_lock, wait=30):
+                    pass  # A killed driver's worker is being ended; nothing may look at its files until it is.
+                yield
+        except locks.Busy:
+            hint = f"git loop wait {self.name}, or end it: git loop stop {self.name}"
+            raise Refused(f"task {self.name} is running ({locks.holder(lock) or 'busy'})", hint) from None
+
+    @property
+    def job_lock(self) -> Path:
+        """Held while any process of a worker lives, even after its driver was killed."""
+        return self.folder / "job.lock"
+
+    @property
+    def keeper_lock(self) -> Path:
+        """Held by a detached run, across restarts of its driver, which deletes it when it is done with the task."""
+        return self.folder / "keeper.lock"
+
+    @property
+    def kept(self) -> bool:
+        """A detached run has yet to finish with it, though no driver may hold it this moment."""
+        return locks.holder(self.keeper_lock) is not None
+
+    def state(self, task: Task) -> State:
+        """The task's state, given what is alive on this machine."""
+        return live_state(self.project, self.name, task.state, task.clone)
+
+
+def live_state(project: Project, name: str, state: State, clone: str) -> State:
+    if state in ("landed", "cancelled"):
+        return state
+    ledger = TaskLedger(project, name)
+    if locks.holder(ledger.folder / "lock") in ("run", "verify") or ledger.kept:
+        return "running"
+    abandoned = (state == "running" and clone == project.clone) or (state == "open" and ledger.marked("driving"))
+    return "stalled" if abandoned else state

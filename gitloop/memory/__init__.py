@@ -1,0 +1,1 @@
+"""What the project remembers, and tells its workers."""

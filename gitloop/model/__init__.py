@@ -1,1 +1,0 @@
-"""Records, policy and the rules over them. Nothing here does I/O."""

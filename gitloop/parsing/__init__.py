@@ -1,0 +1,1 @@
+"""Reading shell lines, JSON and YAML, as people and models write them."""

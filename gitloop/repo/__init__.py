@@ -1,1 +1,0 @@
-"""Everything stored in a repository: ledgers, evidence, notes, worktrees and hooks."""

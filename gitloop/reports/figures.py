@@ -1,0 +1,204 @@
+"""One month's figures, worked out from the records that were signed before it ended. docs/views.md defines each."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from gitloop.base.clock import length, moment
+from gitloop.base.errors import BadInput
+from gitloop.core.records import task as r
+from gitloop.core.records.envelope import Entry
+from gitloop.core.records.report import Usage
+from gitloop.core.task import Step, Task
+
+# What one ledger adds to each sum, by "PART FIGURE". A figure is a metric's name, or a worker's.
+Counts = dict[str, float]
+
+_AWAITS_DECISION = ("verified", "needs-review", "awaiting-approval")
+
+
+class Month(NamedTuple):
+    name: str
+    begins: datetime
+    ends: datetime
+
+    @classmethod
+    def named(cls, name: str | None) -> "Month":
+        """This month, if there is no name."""
+        if not name:
+            return cls.of(datetime.now(UTC))
+        if not re.fullmatch(r"[1-8][0-9]{3}-(0[1-9]|1[0-2])", name):
+            raise BadInput(f"a month is written YYYY-MM, not {name[:20]!r}", "git loop metrics")
+        return cls.of(datetime(int(name[:4]), int(name[5:]), 1, tzinfo=UTC))
+
+    @classmethod
+    def of(cls, when: datetime) -> "Month":
+        year, month = when.utctimetuple()[:2]
+        begins, ends = datetime(year, month, 1, tzinfo=UTC), datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)
+        return cls(f"{begins:%Y-%m}", begins, ends)
+
+    def holds(self, time: str) -> bool:
+        return bool((when := moment(time)) and self.begins <= when < self.ends)
+
+    def precedes(self, time: str) -> bool:
+        return bool((when := moment(time)) and when >= self.ends)
+
+    def known_at_end(self, entries: Iterable[Entry]) -> list[Entry]:
+        """A ledger as it was then. `entries` come parents first."""
+        known: dict[str, Entry] = {}
+        for entry in entries:
+            if not self.precedes(entry.record.time) and all(parent in known for parent in entry.parents):
+                known[entry.oid] = entry
+        return list(known.values())
+
+
+class Sums:
+    def __init__(self, ledgers: Iterable[Counts] = ()) -> None:
+        self.counts: Counts = defaultdict(int)
+        for counts in ledgers:
+            for key, amount in counts.items():
+                self.counts[key] += amount
+
+    def add(self, figure: str, **amounts: float) -> None:
+        for part, amount in amounts.items():
+            if amount:
+                self.counts[f"{part} {figure}"] += amount
+
+    def observe(self, figure: str, value: float | None) -> None:
+        """One sample: a yes or no, an amount, or None when the records do not tell."""
+        if value is None:
+            self.add(figure, missing=1)
+        else:
+            self.add(figure, numerator=value, denominator=1)
+
+    def get(self, figure: str, part: str) -> float:
+        return self.counts.get(f"{part} {figure}", 0)
+
+    def ratio(self, figure: str) -> dict[str, float | None]:
+        numerator, denominator, missing = (self.get(figure, each) for each in ("numerator", "denominator", "missing"))
+        return {
+            "value": numerator / denominator if denominator else None,
+            "numerator": numerator,
+            "denominator": denominator,
+            "sample_size": denominator + missing,
+            "missing": missing,
+        }
+
+
+def spelt(value: float | None, unit: str) -> str:
+    if value is None:
+        return "n/a"
+    return {"share": f"{value:.0%}", "rounds": f"{value:.1f}", "seconds": length(value)}[unit]
+
+
+def usage_of(event: r.Event) -> Usage | None:
+    return getattr(event, "usage", None)
+
+
+def is_round(event: r.Event) -> bool:
+    """As a task counts its rounds: one that was stopped is among them, though it spends none of the limit."""
+    return isinstance(event, r.RoundEnded) and (event.spends_round or event.outcome == "stopped")
+
+
+def of_task(task: Task, month: Month) -> Counts:
+    sums, steps = Sums(), [step for step in task.steps if not month.precedes(step.entry.record.time)]
+    for measure in (_outcomes, _decisions, _recoveries, _spending):
+        measure(steps, month, sums)
+    return sums.counts
+
+
+def _outcomes(steps: list[Step], month: Month, sums: Sums) -> None:
+    judged = {}
+    for entry, before, after in steps:
+        if month.holds(entry.record.time):
+            if after != before and after in ("landed", "cancelled"):
+                # Nobody has accepted what a feature collects: it is delivered, or not, as that feature's head.
+                sums.observe("tasks_delivered", None if isinstance(entry.event, r.Collected) else after == "landed")
+            if isinstance(entry.event, r.Judged):
+                judged[entry.event.commit] = any(each.startswith("out of scope") for each in entry.event.problems)
+    for strayed in judged.values():
+        sums.observe("scope_violations_caught", strayed)
+
+
+def _decisions(steps: list[Step], month: Month, sums: Sums) -> None:
+    asked: datetime | None = None
+    for entry, before, after in steps:
+        event, when = entry.event, moment(entry.record.time)
+        # Decisions and approvals both say where they came from.
+        by_person = getattr(event, "via", None) in ("terminal", "script")
+        if by_person and before in _AWAITS_DECISION and month.holds(entry.record.time):
+            # Two clones' clocks can disagree.
+            waited = int((when - asked).total_seconds()) if when and asked and when >= asked else None
+            sums.observe("seconds_to_decision", waited)
+        if after in _AWAITS_DECISION and after != before:
+            asked = when
+
+
+def _recoveries(steps: list[Step], month: Month, sums: Sums) -> None:
+    failed_at, rounds = None, 0
+    for entry, _, after in steps:
+        event = entry.event
+        rounds += is_round(event)
+        if failed_at is None and after in ("verify-failed", "failed", "conflict"):
+            failed_at, rounds = entry.record.time, 0
+        elif failed_at and isinstance(event, r.Checked) and event.verdict != "verify-failed":
+            if month.holds(entry.record.time):
+                sums.observe("rounds_to_recover", rounds)
+            failed_at = None
+    if failed_at and month.holds(failed_at):
+        sums.observe("rounds_to_recover", None)
+
+
+def _worker(agent: str, model: str | None) -> str:
+    """The figure of an agent and its model. Unlike a metric's name, it is a JSON list."""
+    return json.dumps([agent, model or ""])
+
+
+def _spending(steps: list[Step], month: Month, sums: Sums) -> None:
+    agent, worker, tried, workers = "", "", False, set()
+    for entry, before, after in steps:
+        event, counts = entry.event, month.holds(entry.record.time)
+        first_try: bool | None = False
+        if isinstance(event, r.RoundBegan):
+            agent = event.agent
+        elif isinstance(event, r.RoundEnded):
+            # A turn that was refused or cut short may not say which model it had.
+            if event.model or not worker or json.loads(worker)[0] != agent:
+                worker = _worker(agent, event.model)
+            if counts:
+                sums.add(worker, rounds=is_round(event), tokens=event.usage.tokens, cost=event.usage.cost)
+                sums.add(worker, unpriced=is_round(event) and not event.usage.cost)
+                workers.add(worker)
+        elif counts and (usage := usage_of(event)):
+            # An audit, a plan, a review or a stage that only reads. Counting it lists an agent that gave no usage.
+            reader = getattr(event, "agent", None)
+            payer = _worker(reader, getattr(event, "model", None)) if reader else worker or _worker("unknown", None)
+            sums.add(payer, readings=1, tokens=usage.tokens, cost=usage.cost)
+        elif isinstance(event, r.Checked):
+            unchecked = event.verdict == "needs-review" and not event.test_changes
+            first_try = None if unchecked else event.verdict == "verified"
+        if worker and not tried and (isinstance(event, r.Checked) or after in ("failed", "budget-exceeded")):
+            tried = True
+            for figure in ("first_pass", worker) if counts else ():
+                sums.observe(figure, first_try)
+        if worker and counts and after == "landed" != before:
+            sums.add(worker, landed=1)
+    for each in workers:
+        sums.add(each, tasks=1)
+
+
+def by_agent(sums: Sums) -> Iterator[dict[str, Any]]:
+    figures = {key.partition(" ")[2] for key in sums.counts}
+    for agent, model in sorted(json.loads(figure) for figure in figures if figure.startswith("[")):
+        worker = _worker(agent, model)
+        yield {
+            "agent": agent,
+            "model": model or None,
+            **{part: int(sums.get(worker, part)) for part in ("tasks", "landed", "rounds", "tokens")},
+            "cost": round(sums.get(worker, "cost"), 6),
+            "rounds_without_cost": int(sums.get(worker, "unpriced")),
+            "first_pass": sums.ratio(worker),
+        }

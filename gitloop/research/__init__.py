@@ -1,0 +1,1 @@
+"""Skills, and the files that they require of a task."""

@@ -1,0 +1,71 @@
+"""Linking skills to a task, and keeping those links whole."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.paths import matcher
+from gitloop.core.records.task import SkillUse
+from gitloop.core.task import Task
+from gitloop.ledger.project import Project
+from gitloop.research import required_files, skills
+from gitloop.research.skill_file import KINDS, PROFILES
+from gitloop.research.skills import Skill
+
+
+def choose(project: Project, kind: str | None, profile: str | None, names: Sequence[str]) -> tuple[SkillUse, ...]:
+    """The union of a kind's, a profile's and the named skills, as each resolves now."""
+    wanted = [*_members("kind", kind, KINDS), *_members("profile", profile, PROFILES), *names]
+    return tuple(skills.resolve(project, name).use for name in dict.fromkeys(wanted))
+
+
+def _members(what: str, name: str | None, table: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    if name and name.lower() not in table:
+        raise BadInput(f"there is no {what} {one_line(name)}, only {', '.join(table)}", "git loop skills list")
+    return table[name.lower()] if name else ()
+
+
+def follow(project: Project, use: SkillUse) -> Skill | str:
+    """The skill that a task's link leads to, or what is wrong with the link."""
+    try:
+        skill = skills.resolve(project, use.name, prefer=use.source)
+    except BadInput as error:
+        why = error.fault if isinstance(error, skills.BrokenSkill) else "it is gone"
+        return f"the link to the skill {use.name} ({use.source}) is broken: {why}"
+    if skill.sha256 != use.sha256:
+        was, now = f"{use.sha256[:12]} in {use.source}", f"{skill.sha256[:12]} in {skill.source}"
+        return f"the skill {use.name} has changed since it was linked: it was {was}, and is {now}"
+    return skill
+
+
+def faults(project: Project, task: Task) -> list[str]:
+    return [found for use in task.started.skills if isinstance(found := follow(project, use), str)]
+
+
+def linked(project: Project, task: Task) -> list[Skill]:
+    """The task's skills. Refuses unless each is what it was."""
+    found = [follow(project, use) for use in task.started.skills]
+    if wrong := [each for each in found if isinstance(each, str)]:
+        hint = f"put the skill back, or hold the task to the skill as it is now: git loop skills link {task.name}"
+        raise Refused("; ".join(wrong), hint)
+    return [each for each in found if isinstance(each, Skill)]
+
+
+def problems(project: Project, task: Task, commit: str) -> Iterator[str]:
+    """All but a required file that is missing or empty, which `verify` reports for every task."""
+    try:
+        followed = linked(project, task)
+    except Refused as error:
+        yield f"{error.message}. A person must {error.hint}"
+    else:
+        yield from required_files.problems(project.store, task, commit, followed)
+
+
+def suggested(project: Project, task: Task, changed: Collection[str]) -> dict[str, list[str]]:
+    """Skills that the task does not follow, each with the changed paths that call for it."""
+    used = {use.name for use in task.started.skills}
+    owed = {path for use in task.started.skills for path in use.requires}
+    paths = sorted(set(changed) - owed)
+    table = {name: patterns for name, patterns in skills.triggers(project).items() if name not in used}
+    found = {name: list(filter(matcher(patterns), paths)) for name, patterns in table.items()}
+    return {name: paths for name, paths in found.items() if paths}

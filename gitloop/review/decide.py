@@ -1,0 +1,141 @@
+"""An auditor's decision on one checkpoint and its manifest."""
+
+from gitloop.base.consent import origin, shell_agent
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import required
+from gitloop.core import review
+from gitloop.core.next_step import next_command
+from gitloop.core.records.task import Decided, Decision
+from gitloop.core.review import obstacle
+from gitloop.core.task import Task
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
+
+
+def delegate(project: Project) -> str | None:
+    """Return the agent whose shell this is, if policy lets it decide and the user has not taken the command on."""
+    agent = shell_agent()
+    return agent if agent in project.policy.agent_auditors and not project.consent.is_given() else None
+
+
+def _with_consent(project: Project, decided: Decided) -> Decided:
+    if not decided.agent:
+        project.consent.require()
+    return decided.model_copy(update={"confirmed": project.consent.confirmed})
+
+
+def accept(
+    project: Project,
+    name: str,
+    *,
+    commit: str | None = None,
+    allow_test_changes: bool = False,
+    override: str | None = None,
+    reason: str = "",
+) -> Task:
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("accept"):
+        return accept_held(
+            ledger, commit=commit, allow_test_changes=allow_test_changes, override=override, reason=reason
+        )
+
+
+def accept_held(
+    ledger: TaskLedger,
+    *,
+    commit: str | None,
+    allow_test_changes: bool = False,
+    override: str | None = None,
+    reason: str = "",
+    agent: str | None = None,
+) -> Task:
+    """`commit` is the checkpoint that the auditor read; by default, the one that `audit` last showed here."""
+    project, name, task = ledger.project, ledger.name, ledger.load()
+    require_unfinished(task, landed_is_fine=True)
+    if override is not None:
+        reason = required(
+            override, "reason for the override", f'git loop accept {name} --override "Why it cannot wait"'
+        )
+    if commit is not None and len(commit) < 4:
+        raise BadInput("--commit needs at least four digits of a commit id", f"git loop audit {name}")
+    read = commit or project.recall(f"run/{name}/shown") or task.commit
+    if not task.commit.startswith(read.lower()):
+        raise Refused(
+            f"you audited {read[:7]}, but the checkpoint of {name} is now {task.commit[:7]}", f"git loop audit {name}"
+        )
+    if task.state == "landed":
+        return task
+    checked = task.checked
+    if task.state == "verified" and override is None and not review.needs_a_person(task):
+        agent = agent or delegate(project)
+    decided = Decided(
+        decision="ACCEPTED",
+        commit=task.commit,
+        manifest=checked.manifest if checked else "",
+        reason=reason,
+        via="agent" if agent else origin(),
+        waives=tuple(each.name for each in checked.failed) if checked and override else (),
+        allow_test_changes=allow_test_changes,
+        agent=agent,
+        email=project.identity() if project.policy.independent_auditor and not agent else None,
+    )
+
+    def guard(task: Task) -> None:
+        if why := obstacle(task, decided):
+            raise Refused(f"{name} cannot be accepted: {why}", _way_on(task, decided))
+
+    if task.state != "accepted":
+        guard(task)
+    assert checked
+    ledger.evidence.require(checked.evidence)
+    require_no_newer_edits(project, task)
+    if task.state == "accepted":
+        return task
+    if project.store.names("refs/loop/features/"):
+        from gitloop.features.finish import require_covered
+
+        require_covered(project, task)
+    if project.policy.independent_auditor and review.is_author(task, project.signer(*decided.roles)[1], decided):
+        if override is None:
+            hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"
+            raise Refused(f"policy wants an auditor other than whoever started or wrote {name}", hint)
+        decided = decided.model_copy(update={"waives": (*decided.waives, review.INDEPENDENCE)})
+    decided = _with_consent(project, decided)
+    task = ledger.append(decided, guard=guard)
+    if task.state != "accepted" and not agent:
+        project.remember(f"run/{name}/accepted", task.commit)
+    return task
+
+
+def _way_on(task: Task, decided: Decided) -> str:
+    checked, name = task.checked, task.name
+    if checked and not task.feedback and not checked.problems and task.state in ("needs-review", "verify-failed"):
+        if checked.failed and not decided.waives:
+            return f"{next_command(task, task.state)}; or, as an owner: git loop accept {name} --override REASON"
+        return f"read those changes, then: git loop accept {name} --allow-test-changes"
+    return next_command(task, "stalled" if task.state == "running" else task.state)
+
+
+def object_to(project: Project, name: str, decision: Decision, reason: str, commit: str | None = None) -> Task:
+    """REWORK sends the reason to the worker. BLOCKED holds the task until a person runs or verifies it again."""
+    ledger = TaskLedger.named(project, name)
+    verb = "rework" if decision == "REWORK" else "block"
+    reason = required(reason, "reason", f'git loop {verb} {name} "What is wrong"')
+    if not (agent := delegate(project)):
+        project.consent.require()
+    if decision == "BLOCKED" and ledger.state(ledger.load()) == "running":
+        from gitloop.tasks.steer import stop
+
+        stop(project, name)
+    with ledger.hold(verb):
+        task = ledger.load()
+        if commit and not task.commit.startswith(commit.lower()):
+            raise Refused(
+                f"that is about {commit[:7]}, but the checkpoint is now {task.commit[:7]}", f"git loop audit {name}"
+            )
+        manifest = task.checked.manifest if task.checked else ""
+        decided = Decided(
+            decision=decision, commit=task.commit, manifest=manifest, reason=reason, via=origin(), agent=agent
+        )
+        return ledger.append(_with_consent(project, decided), guard=require_unfinished)

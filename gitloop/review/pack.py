@@ -1,0 +1,165 @@
+"""What an auditor needs to know about a checkpoint, gathered from the records and the diff."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable, tail
+from gitloop.checks import guarded_files, inline_tests
+from gitloop.checks.dependencies import new_dependencies
+from gitloop.core.next_step import next_command
+from gitloop.core.records import task as r
+from gitloop.core.task import FINISHED, Task
+from gitloop.git.diffs import CUT, changed_files, diff
+from gitloop.git.merges import merge
+from gitloop.git.store import GITLINK, Change, Store
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.research import links as research
+from gitloop.review.pack_text import headline, markdown, sections
+from gitloop.tasks import status
+
+__all__ = ["Pack", "build", "headline", "markdown", "sections"]
+
+Pack = dict[str, Any]
+
+
+def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
+    """With `for_person`, the checkpoint is noted as shown, and `accept` refuses any later one."""
+    ledger = TaskLedger.named(project, name)
+    task, store = ledger.load(), project.store
+    if task.commit == task.base and task.checked is None:
+        raise Refused(f"{name} has no checkpoint to audit yet", status.of_task(ledger, task)["next_command"])
+    changes = store.changes(store.tree(task.base), store.tree(task.commit))
+    old_tests = [path for path, change in changes.items() if change.old and _changes_tests(store, path, change)]
+    patches = _patches(project, task, first=old_tests)
+    report = task.last_round.report if task.last_round else None
+    earlier = _last_audited(project, task)
+    pack = {
+        **status.of_task(ledger, task),
+        **_verdict(ledger, task),
+        "brief": task.started.brief,
+        "told": [text for text in task.said if text != _last_objection(task)],
+        "skills": [use.model_dump() for use in task.started.skills],
+        "changed_tests": old_tests,
+        "claims": report.model_dump(exclude={"proposals"}) if report else None,
+        "flags": [printable(flag) for flag in _flags(project, task, changes, patches)],
+        "files": changed_files(changes).splitlines(),
+        "size": diff(project, task.base, task.commit, "--shortstat").strip(),
+        "advice": task.advice.model_dump(include={"agent", "decision", "reason"}) if task.advice else None,
+        "last_audited": earlier,
+        "asked_for": _last_objection(task),
+        "since_last_audit": _since(project, task, earlier) if earlier else None,
+        "diff": "".join(patches),
+        "accept_command": _accept_command(ledger, task),
+    }
+    if for_person:
+        if earlier:
+            project.remember(f"run/{name}/shown-before", earlier)
+        project.remember(f"run/{name}/shown", task.commit)
+    return pack
+
+
+def _verdict(ledger: TaskLedger, task: Task) -> Pack:
+    checked = task.checked or r.Checked(base=task.base, commit=task.commit, verdict="verify-failed")
+    ledger.evidence.require(checked.evidence)
+    as_base = checked.as_base.results if checked.as_base else ()
+    failed = {each.name: each for each in checked.failed}
+    failed |= {f"{each.name}, with the base's tests": each for each in as_base if not each.passed}
+    return {
+        "verdict": task.checked and checked.verdict,
+        "manifest": task.checked and checked.manifest,
+        "evidence": [f"{ledger.evidence.ref}:{file.path}" for file in checked.evidence],
+        "problems": checked.problems,
+        "test_changes": checked.test_changes,
+        "new_tests_fail_on_base": checked.new_tests_fail_on_base,
+        "checks_as_base": [each.model_dump(exclude={"log"}) for each in as_base],
+        "failures": {name: tail(ledger.evidence.text(checked.evidence, each.log), 15) for name, each in failed.items()},
+    }
+
+
+def _changes_tests(store: Store, path: str, change: Change) -> bool:
+    if guarded_files.is_test(path) or not inline_tests.may_hold_tests(path):
+        return guarded_files.is_test(path)
+    old, new = (store.content(side) or b"" for side in change)
+    return inline_tests.as_base_has_them(path, old, new) != new
+
+
+def _patches(project: Project, task: Task, first: list[str]) -> list[str]:
+    """One for each file, beginning with those of `first`."""
+    patches = re.split(r"(?m)^(?=diff --git )", project.redactor.text(diff(project, task.base, task.commit)))
+    headers = tuple(f"diff --git a/{path} " for path in first)
+    return sorted(patches, key=lambda patch: not patch.startswith(headers))
+
+
+def _events(task: Task) -> list[r.Event]:
+    """Newest first."""
+    return [step.entry.event for step in reversed(task.steps)]
+
+
+def _last_audited(project: Project, task: Task) -> str | None:
+    shown = [project.recall(f"run/{task.name}/{each}") for each in ("shown", "shown-before")]
+    decided = [event.commit for event in _events(task) if isinstance(event, r.Decided | r.Advised)]
+    earlier = (each for each in (*shown, *decided) if each and each not in (task.commit, task.base))
+    return next(filter(project.store.has, earlier), None)
+
+
+def _last_objection(task: Task) -> str:
+    decisions = (event for event in _events(task) if isinstance(event, r.Decided | r.Advised))
+    return next((each.reason for each in decisions if each.decision != "ACCEPTED" and each is not task.advice), "")
+
+
+def _since(project: Project, task: Task, earlier: str) -> str:
+    """The worker's own changes since `earlier`, without what a newer base brought along."""
+    bases = (event.base for event in _events(task) if isinstance(event, r.OnCommit) and event.commit == earlier)
+    moved = merge(project, next(bases, task.base), task.base, earlier)
+    return project.redactor.text(diff(project, moved.tree, task.commit))
+
+
+def _flags(project: Project, task: Task, changes: dict[str, Change], patches: list[str]) -> Iterator[str]:
+    store, checked = project.store, task.checked
+    trials = [each for each in (checked.trial, checked.as_base) if each] if checked else []
+    report = task.last_round.report if task.last_round else None
+    claimed = {each.path for each in report.changes} if report else set()
+    judging, dependencies, modes, links = [], [], [], []
+    for path, (old, new) in changes.items():
+        if guarded_files.is_guarded(path, project.policy.guarded) or _changes_tests(store, path, changes[path]):
+            judging.append(path)
+        dependencies += new_dependencies(path, store.content(old), store.content(new))
+        if old and new and old.mode != new.mode:
+            modes.append(f"{path} ({old.mode} to {new.mode})")
+        if new and new.mode in ("120000", GITLINK):
+            links.append(path)
+    flags = {
+        "guarded files": judging,
+        "new dependencies": dependencies,
+        "binary files": re.findall(r"(?m)^Binary files .* and b/(.*) differ$", "".join(patches)),
+        "mode changes": modes,
+        "symlinks and submodules": links,
+        "flaky checks": sorted({result.name for trial in trials for result in trial.results if result.flaky}),
+        "changed but not in the worker's report": sorted(changes.keys() - claimed) if claimed else [],
+        "in the worker's report but not changed": sorted(claimed - changes.keys()),
+    }
+    yield from (f"{label}: {listing(items)}" for label, items in flags.items() if items)
+    if any(patch.endswith(CUT) for patch in patches):
+        yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
+    rounds = [event for event in _events(task) if isinstance(event, r.RoundEnded)]
+    enforced = [each.enforced for each in rounds] + [each.enforced for each in trials]
+    if any(line.lower().startswith("no sandbox") for line in enforced):
+        yield "no sandbox: the worker or the checks ran unconfined"
+    if task.worker.network:
+        yield "network: the worker and the checks could reach it"
+    for skill, paths in research.suggested(project, task, changes).items():
+        command = f"git loop skills link {task.name} {skill}"
+        yield f"suggested skill: {skill}, for {listing(paths, 3)}; to require it: {command}"
+    if task.state not in FINISHED:
+        yield from research.faults(project, task)
+
+
+def _accept_command(ledger: TaskLedger, task: Task) -> str:
+    checked, state = task.checked, ledger.state(task)
+    if checked is None or state not in ("verified", "needs-review"):
+        return next_command(task, state)
+    allow = " --allow-test-changes" if checked.test_changes else ""
+    return f"git loop accept {task.name} --commit {task.commit[:12]}{allow} --land"

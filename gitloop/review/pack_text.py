@@ -1,0 +1,77 @@
+"""The audit pack in reading order: what must be judged, then what was measured, what was claimed, and the diff."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gitloop.base.markdown import document, fenced, section
+from gitloop.base.text import counted
+from gitloop.ledger.note_text import remarks
+
+Pack = Mapping[str, Any]
+
+_NEW_TESTS = {True: "the new tests fail without the change", False: "the new tests also pass without the change"}
+_CLAIM_LISTS = {"unfinished": "unfinished", "risks": "risk", "manual_checks": "check by hand"}
+
+
+def headline(pack: Pack) -> str:
+    spent = "by hand"
+    if pack["rounds"]:
+        costs = [counted(pack["rounds"], "round")]
+        costs += [counted(pack["tokens"], "token")] if pack["tokens"] else []
+        costs += [f"${pack['cost']:.2f}"] if pack["cost"] else []
+        spent = f"{pack['agent']}: {', '.join(costs)}"
+    return f"{pack['name']}: {pack['state']} at {(pack['commit'] or pack['base'])[:7]}, for {pack['target']} ({spent})"
+
+
+def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
+    """A title, then lines or a diff. Either may be empty."""
+    yield "Goal", pack["goal"].splitlines()
+    yield "Brief", pack["brief"].splitlines()
+    yield "Scope", list(pack["scope"])
+    override = [f"override: {pack['override']}"] if pack["override"] else []
+    yield "Needs your judgement", [*pack["test_changes"], *override]
+    yield "Flags", pack["flags"]
+    yield "Measured", _measured(pack)
+    for name, log in pack["failures"].items():
+        yield f"Log of {name}", log.splitlines()
+    claims = pack["claims"] or {}
+    yield "The worker claims", [*claims.get("summary", "").splitlines(), *claimed(claims)]
+    if advice := pack["advice"]:
+        yield f"{advice['agent']} advises {advice['decision']}", advice["reason"].splitlines() or ["no findings"]
+    yield "Files", [*pack["files"], pack["size"]] if pack["files"] else []
+    yield "The worker was told", "\n".join(pack["told"]).splitlines()
+    yield "The last audit asked", pack["asked_for"].splitlines()
+    if pack["since_last_audit"] is not None:
+        yield f"Since the last audit, of {pack['last_audited'][:7]}", pack["since_last_audit"] or ["no change"]
+    yield "Diff, existing tests first" if pack["changed_tests"] else "Diff", pack["diff"]
+
+
+def _measured(pack: Pack) -> list[str]:
+    lines = list(pack["problems"])
+    lines += [f"{each['name']}: {_outcome(each)}: {each['command']}" for each in pack["checks"]]
+    lines += [f"{each['name']}, with the base's tests: {_outcome(each)}" for each in pack["checks_as_base"]]
+    if pack["new_tests_fail_on_base"] is not None:
+        lines.append(_NEW_TESTS[pack["new_tests_fail_on_base"]])
+    return lines or ["no check ran"]
+
+
+def _outcome(result: Mapping[str, Any]) -> str:
+    notes = [f"{result['seconds']:.1f} s", *remarks(result), *(["reused"] if result["reused"] else [])]
+    return f"{result['outcome']} ({', '.join(notes)})"
+
+
+def claimed(claims: Mapping[str, Any]) -> list[str]:
+    """A worker's report, after its summary."""
+    lines = [f"changed {each['path']}: {each['why']}" for each in claims.get("changes", ()) if each["why"]]
+    lines += [f"ran {each['command']}: {each['result']}" for each in claims.get("tests", ())]
+    lines += [f"{label}: {each}" for key, label in _CLAIM_LISTS.items() for each in claims.get(key, ())]
+    return lines
+
+
+def markdown(pack: Pack) -> str:
+    """Everyone's words go in fences, so that none can pose as a heading, a link or a decision."""
+    parts = [f"# {headline(pack)}"]
+    for title, body in sections(pack):
+        text, language = (body, "diff") if isinstance(body, str) else ("\n".join(body), "text")
+        parts.append(section(title, text.strip() and fenced(text, language)))
+    return document(*parts, f"`{pack['accept_command']}`") + "\n"

@@ -1,0 +1,1 @@
+"""Confining and supervising a job: a worker, a setup command or a check."""

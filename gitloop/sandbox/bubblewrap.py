@@ -1,0 +1,51 @@
+"""The bubblewrap command line for a job."""
+
+import functools
+import os
+import shutil
+import sys
+from typing import TYPE_CHECKING
+
+from gitloop.base.posix_only import refuse_windows
+from gitloop.base.programs import call
+
+if sys.platform == "win32":
+    refuse_windows()
+
+if TYPE_CHECKING:
+    from gitloop.sandbox.job_spec import Layer
+
+_BASE = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    # An agent's own sandbox, nested in ours, cannot map root without this one.
+    *(("--cap-add", "CAP_SETFCAP") if os.getuid() == 0 else ()),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+
+
+@functools.cache
+def _program() -> str:
+    """Found once, before any job has had the chance to put its own on PATH."""
+    found = shutil.which("bwrap")
+    return os.path.abspath(found) if found else ""
+
+
+def works() -> bool:
+    # A setuid build cannot gain its privileges under the keeper's filter.
+    if not _program() or os.stat(_program()).st_mode & 0o4000:
+        return False
+    return call([_program(), *_BASE, "--unshare-net", "/bin/sh", "-c", ":"]).returncode == 0
+
+
+def command(layers: "list[Layer]", cwd: str, network: bool) -> list[str]:
+    words = [_program(), *_BASE, *([] if network else ["--unshare-net"])]
+    sealed = []
+    for path, access, source in layers:
+        if access == "link":
+            words += ["--symlink", source, path]
+        elif source:
+            words += ["--bind" if access == "write" else "--ro-bind", source, path]
+        else:
+            words += ["--tmpfs", path]
+            sealed += ["--remount-ro", path] if access == "hide" else []
+    return [*words, *sealed, "--chdir", cwd, "--"]

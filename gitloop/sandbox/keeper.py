@@ -1,0 +1,112 @@
+"""The process between us and a job. It outlives us just long enough to end everything that the job started.
+
+It starts once for each job, so it and all it imports keep clear of slow modules such as typing, enum and pathlib.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import select
+import sys
+import time
+
+from gitloop.base.posix_only import refuse_windows
+from gitloop.sandbox import orphans
+
+if sys.platform == "win32":
+    refuse_windows()
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from typing import NoReturn
+
+    from gitloop.sandbox.job_spec import Orders, Result
+    from gitloop.sandbox.jobs import Ending
+else:
+    import _signal as signal
+
+# Setting up is not on the job's clock, but may not last for ever: it can include copying a cache.
+_SETUP_SECONDS = 900
+_NOTES = 3
+
+
+def main(lifeline: str, report: str, scratch: str) -> NoReturn:
+    # Signals become bytes on a pipe, so none can interrupt the clearing up.
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    orphans.adopt_orphans()
+    try:
+        with open(int(lifeline), "rb", closefd=False) as file:
+            orders = marshal.loads(marshal.load(file))
+        os.write(int(report), marshal.dumps(_keep(orders, int(lifeline), signals)))
+    except (EOFError, BrokenPipeError):
+        pass  # Nobody is left to tell.
+    finally:
+        orphans.remove(scratch)
+    os._exit(0)
+
+
+def _keep(orders: Orders, lifeline: int, signals: int) -> Result:
+    notes, their_notes = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _become_job(orders, their_notes)
+    os.close(their_notes)
+    watched = select.poll()
+    for descriptor in (lifeline, signals, notes):
+        watched.register(descriptor, select.POLLIN)
+    heard, stop = "", False
+    began = time.monotonic()
+    deadline = began + _SETUP_SECONDS
+    ending: Ending
+    try:
+        while True:
+            # Read the clock first and look for an ending second: a job that beat the clock is then always seen.
+            now = time.monotonic()
+            status = orphans.reap(child)
+            if status is not None or stop or now >= deadline:
+                ending = "exited" if status is not None else "stopped" if stop else "timeout"
+                if status is None:
+                    os.kill(child, signal.SIGKILL)
+                break
+            for descriptor, _ in watched.poll(min(deadline - now, 3600) * 1000):
+                data = os.read(descriptor, 4096)
+                if descriptor != notes:
+                    stop |= descriptor == lifeline or set(data) != {signal.SIGCHLD}
+                    continue
+                heard += data.decode(errors="replace")
+                if not data or "started" in heard:
+                    watched.unregister(notes)
+                    began = time.monotonic()
+                    deadline = began + orders["timeout"]
+    finally:
+        orphans.end_all(child, orders["marker"])
+    if "started" not in heard:
+        heard += os.read(notes, 4096).decode(errors="replace")
+    return ending, 137 if status is None else status, max(0.0, now - began), heard
+
+
+def _become_job(orders: Orders, notes: int) -> NoReturn:
+    try:
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.setsid()
+        # Neither the lock nor the report may reach the job.
+        os.dup2(notes, _NOTES)
+        os.set_inheritable(_NOTES, True)
+        os.closerange(_NOTES + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+        if orders["backend"]:
+            from gitloop.sandbox.enter import enter
+
+            enter(orders, _NOTES)
+        os.chdir(orders["cwd"])
+        os.execve(orders["argv"][0], orders["argv"], orders["env"])
+    except BaseException as error:
+        print(error, file=sys.stderr, flush=True)
+    os._exit(126)

@@ -1,0 +1,45 @@
+"""The Seatbelt profile for a job on macOS. In a profile, the last rule that matches wins."""
+
+from typing import TYPE_CHECKING
+
+from gitloop.base.programs import call
+
+if TYPE_CHECKING:
+    from gitloop.sandbox.job_spec import Layer
+
+_PROGRAM = "/usr/bin/sandbox-exec"
+_BASE = """(version 1)
+(allow default)
+(deny file-write* network* signal appleevent-send lsopen job-creation)
+(allow signal (target same-sandbox))
+(deny file-read-data (regex #"^/dev/tty.+"))
+(allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc"))
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
+_NETWORK = """(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.SecurityServer"))"""
+_READ = "(allow file-read-data {0}) (deny file-write* network* {0})"
+_HIDE = "(deny file-read-data file-write* network* {0})"
+_RULES = {
+    "read": _READ,
+    "keep": _READ,
+    "write": "(allow file-read-data file-write* network* {0})",
+    "hide": _HIDE,
+    "private": _HIDE,
+}
+
+
+def works() -> bool:
+    return call([*command([("/private/tmp", "write", "")], True), "/usr/bin/true"]).returncode == 0
+
+
+def command(layers: "list[Layer]", network: bool) -> list[str]:
+    # Paths go in as parameters, so that no name can be read as part of the profile.
+    rules, parameters = [_BASE, _NETWORK if network else ""], []
+    for number, (path, access, _) in enumerate(layers):
+        if access in _RULES:
+            rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))
+            parameters += ["-D", f"P{number}={path}"]
+    return [_PROGRAM, "-p", "\n".join(rules), *parameters, "--"]

@@ -1,0 +1,194 @@
+"""The one door for programs that we do not trust.
+
+A keeper process stands between us and each job. It owns the clock and the lock, and ends the job when we close its
+lifeline, which the kernel does for us if we are killed. On Windows a job object does the keeper's work.
+"""
+
+import marshal
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from io import FileIO
+from typing import TYPE_CHECKING
+
+from gitloop.base import locks
+from gitloop.base.errors import Refused
+from gitloop.base.posix_only import refuse_windows
+from gitloop.sandbox import backends, logs
+from gitloop.sandbox.jobs import Job, Outcome
+
+if TYPE_CHECKING:
+    from gitloop.sandbox.job_spec import Orders, Result
+
+LONGEST_LINE = 4 << 20
+# Set when the whole command is being given up: it stops every job, in every thread.
+ABANDONED = threading.Event()
+_POLL_SECONDS = 0.2
+_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_KEEPER = "import sys; sys.path.append(sys.argv[1]); from gitloop.sandbox.keeper import main; main(*sys.argv[2:])"
+
+
+def run(
+    job: Job, *, on_lines: Callable[[bytes], None] | None = None, should_stop: Callable[[], bool] = lambda: False
+) -> Outcome:
+    """Run `job` to its end. However this returns or raises, every process that the job started is gone.
+
+    `on_lines` gets stdout in pieces of whole lines, each cut at LONGEST_LINE, without the last newline. A job
+    killed by signal N has status 128 + N. Raises Refused when the job could not be started.
+    """
+
+    def stopping() -> bool:
+        return ABANDONED.is_set() or should_stop()
+
+    with ExitStack() as stack:
+        lock = None
+        while job.lock and lock is None:
+            try:
+                lock = stack.enter_context(locks.hold(job.lock, wait=_POLL_SECONDS))
+            except locks.Busy:
+                if stopping():
+                    logs.Writer(job.log).close()
+                    return Outcome("stopped", 137, 0.0, "not started")
+        if sys.platform == "win32":
+            from gitloop.base import windows
+
+            with closing(_Lines(on_lines)) as lines:
+                return windows.run(job, lines.feed, stopping)
+        # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
+        for _ in range(3):
+            if outcome := _attempt(job, lock, on_lines, stopping):
+                return outcome
+    reason = job.log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise Refused(f"could not start {job.argv[0]}: {reason}", "git loop doctor")
+
+
+def _attempt(
+    job: Job, lock: int | None, on_lines: Callable[[bytes], None] | None, stopping: Callable[[], bool]
+) -> Outcome | None:
+    name = os.urandom(6).hex()
+    scratch = os.path.join(backends.scratch_folder(), name) if job.confinement else ""
+    began = time.monotonic()
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(logs.Writer(job.log)))
+        (their_lifeline, lifeline), (report, their_report) = _pipe(stack), _pipe(stack)
+        passed = [their_lifeline.fileno(), their_report.fileno()]
+        # Without `site` it starts sooner; only Linux can find strays without an installed package.
+        python = [sys.executable, "-I", *(["-S"] if sys.platform == "linux" else []), "-c", _KEEPER, _ROOT]
+        keeper = subprocess.Popen(
+            [*python, *map(str, passed), scratch],
+            bufsize=0,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # One pipe keeps the two in order, when nobody needs them apart.
+            stderr=subprocess.PIPE if on_lines else subprocess.STDOUT,
+            pass_fds=passed if lock is None else [*passed, lock],
+            start_new_session=True,
+        )
+        stack.enter_context(keeper)
+        marker = f"GIT_LOOP_JOB_{name}"
+        try:
+            their_lifeline.close()
+            their_report.close()
+            # Drawn up while the keeper's interpreter starts.
+            from gitloop.sandbox import job_spec
+
+            given = job_spec.draw_up(job, marker, scratch)
+            _send(given, lifeline)
+            _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
+        finally:
+            lifeline.close()
+            if keeper.wait() != 0:
+                from gitloop.sandbox import orphans
+
+                orphans.end_marked(marker)
+                orphans.remove(scratch)
+        said = report.readall()
+    # With its keeper killed, nobody saw how the job ended, and that is never a pass.
+    result: Result = marshal.loads(said) if said else ("exited", 137, time.monotonic() - began, "started")
+    ending, status, seconds, notes = result
+    if ending == "exited" and "started" not in notes:
+        return None
+    return Outcome(ending, status, seconds, job_spec.enforced(job, given, "namespaces" in notes))
+
+
+def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
+    read, write = os.pipe()
+    return stack.enter_context(FileIO(read)), stack.enter_context(FileIO(write, "w"))
+
+
+def _send(orders: "Orders", lifeline: FileIO) -> None:
+    with open(lifeline.fileno(), "wb", closefd=False) as file:
+        marshal.dump(marshal.dumps(orders), file)  # type: ignore[arg-type]
+
+
+class _Lines:
+    """Hands on many lines at a time, since a call for each would take minutes on a flood."""
+
+    def __init__(self, on_lines: Callable[[bytes], None] | None) -> None:
+        self._on_lines = on_lines
+        self._line = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        if not self._on_lines:
+            return
+        first, ended, rest = data.partition(b"\n")
+        self._line += first[: LONGEST_LINE - len(self._line)]
+        if ended:
+            whole, more, unfinished = rest.rpartition(b"\n")
+            self._on_lines(bytes(self._line + more + whole))
+            self._line = bytearray(unfinished)
+
+    def close(self) -> None:
+        if self._line:
+            self.feed(b"\n")
+
+
+def _relay(
+    keeper: "subprocess.Popen[bytes]",
+    prompt: bytes,
+    log: logs.Writer,
+    lines: _Lines,
+    report: FileIO,
+    tick: Callable[[], None],
+) -> None:
+    """Feed the job and record what it prints, until the keeper reports and the pipes have run dry."""
+    if sys.platform == "win32":
+        refuse_windows()
+    assert keeper.stdin and keeper.stdout
+    stdin, stdout, unsent = keeper.stdin.fileno(), keeper.stdout.fileno(), memoryview(prompt)
+    os.set_blocking(stdin, False)
+    watched = select.poll()
+    watched.register(stdin, select.POLLOUT)
+    for pipe in filter(None, (keeper.stdout, keeper.stderr, report)):
+        watched.register(pipe, select.POLLIN)
+    over, due = False, 0.0
+    # The end of a pipe cannot be waited for: the job may have handed it to a program that is not ours to end.
+    while (ready := watched.poll(0 if over else _POLL_SECONDS * 1000)) or not over:
+        for descriptor, _ in ready:
+            if descriptor == report.fileno():
+                over = True
+                watched.unregister(descriptor)
+            elif descriptor == stdin:
+                try:
+                    unsent = unsent[os.write(stdin, unsent) :]
+                except BrokenPipeError:
+                    unsent = unsent[:0]
+                if not unsent:
+                    watched.unregister(stdin)
+                    keeper.stdin.close()
+            elif data := os.read(descriptor, 1 << 16):
+                log.write(data)
+                if descriptor == stdout:
+                    lines.feed(data)
+            else:
+                watched.unregister(descriptor)
+        if not over and time.monotonic() >= due:
+            tick()
+            due = time.monotonic() + _POLL_SECONDS
+    lines.close()

@@ -1,0 +1,1 @@
+"""Plans and graphs of stages, which take a task one step at a time."""

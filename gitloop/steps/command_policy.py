@@ -1,0 +1,100 @@
+"""Whether a shell line from a plan, graph or packet may run. Every command in it is judged, however it is nested.
+
+This reads the line, not the scripts that it calls: what those can reach is the sandbox's business.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from gitloop.base.text import one_line
+from gitloop.core.policy import Policy
+from gitloop.parsing.shell_syntax import INTERPRETERS, Call, Unclear, calls
+
+DOWNLOAD_AND_RUN = "download-and-run"
+DENIED = ("sudo", "doas", "su", "rm -rf", "curl", "wget", "git clone", DOWNLOAD_AND_RUN)
+
+_DOWNLOADERS = ("curl", "wget", "aria2c", "fetch", "http", "https", "nc", "ncat")
+_SPELLINGS = {"rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"}}
+
+
+class Ruling(NamedTuple):
+    kind: Literal["allowed", "needs-approval", "denied"]
+    why: str = ""
+
+
+def judge(line: str, *, allow: Sequence[str] = (), deny: Sequence[str] = ()) -> Ruling:
+    """`allow` and `deny` are the policy's `allow_commands` and `deny_commands`. With no `allow`, none is asked for."""
+    return _judge(line, tuple(allow), tuple(deny))
+
+
+def objections(policy: Policy, lines: Iterable[str]) -> dict[str, Ruling]:
+    """The lines that are not simply allowed. The policy's own checks were approved when an owner signed them."""
+    signed = {check.run for check in policy.checks.values()}
+    rulings = {line: judge(line, allow=policy.allow_commands, deny=policy.deny_commands) for line in lines}
+    return {line: ruling for line, ruling in rulings.items() if ruling.kind != "allowed" and line not in signed}
+
+
+@lru_cache(4096)
+def _judge(line: str, allow: tuple[str, ...], deny: tuple[str, ...]) -> Ruling:
+    rules = [rule for rule in (*DENIED, *deny) if not rule.startswith("!") and f"!{rule}" not in deny]
+    rulings = _rulings(list(calls(line)), allow, rules)
+    return min(rulings, key=lambda ruling: ruling.kind != "denied", default=Ruling("allowed"))
+
+
+def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[Ruling]:
+    known = [each for each in found if isinstance(each, Call)]
+    yield from (Ruling("needs-approval", each.why) for each in found if isinstance(each, Unclear))
+    for call in known:
+        for rule in rules:
+            program, *wanted = rule.split()
+            if fnmatchcase(call.program, program.rpartition("/")[2].lower()):
+                if _has(call, wanted):
+                    yield Ruling("denied", f"{rule} is denied")
+                elif None in call.arguments:
+                    yield Ruling("needs-approval", f"{call.program} gets computed arguments, which may make it {rule}")
+        if allow and not call.wraps and not any(_begins(call, rule.split()) for rule in allow):
+            yield Ruling("needs-approval", f"{one_line(call.path)} is not on the policy's allow_commands")
+    downloads = any(call.program in _DOWNLOADERS for call in known)
+    runs = any(INTERPRETERS.fullmatch(call.program) or call.program == "chmod" for call in known)
+    if DOWNLOAD_AND_RUN in rules and downloads and runs:
+        yield Ruling("denied", f"{DOWNLOAD_AND_RUN} is denied")
+
+
+def _begins(call: Call, rule: list[str]) -> bool:
+    """To be allowed, a command must begin as the rule does: ./pytest is not pytest."""
+    words = [call.path, *call.arguments]
+    return len(words) >= len(rule) and all(
+        w is not None and fnmatchcase(w, r) for w, r in zip(words, rule, strict=False)
+    )
+
+
+def _has(call: Call, wanted: list[str]) -> bool:
+    """To be denied, it needs the rule's options in any order or spelling, and its subcommand after any options."""
+    given = [word for word in call.arguments if word is not None]
+    operands = [word for word in wanted if not word.startswith("-")]
+    return _options(call.program, wanted) <= _options(call.program, given) and _leads(given, operands)
+
+
+def _options(program: str, words: list[str]) -> set[str]:
+    found: set[str] = set()
+    spellings = _SPELLINGS.get(program, {})
+    for word in words:
+        if re.match(r"--\w", word):
+            # A long option may be abbreviated.
+            found.add(next((long for long in spellings if long.startswith(word)), word.partition("=")[0]))
+        elif re.match(r"-\w", word):
+            found.update(f"-{letter}" for letter in word[1:])
+    return {spellings.get(option, option) for option in found}
+
+
+def _leads(given: list[str], operands: list[str]) -> bool:
+    left = list(operands)
+    for before, word in zip(["", *given], given, strict=False):
+        if left and fnmatchcase(word, left[0]):
+            del left[0]
+        elif left and not (word.startswith("-") or before.startswith("-")):
+            return False  # It is no option, nor an option's value.
+    return not left

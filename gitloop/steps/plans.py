@@ -1,0 +1,191 @@
+"""A task's plan: taken from a file or drafted by an agent, revised, reviewed and shown."""
+
+from collections.abc import Callable, Mapping
+from string import Template
+from typing import Any, NamedTuple
+
+from gitloop.agents.turn import Turn
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.places import shipped
+from gitloop.base.text import required
+from gitloop.checks.job_settings import Terms
+from gitloop.core.plan import Plan
+from gitloop.core.records.plan import PlanProposed, Reviewed, Verification
+from gitloop.core.records.report import Usage
+from gitloop.core.records.task import Configured, Feedback
+from gitloop.core.task import Task
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.steps import plan_file, plan_step, step_checks
+from gitloop.tasks import preflight, prompt, start
+from gitloop.tasks.guards import require_course, require_unfinished
+from gitloop.tasks.preflight import Leave
+
+# An answer that does not load goes back to the agent once, with the reason.
+DRAFTS = 2
+
+
+class Draft(NamedTuple):
+    proposed: PlanProposed
+    text: str
+
+
+def read(project: Project, text: str, name: str) -> Draft:
+    proposed = plan_file.read(text, name, project.policy.checks)
+    for line in Plan(proposed=proposed).commands:
+        start.require_no_secret(project, line, f"command in {name}")
+    return Draft(proposed, text)
+
+
+def start_with(project: Project, order: start.Order, draft: Draft) -> TaskLedger:
+    goal = order.goal or draft.proposed.context.get("goal", "")
+    ledger = start.start(project, order._replace(goal=goal, stepwise=True))
+    propose(project, order.name, draft)
+    ledger.mark("starting", False)
+    return ledger
+
+
+def propose(project: Project, name: str, draft: Draft) -> Task:
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("plan"):
+        task = ledger.load()
+        # Feedback on a plan that was never approved is about that plan, and its author's new one answers it.
+        answered = () if task.course and task.course.approved else tuple(task.feedback)
+        return _record(ledger, draft._replace(proposed=draft.proposed.model_copy(update={"delivered": answered})))
+
+
+def with_limits(project: Project, name: str, draft: Draft | None, limits: dict[str, int]) -> Draft:
+    """`draft`, or else the task's own plan, with other limits for each step."""
+    if draft is None:
+        ledger = TaskLedger.named(project, name)
+        proposed = plan_step.plan_of(ledger.load()).proposed
+        assert proposed
+        draft = Draft(proposed.model_copy(update={"evidence": (), "usage": None}), _source(ledger, proposed))
+    return draft._replace(proposed=draft.proposed.model_copy(update=limits))
+
+
+def _record(ledger: TaskLedger, draft: Draft, asked: str = "") -> Task:
+    bundle = Bundle(ledger.project, "plan")
+    bundle.add("plan.txt", draft.text)
+    if asked:
+        bundle.add("prompt.md", asked)
+    return ledger.append(draft.proposed, bundle, guard=_require_plannable)
+
+
+def _require_plannable(task: Task) -> None:
+    require_unfinished(task)
+    require_course(task, "plan")
+
+
+def _source(ledger: TaskLedger, proposed: PlanProposed) -> str:
+    return ledger.evidence.text(proposed.evidence, proposed.evidence[0].path)
+
+
+def allow_network(project: Project, name: str) -> None:
+    """As `run --network` does."""
+    ledger = TaskLedger.named(project, name)
+    if not (task := ledger.load()).worker.network:
+        worker = task.worker.model_copy(update={"network": True})
+        ledger.append(Configured(worker=worker, limits=task.limits), guard=require_unfinished)
+
+
+def wants_draft(task: Task) -> bool:
+    return task.course is None or task.course.proposal is None or (not task.course.approved and bool(task.feedback))
+
+
+def planner_prompt(ledger: TaskLedger, task: Task, reason: str = "", *, dry_run: bool = False) -> str:
+    _require_plannable(task)
+    sections = list(prompt.terms_of_work(ledger, task, dry_run=dry_run))
+    if isinstance(plan := task.course, Plan) and plan.proposed:
+        sections.append(("The plan to revise", _source(ledger, plan.proposed)))
+        done = plan.progress[0]
+        sections.append(("Already done", f"Its first {done} steps. Repeat them word for word." if done else ""))
+    sections.append(("What to change", "\n\n".join([*task.feedback.values(), reason])))
+    return Template(shipped("templates/planner.md").read_text()).substitute(
+        name=task.name, goal=task.started.goal, sections=prompt.joined(sections)
+    )
+
+
+def draft(project: Project, name: str, leave: Leave, reason: str | None = None, limits: Mapping[str, int] = {}) -> Task:
+    """Have the task's agent write the plan, or revise it for `reason` and any feedback. It can only read."""
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("plan"):
+        task = ledger.load()
+        _require_plannable(task)
+        ask = _reader(ledger, task, leave, f"git loop plan {name}" + " --revise REASON" * (reason is not None))
+        if reason is not None:
+            text = required(reason, "reason", f'git loop plan {name} --revise "What to change"')
+            task = ledger.append(Feedback(text=text))
+        asked, usage, complaint = planner_prompt(ledger, task), Usage(), ""
+        for _ in range(DRAFTS):
+            turn = ask("drafting a plan", asked + complaint)
+            usage += turn.usage
+            try:
+                proposed = read(project, turn.text, "the answer").proposed
+            except BadInput as error:
+                why = error.message
+                complaint = prompt.joined([("Your last answer", turn.text), ("Why it could not be used", why)])
+                continue
+            facts = {"usage": usage, "delivered": tuple(task.feedback), **limits}
+            return _record(ledger, Draft(proposed.model_copy(update=facts), turn.text), asked)
+        raise Refused(f"the agent wrote no usable plan:\n{why}", f"git loop plan {name} --file FILE")
+
+
+def review(project: Project, name: str, leave: Leave, describe: Callable[[dict[str, Any]], str]) -> str:
+    """An agent's opinion of what awaits approval. `describe` puts the plan's view into words."""
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("review"):
+        task = ledger.load()
+        require_unfinished(task)
+        shown = describe(view(project, task))
+        asked = Template(shipped("templates/reviewer.md").read_text()).substitute(goal=task.started.goal, plan=shown)
+        turn = _reader(ledger, task, leave, f"git loop plan {name} --review")("reviewing", asked)
+        bundle = Bundle(project, "review")
+        bundle.add("prompt.md", asked)
+        bundle.add("answer.md", turn.text)
+        agent = preflight.agent_for(project, task.worker, task.agent)
+        ledger.append(Reviewed(agent=agent.name, usage=turn.usage), bundle)
+        return turn.text
+
+
+def _reader(ledger: TaskLedger, task: Task, leave: Leave, retry: str) -> Callable[[str, str], Turn]:
+    from gitloop.tasks.ask import consult
+
+    agent, terms = preflight.clear_task(ledger, task, task.worker, leave, retry), Terms.of(ledger, task)
+
+    def ask(doing: str, text: str) -> Turn:
+        ledger.project.say(f"{task.name}: {agent.name} is {doing}")
+        return consult(terms, agent, task.commit, text, task.worker.model or agent.model_for("HIGH"))
+
+    return ask
+
+
+def view(project: Project, task: Task) -> dict[str, Any]:
+    plan = plan_step.plan_of(task)
+    assert plan.proposed
+    tried = plan.tried and {"outcome": plan.tried.outcome, "files": plan.tried.files, "not_run": plan.tried.not_run}
+    return {
+        **outline(project, plan.proposed, task),
+        **plan.summary(),
+        "file": f"refs/loop/evidence/{task.name}:{plan.proposed.evidence[0].path}",
+        "step": plan.number,
+        "result": tried,
+        "diff": plan_step.step_diff(project, task),
+    }
+
+
+def outline(project: Project, proposed: PlanProposed, task: Task | None = None) -> dict[str, Any]:
+    """The plan, with exactly what each verification will run."""
+
+    def meant(each: Verification) -> dict[str, Any]:
+        named = step_checks.named_checks(project, task, each.text).values() if each.kind == "named" else ()
+        return each.model_dump() | {"runs": [each.text] if each.kind == "command" else list(named)}
+
+    unlocked = task.course.unlocked if task and task.course else ()
+    return {
+        **proposed.model_dump(include={"context", "max_files", "max_retries", "unknown"}),
+        "steps": [step.model_dump() | {"verification": list(map(meant, step.verification))} for step in proposed.steps],
+        "targets": list(map(meant, proposed.targets)),
+        "flagged": step_checks.flagged(project, Plan(proposed=proposed).commands, unlocked),
+    }

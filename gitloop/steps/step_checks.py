@@ -1,0 +1,88 @@
+"""What steps and stages share: the command policy, running their checks, and what one of them changed."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, one_line
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core.checks import Check, applicable
+from gitloop.core.records.task import Trial
+from gitloop.core.steps import Mark
+from gitloop.core.task import Task
+from gitloop.core.test_results import count
+from gitloop.git.merges import merge
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
+from gitloop.steps import command_policy
+from gitloop.steps.verification import named
+
+
+def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> dict[str, str]:
+    found = command_policy.objections(project.policy, lines).items()
+    return {line: ruling.why for line, ruling in found if ruling.kind == "denied" and line not in unlocked}
+
+
+def require_permitted(project: Project, task: Task) -> None:
+    """Policy may have come to deny a command since the course was approved."""
+    assert task.course
+    for line, why in denied(project, task.course.commands, task.course.unlocked).items():
+        again = f"plan {task.name} --file FILE" if task.course.kind == "plan" else f"stages run {task.name} FILE"
+        raise Refused(f"policy now forbids `{one_line(line)}`: {why}", f"revise it: git loop {again}")
+
+
+def approve_command(project: Project, task: Task) -> str:
+    """With an unlock for each denied command."""
+    lines = denied(project, task.course.commands) if task.course and not task.course.approved else {}
+    return shlex.join(["git", "loop", "approve", task.name, *(word for line in lines for word in ("--unlock", line))])
+
+
+def flagged(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> list[dict[str, Any]]:
+    found = command_policy.objections(project.policy, lines).items()
+    return [
+        {"command": line, "ruling": "unlocked" if line in unlocked else kind, "why": why} for line, (kind, why) in found
+    ]
+
+
+def named_checks(project: Project, task: Task | None, name: str) -> dict[str, str]:
+    """The checks that `name` stands for, with their commands."""
+    commands = {key: check.command for key, check in applicable(project.policy, [task] if task else [], None).items()}
+    return {check: commands[check] for check in named(name, commands)}
+
+
+def try_out(
+    terms: Terms, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
+) -> tuple[Trial | None, list[str], list[str]]:
+    """Run named checks and shell lines in clean rooms. Also returns the problems met, and what could not be run."""
+    project, wanted, not_run = terms.project, dict[str, Check](), []
+    for name in names:
+        found = named_checks(project, task, name)
+        wanted |= {key: Check(command) for key, command in found.items()}
+        not_run += [] if found else [f"{name}: this project has no such check"]
+    wanted |= {f"command:{number}": Check(line) for number, line in enumerate(lines, 1)}
+    if not wanted:
+        return None, [], not_run
+    project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(each.command) for each in wanted.values())}")
+    try:
+        runs = runner.run_all(terms, commit, wanted)
+    except runner.SetupFailed as error:
+        return None, [runner.blame_change(terms, task.base, error, bundle)], not_run
+    for key, ran in list(runs.items()):
+        if ran.passed and ran.tests and not count(ran.tests).ran:
+            not_run.append(f"{wanted[key].command}: it ran no test")
+            del runs[key]
+    return runner.trial(terms, commit, wanted, runs, bundle) if runs else None, [], not_run
+
+
+def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, list[str]]:
+    """The tree that `mark` would be on `base`, and the files in which `commit` differs from it."""
+    tree = merge(project, mark[0], base, mark[1]).tree
+    return tree, list(project.store.changes(tree, project.store.tree(commit)))
+
+
+def context(fields: dict[str, str]) -> Iterator[str]:
+    for name, text in fields.items():
+        gap = "\n" if "\n" in text or text.startswith("- ") else " "
+        yield f"{name.replace('_', ' ').capitalize()}:{gap}{text}"

@@ -1,0 +1,1 @@
+"""The task machine: start, drive, verify and steer."""

@@ -1,0 +1,135 @@
+"""Driving one task: rounds and checks, until it passes or a limit says stop.
+
+The driver keeps nothing in its head. Each step is chosen from the records, so another can take over at any point.
+"""
+
+import time
+from collections.abc import Callable
+
+from gitloop.agents.agent import Agent
+from gitloop.base.errors import JobFailed, Refused
+from gitloop.base.text import one_line
+from gitloop.checks.job_settings import Terms
+from gitloop.core.next_step import at_rest, halt_before_round, over_budget, wants_round
+from gitloop.core.records.task import Halted, RoundEnded
+from gitloop.core.task import Task
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.runs import Stopped
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import preflight, rebase, rounds, verify
+from gitloop.worktrees import checkpoints
+from gitloop.worktrees.checkpoints import Checkpoint
+from gitloop.worktrees.worktree import Worktree
+
+# How long a task waits at a stretch for a rate or usage limit, before it gives up.
+LONGEST_WAIT = 24 * 3600
+
+
+def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
+    """The caller holds the task's lock, and has seen that it is not at rest."""
+    # Setup and reading stages come before any record of a round, so only this shows a driver that died in them.
+    ledger.mark("driving")
+    try:
+        return _drive(ledger, agent, stopping)
+    finally:
+        ledger.mark("driving", False)
+
+
+def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
+    task = ledger.load()
+    terms = Terms.of(ledger, task, stopping)
+    _show_wait(terms, None)
+    task = rounds.close_abandoned(ledger, task, _whose_round(ledger, task, agent), terms)
+    if not stopping():
+        task = rebase.follow_predecessors(ledger, task)
+    try:
+        if task.course:
+            from gitloop.steps.step_checks import require_permitted
+
+            require_permitted(ledger.project, task)
+        if task.last_round is None and not stopping():
+            preflight.try_checks(terms, task, agent)
+        return _loop(ledger, task, agent, terms)
+    except Stopped as stop:
+        return ledger.append(Halted(state="stopped", reason=stop.message))
+    except JobFailed as error:
+        output = Bundle(ledger.project, "halt").with_output(f"{error.output}\n{error.hint}")
+        return ledger.append(Halted(state="failed", reason=error.summary), output)
+    except Refused as error:
+        return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
+
+
+def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+    checkpoint: Checkpoint | None = None
+    waited = 0.0
+    while not at_rest(task):
+        if terms.stopping():
+            raise Stopped
+        terms = terms._replace(policy=ledger.project.policy)
+        if not wants_round(task):
+            checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
+            task = verify.judge(ledger, task, checkpoint, stopping=terms.stopping)
+            if task.state == "verify-failed":
+                ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
+            continue
+        if task.course and task.course.kind == "stages" and not (task.claimed and task.course.writer):
+            from gitloop.steps.stage_work import advance
+
+            if isinstance(advanced := advance(ledger, task, terms), Halted):
+                return ledger.append(advanced)
+            if advanced:
+                task = advanced
+                continue
+        if halt := halt_before_round(task):
+            return ledger.append(halt)
+        task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), terms)
+        assert task.last_round
+        if halt := _halt_after(task, task.last_round, waited):
+            return ledger.append(halt)
+        if task.last_round.outcome == "limit":
+            waited += wait_for_limit(terms, task.last_round.until, waited)
+            task = ledger.load()  # Hours may have passed, with feedback or new limits.
+        else:
+            waited = 0
+    return task
+
+
+def _whose_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
+    stage = task.course and task.course.writer
+    return preflight.agent_for(ledger.project, task.worker, stage=stage) if stage else agent
+
+
+def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
+    # Feedback that came in meanwhile may be the very answer that the worker needs.
+    if ended.outcome == "blocked" and not task.feedback:
+        return Halted(state="blocked", reason=f"the worker needs a person: {ended.message or 'it gave no reason'}")
+    if ended.outcome == "login":
+        fix = f"start {task.agent} yourself and log in, then run the task again"
+        return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}\n{fix}")
+    if ended.outcome == "limit" and max(waited, (ended.until or 0) - time.time()) > LONGEST_WAIT:
+        return Halted(state="failed", reason=f"{task.agent} is at a limit that lasts over a day: {ended.message}")
+    if ended.outcome == "stopped" and (spent := over_budget(task)):
+        return Halted(state="budget-exceeded", reason=spent[0])
+    return None
+
+
+def wait_for_limit(terms: Terms, until: float | None, waited: float) -> float:
+    """Sleep until the client's limit lifts or, if it did not say, for as long again as we have so far."""
+    began = time.time()
+    if not until or until <= began:
+        until = began + min(max(waited, 15), 1800)
+    when = time.strftime("%a %H:%M:%S", time.localtime(until))
+    terms.project.say(f"{terms.name}: at a rate or usage limit, waiting until {when}")
+    _show_wait(terms, when)
+    try:
+        while time.time() < until:
+            if terms.stopping():
+                raise Stopped
+            time.sleep(0.1)
+    finally:
+        _show_wait(terms, None)
+    return time.time() - began
+
+
+def _show_wait(terms: Terms, until: str | None) -> None:
+    terms.project.remember(f"run/{terms.name}/waiting", until)

@@ -1,0 +1,46 @@
+"""Refusals that several commands share."""
+
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing
+from gitloop.core.next_step import SETTLED, next_command
+from gitloop.core.task import FINISHED, Task
+from gitloop.ledger.project import Project
+from gitloop.worktrees.worktree import Worktree
+
+
+def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
+    if task.state in FINISHED and not (landed_is_fine and task.state == "landed"):
+        raise Refused(f"task {task.name} is {task.state}", "begin another: git loop start NAME GOAL")
+
+
+def require_course(task: Task, kind: str) -> None:
+    """Raises unless the task has, or can be given, a course of this kind: "plan" or "stages"."""
+    name = task.name
+    if task.course is None and task.state in SETTLED:
+        require_unfinished(task)
+        raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
+    if task.course and task.course.kind != kind:
+        if kind == "plan":
+            raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
+        raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")
+
+
+def require_approved(task: Task) -> None:
+    if task.course and not task.course.approved:
+        raise Refused(f"{task.name} cannot go on: {task.course.waiting}", next_command(task, task.state))
+
+
+def require_no_newer_edits(project: Project, task: Task) -> None:
+    if task.started.skills:
+        from gitloop.research.links import linked
+
+        linked(project, task)  # The work was judged against these skills, so they must be what they were.
+    worktree, follows = Worktree(project, task.name), task.started.follows
+    edits = worktree.newer_edits(task.commit)
+    # A target moves on for other reasons, and the gate judges those commits by themselves.
+    own_branch = follows and follows != task.started.target and not worktree.exists
+    if own_branch and project.store.ref(f"refs/heads/{follows}") not in (None, task.commit):
+        edits = [f"new commits on {follows}"]
+    if edits:
+        message = f"{task.name} has edits newer than its checkpoint {task.commit[:7]}: {listing(edits)}"
+        raise Refused(message, f"git loop verify {task.name}")

@@ -1,0 +1,218 @@
+"""What must hold before an agent is called, so that no token is spent on a run that cannot work."""
+
+import shutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from gitloop.agents import catalog
+from gitloop.agents.agent import Agent
+from gitloop.base.errors import JobFailed, LoopError, Refused
+from gitloop.base.programs import call
+from gitloop.base.redact import MARK
+from gitloop.base.text import listing, tail
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core.checks import applicable
+from gitloop.core.next_step import awaits_approval, exhausted, wants_round
+from gitloop.core.paths import is_sensitive
+from gitloop.core.records.task import Worker
+from gitloop.core.task import FINISHED, Task
+from gitloop.ledger.project import Project
+from gitloop.ledger.summary import summarise
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.sandbox import backends
+from gitloop.sandbox.jobs import shell
+from gitloop.tasks import next_step
+from gitloop.tasks.guards import require_unfinished
+
+if TYPE_CHECKING:
+    from gitloop.core.records.stages import Stage
+
+Decision = Literal["BLOCKED", "NEEDS_USER_APPROVAL", "SAFE_TO_INVOKE"]
+
+
+class Approval(NamedTuple):
+    """Something that only the user can allow."""
+
+    what: str
+    # Allows it for one command.
+    option: str
+    # The git config key that remembers a yes for this agent. With none, it is asked for each task.
+    setting: str | None
+
+
+class NeedsApproval(Refused):
+    def __init__(self, missing: list[Approval], retry: str, leave: "Leave") -> None:
+        wanted = {each.option for each in missing} | ({"--allow-external"} if leave.external else set())
+        self.options = " ".join(sorted(wanted))
+        super().__init__("; ".join(each.what for each in missing), f"{retry} {self.options}")
+
+
+class Leave(NamedTuple):
+    """What the user has allowed for this command, and how to ask them for more. `ask` is None off a terminal."""
+
+    external: bool = False
+    ask: Callable[[str], bool] | None = None
+
+
+def agent_for(project: Project, worker: Worker, last: str | None = None, stage: "Stage | None" = None) -> Agent:
+    """With no worker named, the agent of the `last` round goes on, or else the default one begins."""
+    if stage and (stage.commands or stage.agent):
+        return catalog.find(stage.agent, project.config) if stage.agent else catalog.command(stage.line)
+    if worker.command is not None:
+        return catalog.command(worker.command)
+    earlier = last if last != "command" else None
+    return catalog.find(worker.agent or earlier or catalog.default(project.config), project.config)
+
+
+def model_for(agent: Agent, worker: Worker, stage: "Stage | None" = None) -> str | None:
+    # The task's model is one of its own agent's, which another would not know.
+    named = worker.model if not (stage and stage.agent and stage.agent != worker.agent) else None
+    return named or agent.model_for((stage and stage.complexity) or worker.complexity)
+
+
+def approvals(terms: Terms, agent: Agent, task: Task | None = None) -> list[Approval]:
+    """All that calling `agent` needs, whether or not it was given."""
+    needed = []
+    if agent.external:
+        what = f"{agent.name} sends this repository's code to an outside service"
+        if included := [path for path in terms.project.included if is_sensitive(path, ())]:
+            what += f", and can read {listing(included)}"
+        needed.append(Approval(what, "--allow-external", "loop.allowExternal"))
+    # The secret itself is gone, but text that held one may hold another, of a shape that we do not know.
+    if agent.external and task and _held_secret(task):
+        what = f"a secret was taken out of the text that {agent.name} is to be sent, so read the rest of it"
+        needed.append(Approval(what, "--allow-external", None))
+    if terms.sandboxed and not terms.network and not agent.cuts_network():
+        what = f"the commands that {agent.name} runs cannot be kept off the network here"
+        needed.append(Approval(what, "--network", "loop.allowNetwork"))
+    return needed
+
+
+def _held_secret(task: Task) -> bool:
+    return any(MARK in text for text in (task.started.goal, task.started.brief, *task.feedback.values()))
+
+
+def clear(terms: Terms, agent: Agent, leave: Leave, retry: str, task: Task | None = None) -> None:
+    """Raises unless `agent` may be called. `retry` is the command to suggest."""
+    project = terms.project
+    if terms.sandboxed:
+        backends.require()
+    agent.require_this_system()
+    missing = [each for each in approvals(terms, agent, task) if not _given(project, agent, leave, each)]
+    while missing and leave.ask:
+        what, _, setting = missing[0]
+        if not leave.ask(f"{what}. {'Allow that in this repository from now on' if setting else 'Go on'}?"):
+            break
+        if setting:
+            project.configure("--add", setting, agent.name)
+        else:
+            TaskLedger(project, terms.name).mark("external")
+        del missing[0]
+    if missing:
+        raise NeedsApproval(missing, retry, leave)
+
+
+def _given(project: Project, agent: Agent, leave: Leave, approval: Approval) -> bool:
+    if approval.option == "--allow-external" and leave.external:
+        return True
+    return approval.setting is not None and agent.name in project.config.get(approval.setting.lower(), ())
+
+
+def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave, retry: str = "") -> Agent:
+    """The agent for the task's next round, as `worker` names it. Raises unless it, and each stage's, may be called."""
+    if task.course and task.course.kind == "stages":
+        found = [agent_for(ledger.project, worker, stage=stage) for stage in task.course.staffed]
+        agents = sorted({each.name: each for each in found}.values(), key=lambda each: not each.external)
+    else:
+        agents = [agent_for(ledger.project, worker, task.agent)]
+    agents = agents or [catalog.command("true")]  # A graph of checks alone has no rounds.
+    terms = Terms.of(ledger, task)._replace(network=worker.network)
+    leave = leave._replace(external=leave.external or ledger.marked("external"))
+    for agent in agents:
+        clear(terms, agent, leave, retry or f"git loop run {task.name}", task)
+    return agents[0]
+
+
+def require_rounds_left(project: Project, task: Task, leave: Leave) -> None:
+    if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
+        raise Refused(f"{task.name} cannot go on: {spent[0]}", _onward(project, task, leave))
+
+
+def _onward(project: Project, task: Task, leave: Leave) -> str:
+    return next_step.command(project, summarise(task), task.state, external=leave.external)
+
+
+def notes(terms: Terms, task: Task, agent: Agent) -> list[str]:
+    """What the user should know of a run that may go ahead."""
+    found = []
+    if not terms.sandboxed:
+        found.append("it runs with no sandbox")
+    if _held_secret(task):
+        found.append(f"the worker reads {MARK} where a secret was; pass one in a variable, with loop.passEnv")
+    if task.limits.cost and not agent.reports_cost:
+        found.append(f"{agent.name} reports no cost, so only its other limits can stop it")
+    return found
+
+
+def evidence(terms: Terms, task: Task, agent: Agent) -> dict[str, Any]:
+    """Of a preflight that passed."""
+    return {
+        "decision": "SAFE_TO_INVOKE",
+        "agent": agent.name,
+        "outside_service": agent.external,
+        "sandbox": backends.backend() if terms.sandboxed else None,
+        "network": terms.network,
+        "approved": [each.what for each in approvals(terms, agent, task)],
+        "notes": notes(terms, task, agent),
+    }
+
+
+def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
+    """What `run` would decide. It calls no agent and changes nothing."""
+    ledger = TaskLedger.named(project, name)
+    task = ledger.load()
+    try:
+        require_unfinished(task)
+        if ledger.state(task) == "running":
+            raise Refused(f"task {name} is running", f"git loop wait {name}")
+        if awaits_approval(task):
+            command = _onward(project, task, leave)
+            return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": command}
+        require_rounds_left(project, task, leave)
+        agent, terms = clear_task(ledger, task, task.worker, leave), Terms.of(ledger, task)
+        require_programs(project, task)
+    except LoopError as error:
+        decision: Decision = "NEEDS_USER_APPROVAL" if isinstance(error, NeedsApproval) else "BLOCKED"
+        return {"name": name, "decision": decision, "reason": error.message, "next_command": error.hint}
+    return {"name": name, **evidence(terms, task, agent), "reason": "", "next_command": _onward(project, task, leave)}
+
+
+def require_programs(project: Project, task: Task) -> None:
+    """Raises if a check begins with a program that is not installed."""
+    if project.policy.setup:
+        return  # It may install the program.
+    for name, check in applicable(project.policy, [task], ()).items():
+        program = check.command.split()[0]
+        # Only a plain word can be looked for: a path may be what the task is to make.
+        plain = program.replace("-", "").replace("_", "").isalnum()
+        if plain and not shutil.which(program) and call(shell(f"command -v {program}")).returncode:
+            raise Refused(f"check {name} cannot run here: {program} is not installed", f"install {program}")
+
+
+def try_checks(terms: Terms, task: Task, agent: Agent) -> None:
+    """Raises if a check cannot run here at all. One that runs and fails is what the task is for."""
+    project = terms.project
+    require_programs(project, task)
+    # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.
+    if not agent.external or task.state != "open":
+        return
+    for name, check in applicable(project.policy, [task], ()).items():
+        project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
+        with terms.watch():
+            ran = runner.run(terms, task.base, check)
+        missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
+        blocked = ran.outcome != "passed" and runner.SANDBOX_NOTE in ran.log and not ran.tests
+        if missing or blocked:
+            hint = "fix that, unless it is what the task is for"
+            raise JobFailed(f"check {name} cannot run here", tail(ran.log, 8), hint)

@@ -1,0 +1,98 @@
+"""What a worker is told."""
+
+from collections.abc import Iterable, Iterator
+from string import Template
+
+from gitloop.base.files import replace
+from gitloop.base.places import shipped
+from gitloop.core.checks import applicable
+from gitloop.core.records.task import Judged
+from gitloop.core.task import Task
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.memory.recall import background_for
+
+# How much of a failed check's log a worker is shown, in characters.
+LOG_SIZE = 4500
+
+
+def compose(ledger: TaskLedger, task: Task) -> str:
+    """The whole task every time, so that a round needs nothing from an earlier conversation."""
+    sections = joined(_sections(ledger, task))
+    template = Template(shipped("templates/worker.md").read_text())
+    return ledger.project.redactor.text(template.substitute(name=task.name, goal=task.started.goal, sections=sections))
+
+
+def joined(sections: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"\n# {title}\n\n{text.strip()}\n" for title, text in sections if text.strip())
+
+
+def ends(text: str, size: int) -> str:
+    """Its head and tail: the first error is near the one, and the summary near the other."""
+    text = text.rstrip()
+    left_out = len(text) - size
+    if left_out <= 0:
+        return text
+    return f"{text[: size // 3]}\n[... {left_out:,} characters left out ...]\n{text[size // 3 - size :]}"
+
+
+def feedback_for(task: Task) -> dict[str, str]:
+    """What the next round carries."""
+    return task.feedback if task.course is None or task.course.listens else {}
+
+
+def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
+    yield from terms_of_work(ledger, task)
+    if task.course:
+        from gitloop.steps import plan_step, stage_work
+
+        stage = task.course.writer
+        yield from stage_work.sections(ledger, task, stage) if stage else plan_step.sections(task)
+    yield "Why the last round was not enough", setback(ledger, task)
+    # Under a plan, feedback was about one step or one draft.
+    yield "Earlier feedback, which still holds", "" if task.course else ends("\n\n".join(task.said), 8000)
+    yield "Feedback to act on", "\n\n".join(feedback_for(task).values())
+
+
+def terms_of_work(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
+    """What every agent on the task is told. A dry run leaves out what takes writing a file or an index."""
+    started, policy = task.started, ledger.project.policy
+    yield "Brief", started.brief
+    yield "Attached files", "" if dry_run else _bullets(_attachments(ledger, task))
+    yield "Scope: change only paths that match", _bullets(started.scope)
+    yield "Checks that must pass", _bullets(f"`{check.command}`" for check in applicable(policy, [task], None).values())
+    yield "Files that must exist, filled in", _bullets(started.require)
+    yield from () if dry_run else background_for(ledger, task)
+
+
+def setback(ledger: TaskLedger, task: Task) -> str:
+    checked, last = task.checked, task.last_round
+    if task.state == "blocked":
+        return f"The task was blocked: {task.reason}"
+    refusals = [*(task.course.setbacks if task.course else ()), *([checked] if checked and checked.faults else ())]
+    if refusals:
+        return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
+    output = ledger.evidence.output(task.output)
+    if last and last.outcome == "in_progress":
+        return f"You reported that it was not finished: {last.message}"
+    if last and last.outcome != "done":
+        return f"It was cut short ({last.message}). Its edits are still in the worktree.\n\n{output}"
+    return output
+
+
+def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
+    yield from judged.problems
+    yield from filter(None, [ledger.evidence.output(judged.job_output)])
+    for each in judged.failed:
+        log = ends(ledger.evidence.text(judged.evidence, each.log), LOG_SIZE)
+        yield f"Check `{each.name}` failed ({each.outcome}). Its log:\n\n```\n{log}\n```"
+
+
+def _attachments(ledger: TaskLedger, task: Task) -> Iterator[str]:
+    for file in task.started.evidence:
+        path = ledger.project.outside / "attached" / task.name / file.path.rpartition("/")[2]
+        replace(path, ledger.evidence.read(file) or b"")
+        yield str(path)
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

@@ -1,0 +1,61 @@
+"""Where a task stands after an interruption, and the next safe step."""
+
+from gitloop.core import sharing
+from gitloop.core.task import Task
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.status import View, transitions, view
+
+_ACTIONS = {
+    "open": "run the worker",
+    "running": "wait for it",
+    "awaiting-approval": "read the plan or its step, and approve or revise it",
+    "verified": "audit it",
+    "needs-review": "audit it",
+    "accepted": "land it",
+    "blocked": "remove what blocks it, then go on",
+    "budget-exceeded": "extend its limits, or cancel it",
+    "broken": "repair its records",
+    "landed": "nothing: it is done",
+    "cancelled": "nothing: it was cancelled",
+}
+
+
+def recovery(project: Project, name: str | None) -> View:
+    """The situation, rebuilt from the records alone, and the next safe step. It changes nothing."""
+    if name is None:
+        lists = {key: list[object]() for key in ("missing_evidence", "artifact_manifest", "transitions")}
+        advice = {"next_safe_action": "no task is unfinished", "next_safe_command": "git loop status"}
+        return {
+            **dict.fromkeys(("current_phase", "state", "reason")),
+            **lists,
+            **advice,
+            "recovery_decision": "RESUMABLE",
+        }
+    ledger, seen = TaskLedger.named(project, name), view(project, name)
+    task = ledger.load() if seen["state"] != "broken" else None
+    missing = _missing_evidence(ledger, task) if task else []
+    blocked = task is None or bool(missing) or seen["state"] == "blocked"
+    action = (
+        "repair its evidence"
+        if missing
+        else _ACTIONS.get(seen["state"], "run the worker again, on the edits that it has")
+    )
+    if task and task.by_hand and seen["next_command"].startswith("git loop verify"):
+        action = "finish the change, then verify it"
+    return {
+        **seen,
+        "current_phase": name,
+        "missing_evidence": missing,
+        "artifact_manifest": [file.model_dump() for file in task.manifest] if task else [],
+        "transitions": transitions(task) if task else [],
+        "next_safe_action": action,
+        "next_safe_command": "git loop fsck --repair" if missing else seen["next_command"],
+        "recovery_decision": "BLOCKED" if blocked else "RESUMABLE",
+    }
+
+
+def _missing_evidence(ledger: TaskLedger, task: Task) -> list[str]:
+    """Another clone keeps the evidence of its superseded rounds, and nothing here needs that."""
+    current, damaged = sharing.files(task), ledger.evidence.damaged(task.manifest)
+    return [file.path for file in ledger.evidence.faults(task.manifest) if file.path in current or file in damaged]

@@ -1,0 +1,169 @@
+"""One round: the worker's turn, the checkpoint, and the record of both."""
+
+import json
+import time
+
+from gitloop.agents.agent import Agent
+from gitloop.agents.turn import Request, Turn
+from gitloop.base.text import one_line, printable, tail
+from gitloop.checks import runner
+from gitloop.checks.job_settings import Terms
+from gitloop.core.next_step import open_round, over_budget
+from gitloop.core.records.report import Usage
+from gitloop.core.records.task import RoundBegan, RoundEnded
+from gitloop.core.sharing import PROMPT
+from gitloop.core.task import Task
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.sandbox import backends, logs
+from gitloop.tasks import authorship, preflight, prompt
+from gitloop.tasks.guards import require_approved
+from gitloop.worktrees import checkpoints
+from gitloop.worktrees.checkpoints import Checkpoint, show_status
+from gitloop.worktrees.worktree import Worktree
+
+# A worker that runs the tests must not fill its checkpoint with __pycache__, where no .gitignore names it.
+_NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Task, Checkpoint]:
+    project, worktree = ledger.project, Worktree(ledger.project, task.name)
+    _furnish(ledger, task, worktree, terms)
+    text, carried = prompt.compose(ledger, task), tuple(prompt.feedback_for(task))
+    bundle = Bundle(project, f"round-{task.rounds + 1}")
+    bundle.add(PROMPT, text)
+    bundle.add("preflight.json", _json(preflight.evidence(terms, task, agent)))
+    bundle.add("status-before.txt", show_status(worktree.status()))
+    opening = RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone)
+    task = ledger.append(opening, guard=require_approved)
+    project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
+
+    request = _request(task, agent, terms, worktree, text)
+    began, latest = time.monotonic(), task
+
+    def should_stop(usage: Usage) -> bool:
+        nonlocal latest
+        if over_budget(latest, usage, time.monotonic() - began):
+            latest = ledger.load()  # Its budget may have been extended meanwhile.
+        return terms.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
+
+    with terms.watch() as restored:
+        turn = agent.take_turn(request, should_stop=should_stop)
+    # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
+    turn = turn._replace(seconds=time.monotonic() - began)
+    bundle.add("call.json", _call(agent, request, turn, restored))
+    return _end(ledger, task, request, turn, bundle, carried)
+
+
+def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+    """End a round whose driver died: checkpoint its edits, and find its conversation and tokens in its log."""
+    began = open_round(task)
+    if not (began and isinstance(began.event, RoundBegan) and began.event.clone == ledger.project.clone):
+        return task
+    request = _request(task, agent, terms, Worktree(ledger.project, task.name), "")
+    readable = request.log.exists() and agent.name == task.agent
+    turn = agent.salvage(request) if readable else Agent.salvage(agent, request)
+    bundle = Bundle(ledger.project, f"round-{task.rounds}")
+    with terms.watch():  # With no sandbox, this puts back what the dead driver could not.
+        pass
+    return _end(ledger, task, request, turn, bundle, ())[0]
+
+
+def _request(task: Task, agent: Agent, terms: Terms, worktree: Worktree, text: str) -> Request:
+    """For the task's open round. Its log is named after that round's record, so that any driver can find it."""
+    began = open_round(task)
+    assert began
+    resumed = task.conversation if agent.resumes else None
+    stage = task.course.writer if task.course else None
+    return Request(
+        prompt=text,
+        cwd=worktree.path,
+        log=terms.folder / f"round-{task.rounds}-{began.oid[:8]}.log",
+        state=terms.agent_state,
+        timeout=(stage and stage.timeout) or task.limits.round_timeout,
+        confinement=terms.confinement(worktree.path, task.base),
+        model=preflight.model_for(agent, task.worker, stage),
+        conversation=resumed,
+        used=task.conversation_usage if resumed else None,
+        env=terms.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
+        lock=TaskLedger(terms.project, task.name).job_lock,
+    )
+
+
+def _end(
+    ledger: TaskLedger, task: Task, request: Request, turn: Turn, bundle: Bundle, carried: tuple[str, ...]
+) -> tuple[Task, Checkpoint]:
+    """`carried` is the feedback that the prompt held."""
+    checkpoint = checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
+    bundle.add("status-after.txt", checkpoint.status)
+    bundle.add("report.json" if turn.report else "report.txt", _report(turn))
+    if turn.failure and turn.failure.kind == "error":
+        end = tail(logs.clipped(request.log, ledger.project.redactor, 8000), 10, 1500)
+        bundle.with_output("\n".join(filter(None, (end, backends.likely_cause(end, request.confinement)))))
+    claim = turn.report.status if turn.report else "done"
+    ended = RoundEnded(
+        base=checkpoint.base,
+        commit=checkpoint.commit,
+        outcome=turn.failure.kind if turn.failure else claim,
+        authors=authorship.user(ledger.project),
+        message=printable(_message(turn)),
+        changed=checkpoint.commit != task.commit,
+        report=turn.report,
+        usage=turn.usage,
+        seconds=round(turn.seconds, 3),
+        model=turn.model,
+        conversation=turn.conversation,
+        until=turn.failure and turn.failure.until,
+        delivered=() if turn.failure else carried,
+        enforced=turn.enforced,
+    )
+    return ledger.append(ended, bundle), checkpoint
+
+
+def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, terms: Terms) -> None:
+    """The worker gets the included files and the project's dependencies, so that it can run the tests itself."""
+    worktree.ensure(task.commit)
+    worktree.include()
+    setup = terms.policy.setup
+    if setup and worktree.recall("setup") != f"{task.base} {setup}".strip():
+        before = set(worktree.status())
+        try:
+            confinement = terms.confinement(worktree.path, task.base, setup=True)
+            with terms.watch():
+                runner.set_up(terms, worktree.path, confinement, ledger.folder / "setup.log", ledger.job_lock)
+        except runner.SetupFailed:
+            if task.commit == task.base:
+                raise  # Otherwise the worker may have broken it, and can mend it.
+        finally:
+            worktree.private.add_from_setup(
+                [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
+            )
+        worktree.remember("setup", f"{task.base} {setup}")
+
+
+def _report(turn: Turn) -> str:
+    return (turn.report.model_dump_json(indent=1) if turn.report else turn.text or "no report") + "\n"
+
+
+def _call(agent: Agent, request: Request, turn: Turn, restored: list[str]) -> str:
+    return _json(
+        {
+            "agent": agent.name,
+            "argv": turn.argv,
+            "sandbox": turn.enforced,
+            "commands_have_network": not (request.offline and agent.cuts_network()),
+            "restored": restored,
+            # The transcript itself stays in this clone.
+            "transcript_sha256": logs.sha256(request.log),
+        }
+    )
+
+
+def _json(facts: object) -> str:
+    return json.dumps(facts, indent=1) + "\n"
+
+
+def _message(turn: Turn) -> str:
+    if turn.failure:
+        return one_line(turn.failure.message, 500)
+    return turn.report.summary[:2000] if turn.report else ""

@@ -1,0 +1,176 @@
+"""Running tasks, several at once."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+from gitloop.agents.agent import Agent
+from gitloop.base import locks, scheduler
+from gitloop.base.errors import LoopError, Refused
+from gitloop.checks.job_settings import Terms
+from gitloop.core.next_step import at_rest, exhausted
+from gitloop.core.records.task import Configured
+from gitloop.core.task import Task
+from gitloop.ledger import index, runs, tasks
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import preflight, start
+from gitloop.tasks.drive import drive
+from gitloop.tasks.guards import require_unfinished
+from gitloop.tasks.preflight import Leave, NeedsApproval
+
+JOBS = 3
+
+# Wraps one task's run. It is given the ledger, the call that drives the task, and the test for a stop.
+Wrapper = Callable[[TaskLedger, Callable[[], Task], Callable[[], bool]], Task]
+
+
+class Plan(NamedTuple):
+    ledger: TaskLedger
+    task: Task
+    # None when it is to be chosen only if a round turns out to be needed.
+    agent: Agent | None
+    leave: Leave
+
+
+def runnable(project: Project) -> list[str]:
+    """This clone's tasks that need a worker and no person first, oldest first."""
+    unsettled = index.in_state(project, "open", "running", "stopped", "rework", "conflict", "verify-failed")
+    ours = (task for task in unsettled if project.clone in (task.clone, task.started.clone) and not task.by_hand)
+    found = [task for task in ours if _wants_worker(task, TaskLedger(project, task.name).state(task))]
+    return [task.name for task in sorted(found, key=lambda task: task.steps[0].entry.record.time)]
+
+
+def _wants_worker(task: Task, state: str) -> bool:
+    # With a streak still open, the driver died between a failed check and the next round.
+    interrupted = state == "verify-failed" and task.streaks.failures > 0 and not task.acceptances
+    waits = interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")
+    return waits and not at_rest(task) and (task.claimed or not exhausted(task))
+
+
+def prepare(project: Project, names: Sequence[str], leave: Leave, changes: Mapping[str, Any] = {}) -> list[Plan]:
+    """Refuse now, before anything runs, whatever can be known to fail. `changes` are to each task's worker."""
+    return [_prepare(project, name, leave, changes) for name in dict.fromkeys(names)]
+
+
+def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, Any]) -> Plan:
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("prepare"):
+        if ledger.kept:
+            raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
+        task, agent = ledger.load(), None
+        require_unfinished(task, landed_is_fine=True)
+        if not at_rest(task):
+            preflight.require_rounds_left(project, task, leave)
+            agent = _engage(ledger, task, leave, changes)
+        return Plan(ledger, ledger.load(), agent, leave._replace(ask=None))
+
+
+def prepared(project: Project, name: str, leave: Leave) -> Plan:
+    """For a detached run, whose tasks the user's own command prepared."""
+    ledger = TaskLedger.named(project, name)
+    return Plan(ledger, ledger.load(), None, leave)
+
+
+def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, Any]) -> Agent:
+    """Clear the task's worker for its next rounds, and record `changes` to it."""
+    project, lacks = ledger.project, f"run/{task.name}/lacks"
+    worker = start.changed_worker(project, task.worker, changes)
+    try:
+        agent = preflight.clear_task(ledger, task, worker, leave)
+    except NeedsApproval as error:
+        if worker == task.worker:
+            project.remember(lacks, error.options)
+        else:
+            error.hint = f"give the same command again, with {error.options}"
+        raise
+    project.remember(lacks, None)
+    if worker != task.worker:
+        task = ledger.append(Configured(worker=worker, limits=task.limits))
+    terms = Terms.of(ledger, task)
+    for note in preflight.notes(terms, task, agent):
+        project.say(f"note: {task.name}: {note}")
+    ledger.mark("unsandboxed", not terms.sandboxed)
+    ledger.mark("starting", False)
+    return agent
+
+
+def run(
+    plans: Sequence[Plan], jobs: int, interrupt: threading.Event, then: Wrapper | None = None, *, detached: bool = False
+) -> dict[str, LoopError]:
+    """Drive each task as far as it goes. Returns what kept a task from running, by name.
+
+    A clone's `detached` runs share their places, since each is begun with no sight of the others.
+    """
+    by_name = {plan.task.name: plan for plan in plans}
+    earlier = {name: _earlier(plan) for name, plan in by_name.items()}
+    errors: dict[str, LoopError] = {}
+
+    def told_to_stop(name: str) -> bool:
+        return interrupt.is_set() or runs.asked(by_name[name].ledger)
+
+    def held_up(name: str) -> bool:
+        return any(map(runs.busy, earlier[name]))
+
+    with ExitStack() as everything:
+        # Every lock is taken now, so that a queued task shows as running and no second run takes it.
+        held = {name: everything.enter_context(ExitStack()) for name in by_name}
+        for name, plan in by_name.items():
+            held[name].enter_context(plan.ledger.hold("run"))
+
+        def work(name: str) -> bool:
+            with held[name]:
+                try:
+                    if detached:
+                        _take_place(by_name[name].ledger, jobs, held[name], lambda: told_to_stop(name))
+                    _drive(by_name[name], lambda: told_to_stop(name), then)
+                except LoopError as error:
+                    errors[name] = error
+                except OSError as error:
+                    errors[name] = Refused(f"{name}: {error}", f"fix that, then: git loop run {name}")
+                by_name[name].ledger.keeper_lock.unlink(missing_ok=True)
+            return name not in errors
+
+        # A task waits on its predecessors' locks, whoever holds them. Its driver then sees whether they passed.
+        scheduler.run(dict.fromkeys(by_name, ()), work, jobs, held_up, told_to_stop)
+    return errors
+
+
+def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: Callable[[], bool]) -> None:
+    try:
+        while not told_to_stop():
+            for number in range(jobs):
+                with suppress(locks.Busy):
+                    held.enter_context(locks.hold(ledger.project.local / "run" / f".place-{number}.lock", wait=0))
+                    return
+            if not ledger.marked("queued"):
+                ledger.mark("queued")
+            time.sleep(0.1)
+    finally:
+        ledger.mark("queued", False)
+
+
+def _earlier(plan: Plan) -> list[TaskLedger]:
+    project = plan.ledger.project
+    try:
+        return [TaskLedger(project, each.name) for each in tasks.predecessors(project, plan.task)]
+    except LoopError:
+        return []  # Its driver meets the same error, where it stops only this task.
+
+
+def _drive(plan: Plan, told_to_stop: Callable[[], bool], then: Wrapper | None) -> None:
+    ledger = plan.ledger
+
+    def go() -> Task:
+        # A task that had passed can be sent back meanwhile, by feedback or by an auditing agent.
+        task = ledger.load()
+        if at_rest(task):
+            return task
+        return drive(ledger, plan.agent or _engage(ledger, task, plan.leave, {}), told_to_stop)
+
+    if then:
+        then(ledger, go, told_to_stop)
+    else:
+        go()

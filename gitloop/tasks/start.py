@@ -1,0 +1,225 @@
+"""Beginning a task."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from gitloop.agents import catalog
+from gitloop.base.errors import BadInput
+from gitloop.base.places import shipped
+from gitloop.base.text import is_name, one_line, required, slug
+from gitloop.core.paths import is_sensitive, matcher
+from gitloop.core.policy import Limits
+from gitloop.core.records.task import SkillUse, Started, Worker
+from gitloop.core.stored import explain
+from gitloop.core.task import Task
+from gitloop.ledger import tasks
+from gitloop.ledger.evidence import FILE_LIMIT, Bundle
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.worktrees.worktree import Worktree
+
+
+class Order(NamedTuple):
+    """What the user asks for."""
+
+    name: str
+    goal: str
+    brief: str = ""
+    attachments: Sequence[Path] = ()
+    scope: Sequence[str] = ()
+    checks: Sequence[str] = ()
+    require: Sequence[str] = ()
+    skills: Sequence[SkillUse] = ()
+    target: str | None = None
+    after: Sequence[str] = ()
+    worker: Worker | None = None
+    limits: Mapping[str, float] = {}
+    by_hand: bool = False
+    timeouts: Mapping[str, float] = {}
+    # Its plan is to follow, and nothing may run without it.
+    stepwise: bool = False
+
+
+def start(project: Project, order: Order, *, will_run: bool = False) -> TaskLedger:
+    """Record the task, then make its worktree. The start is finished only by its plan or, with `will_run`, a round."""
+    if will_run:
+        require_worker(project, order)
+    ledger, task = record(project, order)
+    with ledger.hold("start"):
+        Worktree(project, order.name).ensure(task.commit)
+    ledger.mark("starting", will_run or order.stepwise)
+    return ledger
+
+
+def require_worker(project: Project, order: Order) -> None:
+    """Raise if the order leaves the work to the default agent, and there is none."""
+    if order.worker and not order.worker.agent and order.worker.command is None:
+        catalog.find(catalog.default(project.config), project.config)
+
+
+def record(
+    project: Project, order: Order, *, base: str | None = None, follows: str | None = None
+) -> tuple[TaskLedger, Task]:
+    policy, name, worker = project.policy, order.name, order.worker or Worker()
+    if not is_name(name):
+        rule = "a name is up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit"
+        raise BadInput(
+            f"{one_line(name)!r} cannot name a task: {rule}", f"git loop start {slug(name) or 'my-task'} GOAL"
+        )
+    project.identity()
+    check_worker(project, worker)
+    for line in order.checks:
+        _check_line(project, line, "check")
+    target = order.target or policy.default_branch
+    started = Started(
+        name=name,
+        goal=required(order.goal, "goal", f'git loop start {name} "What should be true when it is done"'),
+        brief=_brief(order.brief),
+        target=target,
+        base=base or project.branch_tip(target),
+        scope=_scope(order.scope),
+        checks=tuple(order.checks),
+        timeouts=tuple(order.timeouts.items()),
+        require=tuple(map(_inside, order.require)),
+        skills=tuple(order.skills),
+        after=tuple(_predecessor(project, each, target) for each in order.after),
+        worker=worker,
+        limits=with_limits(policy.limits, order.limits),
+        by_hand=order.by_hand,
+        follows=follows,
+        clone=project.clone,
+        stepwise=order.stepwise,
+    )
+    ledger = TaskLedger(project, name)
+    if ledger.exists and ledger.marked("starting"):
+        # The same command finishes a start that was cut short.
+        task = ledger.load()
+        incidental = {"evidence": (), "base": started.base, "starter": None, "starter_agent": None}
+        if len(task.steps) == 1 and task.started.model_copy(update=incidental) == started:
+            return ledger, task
+    _require_free(project, name)
+    Worktree(project, name).set_stale_folder_aside()
+    return ledger, ledger.create(started, _attached(project, order.attachments))
+
+
+def _attached(project: Project, paths: Sequence[Path]) -> Bundle:
+    bundle = Bundle(project, "brief")
+    for path in dict.fromkeys(paths):
+        if is_sensitive(path.name, ()):
+            raise BadInput(f"{path} is a sensitive file, and attachments are stored", "list it in .worktreeinclude")
+        if any(other != path and other.name == path.name for other in paths):
+            raise BadInput(f"two attachments are named {path.name}", "rename one of them, and start again")
+        with path.open("rb") as file:
+            bundle.add(path.name, file.read(FILE_LIMIT + 1))
+    return bundle
+
+
+def unused_name(project: Project, wish: str) -> str:
+    names = (wish if number == 1 else f"{wish[:56]}-{number}" for number in count(1))
+    taken = _taken(project)
+    return next(name for name in names if name.lower() not in taken and not _branch_in_the_way(project, name))
+
+
+def _taken(project: Project) -> dict[str, str]:
+    """Refs are files, so two names that differ only in case would be one task on macOS and Windows."""
+    return {name.lower(): name for name in tasks.tips(project)}
+
+
+def _branch_in_the_way(project: Project, name: str) -> str | None:
+    ref = f"refs/heads/loop/{name}"
+    found = [ref] if project.store.ref(ref) else sorted(project.store.names(f"{ref}/"))
+    return found[0].removeprefix("refs/heads/") if found else None
+
+
+def _require_free(project: Project, name: str) -> None:
+    if other := _taken(project).get(name.lower()):
+        hint = f"choose another name, or see it: git loop show {other}"
+        raise BadInput(f"there is already a task named {other}", hint)
+    if branch := "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name):
+        hint = shlex.join(["git", "branch", "-m", branch, f"my-{branch}"])
+        raise BadInput(f"the branch {branch} is in the way of the task's own", hint)
+
+
+def changed_worker(project: Project, worker: Worker, changes: Mapping[str, Any]) -> Worker:
+    """A new agent or command replaces either. Raises if the result could not work."""
+    replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
+    check_worker(project, changed := worker.model_copy(update={**replaced, **changes}))
+    return changed
+
+
+def check_worker(project: Project, worker: Worker) -> None:
+    if worker.agent and worker.command is not None:
+        raise BadInput("a task has one worker", "give --agent or --command, not both")
+    if worker.command is not None:
+        _check_line(project, worker.command, "command")
+    elif worker.agent:
+        catalog.find(worker.agent, project.config)
+
+
+def _check_line(project: Project, line: str, what: str) -> None:
+    required(line, what, f"give a shell line: --{what} 'make test'")
+    require_no_secret(project, line, what)
+
+
+def require_no_secret(project: Project, text: str, what: str) -> None:
+    if project.redactor.text(text) != text:
+        hint = "keep it in a variable, and let that through: git config --add loop.passEnv NAME"
+        raise BadInput(f"the {what} holds a secret, and it would be stored", hint)
+
+
+def patterns(given: Sequence[str]) -> tuple[str, ...]:
+    cleaned = tuple("*" if each in (".", "./") else re.sub(r"^(!?)\./", r"\1/", each) for each in given)
+    try:
+        if any(not each.strip() or each.startswith("#") or ".." in each.split("/") for each in cleaned):
+            raise ValueError("it can match nothing")
+        matcher(cleaned)
+    except ValueError as error:
+        raise BadInput(
+            f"bad pattern in {', '.join(map(repr, given))}: {error}", "write it as in .gitignore: 'src/auth/'"
+        ) from error
+    return cleaned
+
+
+def _scope(given: Sequence[str]) -> tuple[str, ...]:
+    if given and all(each.startswith("!") for each in given):
+        raise BadInput("a scope of exceptions alone allows nothing", "put this before them: --scope '*'")
+    return patterns(given)
+
+
+def _inside(path: str) -> str:
+    place = PurePosixPath(path)
+    if place.is_absolute() or ".." in place.parts or not place.parts:
+        raise BadInput(f"{path!r} is no file of the repository", "give its path from the top: --require docs/plan.md")
+    return str(place)
+
+
+def with_limits(limits: Limits, changes: Mapping[str, float]) -> Limits:
+    try:
+        return Limits.model_validate(limits.model_dump() | dict(changes))
+    except ValidationError as error:
+        raise BadInput(f"bad limit: {explain(error)}", "give a number above zero") from error
+
+
+def _brief(text: str) -> str:
+    """The template's headings alone count as empty."""
+    if not text:
+        return ""
+    template = shipped("templates/brief.md").read_text().splitlines()
+    if left := next((line for line in template if line.startswith("<") and line in text), None):
+        raise BadInput(f"the brief still has the template's line {left}", "fill it in or delete it, and start again")
+    hint = "fill in the template that this prints: git loop brief"
+    required("".join(line for line in text.splitlines() if line.strip() not in template), "brief", hint)
+    return required(text, "brief", hint)
+
+
+def _predecessor(project: Project, name: str, target: str) -> str:
+    task = TaskLedger.named(project, name).load()
+    if task.started.target != target:
+        raise BadInput(f"{name} lands on {task.started.target}, not on {target}", f"add --base {task.started.target}")
+    return f"{task.name}@{task.id}"

@@ -1,0 +1,89 @@
+"""A person's hand on a task: feedback, more rounds, stop, restart, cancel."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import printable, required
+from gitloop.core.records.task import Cancelled, Configured, Feedback, Halted, Restarted
+from gitloop.core.task import Task
+from gitloop.ledger import runs
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import WORK, TaskLedger
+from gitloop.tasks.guards import require_unfinished
+from gitloop.worktrees.worktree import Worktree
+
+
+def feedback(project: Project, name: str, text: str) -> Task:
+    """Takes no lock: it can be sent at any time, and the fold keeps the task from passing until it is delivered."""
+    ledger = TaskLedger.named(project, name)
+    event = Feedback(text=required(text, "feedback", f'git loop feedback {name} "What to do differently"'))
+    return ledger.append(event, guard=require_unfinished)
+
+
+def extend(project: Project, name: str, more: Mapping[str, float], replace: Mapping[str, float]) -> Task:
+    """Add `more` to what the task has left, and set the limits in `replace`."""
+    from gitloop.tasks.start import with_limits
+
+    ledger = TaskLedger.named(project, name)
+    task = ledger.load()
+    if not more and not replace:
+        raise BadInput("say which limit to extend", f"git loop extend {name} --rounds 5")
+    used = {"rounds": task.spent, "tokens": task.usage.tokens, "cost": task.usage.cost, "seconds": task.seconds}
+    raised = {limit: max(getattr(task.limits, limit) or 0, used[limit]) + amount for limit, amount in more.items()}
+    event = Configured(worker=task.worker, limits=with_limits(task.limits, {**raised, **replace}))
+    return ledger.append(event, guard=require_unfinished)
+
+
+def stop(project: Project, name: str) -> Task:
+    """Ask the driver to stop, and wait until it has saved the work."""
+    ledger = TaskLedger.named(project, name)
+    runs.ask(ledger)
+    task = ledger.load()
+    if ledger.state(task) == "stalled":
+        with ledger.hold("stop"):
+            task = ledger.append(Halted(state="stopped", reason="it was asked to stop"))
+    return task
+
+
+def wait(project: Project, names: Sequence[str], timeout: float | None = None) -> bool:
+    """Until none of these tasks is running, nor about to be restarted. False if time ran out."""
+    ledgers = [TaskLedger.named(project, name) for name in names]
+    began = time.monotonic()
+    while any(map(runs.busy, ledgers)):
+        if timeout is not None and time.monotonic() - began > timeout:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def restart(project: Project, name: str) -> str:
+    """Begin again from the target's tip. Returns where the old attempt is."""
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("restart"):
+        task = ledger.load()
+        require_unfinished(task)
+        worktree, tip = Worktree(project, name), project.branch_tip(task.started.target)
+        saved = worktree.remove(task.commit)
+        if worktree.exists:
+            raise Refused(saved, f"move that out of the worktree, then: git loop restart {name}")
+        ledger.mark("driving", False)
+        ledger.append(Restarted(base=tip, commit=tip))
+        Worktree(project, name).ensure(tip)
+    return _whereabouts(task, saved)
+
+
+def cancel(project: Project, name: str, reason: str = "") -> str:
+    """Returns where its work is."""
+    ledger = TaskLedger.named(project, name)
+    if ledger.state(ledger.load()) == "running":
+        stop(project, name)
+    with ledger.hold("cancel"):
+        task = ledger.load()
+        if task.state != "cancelled":
+            ledger.append(Cancelled(reason=printable(reason)), guard=require_unfinished)
+        return _whereabouts(task, Worktree(project, name).remove(task.commit))
+
+
+def _whereabouts(task: Task, saved: str) -> str:
+    return "; ".join(filter(None, (f"its checkpoints stay in {WORK}{task.name}", saved)))

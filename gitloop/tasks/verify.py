@@ -1,0 +1,196 @@
+"""Judging a checkpoint. Every verdict, on an agent's work or a person's, is reached here."""
+
+from collections.abc import Callable
+
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, printable
+from gitloop.checks import pre_commit_hook, runner, test_changes
+from gitloop.checks.job_settings import Terms
+from gitloop.core import sharing, verdict
+from gitloop.core.checks import HOOK, Check, applicable, waived
+from gitloop.core.next_step import next_command, open_round
+from gitloop.core.records.task import Checked, Trial
+from gitloop.core.task import Task
+from gitloop.core.test_results import count, failing
+from gitloop.core.verdict import Run
+from gitloop.gate.ranges import own_commits
+from gitloop.git.diffs import changed_files, diff
+from gitloop.git.store import Change
+from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import authorship, faults
+from gitloop.tasks.guards import require_approved, require_unfinished
+from gitloop.worktrees import checkpoints, screening
+from gitloop.worktrees.checkpoints import Checkpoint
+from gitloop.worktrees.worktree import Worktree
+
+
+def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Task:
+    """Checkpoint the work as it is, and judge it. Feedback counts as delivered if a person did that work."""
+    ledger = TaskLedger.named(project, name)
+    with ledger.hold("verify"):
+        task = ledger.load()
+        require_unfinished(task, landed_is_fine=True)
+        if task.state == "landed":
+            return task
+        require_approved(task)
+        course = task.course
+        if course and course.kind == "stages" and (left := course.lacks((task.base, task.commit))):
+            raise Refused(f"{name} cannot be verified yet: {left}", next_command(task, "stalled"))
+        for text in task.feedback.values():
+            project.say(f"{name}: feedback: {text}")
+        checkpoint, adopted = _current_work(project, task)
+        if not fresh and _stands(ledger, task, checkpoint):
+            return task
+        by_person = not task.staffed or (checkpoint.commit != task.commit and not open_round(task))
+        if task.feedback and drop_feedback and not by_person:
+            project.consent.require(act="sets feedback aside")
+        answered = by_person or drop_feedback
+        if task.feedback and not answered:
+            project.say(
+                f"{name}: its worker has not seen that; to go on without: git loop verify {name} --drop-feedback"
+            )
+        return judge(ledger, task, checkpoint, adopted=adopted, answered=answered, fresh=fresh)
+
+
+def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
+    """The checkpoint to judge, and whether it is a person's own commits, which land as they are."""
+    worktree = Worktree(project, task.name)
+    adopted = bool(task.checked and task.checked.adopted)
+    follows = project.store.ref(f"refs/heads/{task.started.follows}") if task.started.follows else None
+    if worktree.exists or not (follows or adopted):
+        checkpoint = checkpoints.take(worktree, task, by_agent=False)
+        return checkpoint, adopted and checkpoint.commit == task.commit
+    if follows and follows != task.commit:
+        return own_commits(project, follows, task.started.target), True
+    return Checkpoint(task.base, task.commit), True
+
+
+def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
+    """Whether judging again could only repeat the last verdict. A need for review may have had a passing cause."""
+    project, store, last = ledger.project, ledger.project.store, task.checked
+    if last is None or last.trial is None or task.state not in ("verified", "accepted"):
+        return False
+    if (checkpoint.base, checkpoint.commit) != (last.base, last.commit) or checkpoint.withheld:
+        return False
+    if task.started.skills:
+        from gitloop.research import links as research
+
+        if research.faults(project, task):
+            return False
+    under = next(step.entry.record.policy for step in task.steps if step.entry.event is last)
+    if under != project.trust.tip or ledger.evidence.faults(last.evidence):
+        return False
+    changes = store.changes(store.tree(last.base), store.tree(last.commit))
+    terms, excused = Terms.of(ledger, task), waived(task)
+    wanted = applicable(terms.policy, [task], changes) | pre_commit_hook.find(project, last.base)
+    return all(check.command in excused or runner.known_to_pass(terms, last.commit, check) for check in wanted.values())
+
+
+def judge(
+    ledger: TaskLedger,
+    task: Task,
+    checkpoint: Checkpoint,
+    *,
+    adopted: bool = False,
+    answered: bool = False,
+    fresh: bool = False,
+    stopping: Callable[[], bool] = lambda: False,
+) -> Task:
+    """Record the verdict on a checkpoint. `answered`: a person has dealt with the feedback, or set it aside."""
+    project, store = ledger.project, ledger.project.store
+    base, commit = checkpoint.base, checkpoint.commit
+    changes = store.changes(store.tree(base), store.tree(commit))
+    terms = Terms.of(ledger, task, stopping)
+    delivered = tuple(task.feedback) if answered else ()
+    problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
+    # A stage is not held to this, since a later one may make the change.
+    unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
+    links = faults.links_out(terms, commit, changes)
+    if not adopted:
+        problems += links
+    if task.course:
+        from gitloop.steps import plan_step, stage_work, step_checks
+
+        step_checks.require_permitted(project, task)
+        if task.course.missing((base, commit)):
+            if task.course.kind == "stages":
+                return stage_work.judge(ledger, task, checkpoint, problems)
+            return plan_step.judge(ledger, task, terms, checkpoint, [*problems, *unanswered], delivered)
+    problems += unanswered
+    bundle = Bundle(project, "verify")
+    bundle.add("changed-files.txt", changed_files(changes) or "none\n")
+    bundle.add("diff.patch", diff(project, base, commit) or "no change\n")
+    problems += faults.of_finished_work(project, task, commit, bundle)
+    if not changes and not adopted and not problems:
+        problems.append("nothing was changed")
+    if not adopted and (built := screening.build_output(project, base, commit, changes)):
+        problems.append(f"build output is part of the change: delete {listing(built)}")
+    trial, as_base, found = None, None, test_changes.Findings()
+    if not problems:
+        try:
+            wanted = applicable(terms.policy, [task], changes)
+            trial, as_base, found = _measure(terms, checkpoint, changes, wanted, bundle, fresh)
+        except runner.SetupFailed as error:
+            problems.append(runner.blame_change(terms, base, error, bundle))
+    doubts = (*found.test_changes, *(links if adopted else ()))
+    fetched = adopted and authorship.is_fetched(project, checkpoint)
+    checked = Checked(
+        base=base,
+        commit=commit,
+        authors=authorship.authors(project, task, checkpoint, fetched=fetched),
+        verdict=verdict.of(problems, trial, doubts),
+        problems=tuple(map(printable, problems)),
+        withheld=bool(checkpoint.withheld),
+        test_changes=doubts,
+        new_tests_fail_on_base=found.new_tests_fail_on_base,
+        trial=trial,
+        as_base=as_base,
+        adopted=adopted,
+        fetched=fetched,
+        delivered=delivered,
+        evidence=sharing.round_evidence(task),
+    )
+    return ledger.append(checked, bundle)
+
+
+def _measure(
+    terms: Terms,
+    checkpoint: Checkpoint,
+    changes: dict[str, Change],
+    wanted: dict[str, Check],
+    bundle: Bundle,
+    fresh: bool,
+) -> tuple[Trial, Trial | None, test_changes.Findings]:
+    """Return the checks on the checkpoint, the same with the base's guarded files, and what a person must look at."""
+    project, base, commit = terms.project, checkpoint.base, checkpoint.commit
+    wanted = wanted | pre_commit_hook.find(project, base)
+    if wanted:
+        project.say(f"{terms.name}: checking {commit[:7]}: {listing(wanted)}")
+    runs = runner.run_all(terms, commit, wanted, fresh=fresh)
+    lack = pre_commit_hook.excuse(terms, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
+    if lack:
+        bundle.with_output(lack).add("checks/hook-could-not-run.log", runs.pop(HOOK).log)
+        del wanted[HOOK]
+    found = test_changes.inspect(terms, base, commit, wanted, runs) if wanted else test_changes.Findings()
+    if lack:
+        excuse = "your pre-commit hook did not judge it, since it cannot run in a clean room"
+        found = found._replace(test_changes=(*found.test_changes, excuse))
+    for name, on_base in found.on_base.items():
+        if name in terms.policy.checks and runs[name].failed and on_base.failed:
+            news = _news_of_base(runs[name], on_base)
+            project.say(f"{terms.name}: check {name} {news}")
+            # The log is what the worker, the pack and `verify` all show.
+            runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
+        runs[name] = runner.as_reported(runs[name], ran_tests_before=count(on_base.tests).ran > 0)
+    trial = runner.trial(terms, commit, wanted, runs, bundle)
+    if found.restored and found.runs:
+        return trial, runner.trial(terms, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
+    return trial, None, found
+
+
+def _news_of_base(ran: Run, on_base: Run) -> str:
+    before = set(failing(on_base.tests))
+    anew = [name for name in failing(ran.tests) if before and name not in before]
+    return f"fails on the base too ({on_base.outcome})" + (f", but these do not: {listing(anew, 20)}" if anew else "")

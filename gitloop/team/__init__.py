@@ -1,0 +1,1 @@
+"""Setting up, the policy, keys, and sharing records with other clones."""

@@ -1,0 +1,65 @@
+"""Giving a task another name, with all that goes by its name. Each step can be repeated after a crash."""
+
+from pathlib import Path
+
+from gitloop.base.files import replace
+from gitloop.core.records.task import Renamed
+from gitloop.ledger import notes
+from gitloop.ledger.evidence import EVIDENCE
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import RESCUE, WORK, TaskLedger
+from gitloop.team import joining
+
+_KEEPERS = (WORK, RESCUE, "refs/heads/loop/")
+_UNDER_WAY = "renaming"
+
+
+def rename(old: TaskLedger, name: str) -> None:
+    from gitloop.worktrees.worktree import Worktree
+
+    project, store = old.project, old.project.store
+    new = TaskLedger(project, name)
+    with old.hold("rename"):
+        reading = old.read()
+        task = old.fold(reading)
+        project.remember(_UNDER_WAY, old.name)
+        # Copies first and removals last, so that each name has all it needs for as long as it has a ledger.
+        for prefix in _KEEPERS:
+            if tip := store.ref(prefix + old.name):
+                store.keep(prefix + name, tip)
+        new.evidence.purged = task.purged
+        new.evidence.update(lambda tip: joining.evidence(new, tip, store.ref(old.evidence.ref)))
+        # After a crash, either name may have gained records.
+        while not ((begun := store.ref(new.ref)) and store.contains(begun, str(reading.tip))):
+            new.publish(begun, new.sign(Renamed(name=name), task.id, [str(reading.tip), *filter(None, [begun])]))
+        before, after = Worktree(project, old.name), Worktree(project, name)
+        before.remember("worktree", None)
+        _move(before.path, after.path)
+        if before.gitdir.exists():
+            # The gitdir says where the folder is, so it must say so before it is found under the new name.
+            replace(before.gitdir / "gitdir", bytes(after.path / ".git") + b"\n")
+        _move(before.gitdir, after.gitdir)
+        _move(old.folder, new.folder)
+        if after.gitdir.exists():
+            if (after.gitdir / "HEAD").read_text().strip() == f"ref: {before.branch}":
+                replace(after.gitdir / "HEAD", f"ref: {after.branch}\n".encode())
+            after.ensure(task.commit)
+        project.see(old.ref, None)
+        old.publish(reading.tip, None)
+    finish(project)
+
+
+def _move(source: Path, target: Path) -> None:
+    if source.exists() and not target.exists():
+        source.rename(target)
+
+
+def finish(project: Project) -> None:
+    """Clear away what a renamed task left under its old name, before another task inherits it."""
+    if name := project.recall(_UNDER_WAY):
+        if not TaskLedger(project, name).exists:
+            project.see(EVIDENCE + name, None)
+            for prefix in (EVIDENCE, *_KEEPERS):
+                project.store.update(prefix + name, lambda tip: None)
+        notes.rebuild(project)
+        project.remember(_UNDER_WAY, None)

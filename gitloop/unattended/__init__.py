@@ -1,0 +1,1 @@
+"""Work with nobody there: detached runs, nights, clusters and alerts."""

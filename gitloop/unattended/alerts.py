@@ -1,0 +1,208 @@
+"""Telling a person that a task needs them, in the ways that their git config asks for.
+
+Each run of a task has a watcher, a process of its own. So a driver that dies raises an alert too, an alert outlives
+the terminal, and a slow command of the user's holds up no task.
+"""
+
+import html
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from gitloop.base import clock, locks
+from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.programs import call, detach, ourselves, ready
+from gitloop.base.terminal import open_terminal, terminal_name
+from gitloop.base.text import is_name, one_line, printable
+from gitloop.core.task import Task
+from gitloop.ledger import runs
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import status
+from gitloop.tasks.status import View
+
+if TYPE_CHECKING:
+    from gitloop.tasks.run import Wrapper
+
+LONGEST_REPEAT = 24 * 3600
+_FEATURE = ".feature-"
+_APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+class Settings(NamedTuple):
+    ways: frozenset[str]
+    command: str | None
+    # Seconds between repeats.
+    repeat: float | None
+
+    @classmethod
+    def of(cls, project: Project) -> "Settings":
+        ways = frozenset(" ".join(project.config.get("loop.alert", ())).lower().replace(",", " ").split())
+        if unknown := ways - {"bell", "desktop"}:
+            raise BadInput(
+                f"loop.alert takes bell and desktop, not {min(unknown)!r}",
+                'git config --replace-all loop.alert "bell desktop"',
+            )
+        typed = project.setting("loop.alertrepeat")
+        repeat = clock.seconds(typed) if typed else None
+        if typed and (repeat or 0) < 1:
+            raise BadInput(f"loop.alertRepeat is a time such as 5m, not {typed!r}", "git config loop.alertRepeat 5m")
+        return cls(ways, project.setting("loop.alertcommand"), repeat)
+
+    @property
+    def any(self) -> bool:
+        return bool(self.ways or self.command)
+
+
+def note_terminal(project: Project, names: Sequence[str]) -> None:
+    """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
+    if "bell" in Settings.of(project).ways:
+        for name in names:
+            project.remember(f"run/{name}/terminal", terminal_name())
+
+
+def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
+    """`inner`, with a watcher set on each task as its run begins."""
+    if not Settings.of(project).any:
+        return inner
+
+    def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Callable[[], bool]) -> Task:
+        _set_watcher(_Subject(project, ledger.name))
+        return inner(ledger, go, told_to_stop) if inner else go()
+
+    return watched
+
+
+def note_feature_terminal(project: Project, name: str) -> None:
+    note_terminal(project, [_FEATURE + name])
+
+
+def about_feature(project: Project, name: str, *, detached: bool = False) -> None:
+    """Call it when a feature's run has ended. Its tasks raise no alerts of their own."""
+    if Settings.of(project).any:
+        if not detached:
+            note_feature_terminal(project, name)
+        _set_watcher(_Subject(project, _FEATURE + name))
+
+
+class _Subject:
+    """What a watcher is set on. `key` is a task's name, or a feature's after a prefix that no task's can have."""
+
+    def __init__(self, project: Project, key: str) -> None:
+        self.project, self.key, self.name = project, key, key.removeprefix(_FEATURE)
+        self.folder, self.is_task = project.local / "run" / key, key == self.name
+
+    def busy(self) -> bool:
+        return self.is_task and runs.busy(TaskLedger(self.project, self.name))
+
+    def tip(self) -> str | None:
+        return self.project.store.ref(f"refs/loop/{'tasks' if self.is_task else 'features'}/{self.name}")
+
+    def alert(self, settings: Settings) -> bool:
+        """If it needs a person."""
+        from gitloop.features import views
+
+        shown = (status.view if self.is_task else views.view)(self.project, self.name)
+        if shown["group"] != "needs-you":
+            return False
+        for fault in send(self.project, shown, settings, self.project.recall(f"run/{self.key}/terminal")):
+            self.project.say(fault)
+        return True
+
+
+def _set_watcher(subject: _Subject) -> None:
+    project = subject.project
+    subject.folder.mkdir(parents=True, exist_ok=True)
+    watcher = ourselves("alert", "--watch", subject.key)
+    detach(watcher, project.user_checkout.checkout or project.store.path, subject.folder / "alert.log")
+
+
+def watch(project: Project, key: str) -> None:
+    """Wait until the subject is idle, then alert if it needs a person. A newer watcher of it ends this one."""
+    if not is_name(key.removeprefix(_FEATURE)):
+        raise BadInput("only a run sets a watcher", "git loop alert --test")
+    subject, settings, token = _Subject(project, key), Settings.of(project), os.urandom(8).hex()
+
+    def ours() -> bool:
+        return project.recall(f"run/{key}/alert") == token
+
+    with locks.hold(unsent := subject.folder / f"alert-{token}.lock"):
+        project.remember(f"run/{key}/alert", token)
+        ready()
+        while subject.busy() and ours():
+            time.sleep(0.2)
+        tip, ends = subject.tip(), time.time() + LONGEST_REPEAT
+        alerted = ours() and subject.alert(settings)
+        unsent.unlink(missing_ok=True)
+    due = time.time() + (settings.repeat or 0)
+    # Any new record is someone's answer.
+    while alerted and settings.repeat and ours() and subject.tip() == tip and due < ends:
+        if time.time() >= due:
+            alerted, due = subject.alert(settings), time.time() + settings.repeat
+        time.sleep(0.5)
+    if ours():
+        project.remember(f"run/{key}/alert", None)
+
+
+def send(project: Project, task: View, settings: Settings, terminal: str | None) -> list[str]:
+    """Returns what went wrong. The task's words are only ever arguments, variables and input, never shell."""
+    title, reason = f"git loop: {task['name']} is {task['state']}", one_line(task["reason"] or task["goal"], 200)
+    programs = {}
+    if "bell" in settings.ways and terminal:
+        with suppress(OSError):  # That terminal was closed.
+            descriptor = open_terminal(terminal)
+            with open(descriptor, "wb", 0) as screen:
+                screen.write(b"\a" * screen.isatty())
+    if "desktop" in settings.ways:
+        programs["the desktop notice"] = _notice(title, f"{reason}\n{task['next_command']}")
+    if settings.command:
+        programs["loop.alertCommand"] = ["/bin/sh", "-c", settings.command]
+    words = {"NAME": task["name"], "STATE": task["state"], "REASON": reason, "NEXT": task["next_command"]}
+    env = {f"LOOP_{key}": printable(text) for key, text in (words | {"TITLE": title}).items()}
+    faults = []
+    for what, argv in programs.items():
+        try:
+            done = call(argv, env=env, stdin=json.dumps(task).encode())
+            if done.returncode:
+                faults.append(f"{what} failed (exit {done.returncode}): {done.stderr.decode(errors='replace')[-500:]}")
+        except LoopError as error:
+            faults.append(f"{what} failed: {error.message}")
+    return [fault.rstrip(": \n") for fault in faults]
+
+
+def _notice(title: str, body: str) -> list[str]:
+    if sys.platform == "darwin" and not shutil.which("notify-send"):
+        return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body]
+    # A notification server reads the body as markup.
+    return ["notify-send", "--app-name=git loop", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]
+
+
+def rehearse(project: Project) -> list[str]:
+    settings = Settings.of(project)
+    if not settings.any:
+        raise BadInput("no alert is set up", 'git config loop.alert "bell desktop"')
+    task = {"name": "example", "state": "verified", "reason": "This is a test.", "next_command": "git loop status"}
+    return send(project, task, settings, terminal_name())
+
+
+def dismiss(project: Project, names: Sequence[str]) -> list[str]:
+    """End the alerts that repeat. A running task keeps its watcher, whose alert is still to come."""
+    watched = (_Subject(project, path.parent.name) for path in project.local.glob("run/*/alert"))
+    ringing = [each for each in watched if (not names or each.name in names) and not each.busy()]
+    for subject in ringing:
+        project.remember(f"run/{subject.key}/alert", None)
+    return sorted(each.name for each in ringing)
+
+
+def wait_until_sent(project: Project, seconds: float = 30) -> None:
+    """For a caller, such as a CI job, whose end takes the watchers with it."""
+    ends = time.monotonic() + seconds
+    for lock in project.local.glob("run/*/alert-*.lock"):
+        subject = _Subject(project, lock.parent.name)
+        while locks.holder(lock) is not None and not subject.busy() and time.monotonic() < ends:
+            time.sleep(0.05)

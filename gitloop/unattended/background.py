@@ -1,0 +1,54 @@
+"""A detached run: a small keeper that starts the driver, and starts it again if it crashes."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from gitloop.base import locks
+from gitloop.base.errors import Refused
+from gitloop.base.programs import call, detach, ourselves, ready
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
+
+RESTARTS = 3
+_READY = "detached"
+
+
+def begin(project: Project, names: Sequence[str], jobs: int, allow_external: bool, auditor: str | None) -> Path:
+    """Returns the driver's log."""
+    options = [f"--jobs={jobs}"]
+    if allow_external:
+        options.append("--allow-external")
+    if auditor:
+        options.append(f"--auditor={auditor}")
+    log = project.local / "run" / f".detached-{os.urandom(3).hex()}.log"
+    launch(project.user_checkout.checkout or project.store.path, log, ["keep"], options, names)
+    return log
+
+
+def launch(folder: Path, log: Path, keeper: Sequence[str], options: Iterable[str], names: Sequence[str]) -> None:
+    """Start our command `keeper`, and return once it holds its locks."""
+    detach(ourselves(*keeper, *(f"--pass={each}" for each in options), *names), folder, log)
+    if _READY not in (said := log.read_text(errors="replace")).splitlines():
+        raise Refused(f"the detached run did not start:\n{said.strip()}", "git loop status")
+
+
+def keep(project: Project, names: Sequence[str], options: Sequence[str]) -> int:
+    return revive(project, ["run"], options, {name: TaskLedger(project, name).keeper_lock for name in names})
+
+
+def revive(project: Project, driver: Sequence[str], options: Sequence[str], kept: Mapping[str, Path]) -> int:
+    """`kept` gives each name its lock, which our command `driver` deletes when it is done with that one."""
+    with ExitStack() as held:
+        for lock in kept.values():
+            held.enter_context(locks.hold(lock, "run", wait=1))
+        project.say(_READY)
+        ready()
+        for _ in range(1 + RESTARTS):
+            status = call(ourselves(*driver, "--kept", *options, *kept), attached=True).returncode
+            kept = {name: lock for name, lock in kept.items() if locks.holder(lock) is not None}
+            if 0 <= status <= 3 or not kept:
+                break
+            project.say(f"the driver died with status {status}; starting it again")
+    return status

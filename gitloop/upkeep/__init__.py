@@ -1,0 +1,1 @@
+"""Looking after a clone: doctor, fsck, readiness, prune and migrate."""

@@ -1,0 +1,61 @@
+"""Ending format 1's rules. No record is rewritten: an owner pins those that exist, and no further one counts."""
+
+import tomlkit
+
+from gitloop.base import parallel
+from gitloop.base.errors import NewerFormat, Refused, Untrusted
+from gitloop.core.stored import FORMAT
+from gitloop.core.trust import BASELINE, PINNED
+from gitloop.features import ledger
+from gitloop.git import branches
+from gitloop.ledger import notes, policies, remotes, tasks
+from gitloop.ledger.ledger import MEMORY, Ledger
+from gitloop.ledger.project import Project
+from gitloop.team import policy
+from gitloop.team.sync import sync
+
+
+def migrate(project: Project) -> None:
+    """Pin the format 1 records, and narrow the baseline to what the protected branches and tags now have of it."""
+    project.signer("owner")
+    project.consent.require()
+    for remote in remotes.holders(project):
+        sync(remote, send=False)  # What teammates have landed must be pinned too.
+    if project.trust.migrated:
+        return
+    store, trust = project.store, project.trust
+    guarded = branches.guarded_tips(project, trust.policy)
+    if store.repository.is_shallow:
+        raise Refused("this clone is shallow, and lacks the history from before init", "git fetch --unshallow")
+    baseline: set[str] = set()
+    for tip in filter(store.has, trust.baseline):
+        if outside := store.between(tip, guarded):
+            baseline |= {parent for oid in outside for parent in store.commit(oid).parents} - set(outside)
+        else:
+            baseline.add(tip)
+    document = tomlkit.parse(trust.text())
+    document["format"] = FORMAT
+    files = {PINNED: policy.ledger_tips(project), BASELINE: policies.lines(baseline)}
+    policy.change(project, tomlkit.dumps(document), f"Migrate to format {FORMAT}", files)
+    notes.rebuild(project)
+
+
+def survey(project: Project) -> int:
+    """The number of ledgers, once every record is known to be of a format that this release reads."""
+    project.trust  # noqa: B018 - a newer policy is refused here
+    refs = [tasks.TASKS + name for name in sorted(tasks.tips(project))]
+    refs += [ledger.FEATURES + name for name in ledger.names(project)]
+    refs += [MEMORY] if project.store.ref(MEMORY) or project.seen(MEMORY) else []
+
+    def faults(ref: str) -> tuple[str | None, str | None]:
+        reading = Ledger(project, ref).read()
+        return next((str(each) for each in reading.bad.values() if isinstance(each, NewerFormat)), None), reading.fault
+
+    found = dict(zip(refs, parallel.each(faults, refs), strict=True))
+    for ref, (newer, _) in found.items():
+        if newer:
+            raise Untrusted(f"{ref}: {newer}", "upgrade git loop")
+    for ref, (_, fault) in found.items():
+        if fault:
+            raise Untrusted(f"{ref}: {fault}", "git loop fsck --repair")
+    return len(refs)

@@ -1,0 +1,69 @@
+"""Everything that is shown of one task, in the page and in an export."""
+
+from typing import Any
+
+from gitloop.base.errors import LoopError
+from gitloop.core.records.task import Advised, Checked, Decided, Event, Feedback
+from gitloop.core.task import Task
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.review import pack
+from gitloop.tasks import status
+from gitloop.web import diff
+
+
+def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
+    """`coloured` is how many lines of each diff get colours."""
+    task = ledger.load()
+    while True:
+        built, fault = _pack(ledger, task)
+        # The checks and the diff on screen must be those of the checkpoint that a decision will name.
+        if (latest := ledger.load()).steps[-1].entry.oid == task.steps[-1].entry.oid:
+            break
+        task = latest
+    view = status.of_task(ledger, task)
+    return {
+        "task": view,
+        "version": version(task, view["state"]),
+        "brief": task.started.brief,
+        "pack": built,
+        "fault": fault,
+        "checks": _checks(ledger, task.checked) if task.checked else [],
+        "files": diff.files(built["diff"], coloured) if built else [],
+        "since": diff.files(built["since_last_audit"] or "", coloured) if built else [],
+        "timeline": [
+            shown | {"words": _words(step.entry.event), "files": [file.path for file in step.entry.event.evidence]}
+            for step, shown in zip(task.steps, status.transitions(task), strict=True)
+        ],
+    }
+
+
+def version(task: Task, state: str) -> str:
+    return f"{task.steps[-1].entry.oid} {state}"
+
+
+def _pack(ledger: TaskLedger, task: Task) -> tuple[pack.Pack | None, LoopError | None]:
+    if task.commit == task.base and task.checked is None:
+        return None, None
+    try:
+        # A tab that refreshes itself must not change which checkpoint `git loop accept` takes to have been read.
+        return pack.build(ledger.project, task.name, for_person=False), None
+    except LoopError as error:
+        return None, error
+
+
+def _checks(ledger: TaskLedger, checked: Checked) -> list[dict[str, Any]]:
+    return [
+        {
+            "result": result,
+            "as_base": trial is checked.as_base,
+            "log": ledger.evidence.text(checked.evidence, result.log),
+        }
+        for trial in filter(None, (checked.trial, checked.as_base))
+        for result in trial.results
+    ]
+
+
+def _words(event: Event) -> str:
+    """What someone wrote, where a headline has no room for it."""
+    text = event.text if isinstance(event, Feedback) else event.reason if isinstance(event, Decided | Advised) else ""
+    return "" if text in event.headline() else text

@@ -1,1 +1,0 @@
-"""What the commands do, one file each. Nothing here parses arguments or prints."""

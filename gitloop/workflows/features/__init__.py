@@ -1,1 +1,0 @@
-"""Features: a graph of ordinary tasks, collected on one branch, whose head lands as one more ordinary task."""

@@ -1,1 +1,0 @@
-"""One plugin for Claude Code and Codex: skills, hooks and the MCP server."""

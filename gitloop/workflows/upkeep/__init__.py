@@ -1,1 +1,0 @@
-"""Looking after a clone: doctor, readiness, prune and migrate."""

@@ -1,0 +1,1 @@
+"""A task's checkout and its checkpoints."""

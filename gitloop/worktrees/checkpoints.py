@@ -1,0 +1,180 @@
+"""Committing a worktree. The tool does it, whatever the worker did to HEAD, the index or the branch."""
+
+import os
+from typing import NamedTuple
+
+from gitloop.base.consent import shell_agent
+from gitloop.base.errors import Refused
+from gitloop.base.text import listing, one_line, printable
+from gitloop.core import sharing
+from gitloop.core.next_step import open_round
+from gitloop.core.task import Task
+from gitloop.git import branches
+from gitloop.git.diffs import one_row
+from gitloop.git.program import nul_separated
+from gitloop.git.store import Store
+from gitloop.ledger import signed_commits
+from gitloop.ledger.note_text import CHECKPOINT, COLLECTED, named
+from gitloop.ledger.project import Project
+from gitloop.worktrees import screening, submodules
+from gitloop.worktrees.worktree import Edit, Worktree
+
+
+class Checkpoint(NamedTuple):
+    base: str
+    commit: str
+    # Files that were left out, each with the reason.
+    withheld: tuple[str, ...] = ()
+    # `git status` as the worker left it.
+    status: str = ""
+    # They are the commits of a pull request that someone else opened.
+    from_another_account: bool = False
+
+
+def show_status(edits: list[Edit]) -> str:
+    return "".join(f"{edit.code} {one_row(edit.path)}\n" for edit in edits) or "clean\n"
+
+
+def commit(project: Project, task: Task, tree: str, parents: list[str], subject: str, *labels: str) -> str:
+    """Sign a commit with the machine key. Each of `labels` becomes a trailer that names the task."""
+    signer, key = project.signer("verifier")
+    trailers = "\n".join(f"{label}: {task.name}" for label in labels)
+    return signed_commits.write(
+        project.store, signer, key.name, tree, parents, f"{one_line(f'{task.name}: {subject}')}\n\n{trailers}"
+    )
+
+
+def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, subject: str) -> str:
+    """Commit `tree` in place of the work at `earlier`. No superseded checkpoint is among its ancestors.
+
+    It is marked as an agent's if one has had a hand in it, whoever makes the checkpoint.
+    """
+    store = project.store
+    under = _without_checkpoints(store, earlier, base)
+    parents = [] if store.contains(base, under) else [under]
+    if not (parents and store.contains(under, base)):
+        parents.append(base)
+    by_agent = task.agent or shell_agent() or named(store.commit(task.commit).message, CHECKPOINT)
+    return commit(project, task, tree, parents, subject, *([CHECKPOINT] if by_agent else []))
+
+
+def _without_checkpoints(store: Store, tip: str, base: str) -> str:
+    """Return what is left of `tip` below its oldest checkpoint: a person's own commits, or a feature's."""
+    while found := _checkpoints_in(store, tip, base):
+        tip = next(iter(store.commit(found[-1]).parents), base)
+    return tip
+
+
+def holds_earlier_rounds(store: Store, task: Task) -> bool:
+    """Return True if the task's checkpoint descends from one that it superseded, as those of format 1 do."""
+    superseded = sharing.superseded(task)
+    if not superseded or not store.has(task.commit) or (task.checked and task.checked.adopted):
+        return False
+    return not superseded.isdisjoint(_checkpoints_in(store, task.commit, task.base))
+
+
+def _checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
+    ours = filter(store.is_by_the_tool, store.between(tip, [base]))
+    return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]
+
+
+def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
+    project, store = worktree.project, worktree.store
+    worktree.ensure(task.commit)
+    if not by_agent and any((worktree.gitdir / name).exists() for name in branches.REBASES):
+        raise Refused(f"a rebase is under way in {worktree.path}", branches.command(worktree.git, "rebase --continue"))
+    head = worktree.head() or task.commit
+    base = _base(project, task, [head, *branches.merge_heads(worktree.git)])
+    base_tree = store.tree(base)
+
+    if by_agent:
+        _evict_planted(worktree, task.base, head)
+    edits = _edits(worktree)
+    withheld = _unfit_to_stage(worktree, edits, base_tree)
+    worktree.stage([edit for edit in edits if edit.path not in withheld])
+    tree = worktree.git.run("write-tree", finish=True).strip() if edits else store.tree(head)
+
+    # The worker may have staged or committed such a file itself.
+    faults = screening.faults(project, base_tree, tree)
+    private = [path for path in worktree.private.paths() if store.item(tree, path) and not store.item(base_tree, path)]
+    if taken_back := [*faults, *private]:
+        tree = store.edit(tree, {path: store.item(base_tree, path) for path in taken_back})
+        withheld |= {path: reason for path, reason in faults.items() if path not in private}
+
+    unchanged = (base, tree) == (task.base, store.tree(task.commit))
+    if unchanged and not task.acceptances and not task.course:
+        unchanged = not holds_earlier_rounds(store, task)
+    checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
+    worktree.point(checkpoint)
+    worktree.remember("taken", checkpoint)
+    if taken_back:
+        paths = nul_separated(taken_back)
+        worktree.git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths, finish=True)
+    reasons = tuple(printable(f"{path} {reason}, so it was left out: remove it") for path, reason in withheld.items())
+    if inside := worktree.submodule_edits():
+        reasons += (printable(f"a checkpoint cannot hold edits in a submodule: undo or commit {listing(inside)}"),)
+    return Checkpoint(base, checkpoint, reasons, show_status(edits))
+
+
+def _edits(worktree: Worktree) -> list[Edit]:
+    """git obeys a deleted .gitattributes while the index has it, and under its rules a changed file can look clean."""
+    edits = worktree.status(refresh=False)
+    if rules := [edit for edit in edits if edit.deleted and edit.path.rpartition("/")[2] == ".gitattributes"]:
+        worktree.stage(rules)
+        return worktree.status()
+    return edits
+
+
+def _evict_planted(worktree: Worktree, *commits: str) -> None:
+    """An earlier round may have taken a submodule out of .gitmodules, so the base's count too."""
+    for commit in dict.fromkeys(commits):
+        for module in submodules.each(worktree.project, worktree.git, commit):
+            if module.in_place and submodules.is_foreign(worktree.git, module.folder):
+                worktree.evict(module.folder)
+                worktree.link()
+
+
+def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> dict[str, str]:
+    """Files are screened before they are staged, so that a secret does not even become an object."""
+    project, unfit = worktree.project, {}
+    for code, path in edits:
+        if path.endswith("/") or (code[1] in "MT" and submodules.is_foreign(worktree.git, worktree.path / path)):
+            unfit[path] = "is a repository of its own"
+        elif code[1] not in " D" and (reason := _too_large(worktree, path)):
+            unfit[path] = reason
+        elif code[1] not in " D":
+            content = screening.read_untrusted(worktree.path / path)
+            if reason := screening.fault(project, base_tree, path, content):
+                unfit[path] = reason
+    return unfit
+
+
+def _too_large(worktree: Worktree, path: str) -> str | None:
+    """A filter, such as Git LFS, may make it small. What it makes is judged once it is staged."""
+    place = worktree.path / path
+    reason = screening.too_large(worktree.project, path, place.lstat().st_size if os.path.lexists(place) else 0)
+    return (
+        reason if reason and worktree.git.items("check-attr", "-z", "filter", "--", path)[-1] == "unspecified" else None
+    )
+
+
+def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:
+    """A person's own commits stay in the history, up to the first checkpoint. An agent's are folded into ours."""
+    store = project.store
+    unrecorded_round = by_agent or open_round(task)
+    own = not unrecorded_round and store.contains(head, base) and not screening.faults_in_history(project, base, head)
+    if own and store.tree(head) == tree and not task.agent and not _checkpoints_in(store, head, base):
+        return head
+    subject = f"round {task.rounds}" if by_agent else "edits by hand"
+    return replacing(project, task, head if own else task.commit, tree, base, subject)
+
+
+def _base(project: Project, task: Task, heads: list[str]) -> str:
+    """The task's base, or a newer commit of its target if the worker merged or rebased onto one."""
+    store, base = project.store, task.base
+    target = store.ref(f"refs/heads/{task.started.target}")
+    for head in heads:
+        fork = store.merge_base(head, target) if target and head != task.commit else None
+        if fork and not store.contains(base, fork):
+            base = fork
+    return base

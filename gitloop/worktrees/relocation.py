@@ -1,0 +1,99 @@
+"""A repository that was moved, renamed or copied. Its worktrees lie outside it, so they did not come along.
+
+Only the very folder that made them takes them over. A copy gets its own, and never touches the original's.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from gitloop.base import locks, places
+from gitloop.base.errors import Refused
+from gitloop.base.files import read_line, replace
+from gitloop.git import branches, hooks
+from gitloop.ledger.project import PREFIX, Place, Project
+
+
+def mark(project: Project, folder: str | None = None) -> None:
+    """Note where the repository is. A new folder's name is random, so that a later clone at this path has another."""
+    place = Place(str(project.store.path), _identity(project), folder or _new_folder(project))
+    project.remember("place", json.dumps(place))
+
+
+def _identity(project: Project) -> str:
+    """A rename keeps it, and no copy has it."""
+    info = project.local.stat()
+    return f"{info.st_dev}:{info.st_ino}"
+
+
+def _new_folder(project: Project) -> str:
+    return f"{project.name}-{os.urandom(4).hex()}"
+
+
+def settle(project: Project) -> None:
+    """The new place is noted last, so after a crash all of this is repeated."""
+    if not os.access(project.local, os.W_OK):
+        return  # Then no command can lock a task, which comes before touching its worktree.
+    try:
+        with locks.hold(project.local / "place.lock"):
+            if project.place is None:
+                _retrace(project)
+            if (old := project.place) and old.gitdir != str(project.store.path):
+                _settle(project, old)
+    except OSError as error:
+        hint = "fix that, then run the same command again"
+        raise Refused(f"this repository was moved or copied, and cannot be set up here: {error}", hint) from error
+
+
+def _retrace(project: Project) -> None:
+    """The note is damaged. A worktree or a room tells the folder, and its link tells where the repository was."""
+    root = project.store.path
+    for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
+        checkout = (gitdir / read_line(gitdir / "gitdir")).parent
+        folder, inside = checkout.parent.parent, gitdir.relative_to(root)
+        link = branches.link_of(checkout)
+        if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():
+            if link == gitdir.resolve():
+                return mark(project, folder.name)
+            return project.remember(
+                "place", json.dumps(Place(str(link.parents[len(inside.parts) - 1]), "", folder.name))
+            )
+    return mark(project)
+
+
+def _settle(project: Project, old: Place) -> None:
+    from gitloop.worktrees.worktree import Worktree
+
+    before = Path(old.gitdir, "loop", "place")
+    twin = before.is_file() and json.dumps(old.folder).encode() in before.read_bytes()
+    if twin and before.parent.samefile(project.local):
+        return  # One repository, mounted in two places.
+    renamed = not twin and old.identity == _identity(project)
+    folder = old.folder if renamed else _new_folder(project)
+    names = {path.name.removeprefix(PREFIX) for path in project.store.path.glob(f"worktrees/{PREFIX}*")}
+    for name in (
+        path.name for path in project.local.glob("run/*") if path.name in names or (path / "worktree").exists()
+    ):
+        worktree = Worktree(project, name)
+        if not renamed:
+            theirs, ours = worktree.path, project.outside.with_name(folder) / "tasks" / name
+            # With no original in sight this may be a move to another disk, and the edits are needed here.
+            if not twin and theirs.is_dir():
+                shutil.copytree(theirs, ours, symlinks=True, ignore=_special_files)
+            worktree.remember("worktree", str(ours))
+            if worktree.gitdir.is_dir():
+                replace(worktree.gitdir / "gitdir", bytes(ours / ".git") + b"\n")
+            worktree = Worktree(project, name)
+        if worktree.path.is_dir() and worktree.gitdir.is_dir():
+            worktree.link()
+    if twin:
+        project.remember("clone", os.urandom(8).hex())
+    hooks.follow_move(project)
+    mark(project, folder)
+    project.__dict__.pop("outside", None)
+
+
+def _special_files(folder: str, names: list[str]) -> list[str]:
+    """Sockets and pipes, which cannot be copied."""
+    return [name for name in names if (path := Path(folder, name)).is_socket() or path.is_fifo()]

@@ -1,0 +1,332 @@
+"""A task's worktree: made, repaired, moved, and removed without losing anything."""
+
+import os
+import re
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from pygit2.enums import ObjectType
+
+from gitloop.base import locks
+from gitloop.base.errors import Refused
+from gitloop.base.files import delete, read_line, replace
+from gitloop.base.text import listing
+from gitloop.git import branches, filters
+from gitloop.git.program import Git, nul_separated
+from gitloop.ledger.project import PREFIX, Project
+from gitloop.ledger.tasks import RESCUE, WORK
+from gitloop.worktrees import submodules
+from gitloop.worktrees.private_files import PrivateFiles
+
+# What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
+_UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
+_SCAFFOLD = "refs/heads/loop/-scaffold"
+
+
+class Edit(NamedTuple):
+    # As `git status --porcelain` gives it: the index, then the file.
+    code: str
+    path: str
+
+    @property
+    def staged(self) -> bool:
+        return self.code[0] not in " ?"
+
+    @property
+    def deleted(self) -> bool:
+        return self.code in (" D", "MD", "AD", "TD")
+
+
+class Worktree:
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.store, self.name = project, project.store, name
+        self.branch = f"refs/heads/loop/{name}"
+        self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
+        # The folder's place is remembered in two ways, since either may be deleted.
+        registered = read_line(self.gitdir / "gitdir")
+        registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
+        known = os.path.dirname(registered) or self.recall("worktree")
+        self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
+        self.private = PrivateFiles(project, name, self.path)
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.gitdir, self.path, filters.settings(self.project))
+
+    def modules(self) -> list[submodules.Submodule]:
+        head = self.head()
+        return list(submodules.each(self.project, self.git, head)) if head else []
+
+    def recall(self, what: str) -> str | None:
+        return self.project.recall(f"run/{self.name}/{what}")
+
+    def remember(self, what: str, text: str | None) -> None:
+        self.project.remember(f"run/{self.name}/{what}", text)
+
+    @property
+    def exists(self) -> bool:
+        return self.path.is_dir() or self.gitdir.is_dir()
+
+    def set_stale_folder_aside(self) -> None:
+        """Clear the place for a new task. After a restored backup, one that the repository has forgotten is there."""
+        if self._holds_files() and not self.gitdir.exists():
+            aside = self.path.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
+            if branches.link_of(self.path):
+                (self.path / ".git").unlink()  # It would lead to the new task's git folder.
+            self.path.rename(aside)
+            self.project.say(f"{self.name}: the files of an earlier task of this name are now in {aside}")
+
+    def head(self) -> str | None:
+        head = read_line(self.gitdir / "HEAD")
+        return self.store.ref(head.removeprefix("ref: ")) if head.startswith("ref: ") else head or None
+
+    def ensure(self, commit: str) -> None:
+        """Make or repair the worktree, keeping every file in it, and bring it to the task's checkpoint."""
+        unfilled = self.recall("placed") == "nothing" or not self.path.is_dir()
+        staged = self.rescue_staged() if self._was_deleted else None
+        if unfilled:
+            self.remember("placed", "nothing")
+            self.remember("setup", None)
+            self.path.mkdir(parents=True, exist_ok=True)
+        unregistered = self._attach(commit)
+        if unfilled and self._holds_files():
+            from gitloop.worktrees import salvage
+
+            salvage.finish_filling(self)
+            self.remember("worktree", str(self.path))
+        elif unfilled or unregistered or not (self.gitdir / "index").exists():
+            mode = "--hard" if unfilled else "--mixed"
+            self.git.run("reset", "--quiet", mode, "--no-recurse-submodules", finish=True)
+            self.remember("worktree", str(self.path))
+        if unfilled:
+            head = self.head() or commit
+            submodules.fill(self.project, self.git, head, afresh=True)
+            self.include()
+            self.remember("placed", commit if self.store.contains(head, commit) else head)
+        if self.recall("placed") != commit and self.recall("taken") == commit and not unfilled:
+            self.remember("placed", commit)  # It was made here, so whatever differs now is newer work.
+        if self.recall("placed") != commit:
+            self.move(commit)
+        if staged and self.git.call("read-tree", "-m", "-u", *staged, finish=True).returncode:
+            self.project.say(f"{self.name}: it no longer fits the task's files, so that is the only copy")
+
+    @property
+    def _was_deleted(self) -> bool:
+        return not self.path.is_dir() and self.recall("placed") not in (None, "nothing")
+
+    def rescue_staged(self) -> tuple[str, str] | None:
+        """Before the index is reset, since it may be the last copy. Returns HEAD and the staged tree, if unlike."""
+        head = self.head() if (self.gitdir / "index").exists() else None
+        tree = Git(self.gitdir).call("write-tree").stdout.decode().strip() if head else ""
+        if not (head and tree) or tree == self.store.tree(head):
+            return None
+        self.rescue(self.store.scratch_commit(tree, head, message="Staged files"))
+        self.project.say(f"{self.name}: what was staged in its worktree is saved in {RESCUE}{self.name}")
+        return head, tree
+
+    def _holds_files(self) -> bool:
+        return self.path.is_dir() and any(name != ".git" for name in os.listdir(self.path))
+
+    def _attach(self, commit: str) -> bool:
+        """Make the folder one that git knows. True if that took a new git folder."""
+        registration = [read_line(self.gitdir / name) for name in ("HEAD", "commondir", "gitdir")]
+        if unregistered := not all(registration) or registration[0].endswith(_SCAFFOLD):
+            self._register()
+        if (aside := self._modules_aside).exists():
+            aside.rename(self.gitdir / "modules")
+        self.link()
+        if self.head() is None:
+            self.store.update(self.branch, lambda tip: tip or commit)
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+        return unregistered
+
+    def _register(self) -> None:
+        for _ in range(2):
+            try:
+                return self._scaffold()
+            except (FileNotFoundError, KeyError):
+                continue  # `git gc` pruned the git folder while it was still half made.
+        return self._scaffold()
+
+    def _scaffold(self) -> None:
+        # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
+        scaffold, spare = _SCAFFOLD, self.path.with_name(f".{self.name}.scaffold")
+        with locks.hold(self.project.local / "worktrees.lock"):
+            if (self.gitdir / "modules").is_dir():
+                self._modules_aside.parent.mkdir(parents=True, exist_ok=True)
+                (self.gitdir / "modules").rename(self._modules_aside)
+            for leftover in (spare, self.gitdir):
+                delete(leftover)
+            empty = self.store.scratch_commit(self.store.write(b"", ObjectType.TREE))
+            for stale in self.store.path.glob("worktrees/*/HEAD"):
+                if read_line(stale).endswith(scaffold):
+                    delete(stale.parent)
+            self.store.update(scaffold, lambda tip: empty)
+            try:
+                self.store.repository.add_worktree(
+                    self.gitdir.name, str(spare), self.store.repository.references[scaffold]
+                )
+                replace(self.gitdir / "gitdir", os.fsencode(f"{self.path.as_posix()}/.git\n"))
+                replace(self.gitdir / "commondir", b"../..\n")
+            finally:
+                self.store.update(scaffold, lambda tip: None)
+                delete(spare)
+            # Last, since a registration whose HEAD is the scaffold is made anew.
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+
+    @property
+    def _modules_aside(self) -> Path:
+        """Where the submodules' repositories, which may hold commits, wait while the gitdir is made anew."""
+        return self.project.local / "run" / self.name / "modules"
+
+    def link(self) -> None:
+        """Point the folder's .git, and each submodule's, at the repository that we made for it."""
+        if branches.link_of(self.path) != self.gitdir.resolve():
+            self.evict(self.path)
+            for draft in self.path.glob("..git." + "[0-9a-f]" * 8):
+                draft.unlink()  # Left by a crash in the next line. It would pass for the worker's file.
+            replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
+        if (self.gitdir / "modules").is_dir() and (head := self.head()):
+            for module in submodules.each(self.project, self.git, head):
+                ours = module.in_place and (module.gitdir / "index").exists() and any(module.folder.iterdir())
+                if ours and not (module.folder / ".git").is_dir():
+                    module.link()
+
+    def evict(self, folder: Path) -> None:
+        """Take away a .git that is not ours, under whose config the user's own `git status` would run."""
+        link = folder / ".git"
+        if link.is_dir() and not link.is_symlink():
+            aside = shutil.move(link, self.project.local / "run" / self.name / f"foreign-git-{os.urandom(2).hex()}")
+            self.project.say(f"{self.name}: a repository that was made in {folder} is now in {aside}")
+        link.unlink(missing_ok=True)
+
+    def include(self) -> None:
+        """Add what the user's own checkout has, and this one still lacks."""
+        if head := self.head():
+            submodules.fill(self.project, self.git, head, afresh=False)
+        included = self.project.included
+        self.private.add(included)
+        copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
+
+    def status(self, *options: str, refresh: bool = True) -> list[Edit]:
+        private = self.private.paths()
+        rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
+        edits = (Edit(row[:2], row[3:]) for row in rows)
+        return [edit for edit in edits if edit.code != "??" or edit.path not in private]
+
+    def newer_edits(self, commit: str) -> list[str]:
+        """What differs here from the checkpoint `commit`."""
+        if not self.path.is_dir() and self.store.ref(self.branch) is None:
+            return []
+        self.ensure(commit)
+        committed = self.store.changes(self.store.tree(commit), self.store.tree(self.head() or commit))
+        return sorted({*committed, *(edit.path for edit in self.status()), *self.submodule_edits()})
+
+    def submodule_edits(self) -> list[str]:
+        """Uncommitted changes inside submodules, which no checkpoint can hold."""
+        return [f"{each.path}/{path}" for each in self.modules() if each.filled for path in each.edits()]
+
+    def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
+        gone = [edit.path for edit in edits if edit.deleted]
+        there = [edit.path for edit in edits if not edit.deleted and edit.code[1] != " "]
+        self.update_index(gone, "--force-remove", env=env)
+        self.update_index(there, "--add", "--remove", "--replace", env=env)
+
+    def update_index(self, paths: list[str], *options: str, env: dict[str, str] | None = None) -> None:
+        if paths:
+            self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True)
+
+    def point(self, commit: str) -> None:
+        """Put the branch and HEAD at `commit`, leaving the files. Commits that this strands are rescued."""
+        self.rescue(*filter(None, (self.head(), self.store.ref(self.branch))), unless=commit)
+        self.store.update(self.branch, lambda tip: commit)
+        if branches.checked_out(self.gitdir) != f"loop/{self.name}":
+            replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
+        for name in _UNDER_WAY:
+            delete(self.gitdir / name)
+
+    def move(self, commit: str) -> None:
+        """Carry uncommitted edits over to `commit`, or refuse."""
+        head = self.head()
+        if head and self.store.tree(head) != self.store.tree(commit):
+            for dropped in reversed(submodules.follow(self.project, self.git, head, commit)):
+                if not dropped.edits() and not dropped.untracked():
+                    delete(dropped.folder)
+                    dropped.folder.mkdir()
+            rows = self.git.items(*branches.STATUS)  # It also refreshes the index, as read-tree needs.
+            changes = self.store.changes(self.store.tree(head), self.store.tree(commit)) if rows else {}
+            branches.enter(self.git, branches.already_written(self.git, changes, rows))
+            if (done := self.git.call("read-tree", "-m", "-u", head, commit, finish=True)).returncode:
+                self.git.require_sound(done)
+                said = done.stderr.decode(errors="replace").strip()
+                raise Refused(
+                    f"the task moved to {commit[:7]}, and uncommitted edits in {self.path} are in the way: {said}",
+                    branches.making_way(self.git, [row[3:] for row in rows if row[3:] in changes]),
+                )
+            submodules.fill(self.project, self.git, commit, afresh=False)
+        self.point(commit)
+        self.remember("taken", None)
+        self.remember("placed", commit)
+
+    def rescue(self, *commits: str, unless: str | None = None) -> bool:
+        kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
+        present = filter(self.store.peel, commits)
+        lost = [each for each in present if not any(self.store.contains(tip, each) for tip in kept)]
+        if lost:
+            self.store.keep(RESCUE + self.name, *lost)
+        return bool(lost)
+
+    def forget_visits(self, commits: set[str]) -> None:
+        """Take these out of the reflogs, which would keep them from `git gc` and have them rescued."""
+        for log in (self.gitdir / "logs" / "HEAD", self.store.path / "logs" / self.branch):
+            if commits and log.is_file():
+                rows = log.read_bytes().splitlines(keepends=True)
+                replace(log, b"".join(row for row in rows if commits.isdisjoint(row[:81].decode().split())))
+
+    def remove(self, commit: str) -> str:
+        """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
+        from gitloop.worktrees import salvage
+
+        saved, files = False, ""
+        filled = self.path.is_dir() and self.recall("placed") != "nothing"
+        if filled:
+            self.ensure(self.recall("placed") or commit)
+        elif self._was_deleted:
+            self.rescue_staged()
+        elif self._holds_files():
+            self._attach(commit)  # Not filled first: what stopped that may stop it again.
+            salvage.take_stock(self)
+        if obstacle := submodules.stranded(self.project, self.git, self.head() or commit, f"loop/{self.name}"):
+            return f"{self.path} was kept, because {obstacle}"
+        if filled or self._holds_files():
+            edits = [edit for edit in salvage.unsaved(self) if filled or not salvage.is_unwritten(self, edit)]
+            if obstacle := salvage.obstacle(self, edits):
+                return f"{self.path} was kept, because {obstacle}"
+            saved = bool(edits) and self.rescue(salvage.snapshot(self, edits))
+            files = f" ({listing((edit.path for edit in edits), 3)})" if edits else ""
+        visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
+        saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
+        # It goes in one step, so that a crash leaves nothing that looks like an edit, and no place to make one.
+        delete(remains := self.path.with_name(f".{self.name}.removed"))
+        if os.path.lexists(self.path):
+            self.path.rename(remains)
+        self.remember("placed", "nothing")
+        delete(remains)
+        with locks.hold(self.project.local / "worktrees.lock"):
+            delete(self.gitdir)
+        if branches.holder(self.project, f"loop/{self.name}") is None:
+            self.store.update(self.branch, lambda tip: None)
+        self.private.forget()
+        for what in ("worktree", "setup", "taken", "placed"):
+            self.remember(what, None)
+        return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
+
+
+def copy_into(root: Path, files: dict[str, Path]) -> None:
+    for path, source in files.items():
+        # A link in the checkout must not lead the copy somewhere else.
+        if (root / path).resolve() == root.resolve() / path:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, root / path)
