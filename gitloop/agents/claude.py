@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gitloop.agents.client import Client, option
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.core.records.report import Usage
 
@@ -82,7 +82,7 @@ class _Stream(Stream):
         self._error = ""
         self._until: float | None = None
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         match event["type"].text, event["subtype"].text:
             case "system", "init":
                 self.conversation, self.model = event["session_id"].text or None, event["model"].text or None
@@ -105,11 +105,11 @@ class _Stream(Stream):
             case "result", _:
                 self._finish(event)
 
-    def _finish(self, event: Event) -> None:
+    def _finish(self, event: StreamEvent) -> None:
         self.finished, self.text, self.failure = True, event["result"].text, None
         # `modelUsage` and the cost are totals for the conversation, with subagents. `usage` is neither.
         models = event["modelUsage"].value
-        each = [Event(model) for model in models.values()] if isinstance(models, dict) else []
+        each = [StreamEvent(model) for model in models.values()] if isinstance(models, dict) else []
         read = sum(model.total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for model in each)
         written = sum(model.total("outputTokens") for model in each)
         own, cost = _usage(event["usage"]), event["total_cost_usd"].number
@@ -127,6 +127,6 @@ class _Stream(Stream):
                 self.failure = failure_for(status, message, self._until)
 
 
-def _usage(usage: Event) -> Usage:
+def _usage(usage: StreamEvent) -> Usage:
     read = usage.total("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     return Usage(input=read, output=usage.total("output_tokens"))

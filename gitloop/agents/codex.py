@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from gitloop.agents import files, offline
 from gitloop.agents.client import Client, option
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
 from gitloop.core.records.report import Usage
@@ -79,7 +79,7 @@ class _Stream(Stream):
         super().__init__()
         self._request, self._sessions = request, sessions
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         match event["type"].text:
             case "thread.started":
                 self.conversation = event["thread_id"].text or None
@@ -108,9 +108,9 @@ class _Stream(Stream):
                 if self.conversation and path.stem.endswith(self.conversation) and not self.finished:
                     for line in files.tail(path).splitlines():
                         if b'"token_count"' in line:
-                            self._count(Event.parse(line)["payload"]["info"]["total_token_usage"])
+                            self._count(StreamEvent.parse(line)["payload"]["info"]["total_token_usage"])
 
-    def _count(self, total: Event) -> None:
+    def _count(self, total: StreamEvent) -> None:
         used = self._request.used or Usage()
         self.usage = Usage(
             input=max(total.total("input_tokens") - used.input, self.usage.input),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream
+from gitloop.agents.stream import Stream, StreamEvent
 from gitloop.agents.turn import Failure, Request
 
 
@@ -34,7 +34,7 @@ class Cursor(Client):
 
 
 class _Stream(Stream):
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         self.conversation = event["session_id"].text or self.conversation
         if event["type"].text == "result":
             self.finished, self.text = True, event["result"].text

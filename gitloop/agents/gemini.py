@@ -4,7 +4,7 @@ import json
 
 from gitloop.agents.client import Client, option
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.core.records.report import Usage
 
@@ -52,7 +52,7 @@ class Gemini(Client):
 
 
 class _Stream(Stream):
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         match event["type"].text:
             case "init":
                 self.conversation, self.model = event["session_id"].text or None, event["model"].text or None

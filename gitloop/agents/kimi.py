@@ -2,7 +2,7 @@
 
 from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 
 
@@ -35,7 +35,7 @@ class Kimi(Client):
 
 
 class _Stream(Stream):
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         if event["role"].text == "assistant":
             self.text, self.finished, self.obstacle = event["content"].text, not event["tool_calls"].items, None
         elif event["type"].text == "session.resume_hint":

@@ -9,7 +9,7 @@ from pathlib import Path
 from gitloop.agents import files
 from gitloop.agents.client import PROVIDER_VARIABLES, Client, option
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.core.records.report import Usage
 
@@ -42,7 +42,7 @@ class Opencode(Client):
         return [*words, *option("--model", request.model), *option("--session", request.conversation)]
 
     def environment(self, request: Request) -> dict[str, str]:
-        given = Event.parse(os.fsencode(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))).value
+        given = StreamEvent.parse(os.fsencode(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))).value
         config = {**(given if isinstance(given, dict) else {}), "snapshot": False, "autoupdate": False}
         config["instructions"] = [str(request.cwd / name) for name in ("AGENTS.md", "CLAUDE.md")]
         # Its search tools start a program from its cache, outside the shell, so they do not go with `edit`.
@@ -78,7 +78,7 @@ class _Stream(Stream):
         super().__init__()
         self._log = log
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         self.conversation = self.conversation or event["sessionID"].text or None
         self.obstacle = None
         part = event["part"]

@@ -5,7 +5,7 @@ import re
 
 from gitloop.agents.client import PROVIDER_VARIABLES, Client
 from gitloop.agents.home import Home, users_folder
-from gitloop.agents.stream import Event, Stream, failure_for
+from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
 from gitloop.core.records.report import Usage
@@ -29,7 +29,7 @@ class Pi(Client):
 
     def written(self, request: Request) -> dict[str, bytes]:
         path = self.home(request).users / "settings.json"
-        settings = Event.parse(path.read_bytes()).value if path.is_file() else {}
+        settings = StreamEvent.parse(path.read_bytes()).value if path.is_file() else {}
         if not isinstance(settings, dict):
             raise BadInput(f"{path} is not a JSON object", f"fix {path}")
         if shell := self.offline_shell(request):
@@ -56,7 +56,7 @@ class _Stream(Stream):
     # It names the session even when it then cannot start.
     _session: str | None = None
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         message = event["message"]
         if event["type"].text == "session":
             self._session = event["id"].text or None
@@ -73,7 +73,7 @@ class _Stream(Stream):
         elif event["type"].text == "compaction_end":
             self._count(event["result"]["usage"])
 
-    def _count(self, usage: Event) -> None:
+    def _count(self, usage: StreamEvent) -> None:
         read = usage.total("input", "cacheRead", "cacheWrite")
         self.usage += Usage(input=read, output=usage.total("output"), cost=usage["cost"]["total"].number)
 

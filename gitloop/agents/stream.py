@@ -10,25 +10,25 @@ from gitloop.core.records.report import Usage
 PATIENCE = 180.0
 
 
-class Event:
+class StreamEvent:
     """Part of an event. What is missing, or of another type, reads as empty."""
 
     def __init__(self, value: object) -> None:
         self.value = value
 
     @classmethod
-    def parse(cls, line: bytes) -> "Event":
+    def parse(cls, line: bytes) -> "StreamEvent":
         try:
             return cls(json.loads(line))
         except (ValueError, RecursionError):
             return cls(None)
 
-    def __getitem__(self, key: str) -> "Event":
-        return Event(self.value.get(key) if isinstance(self.value, dict) else None)
+    def __getitem__(self, key: str) -> "StreamEvent":
+        return StreamEvent(self.value.get(key) if isinstance(self.value, dict) else None)
 
     @property
-    def items(self) -> list["Event"]:
-        return [Event(item) for item in self.value] if isinstance(self.value, list) else []
+    def items(self) -> list["StreamEvent"]:
+        return [StreamEvent(item) for item in self.value] if isinstance(self.value, list) else []
 
     @property
     def text(self) -> str:
@@ -68,11 +68,11 @@ class Stream:
             self.feed(line)
 
     def feed(self, line: bytes) -> None:
-        event = Event.parse(line)
+        event = StreamEvent.parse(line)
         if isinstance(event.value, dict):
             self.read(event)
 
-    def read(self, event: Event) -> None:
+    def read(self, event: StreamEvent) -> None:
         """Take in one event."""
 
     def poll(self) -> None:

@@ -21,7 +21,7 @@ from gitloop.sandbox.jobs import Confinement
 from gitloop.worktrees import submodules
 
 
-class Terms(NamedTuple):
+class JobSettings(NamedTuple):
     """The terms on which a task's programs run."""
 
     project: Project
@@ -36,7 +36,7 @@ class Terms(NamedTuple):
     timeouts: tuple[tuple[str, float], ...] = ()
 
     @classmethod
-    def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "Terms":
+    def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "JobSettings":
         sandboxed = not (ledger.project.unsandboxed or ledger.marked("unsandboxed"))
 
         def either() -> bool:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from gitloop.base.text import one_line
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import HOOK, Check
 from gitloop.core.verdict import Run
 from gitloop.git import hooks
@@ -36,18 +36,18 @@ def find(project: Project, base: str) -> dict[str, Check]:
     return {HOOK: Check(command, staged_on=base, runs=tuple(lines), files=tuple(map(str, own)))}
 
 
-def excuse(terms: Terms, base: str, changes: Mapping[str, Change], check: Check, ran: Run) -> str | None:
+def excuse(settings: JobSettings, base: str, changes: Mapping[str, Change], check: Check, ran: Run) -> str | None:
     """Why a failed hook says nothing about the change: it lacks something here, for the base's own files too."""
     if not _lack(ran):
         return None
-    store, base_tree = terms.project.store, terms.project.store.tree(base)
+    store, base_tree = settings.project.store, settings.project.store.tree(base)
     # A hook may act only on staged files of some kinds, so stage one of the base's for each kind that changed.
     samples = {PurePosixPath(path).suffix: path for path in store.files(base_tree)}
     samples |= {PurePosixPath(path).suffix: path for path, change in changes.items() if change.old}
     staged = [samples[kind] for path in changes if (kind := PurePosixPath(path).suffix) in samples]
     without = store.scratch_commit(store.edit(base_tree, dict.fromkeys(staged)))
     try:
-        return _lack(runner.run(terms, base, check._replace(staged_on=without)))
+        return _lack(runner.run(settings, base, check._replace(staged_on=without)))
     except runner.SetupFailed:
         return None
 

@@ -12,11 +12,11 @@ from gitloop.base.consent import TOKEN_VARIABLE
 from gitloop.base.errors import JobFailed
 from gitloop.base.text import listing, tail
 from gitloop.checks import editable, passes, room_view, rooms
-from gitloop.checks.job_settings import Terms, dependencies, digest
+from gitloop.checks.job_settings import JobSettings, dependencies, digest
 from gitloop.checks.test_output import Tally, reporting_environment
 from gitloop.core import verdict
 from gitloop.core.checks import Check
-from gitloop.core.records.task import Result, Trial
+from gitloop.core.records.task import CheckRun, Result
 from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
@@ -59,11 +59,16 @@ def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
 
 
 def run_all(
-    terms: Terms, commit: str, checks: Mapping[str, Check], *, fresh: bool = False, with_tests: Container[str] = ()
+    settings: JobSettings,
+    commit: str,
+    checks: Mapping[str, Check],
+    *,
+    fresh: bool = False,
+    with_tests: Container[str] = (),
 ) -> dict[str, Run]:
     """`with_tests` are the commands that are known to run tests."""
-    calls = [partial(run, terms, commit, check, fresh=fresh) for check in checks.values()]
-    with terms.watch():
+    calls = [partial(run, settings, commit, check, fresh=fresh) for check in checks.values()]
+    with settings.watch():
         runs = dict(zip(checks, side_by_side(calls), strict=True))
     return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
 
@@ -82,13 +87,13 @@ def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
 
 
 def trial(
-    terms: Terms,
+    settings: JobSettings,
     commit: str,
     checks: Mapping[str, Check],
     runs: Mapping[str, Run],
     bundle: Bundle,
     folder: str = "checks",
-) -> Trial:
+) -> CheckRun:
     """Return the record of these runs, and add their logs to `bundle`."""
     results = []
     for name, ran in runs.items():
@@ -108,17 +113,17 @@ def trial(
         )
         results.append(result)
     enforced = next((ran.enforced for ran in runs.values()), "")
-    tree = terms.project.store.tree(commit)
-    return Trial(tree=tree, setup=terms.policy.setup, results=tuple(results), enforced=enforced)
+    tree = settings.project.store.tree(commit)
+    return CheckRun(tree=tree, setup=settings.policy.setup, results=tuple(results), enforced=enforced)
 
 
-def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
+def run(settings: JobSettings, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
     """A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed."""
-    project, key, environment = terms.project, _key(terms, commit, check), _environment()
+    project, key, environment = settings.project, _key(settings, commit, check), _environment()
     earlier = passes.recall(project, key)
     if earlier and not fresh and verdict.stands_in(earlier, environment, failure_will_do=reuse_failure):
         return earlier
-    ran = _run_in_room(terms, commit, check)._replace(key=key, environment=environment)
+    ran = _run_in_room(settings, commit, check)._replace(key=key, environment=environment)
     # Looked up again, since another task may have run the same check meanwhile.
     earlier = passes.recall(project, key)
     comparable = earlier and count(earlier.tests).skipped == count(ran.tests).skipped
@@ -128,8 +133,8 @@ def run(terms: Terms, commit: str, check: Check, *, fresh: bool = False, reuse_f
     return ran
 
 
-def known_to_pass(terms: Terms, commit: str, check: Check) -> bool:
-    earlier = passes.recall(terms.project, _key(terms, commit, check))
+def known_to_pass(settings: JobSettings, commit: str, check: Check) -> bool:
+    earlier = passes.recall(settings.project, _key(settings, commit, check))
     if earlier is None:
         return False
     reported = verdict.as_reported(earlier, ran_tests_before=False)
@@ -140,76 +145,76 @@ def _environment() -> str:
     return digest(sorted(item for item in os.environ.items() if item[0] not in _INCIDENTAL))
 
 
-def _key(terms: Terms, commit: str, check: Check) -> str:
-    store = terms.project.store
+def _key(settings: JobSettings, commit: str, check: Check) -> str:
+    store = settings.project.store
     staged_on = check.staged_on and store.tree(check.staged_on)
-    facts = (store.tree(commit), check.command, staged_on, terms.policy.setup, _surroundings(terms))
+    facts = (store.tree(commit), check.command, staged_on, settings.policy.setup, _surroundings(settings))
     # A pass with a submodule left empty says nothing once the user has initialised it.
-    return digest(*facts, *(module.path for module in submodules.of_user(terms.project, commit) if module.copy))
+    return digest(*facts, *(module.path for module in submodules.of_user(settings.project, commit) if module.copy))
 
 
-def _run_in_room(terms: Terms, commit: str, check: Check) -> Run:
-    project, policy, tree = terms.project, terms.policy, terms.project.store.tree(commit)
-    setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(terms))
+def _run_in_room(settings: JobSettings, commit: str, check: Check) -> Run:
+    project, policy, tree = settings.project, settings.policy, settings.project.store.tree(commit)
+    setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(settings))
     with rooms.take(project, setup_key) as room:
         log = project.local / "run" / f".room-{room.number}.log"
         if not room.prepare(commit, setup_key):
             if policy.setup:
-                confinement = _confinement(terms, room, commit, Check(policy.setup), setup=True)
-                set_up(terms, room.path, confinement, log, room.job_lock)
+                confinement = _confinement(settings, room, commit, Check(policy.setup), setup=True)
+                set_up(settings, room.path, confinement, log, room.job_lock)
                 room.check_out(commit)
             room.note_setup(setup_key)
         env = editable.redirect(project, tree, room.path, check.command) | reporting_environment(os.environ)
         env["SPAWN_WRAP_SHIM_ROOT"] = str(room.path)  # Older nyc and tap would write to the home folder.
-        confinement = _confinement(terms, room, commit, check)
+        confinement = _confinement(settings, room, commit, check)
         if check.staged_on:
             confinement, staged = room.stage_on(check.staged_on, confinement)
             env |= staged
-        timeout = dict(terms.timeouts).get(check.command, terms.check_timeout)
+        timeout = dict(settings.timeouts).get(check.command, settings.check_timeout)
         job = Job(shell(check.command), room.path, log, timeout, confinement, env=env, lock=room.job_lock)
-        return _execute(terms, job)
+        return _execute(settings, job)
 
 
 def _confinement(
-    terms: Terms, room: rooms.Room, commit: str, check: Check, *, setup: bool = False
+    settings: JobSettings, room: rooms.Room, commit: str, check: Check, *, setup: bool = False
 ) -> Confinement | None:
-    confinement = terms.confinement(room.path, commit, setup=setup)
-    return confinement and room_view.in_place_of_checkouts(terms.project, room, check, confinement)
+    confinement = settings.confinement(room.path, commit, setup=setup)
+    return confinement and room_view.in_place_of_checkouts(settings.project, room, check, confinement)
 
 
-def require_setup(terms: Terms, commit: str) -> None:
+def require_setup(settings: JobSettings, commit: str) -> None:
     """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
-    with terms.watch():
-        _run_in_room(terms, commit, Check("true"))
+    with settings.watch():
+        _run_in_room(settings, commit, Check("true"))
 
 
-def blame_change(terms: Terms, base: str, error: SetupFailed, bundle: Bundle) -> str:
+def blame_change(settings: JobSettings, base: str, error: SetupFailed, bundle: Bundle) -> str:
     """Return the problem of a change that broke setup. Raises SetupFailed if setup fails on its base too."""
-    require_setup(terms, base)
+    require_setup(settings, base)
     bundle.with_output(error.output)
     return f"setup works on the base, but with this change {error.summary}"
 
 
-def set_up(terms: Terms, checkout: Path, confinement: Confinement | None, log: Path, lock: Path) -> None:
-    line = terms.policy.setup
+def set_up(settings: JobSettings, checkout: Path, confinement: Confinement | None, log: Path, lock: Path) -> None:
+    line = settings.policy.setup
     with _announcing:
-        if (news := f"{terms.name}: setup: {line}") not in _announced:
+        if (news := f"{settings.name}: setup: {line}") not in _announced:
             _announced.add(news)
-            terms.project.say(news)
-    job = Job(shell(line), checkout, log, terms.check_timeout, confinement, lock=lock)
-    if (ran := _execute(terms, job)).outcome != "passed":
+            settings.project.say(news)
+    job = Job(shell(line), checkout, log, settings.check_timeout, confinement, lock=lock)
+    if (ran := _execute(settings, job)).outcome != "passed":
         raise SetupFailed(ran)
 
 
-def _execute(terms: Terms, job: Job) -> Run:
-    ended = supervise.run(job._replace(env={**job.env, **terms.environment}), should_stop=terms.stopping)
+def _execute(settings: JobSettings, job: Job) -> Run:
+    ended = supervise.run(job._replace(env={**job.env, **settings.environment}), should_stop=settings.stopping)
     if ended.ending == "stopped":
         raise Stopped
     tally = Tally()
     with job.log.open("rb") as file:
         for line in iter(partial(file.readline, 4096), b""):
             tally.feed(line)
-    redactor = terms.project.redactor
+    redactor = settings.project.redactor
     tests = {redactor.text(name): outcome for name, outcome in tally.result().items()}
     text = logs.clipped(job.log, redactor)
     if not ended.ok:
@@ -224,9 +229,9 @@ def _blame_sandbox(log: str, confinement: Confinement | None) -> str:
     return f"{SANDBOX_NOTE}{cause}\n" if cause else ""
 
 
-def _surroundings(terms: Terms) -> object:
-    project = terms.project
+def _surroundings(settings: JobSettings) -> object:
+    project = settings.project
     included = {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in project.included.items()}
     allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
     steering = [os.environ.get(name) for name in _STEERING]
-    return FORMAT, included, terms.sandboxed and backends.backend(), terms.network, allowed, steering
+    return FORMAT, included, settings.sandboxed and backends.backend(), settings.network, allowed, steering

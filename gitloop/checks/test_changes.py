@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gitloop.base.text import listing, printable
 from gitloop.checks import guarded_files, inline_tests, manifests, runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import verdict
 from gitloop.core.checks import Check
 from gitloop.core.policy import Policy
@@ -32,9 +32,9 @@ class Findings(NamedTuple):
     on_base: Mapping[str, Run] = {}
 
 
-def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
+def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
     """`runs` are the checks on `commit`. Those that failed count too, since an override may waive them."""
-    policy, store = terms.policy, terms.project.store
+    policy, store = settings.policy, settings.project.store
     base_tree, tree = store.tree(base), store.tree(commit)
     changes = store.changes(base_tree, tree)
 
@@ -52,7 +52,7 @@ def inspect(terms: Terms, base: str, commit: str, wanted: Mapping[str, Check], r
     suites = {name: check for name, check in wanted.items() if not check.staged_on}
     trying = suites if tests_only and passed == wanted else {}
     compared = {name: check for name, check in suites.items() if _is_worth_comparing(runs[name], name in policy.checks)}
-    as_base, on_base, with_tests = _run_on(terms, (restored, passed), (base, compared), (tests_only, trying))
+    as_base, on_base, with_tests = _run_on(settings, (restored, passed), (base, compared), (tests_only, trying))
 
     found = [f"{path} is a script that a check runs" for path in scripts]
     found += _submodules(changes)
@@ -112,12 +112,12 @@ def _item(store: Store, change: Change, content: bytes | None) -> Item | None:
     return Item(change.new.mode, store.write(content))
 
 
-def _run_on(terms: Terms, *plans: tuple[str | None, Mapping[str, Check]]) -> list[Runs]:
+def _run_on(settings: JobSettings, *plans: tuple[str | None, Mapping[str, Check]]) -> list[Runs]:
     """Each plan's checks on its commit, all side by side. The first plan judges, so no old failure stands in there."""
 
     def attempt(index: int, commit: str, check: Check) -> Run:
         try:
-            return runner.run(terms, commit, check, reuse_failure=index > 0)
+            return runner.run(settings, commit, check, reuse_failure=index > 0)
         except runner.SetupFailed as error:
             return error.run._replace(outcome=verdict.NO_SETUP, tests={})
 
@@ -128,7 +128,7 @@ def _run_on(terms: Terms, *plans: tuple[str | None, Mapping[str, Check]]) -> lis
         if commit
     }
     results: list[dict[str, Run]] = [{} for _ in plans]
-    with terms.watch():
+    with settings.watch():
         for (index, name), ran in zip(calls, runner.side_by_side(list(calls.values())), strict=True):
             results[index][name] = ran
     return [*results]

@@ -15,7 +15,7 @@ from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
 from gitloop.ledger.project import Project
 from gitloop.tasks import run
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.unattended import alerts
 
 
@@ -32,12 +32,16 @@ def drive(
     kept: bool = False,
 ) -> Reply:
     """With `spare_others`, a task that cannot run holds up no other. `kept`: a detached run's keeper is calling."""
-    leave, names = Leave(allow_external, confirm()), list(dict.fromkeys(names))
-    plans: list[run.Plan] = []
+    permission, names = Permission(allow_external, confirm()), list(dict.fromkeys(names))
+    plans: list[run.Prepared] = []
     errors: list[LoopError] = []
     for name in names:
         try:
-            plans += [run.prepared(project, name, leave)] if kept else run.prepare(project, [name], leave, changes)
+            plans += (
+                [run.already_prepared(project, name, permission)]
+                if kept
+                else run.prepare(project, [name], permission, changes)
+            )
         except LoopError as error:
             if not spare_others:
                 raise
@@ -48,7 +52,7 @@ def drive(
     if auditor:
         from gitloop.review.auditors import reviewer
 
-        then = reviewer(project, ready, auditor, leave)
+        then = reviewer(project, ready, auditor, permission)
     for name in ready:
         project.remember(f"run/{name}/auditor", auditor)  # For its next command.
     if len(plans) > 1:

@@ -16,7 +16,7 @@ from gitloop.core.next_step import SETTLED
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_step, plans, step_checks
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 
 View = dict[str, Any]
 
@@ -99,7 +99,7 @@ def can_guide() -> bool:
     return origin() == "terminal" and os.isatty(1) and not wants_json()
 
 
-def guide(project: Project, name: str, leave: Leave) -> None:
+def guide(project: Project, name: str, permission: Permission) -> None:
     """Ask at each point that needs a person, and run the next step after each yes, until the plan is through."""
     ledger = TaskLedger.named(project, name)
     for line in about(project, name).lines:
@@ -113,7 +113,7 @@ def guide(project: Project, name: str, leave: Leave) -> None:
         if choice == "quit":
             return
         try:
-            for line in _act(project, name, choice, plan.approved, leave).lines:
+            for line in _act(project, name, choice, plan.approved, permission).lines:
                 write(line)
         except LoopError as error:
             complain(error)
@@ -121,7 +121,7 @@ def guide(project: Project, name: str, leave: Leave) -> None:
                 write(line)
 
 
-def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave) -> Reply:
+def _act(project: Project, name: str, choice: str, under_way: bool, permission: Permission) -> Reply:
     from gitloop.cli.driving import drive
     from gitloop.steps import approve
     from gitloop.tasks import steer
@@ -132,7 +132,7 @@ def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave
         case "revise" if under_way:
             steer.feedback(project, name, click.prompt("What should change in this step", err=True))
         case "revise":
-            plans.draft(project, name, leave, click.prompt("What should change in the plan", err=True))
+            plans.draft(project, name, permission, click.prompt("What should change in the plan", err=True))
             return about(project, name)
         case "back":
             return render.about(project, name, plan_step.roll_back(project, name))
@@ -140,7 +140,7 @@ def _act(project: Project, name: str, choice: str, under_way: bool, leave: Leave
             return patched(project, name, click.prompt("Patch file", type=click.File("rb"), err=True).read())
         case "cancel":
             return render.about(project, name, steer.cancel(project, name))
-    reply = drive(project, [name], allow_external=leave.external)
+    reply = drive(project, [name], allow_external=permission.external)
     for error in reply.errors:
         raise error
     return reply

@@ -41,7 +41,7 @@ def applicable(policy: Policy, tasks: Sequence[Task], changed: Iterable[str] | N
 
 
 def _own_lines(task: Task) -> list[str]:
-    return [*task.started.checks, *(task.course.closing_checks if task.course else ())]
+    return [*task.started.checks, *(task.steps.closing_checks if task.steps else ())]
 
 
 def waived(task: Task) -> set[str]:

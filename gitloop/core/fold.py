@@ -15,10 +15,10 @@ from gitloop.core.policy import Policy
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-from gitloop.core.task import FINISHED, PASSED, Acceptance, Step, Streaks, Task
+from gitloop.core.task import FINISHED, PASSED, Acceptance, Streaks, Task, Transition
 
 if TYPE_CHECKING:
-    from gitloop.core.steps import Course
+    from gitloop.core.steps import Steps
 
 
 _AWAITING_LANDING = ("verified", "needs-review", "accepted")
@@ -51,11 +51,11 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
         base=started.base,
         commit=started.base,
         clone=started.clone,
-        course=_course("plan-proposed") if started.stepwise else None,
+        steps=_steps_begun_by("plan-proposed") if started.stepwise else None,
     )
-    if task.course:
-        task.course.settle(task)
-    task.steps.append(Step(first, None, task.state))
+    if task.steps:
+        task.steps.settle(task)
+    task.history.append(Transition(first, None, task.state))
     objections = 0
     for entry in rest:
         before, event = task.state, entry.event
@@ -75,9 +75,9 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
             task.purged_checkpoints.update(event.checkpoints)
         elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
             _proceed(task, entry)
-        if task.course:
-            task.course.settle(task)
-        task.steps.append(Step(entry, before, task.state))
+        if task.steps:
+            task.steps.settle(task)
+        task.history.append(Transition(entry, before, task.state))
     return task
 
 
@@ -101,7 +101,7 @@ def _untangle(entries: list[Entry], depth: dict[str, int], bit: dict[str, int], 
     return [entry for entry in ordered if not overtaken(entry)]
 
 
-def _course(kind: str) -> "Course | None":
+def _steps_begun_by(kind: str) -> "Steps | None":
     """The course that a record of this kind begins. A task with none never imports their code."""
     if kind == "plan-proposed":
         from gitloop.core.plan import Plan
@@ -116,16 +116,16 @@ def _course(kind: str) -> "Course | None":
 
 def _proceed(task: Task, entry: Entry) -> None:
     # Where two clones chose at once, a plan wins over stages, since it asks for more.
-    if task.course is None or (entry.event.kind == "plan-proposed" and task.course.kind != "plan"):
-        task.course = _course(entry.event.kind)
+    if task.steps is None or (entry.event.kind == "plan-proposed" and task.steps.kind != "plan"):
+        task.steps = _steps_begun_by(entry.event.kind)
     event = entry.event
-    if task.course and not task.course.admits(event):
+    if task.steps and not task.steps.admits(event):
         return
     task.authors |= review.new_authors(task, entry)
     if isinstance(event, r.RoundBegan | r.OnCommit) or event.job_output:
         task.output = event.job_output
-    if task.course:
-        task.course.take(task, entry)
+    if task.steps:
+        task.steps.take(task, entry)
     _work(task, entry)
 
 
@@ -145,7 +145,7 @@ def _work(task: Task, entry: Entry) -> None:
         case r.RoundBegan():
             if (event.agent, event.clone) != (task.agent, task.clone):
                 task.conversation = None
-            task.rounds, task.agent, task.clone, task.claimed = event.round, event.agent, event.clone, False
+            task.rounds, task.agent, task.clone, task.reported_done = event.round, event.agent, event.clone, False
             task.spent += 1
             task.turn("running")
         case r.RoundEnded():
@@ -156,7 +156,7 @@ def _work(task: Task, entry: Entry) -> None:
             _move(task, entry, event)
         case r.Restarted():
             task.stand_on(event)
-            task.spent, task.streaks, task.conflicts, task.claimed = 0, Streaks(), (), False
+            task.spent, task.streaks, task.conflicts, task.reported_done = 0, Streaks(), (), False
             task.conversation = task.last_round = task.rejected = None
             task.turn("open")
         case r.Feedback():
@@ -184,7 +184,7 @@ def _work(task: Task, entry: Entry) -> None:
         case r.Repaired() if task.state != "open":
             # What was set aside may have been an objection, so nothing before it is still taken as passed.
             task.checked = None
-            task.claimed = task.commit != task.base
+            task.reported_done = task.commit != task.base
             task.turn("stopped", "its records were repaired, so it must be verified again")
 
 
@@ -198,19 +198,19 @@ def _move(task: Task, entry: Entry, moved: r.Moved) -> None:
     if moved.rejected or task.rejected == task.commit:
         task.rejected = moved.commit
     task.stand_on(moved)
-    task.conflicts, task.claimed = moved.conflicts, False
+    task.conflicts, task.reported_done = moved.conflicts, False
     if moved.reason:
         _tell(task, entry, moved.reason)
         task.turn("conflict" if moved.conflicts else "rework", moved.reason.partition("\n")[0])
     elif task.acceptances:
-        task.claimed = True
+        task.reported_done = True
         task.turn("stopped", "it has a new checkpoint, so it must be verified and accepted again")
 
 
 def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.stand_on(ended)
     task.deliver(ended.delivered)
-    task.last_round, task.claimed = ended, ended.outcome == "done"
+    task.last_round, task.reported_done = ended, ended.outcome == "done"
     task.usage += ended.usage
     task.seconds += ended.seconds
     if not ended.spends_round:
@@ -237,7 +237,7 @@ def _check(task: Task, entry: Entry, checked: r.Checked) -> None:
         return  # Verifying an unchanged checkpoint voids nothing.
     task.stand_on(checked)
     task.deliver(checked.delivered)
-    task.checked, task.checked_in, task.verifier, task.claimed = checked, entry.oid, entry.signer, False
+    task.checked, task.checked_in, task.verifier, task.reported_done = checked, entry.oid, entry.signer, False
     if checked.verdict == "verify-failed":
         task.streaks.failures += 1
     else:
@@ -256,7 +256,7 @@ def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
         if decided.decision == "REWORK":
             task.rejected = task.commit if task.commit != task.base else None
             _tell(task, entry, decided.reason)
-        task.claimed = False
+        task.reported_done = False
         task.turn("rework" if decided.decision == "REWORK" else "blocked", decided.reason)
 
 

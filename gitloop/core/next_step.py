@@ -22,7 +22,7 @@ _PLAIN = {
 
 
 def awaits_approval(task: Task) -> bool:
-    unapproved = task.course is not None and not task.course.approved and task.state not in FINISHED
+    unapproved = task.steps is not None and not task.steps.approved and task.state not in FINISHED
     return unapproved or task.state == "awaiting-approval"
 
 
@@ -33,12 +33,12 @@ def at_rest(task: Task) -> bool:
 
 def wants_round(task: Task) -> bool:
     """Whether the worker must go again before its work is judged."""
-    return not task.claimed or bool(task.feedback and (task.course is None or task.course.listens))
+    return not task.reported_done or bool(task.feedback and (task.steps is None or task.steps.listens))
 
 
 def open_round(task: Task) -> Entry | None:
     """The record of a round that began and has not ended: it is under way, or its driver died."""
-    events = (step.entry for step in reversed(task.steps))
+    events = (step.entry for step in reversed(task.history))
     last = next((entry for entry in events if isinstance(entry.event, RoundBegan | OnCommit)), None)
     return last if last and isinstance(last.event, RoundBegan) else None
 
@@ -68,7 +68,7 @@ def halt_before_round(task: Task) -> Halted | None:
     failed_check = task.state == "verify-failed"
     if streaks.errors >= limits.errors:
         return Halted(state="failed", reason=f"the worker failed {counted(streaks.errors, 'time')} in a row{last}")
-    if streaks.failures >= ((task.course and task.course.tries) or limits.failures):
+    if streaks.failures >= ((task.steps and task.steps.tries) or limits.failures):
         return Halted(
             state="verify-failed", reason=f"{counted(streaks.failures, 'verification')} failed in a row{last}"
         )
@@ -96,15 +96,15 @@ def next_command(task: Task, state: State) -> str:
 
 def next_step(task: Task, state: State) -> Next:
     """`state` is the task's as this clone sees it."""
-    name, course = task.name, task.course
+    name, steps = task.name, task.steps
     if state in _PLAIN:
         return Next(_PLAIN[state].format(name))
     if task.acceptances:
         return Next(_PLAIN["verified"].format(name))  # An owner waived its failures, and policy wants another auditor.
-    if course and awaits_approval(task):
-        to_draft = course.kind == "plan" and not course.approved and (task.feedback or not course.proposal)
+    if steps and awaits_approval(task):
+        to_draft = steps.kind == "plan" and not steps.approved and (task.feedback or not steps.proposal)
         return Next(f"git loop plan {name}", "planner") if to_draft else Next(f"git loop approve {name}")
-    if course and course.kind == "stages" and state == "blocked" and not course.writer:
+    if steps and steps.kind == "stages" and state == "blocked" and not steps.writer:
         return Next(f"git loop cancel {name}")  # No stage may write, so there will never be a change to land.
     if task.by_hand and task.commit == task.base and not task.started.follows and task.state == "open":
         return Next(f"git loop cancel {name}")  # The command that began it was cut short before it recorded a commit.

@@ -15,7 +15,7 @@ from gitloop.core.records.plan import (
     Verification,
 )
 from gitloop.core.records.report import Usage
-from gitloop.core.steps import Course, Mark
+from gitloop.core.steps import Mark, Steps
 from gitloop.core.task import Task
 
 # Whatever changes after the last step is a step too, or it would reach the audit unapproved.
@@ -23,7 +23,7 @@ _FURTHER = PlanStep(id="further", action="Mend what the checks or the feedback f
 
 
 @dataclass
-class Plan(Course):
+class Plan(Steps):
     kind = "plan"
 
     proposed: PlanProposed | None = None
@@ -131,12 +131,12 @@ class Plan(Course):
         self.proposal, self.proposed, self.approved, self.unlocked, self.tried = oid, proposed, False, (), None
         task.deliver(proposed.delivered)
         task.usage += proposed.usage or Usage()
-        task.checked, task.claimed = None, False
+        task.checked, task.reported_done = None, False
         task.turn("awaiting-approval")
 
     def _check(self, task: Task, checked: StepChecked) -> None:
         task.stand_on(checked)
         task.deliver(checked.delivered)
-        self.tried, task.checked, task.claimed = checked, None, False
+        self.tried, task.checked, task.reported_done = checked, None, False
         task.streaks.failures = task.streaks.failures + 1 if checked.faults else 0
         task.turn("verify-failed" if checked.faults else "awaiting-approval", f"{self.label}: {checked.outcome}")

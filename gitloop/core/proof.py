@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from gitloop.core import checks, review
 from gitloop.core.policy import Policy
-from gitloop.core.records.task import Trial
+from gitloop.core.records.task import CheckRun
 from gitloop.core.task import Task
 
 
@@ -81,7 +81,7 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
     )
 
 
-def _passes(trials: Iterable[Trial], waived: set[str], policy: Policy) -> frozenset[Pass]:
+def _passes(trials: Iterable[CheckRun], waived: set[str], policy: Policy) -> frozenset[Pass]:
     found = set()
     for trial in trials:
         setup = policy.setup if trial.suite and trial.suite == policy.suite else trial.setup

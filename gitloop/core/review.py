@@ -23,7 +23,7 @@ INDEPENDENCE = "policy:independent_auditor"
 def obstacle(task: Task, decided: r.Decided) -> str | None:
     """Return why this acceptance would not count, if it would not."""
     checked = task.checked
-    if task.course and (missing := task.course.missing((task.base, task.commit))):
+    if task.steps and (missing := task.steps.missing((task.base, task.commit))):
         return missing
     if task.feedback:
         return "it has undelivered feedback"
@@ -42,7 +42,7 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
 
 def needs_a_person(task: Task) -> bool:
     """Return True if a person blocked the task, or sent this very checkpoint back. No agent may overrule that."""
-    events = (step.entry.event for step in task.steps)
+    events = (step.entry.event for step in task.history)
     objections = (event for event in events if isinstance(event, r.Decided) and not event.agent)
     return any(
         each.decision == "BLOCKED" or (each.decision == "REWORK" and each.commit == task.commit) for each in objections

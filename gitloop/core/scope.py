@@ -21,7 +21,7 @@ def out_of_scope(task: Task, paths: Iterable[str]) -> list[str]:
 
 def unwritable(task: Task, paths: Iterable[str]) -> list[str]:
     """Return the paths that none of the task's stages may write."""
-    return task.course.forbids(_optional(task, paths)) if task.course else []
+    return task.steps.forbids(_optional(task, paths)) if task.steps else []
 
 
 def _optional(task: Task, paths: Iterable[str]) -> list[str]:

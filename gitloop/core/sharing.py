@@ -15,14 +15,14 @@ def commits(task: Task) -> set[str]:
     if task.state == "cancelled":
         return set()
     found = {task.base, task.commit, *(commit for event in _events(task) for commit in event.keeps)}
-    if _is_under_way(task) and task.course:
-        found.update(commit for mark in task.course.built_on[0] for commit in mark)
+    if _is_under_way(task) and task.steps:
+        found.update(commit for mark in task.steps.built_on[0] for commit in mark)
     return found
 
 
 def superseded(task: Task) -> set[str]:
     """Return the task's checkpoints that are not, or no longer, its current work."""
-    events = [step.entry.event for step in task.steps]
+    events = [step.entry.event for step in task.history]
     bases = {task.started.base, *(event.base for event in events if isinstance(event, r.OnCommit))}
     return {commit for event in events for commit in event.keeps} - bases - commits(task)
 
@@ -48,18 +48,18 @@ def _events(task: Task) -> list[r.Event]:
     if task.state == "cancelled":
         return events
     events += [*task.landings, *task.rechecks, *([task.checked] if task.checked else [])]
-    for entry, _, _ in task.steps:
-        is_proposal = task.course is not None and entry.oid == task.course.proposal
+    for entry, _, _ in task.history:
+        is_proposal = task.steps is not None and entry.oid == task.steps.proposal
         if is_proposal or (isinstance(entry.event, r.Collected) and entry.event.tip in task.rewritten):
             events.append(entry.event)
-    if _is_under_way(task) and task.course:
-        events += task.course.built_on[1]
+    if _is_under_way(task) and task.steps:
+        events += task.steps.built_on[1]
     return events
 
 
 def _is_under_way(task: Task) -> bool:
     """Return True if it has steps or stages still to do."""
-    return task.course is not None and task.course.missing((task.base, task.commit)) is not None
+    return task.steps is not None and task.steps.missing((task.base, task.commit)) is not None
 
 
 def _is_named(file: r.File, *names: str) -> bool:

@@ -7,12 +7,12 @@ from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
 from gitloop.core.records.stages import DOCS, Stage, StageEnded, StagesSet
-from gitloop.core.steps import Course, Mark
+from gitloop.core.steps import Mark, Steps
 from gitloop.core.task import Task
 
 
 @dataclass
-class Stages(Course):
+class Stages(Steps):
     kind = "stages"
 
     graph: StagesSet | None = None
@@ -128,7 +128,7 @@ class Stages(Course):
             task.turn("verify-failed", f"stage {stage.id}: {ended.outcome}")
             if stage.mode == "checks" and (mender := _mender(self.before(stage.id))):
                 self._reopen(mender)
-        task.claimed = len(self.done) == len(self.stages)
+        task.reported_done = len(self.done) == len(self.stages)
 
     def _reopen(self, stage: Stage) -> None:
         for each in (stage, *self.after(stage.id)):

@@ -21,7 +21,7 @@ Mark = tuple[str, str]
 
 
 @dataclass
-class Course(ABC):
+class Steps(ABC):
     kind: ClassVar[str]
 
     # The id of the record that set it out. An approval names it, so a revision needs another.
@@ -116,7 +116,7 @@ class Course(ABC):
     def go_on(self, task: Task) -> None:
         """To the next part or, after the last, to the task's own verification."""
         task.streaks, task.checked, task.rejected = Streaks(), None, None
-        task.claimed = self.missing((task.base, task.commit)) is None
+        task.reported_done = self.missing((task.base, task.commit)) is None
         task.turn("open")
 
     def settle(self, task: Task) -> None:

@@ -10,7 +10,7 @@ from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
 
 if TYPE_CHECKING:
-    from gitloop.core.steps import Course
+    from gitloop.core.steps import Steps
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",
@@ -30,7 +30,7 @@ class Acceptance(NamedTuple):
     by_author: bool
 
 
-class Step(NamedTuple):
+class Transition(NamedTuple):
     entry: Entry
     before: State | None
     after: State
@@ -70,7 +70,7 @@ class Task:
     conversation_usage: Usage | None = None
     last_round: r.RoundEnded | None = None
     # The last round's claim of "done", until the checks have judged it.
-    claimed: bool = False
+    reported_done: bool = False
     conflicts: tuple[str, ...] = ()
     # What the job printed whose failure is the reason for its state.
     output: r.File | None = None
@@ -98,9 +98,9 @@ class Task:
     purged_checkpoints: set[str] = field(default_factory=set)
     landed_under: str | None = None
     rechecks: list[r.Rechecked] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    history: list[Transition] = field(default_factory=list)
     # The plan or the stages that it follows, if any.
-    course: "Course | None" = None
+    steps: "Steps | None" = None
 
     @property
     def branch(self) -> str:
@@ -110,19 +110,19 @@ class Task:
     def staffed(self) -> bool:
         """An agent or a command was asked to work on it."""
         asked = self.agent or self.worker.agent or self.worker.command
-        return bool(asked or (self.course and self.course.kind == "stages"))
+        return bool(asked or (self.steps and self.steps.kind == "stages"))
 
     @property
     def by_hand(self) -> bool:
         """A person has worked on it, and nothing else was ever asked to."""
-        judged = (step.entry.event.kind in ("checked", "plan-step-checked") for step in self.steps)
+        judged = (step.entry.event.kind in ("checked", "plan-step-checked") for step in self.history)
         return not self.staffed and (self.started.by_hand or any(judged))
 
     @property
     def said(self) -> list[str]:
         """What people told the worker in earlier rounds, oldest first. It still holds."""
         said = []
-        for entry, _, _ in self.steps:
+        for entry, _, _ in self.history:
             match entry.event:
                 case r.Feedback(text=text) | r.Decided(decision="REWORK", reason=text) if (
                     entry.oid not in self.feedback
@@ -149,10 +149,10 @@ class Task:
     @property
     def verdicts(self) -> list[r.Checked]:
         """Every verdict that it ever had, oldest first."""
-        return [step.entry.event for step in self.steps if isinstance(step.entry.event, r.Checked)]
+        return [step.entry.event for step in self.history if isinstance(step.entry.event, r.Checked)]
 
     @property
-    def trials(self) -> list[r.Trial]:
+    def trials(self) -> list[r.CheckRun]:
         """The runs of its checks that still stand: on the checkpoint, as merged, and on later tips."""
         first = [self.checked.trial] if self.checked and self.checked.trial else []
         return [*first, *(each.trial for each in self.landings), *(each.trial for each in self.rechecks)]
@@ -160,7 +160,7 @@ class Task:
     @property
     def manifest(self) -> list[r.File]:
         """Every evidence file that the records name, less those that were purged or given up as lost."""
-        events = [step.entry.event for step in self.steps]
+        events = [step.entry.event for step in self.history]
         lost = {path for event in events if isinstance(event, r.Repaired) for path in event.lost} | self.purged
         return list({file.path: file for event in events for file in event.evidence if file.path not in lost}.values())
 

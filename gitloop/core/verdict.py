@@ -13,7 +13,7 @@ from typing import NamedTuple
 from gitloop.base.text import listing
 from gitloop.core import test_results
 from gitloop.core.checks import HOOK
-from gitloop.core.records.task import Trial, Verdict
+from gitloop.core.records.task import CheckRun, Verdict
 from gitloop.core.test_results import Results, count, failing
 
 NO_TEST_RAN, NO_SETUP = "no test ran", "setup failed"
@@ -55,7 +55,7 @@ class Run(NamedTuple):
 Runs = Mapping[str, Run]
 
 
-def of(problems: Sequence[str], trial: Trial | None, doubts: Sequence[str]) -> Verdict:
+def of(problems: Sequence[str], trial: CheckRun | None, doubts: Sequence[str]) -> Verdict:
     if problems or (trial and trial.failed):
         return "verify-failed"
     if doubts or trial is None or all(result.name == HOOK for result in trial.results):

@@ -9,7 +9,7 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, one_line, required
 from gitloop.features import packet_folder, review
 from gitloop.features import records as f
-from gitloop.features.fold import Failure, Feature
+from gitloop.features.fold import Feature, TaskFailure
 from gitloop.features.ledger import FeatureLedger, require_node, require_open
 from gitloop.features.members import Namer, retire, task_names
 from gitloop.features.status import Plain
@@ -78,7 +78,7 @@ def approve(
         ledger.create(opened)
     with ledger.hold("approve") as before:
         names = tuple(task_names(project, before, packet))
-        event = f.Approved(
+        event = f.PacketApproved(
             packet=packet, digest=packet.digest, folder=opened.folder, tasks=names, unlocked=unlocked, via=origin()
         )
         retire(project, before, ledger.append(event), "a new packet was approved")
@@ -117,7 +117,7 @@ def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False)
     return draft
 
 
-def _drafted(feature: Feature, which: str) -> Failure:
+def _drafted(feature: Feature, which: str) -> TaskFailure:
     for failure in reversed(feature.failures):
         if which == (failure.event.node or "head") or (len(which) >= 7 and failure.oid.startswith(which.lower())):
             return failure

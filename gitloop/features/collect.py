@@ -14,7 +14,7 @@ from gitloop.core.records.task import Collected
 from gitloop.core.task import Task
 from gitloop.features.ledger import require_unprotected
 from gitloop.landing import land, merge_queue
-from gitloop.landing.merge_queue import Destination, Member, Merged, Outcome, Tried
+from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcome, Tried
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.note_text import CHECKPOINT, COLLECTED
 from gitloop.ledger.project import Project
@@ -42,7 +42,7 @@ class Collector:
                 del self._waiting[: len(batch)]
             return self._refused.pop(name, None)
 
-    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: QueueOutcome) -> list[Member]:
         task = ledger.load()
         self._require_collectable(task)
         assert task.checked
@@ -63,7 +63,9 @@ class Collector:
     def fits(self, merged: Merged) -> bool:
         return True
 
-    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+    def publish(
+        self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
+    ) -> bool:
         """The branch moves first. After a crash the task is still verified, and merging it again adds nothing."""
         project, members, tip = self.project, [each.member for each in chain], chain[-1].tip
         for member in members:
@@ -72,7 +74,7 @@ class Collector:
             return False
         for (ledger, task), _, own_tip in chain:
             bundle = Bundle(project, "collecting")
-            trial = runner.trial(tried.terms, tip, tried.wanted, tried.runs, bundle)
+            trial = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
             collected = Collected(commit=task.commit, tip=own_tip, trial=trial)
             land.finish(Member(ledger, ledger.append(collected, bundle, self._require_collectable)), None, outcome)
             project.say(f"{task.name}: collected as {own_tip[:7]}")

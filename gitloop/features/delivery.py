@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gitloop.base.text import one_line
-from gitloop.features.status import Plain, Standing
+from gitloop.features.status import FeatureStatus, Plain
 
 
-def files(standing: Standing, changed: Sequence[str]) -> dict[str, str]:
+def files(standing: FeatureStatus, changed: Sequence[str]) -> dict[str, str]:
     """The same records give the same bytes, before and after the head is accepted."""
     manifest = _manifest(standing, changed)
     table = _coverage(manifest["coverage"])
@@ -19,7 +19,7 @@ def files(standing: Standing, changed: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _manifest(standing: Standing, changed: Sequence[str]) -> Plain:
+def _manifest(standing: FeatureStatus, changed: Sequence[str]) -> Plain:
     feature, head = standing.feature, standing.head
     assert feature.packet and feature.head and head
     tasks = [(part, standing.tasks[part.task]) for part in feature.parts.values()]

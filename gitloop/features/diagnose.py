@@ -9,7 +9,7 @@ from gitloop.base.errors import Refused
 from gitloop.base.programs import call
 from gitloop.base.text import one_line, printable
 from gitloop.checks import guarded_files, pre_commit_hook, runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import scope
 from gitloop.core.checks import Check
 from gitloop.core.next_step import exhausted
@@ -39,18 +39,18 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
     """`node` is None for the feature's head."""
     with member.hold("diagnose"):
         task = member.load()
-        facts = _measure(Terms.of(member, task, stopping), task)
+        facts = _measure(JobSettings.of(member, task, stopping), task)
     feature, failure = ledger.load(), failures.classify(facts)
     previous = next((each.event.failure for each in reversed(feature.failures) if each.event.task == task.name), None)
     remedy = failures.remedy(failure, previous)
     draft = _draft(feature, node or _whole(feature, task), failure, facts) if remedy == "draft" else None
     lines = tuple(printable(line)[:2000] for line in facts.lines)
-    where = {"node": node.id if node else "", "task": task.name, "at": task.steps[-1].entry.oid}
+    where = {"node": node.id if node else "", "task": task.name, "at": task.history[-1].entry.oid}
     ledger.append(Failed.model_validate(where | {"failure": failure, "facts": lines, "remedy": remedy, "draft": draft}))
     member.project.say(f"{task.name}: {failure}: {one_line(lines[0], 200)}")
 
 
-def _measure(terms: Terms, task: Task) -> Facts:
+def _measure(settings: JobSettings, task: Task) -> Facts:
     last, checked, said = task.last_round, task.checked, one_line(task.reason, 500)
     if task.advice and task.advice.decision == "BLOCKED":
         return Facts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
@@ -60,23 +60,23 @@ def _measure(terms: Terms, task: Task) -> Facts:
         return Facts("worker", said, worker="blocked")
     if task.state == "failed" and last and last.outcome not in ("done", "in_progress"):
         return Facts("worker", said, worker=last.outcome)
-    if environment := _environment(terms, task):
+    if environment := _environment(settings, task):
         return environment
     if task.state == "verify-failed" and checked and checked.verdict == "verify-failed":
-        return _of_verdict(terms, task, checked)
+        return _of_verdict(settings, task, checked)
     if spent := exhausted(task):
         return Facts("limit", spent[0])
     return Facts("no-change" if last and task.commit == task.base else "other", said)
 
 
-def _environment(terms: Terms, task: Task) -> Facts | None:
+def _environment(settings: JobSettings, task: Task) -> Facts | None:
     try:
-        preflight.require_programs(terms.project, task)
+        preflight.require_programs(settings.project, task)
     except Refused as error:
         return Facts("preflight", error.message)
-    for commit in dict.fromkeys((task.base, task.commit)) if terms.policy.setup else ():
+    for commit in dict.fromkeys((task.base, task.commit)) if settings.policy.setup else ():
         try:
-            runner.require_setup(terms, commit)
+            runner.require_setup(settings, commit)
         except runner.SetupFailed as error:
             changed = commit != task.base
             detail = f"{error.run.outcome} " + ("with the change, and works on the base" if changed else "on the base")
@@ -86,8 +86,8 @@ def _environment(terms: Terms, task: Task) -> Facts | None:
     return None
 
 
-def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
-    store, said = terms.project.store, one_line(checked.reason, 500)
+def _of_verdict(settings: JobSettings, task: Task, checked: Checked) -> Facts:
+    store, said = settings.project.store, one_line(checked.reason, 500)
     changed = list(store.changes(store.tree(checked.base), store.tree(checked.commit)))
     if scope.out_of_scope(task, changed):
         return Facts("scope", said)
@@ -95,7 +95,7 @@ def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
         return Facts("screening", said)
     if checked.problems:
         return Facts("other" if changed else "no-change", said)
-    found = [_of_check(terms, task, result) for result in checked.failed]
+    found = [_of_check(settings, task, result) for result in checked.failed]
     if all(map(guarded_files.is_test, changed)):
         return Facts("check", checks=found, only="tests")
     return Facts(
@@ -103,11 +103,11 @@ def _of_verdict(terms: Terms, task: Task, checked: Checked) -> Facts:
     )
 
 
-def _of_check(terms: Terms, task: Task, result: Result) -> CheckFacts:
-    hook = pre_commit_hook.find(terms.project, task.base).get(result.name)
+def _of_check(settings: JobSettings, task: Task, result: Result) -> CheckFacts:
+    hook = pre_commit_hook.find(settings.project, task.base).get(result.name)
     wanted = {result.name: hook or Check(result.command)}
     rerun, on_base = (
-        runner.run_all(terms, commit, wanted, fresh=True)[result.name].outcome for commit in (task.commit, task.base)
+        runner.run_all(settings, commit, wanted, fresh=True)[result.name].outcome for commit in (task.commit, task.base)
     )
     # A path may be what the task was to make; a bare name is for the machine to have.
     named = (each.path for each in calls(result.command) if isinstance(each, Call) and "/" not in each.path)

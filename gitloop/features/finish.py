@@ -7,7 +7,7 @@ from gitloop.base.errors import Refused, Untrusted
 from gitloop.base.files import replace
 from gitloop.base.text import listing, printable
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check
 from gitloop.core.records.task import Configured, Worker
 from gitloop.core.task import PASSED, Task
@@ -17,7 +17,7 @@ from gitloop.features.fold import Feature
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.records import Closed, Delivered, Submitted
 from gitloop.features.run import tip_of
-from gitloop.features.status import Standing
+from gitloop.features.status import FeatureStatus
 from gitloop.gate import ranges
 from gitloop.git import branches
 from gitloop.ledger.evidence import describe
@@ -28,7 +28,7 @@ from gitloop.tasks import verify as verifier
 from gitloop.worktrees.worktree import Worktree
 
 
-def _not_yet(standing: Standing, what: str) -> Refused:
+def _not_yet(standing: FeatureStatus, what: str) -> Refused:
     state, reason, command = standing.verdict()
     return Refused(f"feature {standing.feature.name} cannot be {what}: it is {state} ({reason})", command)
 
@@ -74,7 +74,7 @@ def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: F
         return task.state in PASSED
 
 
-def _worker(standing: Standing) -> Worker:
+def _worker(standing: FeatureStatus) -> Worker:
     """For the head, should it be sent back: the feature's, or else the default agent that did its tasks."""
     worker = standing.feature.worker
     if worker.agent or worker.command:
@@ -112,7 +112,7 @@ def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callabl
     name = members.Namer(project, feature).name()
     required = {each.line for each in feature.commands if each.required}
     optional = [each for each in feature.commands if each.line not in required]
-    terms = Terms(
+    settings = JobSettings(
         project,
         project.policy,
         name,
@@ -120,9 +120,9 @@ def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callabl
         not project.unsandboxed,
         project.policy.limits.check_timeout,
     )
-    terms = terms._replace(stopping=stopping, timeouts=tuple(task_specs.timeouts(optional).items()))
+    settings = settings._replace(stopping=stopping, timeouts=tuple(task_specs.timeouts(optional).items()))
     try:
-        runs = runner.run_all(terms, tip, {each.line: Check(each.line) for each in optional})
+        runs = runner.run_all(settings, tip, {each.line: Check(each.line) for each in optional})
     except runner.SetupFailed:
         runs = {}  # The verdict on the head says so.
     outcomes = tuple((line, ran.outcome) for line, ran in runs.items())
@@ -147,7 +147,7 @@ def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bo
     return {folder / file: text for file, text in texts.items()}
 
 
-def _delivery(project: Project, standing: Standing) -> tuple[dict[str, str], Delivered]:
+def _delivery(project: Project, standing: FeatureStatus) -> tuple[dict[str, str], Delivered]:
     assert standing.head
     store, ledger = project.store, TaskLedger(project, standing.head["name"])
     task = ledger.load()

@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Failure:
+class TaskFailure:
     oid: str
     time: str
     event: f.Failed
@@ -56,7 +56,7 @@ class Feature:
     used: set[str] = field(default_factory=set)
     unlocked: set[str] = field(default_factory=set)
     worker: Worker = field(default_factory=Worker)
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[TaskFailure] = field(default_factory=list)
     head: f.Submitted | None = None
     waivers: dict[str, Waiver] = field(default_factory=dict)
     delivered: f.Delivered | None = None
@@ -71,7 +71,7 @@ class Feature:
         return self.packet.criteria if self.packet else ()
 
     @property
-    def commands(self) -> list[f.Command]:
+    def commands(self) -> list[f.FinalCommand]:
         return [command for part in self.parts.values() for command in part.node.commands]
 
     @property
@@ -94,14 +94,14 @@ def fold(entries: Iterable[Entry]) -> Feature:
 
 def _apply(feature: Feature, entry: Entry) -> None:
     match event := entry.event:
-        case f.Approved():
+        case f.PacketApproved():
             feature.approved_by = entry.signer.name
             _approve(feature, event)
         case f.Staffed():
             feature.worker = event.worker
         case f.Failed():
             _settle(feature, event.task)
-            feature.failures.append(Failure(entry.oid, entry.record.time, event))
+            feature.failures.append(TaskFailure(entry.oid, entry.record.time, event))
         case f.FollowedUp():
             _follow_up(feature, event)
         case f.Retried():
@@ -121,7 +121,7 @@ def _apply(feature: Feature, entry: Entry) -> None:
             feature.closed = entry
 
 
-def _approve(feature: Feature, approved: f.Approved) -> None:
+def _approve(feature: Feature, approved: f.PacketApproved) -> None:
     """Follow-ups outlive a new packet wherever it leaves their node with the same task."""
     packet = feature.packet = approved.packet
     feature.folder, feature.digest = approved.folder, approved.digest

@@ -21,7 +21,7 @@ from gitloop.features.packet import ACCEPTANCE, GRAPH, Draft
 from gitloop.features.records import Opened
 from gitloop.ledger.project import Project
 from gitloop.parsing import documents
-from gitloop.tasks.preflight import Leave, NeedsApproval
+from gitloop.tasks.preflight import NeedsApproval, Permission
 
 ATTEMPTS = 3
 _SKELETON = (ACCEPTANCE, GRAPH, "tasks/T1.yaml")
@@ -35,7 +35,7 @@ def new(
     target: str | None = None,
     requirement: str | None = None,
     worker: Worker | None = None,
-    leave: Leave = Leave(),  # noqa: B008
+    permission: Permission = Permission(),  # noqa: B008
 ) -> str:
     """Returns the packet's folder. One that is already there is taken as it is, and never overwritten."""
     if requirement is None and worker not in (None, Worker()):
@@ -53,7 +53,7 @@ def new(
             raise BadInput(f"{opened.folder} already has a packet", "remove it, or give another folder with --dir")
         files = {}
     elif requirement is not None:
-        files = _drafted(project, opened, requirement, worker or Worker(), leave)
+        files = _drafted(project, opened, requirement, worker or Worker(), permission)
     else:
         files = {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON}
     project.remember(writing, json.dumps(files))
@@ -69,7 +69,9 @@ def _write(place: Path, files: Mapping[str, str]) -> None:
         replace(place / path, text.encode())
 
 
-def _drafted(project: Project, opened: Opened, requirement: str, worker: Worker, leave: Leave) -> dict[str, str]:
+def _drafted(
+    project: Project, opened: Opened, requirement: str, worker: Worker, permission: Permission
+) -> dict[str, str]:
     """The agent hears what is wrong with its draft. If the last one can be read at all, it is kept to be mended."""
     from gitloop.tasks.ask import ask
 
@@ -80,7 +82,7 @@ def _drafted(project: Project, opened: Opened, requirement: str, worker: Worker,
     setback = ""
     for _ in range(ATTEMPTS):
         try:
-            answer = ask(project, prompt + setback, worker, leave, f"refs/heads/{opened.target}").text
+            answer = ask(project, prompt + setback, worker, permission, f"refs/heads/{opened.target}").text
         except NeedsApproval as error:
             error.hint = f"give the same command again, with {error.options}"
             raise

@@ -11,7 +11,7 @@ from gitloop.base.text import is_name, one_line, slug
 from gitloop.features import ledger as features
 from gitloop.features.fold import NAME_LIMIT
 from gitloop.features.ledger import FeatureLedger
-from gitloop.features.packet_rules import PACKET_LIMIT, Reading, read_packet
+from gitloop.features.packet_rules import PACKET_LIMIT, PacketReading, read_packet
 from gitloop.features.records import Node, Opened
 from gitloop.ledger.project import Project
 from gitloop.steps import command_policy
@@ -49,7 +49,7 @@ def path_of(project: Project, folder: str) -> Path:
     return _top(project) / folder
 
 
-def read(project: Project, name: str, folder: str) -> Reading:
+def read(project: Project, name: str, folder: str) -> PacketReading:
     root, left = path_of(project, folder).resolve(), 2 * PACKET_LIMIT
     if not root.is_dir():
         raise BadInput(

@@ -14,7 +14,7 @@ from gitloop.base.text import one_line, printable
 from gitloop.core.paths import is_sensitive
 from gitloop.features import packet_scopes
 from gitloop.features.packet import ACCEPTANCE, GRAPH, AcceptanceFile, CriterionForm, GraphFile, NodeForm, TaskFile
-from gitloop.features.records import Command, Criterion, Node, Packet
+from gitloop.features.records import Criterion, FinalCommand, Node, Packet
 from gitloop.parsing.documents import Document, M, load
 
 # The packet goes into one record.
@@ -25,7 +25,7 @@ MOST_PROBLEMS = 20
 Read = Callable[[str], str | None]
 
 
-class Reading(NamedTuple):
+class PacketReading(NamedTuple):
     packet: Packet
     unknown: list[str]
     notes: list[str]
@@ -40,7 +40,7 @@ class _Files(NamedTuple):
     tasks: list[Document[TaskFile]]
 
 
-def read_packet(read: Read, folder: str, name: str, hint: str) -> Reading:
+def read_packet(read: Read, folder: str, name: str, hint: str) -> PacketReading:
     """Raises BadInput, which lists the problems."""
     files = _load(read, folder, hint)
     texts = _source_texts(read, files)
@@ -68,7 +68,7 @@ def read_packet(read: Read, folder: str, name: str, hint: str) -> Reading:
         for index, command in enumerate(task.value.verify.commands)
     }
     unknown = [*files.acceptance.unknown, *files.graph.unknown, *(each for t in files.tasks for each in t.unknown)]
-    return Reading(packet, unknown, notes, places)
+    return PacketReading(packet, unknown, notes, places)
 
 
 def _refuse(problems: Iterator[str], hint: str) -> None:
@@ -160,7 +160,7 @@ def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str], sources
     lists = {"Goals": task.scope.goals, "Not goals": task.scope.non_goals, "Rules": task.constraints.hard_constraints}
     sections = [f"{title}:\n" + "\n".join(f"- {each}" for each in lines) for title, lines in lists.items() if lines]
     commands = (
-        Command(
+        FinalCommand(
             id=one_line(each.id or str(number)),
             line=each.command,
             required=each.required,

@@ -27,7 +27,7 @@ class Criterion(Stored):
     scenario: Prose = ""
 
 
-class Command(Stored):
+class FinalCommand(Stored):
     id: str
     line: str
     required: bool = True
@@ -45,12 +45,12 @@ class Node(Stored):
     criteria: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
-    commands: tuple[Command, ...] = ()
+    commands: tuple[FinalCommand, ...] = ()
     # Which of the packet's documents its worker is given.
     sources: tuple[str, ...] = ()
 
     @property
-    def checks(self) -> list[Command]:
+    def checks(self) -> list[FinalCommand]:
         return [command for command in self.commands if command.required]
 
 
@@ -82,7 +82,7 @@ class Opened(Event, kind="feature-opened", role="supervisor"):
         return f"Opened feature {self.name}"
 
 
-class Approved(Event, kind="feature-approved", role="auditor"):
+class PacketApproved(Event, kind="feature-approved", role="auditor"):
     packet: Packet
     # Of the packet as it was read. The one above has had any secret taken out.
     digest: str

@@ -6,7 +6,7 @@ from gitloop.base.errors import Untrusted
 from gitloop.features import ledger as features
 from gitloop.features.fold import Feature
 from gitloop.features.ledger import FeatureLedger
-from gitloop.features.status import Plain, Standing
+from gitloop.features.status import FeatureStatus, Plain
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
@@ -31,23 +31,23 @@ def review(project: Project, name: str) -> Plain:
     return shown
 
 
-def verified(project: Project, feature: Feature) -> Standing:
+def verified(project: Project, feature: Feature) -> FeatureStatus:
     """From its tasks' own records, as every decision must be. It writes nothing, not even the index."""
     ledgers = (TaskLedger(project, name) for name in feature.tasks)
     return _standing(project, feature, {ledger.name: index.summary(ledger) for ledger in ledgers if ledger.exists})
 
 
-def _standing(project: Project, feature: Feature, summaries: Mapping[str, Summary]) -> Standing:
+def _standing(project: Project, feature: Feature, summaries: Mapping[str, Summary]) -> FeatureStatus:
     tasks = {name: summaries[name] for name in feature.tasks if name in summaries}
     for name, task in tasks.items():
         if task["state"] != "broken" and (state := live_state(project, name, task["state"], task["clone"])) != "landed":
             tasks[name] = task | {"state": state}
     tip = project.store.ref(f"refs/heads/{feature.branch}")
     current = bool(feature.closed or (feature.head and tip in (None, feature.head.tip)))
-    return Standing(feature, tasks, head_is_current=current, run=FeatureLedger(project, feature.name).run_command)
+    return FeatureStatus(feature, tasks, head_is_current=current, run=FeatureLedger(project, feature.name).run_command)
 
 
-def describe(standing: Standing) -> Plain:
+def describe(standing: FeatureStatus) -> Plain:
     feature, head, closed = standing.feature, standing.head, standing.feature.closed
     state, reason, next_command = standing.verdict()
     return {

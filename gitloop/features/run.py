@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from gitloop.agents import catalog
 from gitloop.base import scheduler
 from gitloop.base.errors import LoopError, Refused
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import exhausted
 from gitloop.core.records.task import Decided, Halted, Moved
 from gitloop.core.task import Task
@@ -22,7 +22,7 @@ from gitloop.features.collect import Collector
 from gitloop.features.fold import Feature, Part
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.records import Staffed
-from gitloop.features.status import RUNNABLE, Plain, Standing
+from gitloop.features.status import RUNNABLE, FeatureStatus, Plain
 from gitloop.landing import land
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
@@ -30,7 +30,7 @@ from gitloop.ledger.runs import Stopped, busy
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import preflight, start
 from gitloop.tasks import run as driver
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.tasks.prompt import setback
 
 
@@ -51,7 +51,7 @@ def run(
     name: str,
     *,
     jobs: int | None = None,
-    leave: Leave = Leave(),  # noqa: B008
+    permission: Permission = Permission(),  # noqa: B008
     changes: Mapping[str, Any] = {},
     only: str | None = None,
     auditor: str | None = None,
@@ -71,11 +71,11 @@ def run(
             land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
         parts, errors = _plan(project, standing, only), []
         if parts:
-            feature = _staff(ledger, feature, changes, auditor, leave, typed)
+            feature = _staff(ledger, feature, changes, auditor, permission, typed)
             tip_of(project, standing)
             most = feature.packet.most_at_once if feature.packet else None
             shift = _Shift(
-                ledger, feature, leave._replace(ask=None), changes, auditor, ledger.or_asked_to_stop(stopping)
+                ledger, feature, permission._replace(ask=None), changes, auditor, ledger.or_asked_to_stop(stopping)
             )
             errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
         after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
@@ -93,7 +93,7 @@ def preview(project: Project, name: str, only: str | None) -> Ran:
 def prepare(
     project: Project,
     name: str,
-    leave: Leave,
+    permission: Permission,
     changes: Mapping[str, Any],
     only: str | None,
     auditor: str | None,
@@ -104,17 +104,17 @@ def prepare(
     with ledger.hold("run") as feature:
         standing = review.verified(project, feature)
         if parts := _plan(project, standing, only):
-            _staff(ledger, feature, changes, auditor, leave, typed)
+            _staff(ledger, feature, changes, auditor, permission, typed)
             tip_of(project, standing)
     return [part.node.id for part in parts]
 
 
-def tip_of(project: Project, standing: Standing) -> str:
+def tip_of(project: Project, standing: FeatureStatus) -> str:
     collected = (standing.tasks[part.task]["landed_as"] for part in standing.having("collected"))
     return features.branch_tip(project, standing.feature, [commit for commit in collected if commit])
 
 
-def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
+def _plan(project: Project, standing: FeatureStatus, only: str | None) -> list[Part]:
     """By priority: all that can go on now, and all that will if those pass."""
     feature = standing.feature
     if feature.closed:
@@ -139,18 +139,25 @@ def _plan(project: Project, standing: Standing, only: str | None) -> list[Part]:
 
 
 def _staff(
-    ledger: FeatureLedger, feature: Feature, changes: Mapping[str, Any], auditor: str | None, leave: Leave, typed: str
+    ledger: FeatureLedger,
+    feature: Feature,
+    changes: Mapping[str, Any],
+    auditor: str | None,
+    permission: Permission,
+    typed: str,
 ) -> Feature:
     """Refuse now a worker or an auditor that no task could use."""
     project = ledger.project
     worker = start.changed_worker(project, feature.worker, changes)
     agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
     feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
-    terms = Terms(project, project.policy, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0)
+    settings = JobSettings(
+        project, project.policy, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0
+    )
     retry = typed or ledger.run_command.removesuffix(" --allow-external")
     for agent in agents:
-        preflight.clear(terms, agent, leave, retry)
-    ledger.remember_run(auditor, external=leave.external)
+        preflight.clear(settings, agent, permission, retry)
+    ledger.remember_run(auditor, external=permission.external)
     return feature
 
 
@@ -172,13 +179,13 @@ class _Shift:
         self,
         ledger: FeatureLedger,
         feature: Feature,
-        leave: Leave,
+        permission: Permission,
         changes: Mapping[str, Any],
         auditor: str | None,
         stop: Callable[[], bool],
     ) -> None:
         self.ledger, self.project, self.feature = ledger, ledger.project, feature
-        self.leave, self.changes, self.auditor, self.stopping = leave, changes, auditor, stop
+        self.permission, self.changes, self.auditor, self.stopping = permission, changes, auditor, stop
         self.collector = Collector(self.project, feature.branch, stop)
 
     def work_through(self, parts: list[Part], jobs: int, stop_on_failure: bool) -> list[LoopError]:
@@ -239,11 +246,11 @@ class _Shift:
         return True
 
     def _drive(self, name: str, workers: threading.Semaphore) -> None:
-        plans, then = driver.prepare(self.project, [name], self.leave, self.changes), None
+        plans, then = driver.prepare(self.project, [name], self.permission, self.changes), None
         if self.auditor:
             from gitloop.review.auditors import reviewer
 
-            then = reviewer(self.project, [name], self.auditor, self.leave)
+            then = reviewer(self.project, [name], self.auditor, self.permission)
         self.project.remember(f"run/{name}/auditor", self.auditor)  # For the task's own next command.
         with workers:
             for error in driver.run(plans, 1, _Asked(self.stopping), then).values():
@@ -254,9 +261,9 @@ class _Shift:
         earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
         if not member.exists:
             with tempfile.TemporaryDirectory() as scratch:
-                order = task_specs.of_part(self.feature, part, Path(scratch))
-                start.record(self.project, order, base=earlier.base if earlier else None)
-        if earlier and len(member.load().steps) == 1:
+                spec = task_specs.of_part(self.feature, part, Path(scratch))
+                start.record(self.project, spec, base=earlier.base if earlier else None)
+        if earlier and len(member.load().history) == 1:
             authors = tuple(sorted(earlier.authors))
             moved = Moved(base=earlier.base, commit=earlier.commit, authors=authors, conflicts=earlier.conflicts)
             logs = setback(TaskLedger(self.project, earlier.name), earlier)
@@ -267,8 +274,8 @@ class _Shift:
         """Whether it is at an end that only a person gets it past, or at one that is yet to be classified."""
         if task.state in ("verified", "accepted"):
             return task.state == "verified" and task.advice is not None and task.advice.decision == "BLOCKED"
-        if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.claimed)):
+        if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.reported_done)):
             return True
-        last = task.steps[-1].entry
+        last = task.history[-1].entry
         halted = isinstance(last.event, Halted | Decided) and task.state not in ("stopped", "rework")
         return halted and not any(each.event.at == last.oid for each in self.feature.failures)

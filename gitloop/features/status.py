@@ -6,7 +6,7 @@ from typing import Any
 
 from gitloop.base.text import counted, listing
 from gitloop.core import criteria
-from gitloop.features.fold import Failure, Feature, Part
+from gitloop.features.fold import Feature, Part, TaskFailure
 from gitloop.ledger.summary import Summary
 
 Plain = dict[str, Any]
@@ -17,7 +17,7 @@ _MEND_THE_MACHINE = "if the machine lacks something, install it or correct the p
 _JUDGED = ("verified", "needs-review", "accepted", "landed")
 
 
-class Standing:
+class FeatureStatus:
     def __init__(self, feature: Feature, tasks: Mapping[str, Summary], *, head_is_current: bool, run: str = "") -> None:
         """`tasks` have their states as this clone sees them. `head_is_current`: the branch has gained nothing since.
 
@@ -114,7 +114,7 @@ class Standing:
         card = {"id": part.node.id, "task": part.task, "class": "NeedsHuman", "remedy": "card", "draft": None}
         return card | {"why": why, "facts": [why], "next_command": own if broken else retry}
 
-    def _failure(self, failure: Failure, for_a_card: str) -> Plain:
+    def _failure(self, failure: TaskFailure, for_a_card: str) -> Plain:
         failed, name = failure.event, self.feature.name
         commands = {
             "retry": self.run if failed.node else f"git loop feature verify {name}",

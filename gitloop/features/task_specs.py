@@ -10,9 +10,9 @@ from gitloop.core.records.task import Worker
 from gitloop.features import packet_folder, packet_scopes
 from gitloop.features.fold import Feature, Part
 from gitloop.features.ledger import require_open
-from gitloop.features.records import Command, Criterion
+from gitloop.features.records import Criterion, FinalCommand
 from gitloop.ledger.project import Project
-from gitloop.tasks.start import Order
+from gitloop.tasks.start import TaskSpec
 
 
 def require_approved(project: Project, feature: Feature) -> None:
@@ -29,7 +29,7 @@ def require_approved(project: Project, feature: Feature) -> None:
             raise Refused(f"{feature.folder} has changed since it was approved", validate)
 
 
-def of_part(feature: Feature, part: Part, scratch: Path) -> Order:
+def of_part(feature: Feature, part: Part, scratch: Path) -> TaskSpec:
     """Its source documents are written into `scratch` as they were approved, to be attached."""
     assert feature.packet
     node = part.node
@@ -39,18 +39,18 @@ def of_part(feature: Feature, part: Part, scratch: Path) -> Order:
     for file, text in zip(attached, texts.values(), strict=True):
         file.write_text(text, "utf-8")
     brief = _brief(node.description, [each for each in feature.criteria if each.id in node.criteria])
-    order = Order(part.task, node.title, brief, attached, scope=packet_scopes.scope(node), target=feature.branch)
-    return _with_checks(order._replace(worker=feature.worker), node.checks)
+    spec = TaskSpec(part.task, node.title, brief, attached, scope=packet_scopes.scope(node), target=feature.branch)
+    return _with_checks(spec._replace(worker=feature.worker), node.checks)
 
 
-def of_head(feature: Feature, name: str) -> Order:
+def of_head(feature: Feature, name: str) -> TaskSpec:
     assert feature.packet
     tasks = "\n".join(f"- {part.node.id}: {part.node.title}" for part in feature.parts.values())
     brief = _brief(f"The whole of feature {feature.name}. Its tasks:\n\n{tasks}", feature.criteria)
-    order = Order(
+    spec = TaskSpec(
         name, feature.packet.title, brief, target=feature.target, worker=Worker(network=feature.worker.network)
     )
-    return _with_checks(order, [command for command in feature.commands if command.required])
+    return _with_checks(spec, [command for command in feature.commands if command.required])
 
 
 def _brief(text: str, criteria: Sequence[Criterion]) -> str:
@@ -58,10 +58,10 @@ def _brief(text: str, criteria: Sequence[Criterion]) -> str:
     return "\n\n".join(filter(None, (text, lines and f"Acceptance criteria:\n\n{lines}")))[:TEXT_LIMIT]
 
 
-def _with_checks(order: Order, commands: Sequence[Command]) -> Order:
-    return order._replace(checks=list(dict.fromkeys(each.line for each in commands)), timeouts=timeouts(commands))
+def _with_checks(spec: TaskSpec, commands: Sequence[FinalCommand]) -> TaskSpec:
+    return spec._replace(checks=list(dict.fromkeys(each.line for each in commands)), timeouts=timeouts(commands))
 
 
-def timeouts(commands: Iterable[Command]) -> dict[str, float]:
+def timeouts(commands: Iterable[FinalCommand]) -> dict[str, float]:
     """A line that is given several limits gets the longest."""
     return {each.line: each.seconds for each in sorted(commands, key=lambda each: each.seconds or 0) if each.seconds}

@@ -16,7 +16,7 @@ from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
 
 
-class Line(NamedTuple):
+class JudgedCommit(NamedTuple):
     commit: str
     subject: str
     covered: bool
@@ -27,9 +27,9 @@ class Line(NamedTuple):
     override: str | None
 
 
-class Report(NamedTuple):
+class HistoryReport(NamedTuple):
     tip: str
-    commits: list[Line]
+    commits: list[JudgedCommit]
     checked: bool
     refusal: LoopError | None
     migrated: bool
@@ -41,7 +41,9 @@ class Report(NamedTuple):
         return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
 
 
-def prove(project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None) -> Report:
+def prove(
+    project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None
+) -> HistoryReport:
     history = _history(project, root)
     if oldest_policy is not None and not any(
         oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
@@ -67,12 +69,12 @@ def prove(project: Project, revision: str, since: str | None, root: str | None, 
         and "git loop sync" not in error.hint
     ):
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
-    return Report(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
+    return HistoryReport(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
 
 
-def _line(history: History, oid: str, cover: Cover | None) -> Line:
+def _line(history: History, oid: str, cover: Cover | None) -> JudgedCommit:
     proof = cover.proof if cover else None
-    return Line(
+    return JudgedCommit(
         commit=oid,
         subject=one_line(history.commit(oid).message),
         covered=cover is not None,

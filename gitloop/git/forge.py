@@ -11,7 +11,7 @@ from gitloop.core.stored import explain
 from gitloop.ledger.project import Project
 
 
-class Request(NamedTuple):
+class PullRequestState(NamedTuple):
     """How a pull request stands."""
 
     url: str
@@ -50,7 +50,7 @@ class Issue(Address):
     body: str
 
 
-class Change(Address):
+class RequestHead(Address):
     title: str
     base_ref_name: str
     head_ref_oid: str
@@ -70,23 +70,23 @@ class _Check(_Fields):
     state: str | None = None
 
 
-class Standing(Address):
+class RequestStatus(Address):
     state: str
     mergeable: str
     status_check_rollup: list[_Check] | None
 
     @property
-    def request(self) -> Request:
+    def request(self) -> PullRequestState:
         results = {each.conclusion or each.state or "PENDING" for each in self.status_check_rollup or ()}
         unsuccessful = results - {"SUCCESS", "NEUTRAL", "SKIPPED"}
         if unsuccessful:
             ci = "pending" if unsuccessful <= {"PENDING", "EXPECTED"} else "failing"
         else:
             ci = "passing" if results else "none"
-        return Request(self.url, self.state.lower(), ci, self.mergeable == "CONFLICTING")
+        return PullRequestState(self.url, self.state.lower(), ci, self.mergeable == "CONFLICTING")
 
 
-class Listed(Standing, Titled):
+class Listed(RequestStatus, Titled):
     head_ref_name: str
 
 

@@ -19,33 +19,33 @@ from gitloop.ledger.project import PREFIX, Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import decide
 from gitloop.tasks import start, verify
-from gitloop.tasks.start import Order
+from gitloop.tasks.start import TaskSpec
 from gitloop.worktrees.checkpoints import Checkpoint
 
 
-def adopt(project: Project, order: Order, revision: str = "HEAD") -> Task:
+def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     tip = ranges.resolve(project, revision)
     branch = branches.checked_out(project.here.gitdir) if revision == "HEAD" else revision
     branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
     protected = branch if branch and project.policy.protects(branch) else None
     current = current_target(project)
     is_on_current = not branch and project.store.contains(project.branch_tip(current), tip)
-    target = order.target or protected or (current if is_on_current else project.policy.default_branch)
+    target = spec.target or protected or (current if is_on_current else project.policy.default_branch)
     is_checked_out = revision == "HEAD" or (branch and branch == branches.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
-        hint = f'to make a task of it: git loop start {order.name} "GOAL" --from-here'
+        hint = f'to make a task of it: git loop start {spec.name} "GOAL" --from-here'
         raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
     commits = map(project.store.commit, project.store.between(tip, [checkpoint.base]))
     if theirs := [name for commit in commits for name in named(commit.message, CHECKPOINT)]:
         project.consent.require(f"git loop audit {theirs[0]}", act="takes work out of its task")
     if left:
-        project.say(f"{order.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
-    goal = order.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
+        project.say(f"{spec.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
+    goal = spec.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
     # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
     follows = target if project.branch_tip(target) == tip else None if protected else branch
-    return submit(project, order._replace(goal=goal, target=target), checkpoint, follows)
+    return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
 
 
 def _uncommitted(project: Project) -> list[str]:
@@ -53,20 +53,20 @@ def _uncommitted(project: Project) -> list[str]:
     return [row[3:] for row in here.items("--no-optional-locks", *branches.STATUS)] if here.checkout else []
 
 
-def pull_request(project: Project, order: Order, number: int) -> Task:
+def pull_request(project: Project, spec: TaskSpec, number: int) -> Task:
     from gitloop.landing.pull_requests import fetch_request, is_anothers
 
     base, tip, target, title, url = fetch_request(project, number)
-    order = order._replace(goal=order.goal or title, target=order.target or target)
+    spec = spec._replace(goal=spec.goal or title, target=spec.target or target)
     anothers = project.policy.independent_auditor and is_anothers(project, number)
-    task = submit(project, order, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
+    task = submit(project, spec, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
     project.remember(f"run/{task.name}/adopted-request", url)
     return task
 
 
-def submit(project: Project, order: Order, checkpoint: Checkpoint, follows: str | None = None) -> Task:
+def submit(project: Project, spec: TaskSpec, checkpoint: Checkpoint, follows: str | None = None) -> Task:
     """Make a task whose first checkpoint is these commits, as they are, and verify it."""
-    ledger, task = start.record(project, order._replace(by_hand=True), base=checkpoint.base, follows=follows)
+    ledger, task = start.record(project, spec._replace(by_hand=True), base=checkpoint.base, follows=follows)
     with ledger.hold("verify"):
         task = verify.judge(ledger, task, checkpoint, adopted=True)
     ledger.mark("starting", False)
@@ -99,7 +99,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     ledger = TaskLedger(project, start.unused_name(project, wish))
     ledger.mark("commit")
     try:
-        task = submit(project, Order(ledger.name, message, target=branch), checkpoint)
+        task = submit(project, TaskSpec(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, override)
         # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
         allowed = allow_test_changes or shell_agent() is None

@@ -10,7 +10,7 @@ from gitloop.core.task import Task
 from gitloop.gate.history import History
 from gitloop.git import forge
 from gitloop.landing import land
-from gitloop.landing.merge_queue import Member, Outcome
+from gitloop.landing.merge_queue import Member, QueueOutcome
 from gitloop.ledger import remotes
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -43,9 +43,9 @@ def notice(project: Project) -> None:
                 project.say(f"{name}: landed on {task.started.target} as {run[0][:7]}")
             if task.state == "landed" and task.rewritten:
                 with ledger.hold("land"):
-                    land.finish(Member(ledger, task), None, Outcome())
+                    land.finish(Member(ledger, task), None, QueueOutcome())
             elif task.state == "accepted" and task.pull_request:
-                found = forge.one(project, forge.Standing, "pr", "view", task.pull_request)
+                found = forge.one(project, forge.RequestStatus, "pr", "view", task.pull_request)
                 project.remember(f"run/{name}/request", json.dumps(found.request._asdict()))
         except LoopError as error:
             if task.pull_request:

@@ -18,7 +18,7 @@ from gitloop.gate.history import History
 from gitloop.git import branches
 from gitloop.git.merges import commit_as_user
 from gitloop.landing import merge_queue
-from gitloop.landing.merge_queue import Destination, Member, Merged, Outcome, Tried
+from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcome, Tried
 from gitloop.ledger import index, outgoing, remotes, tasks
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.note_text import TASK
@@ -59,7 +59,7 @@ def accepted(project: Project) -> list[str]:
     untidy = [path.parent.name for path in project.local.glob("run/*/placed")]
     found = index.in_state(project, "accepted")
     found += [TaskLedger(project, name).load() for name in untidy if states.get(name) == "landed"]
-    return [task.name for task in sorted(found, key=lambda task: task.steps[-1].entry.record.time)]
+    return [task.name for task in sorted(found, key=lambda task: task.history[-1].entry.record.time)]
 
 
 def has_leftovers(project: Project, name: str) -> bool:
@@ -68,7 +68,7 @@ def has_leftovers(project: Project, name: str) -> bool:
     return worktree.exists or worktree.recall("placed") is not None
 
 
-def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> Outcome:
+def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> QueueOutcome:
     return merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted(project))
 
 
@@ -89,7 +89,7 @@ class _Accepted:
     def stopping(self) -> bool:
         return False
 
-    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]:
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: QueueOutcome) -> list[Member]:
         project, task = ledger.project, ledger.load()
         if task.state not in ("accepted", "landed") or task.checked is None:
             why = f": {task.reason}" if task.acceptances else ""
@@ -129,7 +129,9 @@ class _Accepted:
             return True  # With no proof it is no longer accepted, which stops it later.
         return set(merged.commits) <= set(covered_by(self._history, self._history.commit(merged.commits[0]), proof))
 
-    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+    def publish(
+        self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
+    ) -> bool:
         project = chain[0].member.ledger.project
         target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
         destination.require_movable(project, target, onto, tip)
@@ -139,7 +141,7 @@ class _Accepted:
                 project.say(f"{task.name}: its content cannot prove this merge, as with a merge driver, so you sign it")
                 ledger.append(MergeAccepted(commit=task.commit, commits=commits), guard=_still_accepted)
             bundle = Bundle(project, "landing")
-            trial = runner.trial(tried.terms, tip, tried.wanted, tried.runs, bundle)
+            trial = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
             acceptances = tuple(each.oid for each in task.acceptances)
             landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
             ledger.append(landings[-1], bundle, guard=_still_accepted)
@@ -188,7 +190,7 @@ def _still_accepted(task: Task) -> None:
         raise Refused(f"{task.name} is no longer accepted: {task.reason}", "git loop land --all")
 
 
-def finish(member: Member, landing: Landing | None, outcome: Outcome) -> None:
+def finish(member: Member, landing: Landing | None, outcome: QueueOutcome) -> None:
     """Record that the target holds `landing`, and remove the worktree. Repeating it is harmless."""
     ledger, task = member
     if task.state != "landed" and landing:

@@ -9,7 +9,7 @@ from gitloop.base import locks
 from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import listing, tail
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check, applicable, known_to_run_tests, waived
 from gitloop.core.next_step import next_command
 from gitloop.core.task import FINISHED, Task
@@ -33,7 +33,7 @@ class Merged(NamedTuple):
 
 
 class Tried(NamedTuple):
-    terms: Terms
+    settings: JobSettings
     wanted: dict[str, Check]
     runs: dict[str, Run]
     # The log of what failed and is not waived.
@@ -41,7 +41,7 @@ class Tried(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class QueueOutcome:
     # Each landed task's commit on its target.
     landed: dict[str, str] = field(default_factory=dict)
     refused: dict[str, LoopError] = field(default_factory=dict)
@@ -69,21 +69,23 @@ class Procedure(Protocol):
     @property
     def stopping(self) -> Callable[[], bool]: ...
 
-    def admit(self, ledger: TaskLedger, destination: Destination, outcome: Outcome) -> list[Member]: ...
+    def admit(self, ledger: TaskLedger, destination: Destination, outcome: QueueOutcome) -> list[Member]: ...
 
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str: ...
 
     def fits(self, merged: Merged) -> bool:
         """Return False if the task must move to the target's tip, and be judged there, before it can land."""
 
-    def publish(self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: Outcome) -> bool:
+    def publish(
+        self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
+    ) -> bool:
         """False if the target is no longer at `onto`."""
 
 
-def run(project: Project, names: Sequence[str], destination: Destination, procedure: Procedure) -> Outcome:
+def run(project: Project, names: Sequence[str], destination: Destination, procedure: Procedure) -> QueueOutcome:
     ledgers = [TaskLedger.named(project, name) for name in dict.fromkeys(names)]
     project.identity()
-    outcome = Outcome()
+    outcome = QueueOutcome()
     with locks.hold(project.local / "land.lock"), ExitStack() as held:
         queue: list[Member] = []
         for ledger in ledgers:
@@ -104,12 +106,12 @@ def run(project: Project, names: Sequence[str], destination: Destination, proced
 
 def _company(member: Member) -> object:
     """Tasks are checked together only on equal terms. An override lands alone, so that it excuses no other task."""
-    terms = Terms.of(*member)
-    return member.task.started.target, terms.network, terms.sandboxed, member.task.waived and member.task.name
+    settings = JobSettings.of(*member)
+    return member.task.started.target, settings.network, settings.sandboxed, member.task.waived and member.task.name
 
 
 def _advance(
-    project: Project, destination: Destination, procedure: Procedure, batch: list[Member], outcome: Outcome
+    project: Project, destination: Destination, procedure: Procedure, batch: list[Member], outcome: QueueOutcome
 ) -> None:
     """Land the longest run of `batch` that passes, and send back the task that ends it."""
     target = batch[0].task.started.target
@@ -128,7 +130,7 @@ def _advance(
         tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
         good, bad = (good, probe) if tried[probe].failure else (probe, bad)
         probe = (good + bad) // 2
-    if any(each.terms.policy != project.policy for each in tried.values()):
+    if any(each.settings.policy != project.policy for each in tried.values()):
         return  # The queue starts over under the new policy. What passed is remembered.
     if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
@@ -141,14 +143,14 @@ def _advance(
 
 def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
     """If the target broke by itself since the task began, the task is not to blame, and keeps its acceptance."""
-    terms, task = tried.terms, member.task
+    settings, task = tried.settings, member.task
     failed = {name: tried.wanted[name] for name, ran in tried.runs.items() if ran.outcome != "passed"}
-    if not failed or not failed.keys() <= terms.policy.checks.keys() or onto == task.base:
+    if not failed or not failed.keys() <= settings.policy.checks.keys() or onto == task.base:
         return
-    alone = runner.run_all(terms, onto, failed)
+    alone = runner.run_all(settings, onto, failed)
     if any(ran.outcome == "passed" for ran in alone.values()):
         return
-    if all(ran.outcome == "passed" for ran in runner.run_all(terms, task.base, failed).values()):
+    if all(ran.outcome == "passed" for ran in runner.run_all(settings, task.base, failed).values()):
         logs = "\n".join(tail(ran.log, 12) for ran in alone.values())
         raise Refused(
             f"{task.started.target} fails {listing(failed)} by itself, so {task.name} stays {task.state}:\n{logs}",
@@ -157,7 +159,7 @@ def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
 
 
 def _merge_all(
-    project: Project, procedure: Procedure, batch: list[Member], onto: str, outcome: Outcome
+    project: Project, procedure: Procedure, batch: list[Member], onto: str, outcome: QueueOutcome
 ) -> tuple[list[Merged], list[Member]]:
     chain: list[Merged] = []
     conflicting: list[Member] = []
@@ -206,20 +208,20 @@ def _merge_own_commits(project: Project, procedure: Procedure, member: Member, t
     return Merged(member, (commit, *own), commit)
 
 
-def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged], outcome: Outcome) -> Tried:
+def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged], outcome: QueueOutcome) -> Tried:
     store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
     changed = set(store.changes(store.tree(onto), store.tree(tip)))
     changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
     members_tasks = [task for _, task in members]
     # Each check line gets the longest limit that any of these tasks gives it.
     timeouts = sorted(limit for _, task in members for limit in task.started.timeouts)
-    terms = Terms.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
-    wanted = applicable(terms.policy, members_tasks, changed)
+    settings = JobSettings.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
+    wanted = applicable(settings.policy, members_tasks, changed)
     try:
-        runs = runner.run_all(terms, tip, wanted, with_tests=known_to_run_tests(members_tasks))
+        runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests(members_tasks))
     except runner.SetupFailed as error:
-        runner.require_setup(terms, onto)
-        return Tried(terms, wanted, {}, error.message)
+        runner.require_setup(settings, onto)
+        return Tried(settings, wanted, {}, error.message)
     excused = waived(members[0].task)
     failed = {name: ran for name, ran in runs.items() if not ran.passed and wanted[name].command not in excused}
     if not all(ran.reused for ran in runs.values()):
@@ -228,14 +230,14 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
         result = "passed" if clean else "failed" if failed else "failed, but an owner waived that"
         project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
     return Tried(
-        terms,
+        settings,
         wanted,
         runs,
         "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items()),
     )
 
 
-def send_back(member: Member, onto: str, reason: str, outcome: Outcome, logs: str = "") -> None:
+def send_back(member: Member, onto: str, reason: str, outcome: QueueOutcome, logs: str = "") -> None:
     from gitloop.tasks.rebase import move_onto
 
     task = move_onto(*member, onto, reason, logs)

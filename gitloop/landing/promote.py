@@ -4,7 +4,7 @@ from gitloop.base import locks
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, tail
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import gate
 from gitloop.core.checks import Check, known_to_run_tests, waived
 from gitloop.core.records.task import Rechecked
@@ -73,8 +73,8 @@ def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement)
     task = ledger.load()
     wanted = {name: Check(policy.checks[name].run) for name in judged.unchecked}
     project.say(f"checking {tip[:7]}: {listing(wanted)}")
-    terms = Terms.of(ledger, task)._replace(policy=policy)
-    runs = runner.run_all(terms, tip, wanted, with_tests=known_to_run_tests([task]))
+    settings = JobSettings.of(ledger, task)._replace(policy=policy)
+    runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests([task]))
     failed = {name: ran for name, ran in runs.items() if not ran.passed}
     excused = waived(task) if judged.newest else set()
     if any(wanted[name].command not in excused for name in failed):
@@ -86,5 +86,5 @@ def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement)
     if failed:
         project.say(f"{listing(failed)} failed on {tip[:7]}, but an owner waived that for {task.name}")
     bundle = Bundle(project, "recheck")
-    ledger.append(Rechecked(tip=tip, trial=runner.trial(terms, tip, wanted, runs, bundle)), bundle)
+    ledger.append(Rechecked(tip=tip, trial=runner.trial(settings, tip, wanted, runs, bundle)), bundle)
     return True

@@ -44,7 +44,7 @@ class PullRequest:
         _share(project, task)
         remote, head = forge_merges.code_remote(project, target), f"refs/heads/{task.branch}"
         there = _pushed(remote, task)
-        ours = {step.entry.event.keeps[-1] for step in task.steps if step.entry.event.keeps}
+        ours = {step.entry.event.keeps[-1] for step in task.history if step.entry.event.keeps}
         if there and there not in ours:
             raise Refused(
                 f"{task.branch} on {remote.name} has commits that we did not put there",
@@ -150,7 +150,7 @@ def is_anothers(project: Project, number: int) -> bool:
 
 def fetch_request(project: Project, number: int) -> tuple[str, str, str, str, str]:
     """Where a pull request forks, its head, the branch that it is for, its title and its address."""
-    found = forge.one(project, forge.Change, "pr", "view", str(number))
+    found = forge.one(project, forge.RequestHead, "pr", "view", str(number))
     target, head = found.base_ref_name, found.head_ref_oid
     remote, kept = forge_merges.code_remote(project, target), f"refs/loop-pulls/{number}"
     remote.fetch_refs(remote.name, f"+refs/pull/{number}/head:{kept}")

@@ -83,7 +83,7 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     ledger = TaskLedger(project, start.unused_name(project, wish))
     checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], f"{goal}\n"))
     ledger.mark("commit")
-    undoing = adopt.submit(project, start.Order(ledger.name, goal, target=target), checkpoint)
+    undoing = adopt.submit(project, start.TaskSpec(ledger.name, goal, target=target), checkpoint)
     # One that failed its checks is the user's to mend, and no later try may cancel it.
     ledger.mark("commit", undoing.state != "verify-failed")
     # A revert takes the task's own tests away with it.

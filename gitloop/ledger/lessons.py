@@ -22,7 +22,7 @@ class Note(NamedTuple):
 
 
 def decisions(task: Task) -> Iterator[Note]:
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         match event := entry.event:
             case r.Decided():
                 override = f", waiving {', '.join(event.waives)}" if event.waives else ""
@@ -34,7 +34,7 @@ def decisions(task: Task) -> Iterator[Note]:
 
 
 def failures(task: Task) -> Iterator[Note]:
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         match event := entry.event:
             case r.Checked(verdict="verify-failed"):
                 what, why = f"{event.commit[:7]} failed verification", event.reason
@@ -50,7 +50,7 @@ def failures(task: Task) -> Iterator[Note]:
 
 
 def proposals(task: Task) -> list[Proposal]:
-    events = (step.entry.event for step in task.steps)
+    events = (step.entry.event for step in task.history)
     reports = (event.report for event in events if isinstance(event, r.RoundEnded) and event.report)
     return list(dict.fromkeys(each for report in reports for each in report.proposals))
 
@@ -67,7 +67,7 @@ class Objection(NamedTuple):
 
 def objections(task: Task) -> Iterator[Objection]:
     base = task.started.base
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         if isinstance(event := entry.event, r.OnCommit):
             base = event.base
         elif isinstance(event, r.Decided) and event.decision != "ACCEPTED":

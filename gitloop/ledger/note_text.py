@@ -27,7 +27,7 @@ def describe_result(result: Mapping[str, Any]) -> str:
     return f"{result['name']} {result['outcome']}" + (f" ({said})" if said else "")
 
 
-def describe(trial: r.Trial | None) -> str:
+def describe(trial: r.CheckRun | None) -> str:
     return ", ".join(describe_result(vars(result)) for result in (trial.results if trial else ())) or "none"
 
 
@@ -42,7 +42,7 @@ def checks_on(task: Task, tree: str | None) -> str:
 def notes_of(task: Task) -> dict[str, str]:
     """Return one paragraph for each commit that this task has something to say about."""
     notes: dict[str, list[str]] = {}
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         if isinstance(checked := entry.event, r.Checked) and checked.commit != checked.base:
             by = "Verified-by" if checked.verdict == "verified" else "Checked-by"
             notes[checked.commit] = [f"{by}: {entry.signer.name}", f"Checks: {describe(checked.trial)}"]
@@ -74,7 +74,7 @@ def _landed_commits(task: Task) -> dict[str, str | None]:
     """Return each with its tree, where a record gives that."""
     trees = {landing.tip: landing.trial.tree for landing in task.landings}
     trees |= {recheck.tip: recheck.trial.tree for recheck in task.rechecks}
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         if isinstance(entry.event, r.Landed) and entry.event.tree:
             trees[entry.event.tip] = entry.event.tree
     commits = [*(commit for landing in task.landings for commit in landing.commits), *task.rewritten]

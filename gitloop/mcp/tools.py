@@ -21,7 +21,7 @@ from gitloop.review import decide, pack
 from gitloop.tasks import run as runs
 from gitloop.tasks import start as starts
 from gitloop.tasks import steer, transcripts
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.tasks.recovery import recovery
 from gitloop.tasks.status import view, views
 from gitloop.unattended import background
@@ -94,7 +94,7 @@ def start(
     allow_external: External = False,
 ) -> Result:
     """Begin a task, with a branch and worktree of its own, and run its worker in the background."""
-    order = starts.Order(
+    spec = starts.TaskSpec(
         name,
         goal,
         brief=brief,
@@ -106,7 +106,7 @@ def start(
         worker=Worker(agent=agent, command=command),
         limits={"rounds": max_rounds} if max_rounds else {},
     )
-    starts.start(project, order, will_run=run_now).mark("external", allow_external)
+    starts.start(project, spec, will_run=run_now).mark("external", allow_external)
     if run_now:
         run(project, [name], allow_external)
     return view(project, name)
@@ -114,7 +114,7 @@ def start(
 
 def run(project: Project, names: Annotated[list[str], Field(min_length=1)], allow_external: External = False) -> Result:
     """Run these tasks' workers in the background, until each is verified or a limit stops it."""
-    ready = [plan.task.name for plan in runs.prepare(project, names, Leave(allow_external))]
+    ready = [plan.task.name for plan in runs.prepare(project, names, Permission(allow_external))]
     background.begin(project, ready, runs.JOBS, allow_external, None)
     return {"tasks": [view(project, name) for name in ready]}
 

@@ -53,7 +53,7 @@ def pending(project: Project, summaries: Summaries, memory: Memory) -> dict[Prop
 def _latest(tasks: Iterable[Task], notes_of: Callable[[Task], Iterable[Note]], most: int) -> list[Note]:
     found: list[Note] = []
     for task in tasks:
-        if len(found) == most and task.steps[-1].entry.record.time <= found[-1].time:
+        if len(found) == most and task.history[-1].entry.record.time <= found[-1].time:
             break
         found = sorted([*found, *reversed(list(notes_of(task)))], key=lambda note: note.time, reverse=True)[:most]
     return found

@@ -88,7 +88,7 @@ def _earlier_findings(project: Project, task: Task) -> Iterator[str]:
         if not any(map(concerns, _about(project.store, objection))):
             continue
         try:
-            steps = TaskLedger(project, name).load().steps
+            steps = TaskLedger(project, name).load().history
         except Broken:
             continue
         event = next((step.entry.event for step in steps if step.entry.oid == objection.record), None)

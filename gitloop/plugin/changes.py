@@ -13,7 +13,7 @@ from gitloop.base.text import tail
 from gitloop.plugin import contents
 
 
-class Step(NamedTuple):
+class PlannedChange(NamedTuple):
     what: str
     do: Callable[[], object]
 
@@ -24,15 +24,15 @@ def complaint(*argv: str) -> str | None:
     return tail((done.stdout + done.stderr).decode(errors="replace"), 10) if done.returncode else None
 
 
-def running(*argv: str) -> Step:
+def running(*argv: str) -> PlannedChange:
     def run() -> None:
         if (said := complaint(*argv)) is not None:
             raise Refused(f"{shlex.join(argv)} failed:\n{said}", "fix that, then run the same command again")
 
-    return Step(f"run {shlex.join(argv)}", run)
+    return PlannedChange(f"run {shlex.join(argv)}", run)
 
 
-def writing_plugin(folder: Path) -> list[Step]:
+def writing_plugin(folder: Path) -> list[PlannedChange]:
     def write() -> None:
         wanted = {folder / path: data for path, data in contents.files().items()}
         for path, data in wanted.items():
@@ -40,14 +40,14 @@ def writing_plugin(folder: Path) -> list[Step]:
         for path in [path for path in folder.rglob("*") if path.is_file() and path not in wanted]:
             path.unlink()
 
-    return [] if contents.is_current(folder) else [Step(f"write the plugin to {folder}", write)]
+    return [] if contents.is_current(folder) else [PlannedChange(f"write the plugin to {folder}", write)]
 
 
-def removing(path: Path) -> list[Step]:
+def removing(path: Path) -> list[PlannedChange]:
     def remove() -> None:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
             path.unlink()
 
-    return [Step(f"remove {path}", remove)] if path.exists() or path.is_symlink() else []
+    return [PlannedChange(f"remove {path}", remove)] if path.exists() or path.is_symlink() else []

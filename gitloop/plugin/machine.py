@@ -17,7 +17,7 @@ import tomlkit
 from gitloop.base import user_files
 from gitloop.base.errors import BadInput
 from gitloop.plugin import contents
-from gitloop.plugin.changes import Step, removing, writing_plugin
+from gitloop.plugin.changes import PlannedChange, removing, writing_plugin
 from gitloop.plugin.contents import CLIENTS, ID, NAME
 
 ROOT = Path("/")
@@ -37,7 +37,7 @@ class Machine:
     def has(self, client: str) -> bool:
         return self._claude.exists() if client == "claude" else _BEGIN in user_files.read(self._codex)
 
-    def install(self, clients: Sequence[str]) -> list[Step]:
+    def install(self, clients: Sequence[str]) -> list[PlannedChange]:
         script = Path(contents.invocation()[0]).resolve()
         if self.prefix == ROOT and not all(each.stat().st_mode & stat.S_IXOTH for each in (script, *script.parents)):
             raise BadInput(
@@ -51,9 +51,9 @@ class Machine:
             steps += _writing(self._claude, contents.as_json(settings).decode())
         if not clients or "codex" in clients or self.has("codex"):
             steps += _writing(self._codex, self._with_ours()) + self._linking()
-        return [Step(what, partial(_for_all, do)) for what, do in steps]
+        return [PlannedChange(what, partial(_for_all, do)) for what, do in steps]
 
-    def uninstall(self, clients: Sequence[str]) -> list[Step]:
+    def uninstall(self, clients: Sequence[str]) -> list[PlannedChange]:
         steps = removing(self._claude) if not clients or "claude" in clients else []
         if not clients or "codex" in clients:
             if self.has("codex"):
@@ -82,7 +82,7 @@ class Machine:
         links = (path for path in sorted(self._skills.glob("*")) if path.is_symlink())
         return [link for link in links if link.readlink().is_relative_to(self.folder)]
 
-    def _linking(self) -> list[Step]:
+    def _linking(self) -> list[PlannedChange]:
         def link(name: str) -> None:
             self._skills.mkdir(parents=True, exist_ok=True)
             (self._skills / name).symlink_to(self.folder / NAME / "skills" / name)
@@ -90,12 +90,12 @@ class Machine:
         wanted = contents.every_skill()
         retired = [step for path in self._links() if path.name not in wanted for step in removing(path)]
         new = [name for name in wanted if not os.path.lexists(self._skills / name)]
-        return retired + [Step(f"link {self._skills / name}", partial(link, name)) for name in new]
+        return retired + [PlannedChange(f"link {self._skills / name}", partial(link, name)) for name in new]
 
 
-def _writing(path: Path, text: str) -> list[Step]:
+def _writing(path: Path, text: str) -> list[PlannedChange]:
     what = f"{'edit' if path.exists() else 'write'} {path}"
-    return [] if user_files.read(path) == text else [Step(what, partial(user_files.write, path, text))]
+    return [] if user_files.read(path) == text else [PlannedChange(what, partial(user_files.write, path, text))]
 
 
 def _for_all(do: Callable[[], object]) -> None:

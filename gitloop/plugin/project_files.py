@@ -19,7 +19,7 @@ from gitloop.plugin import contents
 SKILLS = ".agents/skills"
 
 
-class Update(NamedTuple):
+class FileUpdate(NamedTuple):
     path: str
     # Applying an "edited" one would lose what someone wrote inside our block.
     state: Literal["missing", "outdated", "edited"]
@@ -61,7 +61,7 @@ def _documents(project: Project) -> dict[Path, tuple[str, str]]:
     }
 
 
-def stale_blocks(project: Project) -> Iterator[Update]:
+def stale_blocks(project: Project) -> Iterator[FileUpdate]:
     for path, (name, content) in sorted(_documents(project).items()):
         text, shown = user_files.read(path), str(path.relative_to(checkout(project)))
         try:
@@ -71,12 +71,12 @@ def stale_blocks(project: Project) -> Iterator[Update]:
         write = partial(user_files.write, path, new)
         if found is None:
             if name != "pointer" or {"@AGENTS.md", "@./AGENTS.md"}.isdisjoint(text.lstrip("\ufeff").split()):
-                yield Update(shown, "missing", write)
+                yield FileUpdate(shown, "missing", write)
         elif found.content.split() != content.split():
-            yield Update(shown, "edited" if found.edited else "outdated", write)
+            yield FileUpdate(shown, "edited" if found.edited else "outdated", write)
 
 
-def _stale_links(project: Project) -> Iterator[Update]:
+def _stale_links(project: Project) -> Iterator[FileUpdate]:
     root = checkout(project)
     folder = _inside(root, SKILLS)
     own = {file.parent.name: Path(os.path.relpath(file.parent, folder)) for file in root.glob("skills/*/SKILL.md")}
@@ -84,10 +84,10 @@ def _stale_links(project: Project) -> Iterator[Update]:
         link = folder / name
         make = partial(_link, project, link, target)
         if not os.path.lexists(link):
-            yield Update(f"{SKILLS}/{name}", "missing", make)
+            yield FileUpdate(f"{SKILLS}/{name}", "missing", make)
         # Anything else that stands there is the user's own choice.
         elif link.is_symlink() and link.readlink() != target and link.readlink().match("templates/plugin/*"):
-            yield Update(f"{SKILLS}/{name}", "outdated", make)
+            yield FileUpdate(f"{SKILLS}/{name}", "outdated", make)
 
 
 def _link(project: Project, link: Path, target: Path) -> None:
@@ -101,11 +101,11 @@ def _link(project: Project, link: Path, target: Path) -> None:
     link.symlink_to(target)
 
 
-def pending(project: Project) -> list[Update]:
+def pending(project: Project) -> list[FileUpdate]:
     return [*stale_blocks(project), *_stale_links(project)]
 
 
-def update(project: Project, *, force: bool) -> tuple[list[Update], list[Update]]:
+def update(project: Project, *, force: bool) -> tuple[list[FileUpdate], list[FileUpdate]]:
     """What was applied, and what was left since it is not safe."""
     found = pending(project)
     applied = [each for each in found if force or each.state != "edited"]

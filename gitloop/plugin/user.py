@@ -10,7 +10,7 @@ from typing import Any
 from gitloop.agents.home import users_folder
 from gitloop.base.errors import BadInput
 from gitloop.base.places import checkouts_folder
-from gitloop.plugin.changes import Step, removing, running, writing_plugin
+from gitloop.plugin.changes import PlannedChange, removing, running, writing_plugin
 from gitloop.plugin.contents import CLIENTS, ID, NAME
 
 _VERBS = {"claude": ("install", "uninstall"), "codex": ("add", "remove")}
@@ -47,7 +47,7 @@ def _knows_marketplace(client: str) -> bool:
     return NAME in settings(client).get("extraKnownMarketplaces" if client == "claude" else "marketplaces", {})
 
 
-def install(clients: Sequence[str]) -> list[Step]:
+def install(clients: Sequence[str]) -> list[PlannedChange]:
     """For every client on PATH, unless some are named. Those that have it are always brought up to date."""
     present = [client for client in CLIENTS if shutil.which(client)]
     if absent := [client for client in clients or ([] if present else CLIENTS) if client not in present]:
@@ -60,7 +60,7 @@ def install(clients: Sequence[str]) -> list[Step]:
     return steps
 
 
-def uninstall(clients: Sequence[str]) -> list[Step]:
+def uninstall(clients: Sequence[str]) -> list[PlannedChange]:
     steps = []
     # A client that is gone cannot be told, and will not miss the folder.
     for client in filter(shutil.which, clients or CLIENTS):

@@ -15,9 +15,9 @@ from gitloop.reports.figures import Month
 def activity(task: Task) -> dict[str, Any]:
     """`spent` has a time, rounds, tokens and cost for each record with any; `months`, what it adds to each month."""
     spent = []
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         rounds, usage = int(figures.is_round(entry.event)), figures.usage_of(entry.event) or Usage()
         if rounds or usage.tokens or usage.cost:
             spent.append([entry.record.time, rounds, usage.tokens, usage.cost])
-    months = {Month.of(when) for step in task.steps if (when := moment(step.entry.record.time))}
+    months = {Month.of(when) for step in task.history if (when := moment(step.entry.record.time))}
     return {"spent": spent, "months": {month.name: figures.of_task(task, month) for month in sorted(months)}}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from gitloop.core.records.envelope import Entry
 from gitloop.features import records as f
 from gitloop.features.fold import fold
-from gitloop.features.status import Standing
+from gitloop.features.status import FeatureStatus
 from gitloop.ledger.summary import Summary
 from gitloop.reports.figures import Counts, Month, Sums
 
@@ -32,7 +32,7 @@ def of_feature(entries: Sequence[Entry], month: Month, task_then: Callable[[str]
                 sums.observe("follow_ups_succeeded", landed if ended else None)
     if feature.head and feature.head in events:
         tasks = {name: then for name in feature.tasks if (then := task_then(name))}
-        standing = Standing(feature, tasks, head_is_current=True)
+        standing = FeatureStatus(feature, tasks, head_is_current=True)
         for row in standing.coverage:
             if row["required"]:
                 sums.observe("criteria_with_evidence", row["status"] == "covered" if standing.results else None)

@@ -12,7 +12,7 @@ from gitloop.base.errors import BadInput
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-from gitloop.core.task import Step, Task
+from gitloop.core.task import Task, Transition
 
 # What one ledger adds to each sum, by "PART FIGURE". A figure is a metric's name, or a worker's.
 Counts = dict[str, float]
@@ -104,13 +104,13 @@ def is_round(event: r.Event) -> bool:
 
 
 def of_task(task: Task, month: Month) -> Counts:
-    sums, steps = Sums(), [step for step in task.steps if not month.precedes(step.entry.record.time)]
+    sums, steps = Sums(), [step for step in task.history if not month.precedes(step.entry.record.time)]
     for measure in (_outcomes, _decisions, _recoveries, _spending):
         measure(steps, month, sums)
     return sums.counts
 
 
-def _outcomes(steps: list[Step], month: Month, sums: Sums) -> None:
+def _outcomes(steps: list[Transition], month: Month, sums: Sums) -> None:
     judged = {}
     for entry, before, after in steps:
         if month.holds(entry.record.time):
@@ -123,7 +123,7 @@ def _outcomes(steps: list[Step], month: Month, sums: Sums) -> None:
         sums.observe("scope_violations_caught", strayed)
 
 
-def _decisions(steps: list[Step], month: Month, sums: Sums) -> None:
+def _decisions(steps: list[Transition], month: Month, sums: Sums) -> None:
     asked: datetime | None = None
     for entry, before, after in steps:
         event, when = entry.event, moment(entry.record.time)
@@ -137,7 +137,7 @@ def _decisions(steps: list[Step], month: Month, sums: Sums) -> None:
             asked = when
 
 
-def _recoveries(steps: list[Step], month: Month, sums: Sums) -> None:
+def _recoveries(steps: list[Transition], month: Month, sums: Sums) -> None:
     failed_at, rounds = None, 0
     for entry, _, after in steps:
         event = entry.event
@@ -157,7 +157,7 @@ def _worker(agent: str, model: str | None) -> str:
     return json.dumps([agent, model or ""])
 
 
-def _spending(steps: list[Step], month: Month, sums: Sums) -> None:
+def _spending(steps: list[Transition], month: Month, sums: Sums) -> None:
     agent, worker, tried, workers = "", "", False, set()
     for entry, before, after in steps:
         event, counts = entry.event, month.holds(entry.record.time)

@@ -44,7 +44,7 @@ def _artifacts(project: Project, task: Task) -> Iterator[Row]:
             yield {"path": path, "change": change, "blob": new and new.oid}
 
 
-def _trials(event: r.Event) -> Iterator[tuple[str, r.Trial]]:
+def _trials(event: r.Event) -> Iterator[tuple[str, r.CheckRun]]:
     if trial := getattr(event, "trial", None):
         yield _CHECKED_ON.get(event.kind, "step"), trial
     if isinstance(event, r.Checked) and event.as_base:
@@ -54,7 +54,7 @@ def _trials(event: r.Event) -> Iterator[tuple[str, r.Trial]]:
 def _commands(task: Task) -> Iterator[Row]:
     """What the tool itself ran. A worker's own commands are in its transcript."""
     worker = task.started.worker
-    for entry, _, _ in task.steps:
+    for entry, _, _ in task.history:
         event, ran = entry.event, list[tuple[str, str | None, str]]()
         if isinstance(event, r.Configured):
             worker = event.worker
@@ -68,7 +68,7 @@ def _commands(task: Task) -> Iterator[Row]:
 
 
 def _tests(task: Task) -> Iterator[Row]:
-    for where, trial in (each for entry, _, _ in task.steps for each in _trials(entry.event)):
+    for where, trial in (each for entry, _, _ in task.history for each in _trials(entry.event)):
         for result in trial.results:
             outcome = result.outcome + ", flaky" * result.flaky + ", reused" * result.reused
             place = {"on": where, "tree": trial.tree}

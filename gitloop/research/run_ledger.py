@@ -21,7 +21,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _GROUPING = "[ '\u2019\u00a0\u202f]"
 
 
-class Run(NamedTuple):
+class LedgerRun(NamedTuple):
     name: str
     seconds: Decimal
 
@@ -31,7 +31,7 @@ class Budget(NamedTuple):
     seconds: Decimal | None = None
 
 
-def read(text: str) -> list[Run]:
+def read(text: str) -> list[LedgerRun]:
     """Raises ValueError, naming the line at fault."""
     if "\0" in text:
         raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
@@ -39,7 +39,7 @@ def read(text: str) -> list[Run]:
     if not rows:
         raise ValueError("it lists no run")
     mark = _decimal_mark([row["seconds"] for _, row in rows])
-    runs: dict[str, Run] = {}
+    runs: dict[str, LedgerRun] = {}
     for line, row in rows:
         if empty := next((name for name, value in row.items() if not value), None):
             raise ValueError(f"line {line} has no {empty}")
@@ -48,7 +48,7 @@ def read(text: str) -> list[Run]:
         try:
             # Where commas part the cells, a point is a decimal point.
             plain = delimiter == "," and "," not in row["seconds"]
-            runs[row["run"]] = Run(row["run"], _seconds(row["seconds"], mark or ("." if plain else None)))
+            runs[row["run"]] = LedgerRun(row["run"], _seconds(row["seconds"], mark or ("." if plain else None)))
         except ValueError as error:
             raise ValueError(f"line {line}, seconds: {error}") from error
     return list(runs.values())
@@ -147,7 +147,7 @@ def budgets(text: str) -> list[Budget]:
     return found
 
 
-def overruns(runs: Sequence[Run], stated: Sequence[Budget]) -> Iterator[str]:
+def overruns(runs: Sequence[LedgerRun], stated: Sequence[Budget]) -> Iterator[str]:
     """Every budget holds, so a worker cannot raise the one that its task was given."""
     spent = sum(run.seconds for run in runs)
     most_runs = min((each.runs for each in stated if each.runs is not None), default=None)

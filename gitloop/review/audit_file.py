@@ -32,7 +32,7 @@ _NOTHING = r"(?i)\W*(none|n/?a|no (findings|issues))?\W*"
 _HINT = "write one line, outside any quote or code block, such as `Decision: REWORK` (or ACCEPTED, or BLOCKED)"
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     title: str
     severity: str = ""
     required_fix: str = ""
@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
 class Audit(NamedTuple):
     decision: Decision
-    findings: tuple[Finding, ...]
+    findings: tuple[AuditFinding, ...]
     commit: str | None
     reason: str
 
@@ -78,7 +78,7 @@ def parse(text: str) -> Audit:
     return Audit(decision, findings, _commit(fields), "\n".join(filter(None, remarks)))
 
 
-def _is_grave(finding: Finding) -> bool:
+def _is_grave(finding: AuditFinding) -> bool:
     # With no field of its own, the severity may stand in the title: "[HIGH] ...", "High: ...", "(severity: high)".
     tagged = (
         rf"(?i)severity\W{{1,6}}({_GRAVE})|[\[(]({_GRAVE})[\])]|^\W*({_GRAVE})( severity)?[*_ ]*([:\u2013\u2014]|- )"
@@ -191,10 +191,10 @@ def _commit(fields: list[_Field]) -> str | None:
     return commit or None
 
 
-def _findings(fields: list[_Field]) -> tuple[Finding, ...]:
+def _findings(fields: list[_Field]) -> tuple[AuditFinding, ...]:
     groups: list[dict[str, str]] = [{}]
     for field in fields:
-        if field.label in Finding._fields and (text := field.text()):
+        if field.label in AuditFinding._fields and (text := field.text()):
             if field.label == "title" and "title" in groups[-1]:
                 groups.append({})
             groups[-1][field.label] = f"{groups[-1].get(field.label, '')}\n{text}".strip()
@@ -208,5 +208,7 @@ def _findings(fields: list[_Field]) -> tuple[Finding, ...]:
             files = tuple(name for name in names if not re.fullmatch(_NOTHING, name[:100]))
             title = re.sub(r"^\*\*(.+?)\*\*", r"\1", title)
             severity = group.get("severity", "").strip("*_`").lower()
-            findings.append(Finding(title, severity, group.get("required_fix", ""), group.get("evidence", ""), files))
+            findings.append(
+                AuditFinding(title, severity, group.get("required_fix", ""), group.get("evidence", ""), files)
+            )
     return tuple(findings)

@@ -8,7 +8,7 @@ from gitloop.agents.agent import Agent
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import one_line, printable, tail
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import review
 from gitloop.core.next_step import next_command
 from gitloop.core.paths import exactly
@@ -23,7 +23,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import audit_file, decide, pack
 from gitloop.review.audit_file import Audit
 from gitloop.tasks import ask, preflight, run, start, steer
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.worktrees.worktree import Worktree
 
 
@@ -56,14 +56,14 @@ def from_file(
 def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     """The new task takes over the checkpoint, so that the rejected work cannot land without its fix."""
     store, unlanded = project.store, task.state != "landed"
-    if unlanded and (task.course or feature_of_head(project, task)):
-        whose = task.course.kind if task.course else "feature"
+    if unlanded and (task.steps or feature_of_head(project, task)):
+        whose = task.steps.kind if task.steps else "feature"
         message = f"a new task would take over the work of {task.name}, but not the checks of its {whose}"
         raise Refused(message, f"git loop decide {task.name} FILE")
     files = [path.partition(":")[0].removeprefix("./") for finding in audit.findings for path in finding.files]
     files += store.changes(store.tree(task.base), store.tree(task.commit)) if unlanded else ()
     bounded = all(finding.files for finding in audit.findings)
-    order = start.Order(
+    spec = start.TaskSpec(
         name,
         task.started.goal
         if unlanded
@@ -78,14 +78,14 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
         worker=task.worker,
     )
     if not unlanded:
-        return start.start(project, order).load()
+        return start.start(project, spec).load()
     ledger = TaskLedger(project, name)
     authors, reason = tuple(sorted(task.authors)), f"it must mend {task.name}"
     moved = Moved(base=task.base, commit=task.commit, authors=authors, reason=reason, rejected=True)
     # The mark goes last, so that the same command finishes a take-over that was cut short.
-    if not (ledger.exists and ledger.marked("starting") and ledger.load().steps[-1].entry.event == moved):
+    if not (ledger.exists and ledger.marked("starting") and ledger.load().history[-1].entry.event == moved):
         decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
-        start.record(project, order, base=task.base)
+        start.record(project, spec, base=task.base)
         ledger.append(moved)
     with ledger.hold("start"):
         Worktree(project, name).ensure(task.commit)
@@ -96,18 +96,20 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     return ledger.load()
 
 
-def reviewer(project: Project, names: list[str], agent_name: str, leave: Leave) -> run.Wrapper:
+def reviewer(project: Project, names: list[str], agent_name: str, permission: Permission) -> run.Wrapper:
     """A wrapper for `run`: after each pass the agent audits, and its REWORK goes back to the worker."""
     agent = catalog.find(agent_name, project.config)
     for ledger in (TaskLedger.named(project, name) for name in names):
         task = ledger.load()
         verb, option = ("audit", "--agent") if task.state in ("verified", "needs-review") else ("run", "--auditor")
-        preflight.clear(Terms.of(ledger, task), agent, leave, f"git loop {verb} {ledger.name} {option} {agent_name}")
+        preflight.clear(
+            JobSettings.of(ledger, task), agent, permission, f"git loop {verb} {ledger.name} {option} {agent_name}"
+        )
 
     def audited(ledger: TaskLedger, drive: Callable[[], Task], stopping: Callable[[], bool]) -> Task:
         while (task := drive()).state in ("verified", "needs-review"):
             try:
-                task = _audit(ledger, task, agent, Terms.of(ledger, task, stopping))
+                task = _audit(ledger, task, agent, JobSettings.of(ledger, task, stopping))
             except Stopped:
                 break
             if task.state != "rework" or task.by_hand:
@@ -128,12 +130,12 @@ def require_auditable(project: Project, name: str) -> None:
         raise Refused(f"{name} is {state}, and an agent audits only verified work", next_command(task, state))
 
 
-def _audit(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+def _audit(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
     project = ledger.project
     project.say(f"{task.name}: {agent.name} is auditing {task.commit[:7]}")
     shown = pack.build(project, task.name, for_person=False) | {"state": task.state, "accept_command": task.commit}
     prompt = Template(shipped("templates/auditor.md").read_text()).substitute(pack=pack.markdown(shown))
-    turn = ask.consult(terms, agent, task.commit, prompt, agent.model_for("HIGH"))
+    turn = ask.consult(settings, agent, task.commit, prompt, agent.model_for("HIGH"))
     try:
         audit = audit_file.parse(turn.text)
     except BadInput as error:

@@ -95,7 +95,7 @@ def _patches(project: Project, task: Task, first: list[str]) -> list[str]:
 
 def _events(task: Task) -> list[r.Event]:
     """Newest first."""
-    return [step.entry.event for step in reversed(task.steps)]
+    return [step.entry.event for step in reversed(task.history)]
 
 
 def _last_audited(project: Project, task: Task) -> str | None:

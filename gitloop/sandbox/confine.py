@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable
 
 from gitloop.sandbox import backends, caches, credentials
-from gitloop.sandbox.job_spec import Orders
+from gitloop.sandbox.job_spec import JobSpec
 from gitloop.sandbox.jobs import Confinement, Job
 from gitloop.sandbox.view import View, host_sockets, within
 
 
-def confine(orders: Orders, job: Job, limits: Confinement, scratch: str) -> None:
+def confine(spec: JobSpec, job: Job, limits: Confinement, scratch: str) -> None:
     backends.require()
-    ours = orders["env"]
+    ours = spec["env"]
     env = credentials.without_credentials(ours, limits.variables)
     if "PATH" in env:
         # NixOS and some version managers reach their programs through links in /run, which is hidden.
@@ -24,12 +24,12 @@ def confine(orders: Orders, job: Job, limits: Confinement, scratch: str) -> None
     _replace_settings(view, limits, ours, env, scratch)
     view.add("read", _unbent(limits.readable, limits))
     view.add("write", (*_unbent(limits.writable, limits), f"{scratch}/tmp", f"{scratch}/cache"))
-    if view.access(orders["cwd"]) in ("hide", "private"):
-        view.add("read", [orders["cwd"]])
+    if view.access(spec["cwd"]) in ("hide", "private"):
+        view.add("read", [spec["cwd"]])
     # A cache that the user has both named and made writable stays where it is.
     declared = _real(limits.writable)
     chosen = {name: path for name, path in env.items() if any(within(path, folder) for folder in declared)}
-    env = _provide_cache(orders, view, limits, env, scratch) | chosen
+    env = _provide_cache(spec, view, limits, env, scratch) | chosen
     # One that a worker has turned into a link to something hidden must not bring that into view.
     view.add("keep", [path for path in _real(limits.read_only) if view.access(path) == "write"])
     view.add("hide", limits.hidden)
@@ -37,17 +37,17 @@ def confine(orders: Orders, job: Job, limits: Confinement, scratch: str) -> None
         view.alias(str(path), os.path.join(os.path.realpath(source.parent), source.name))
     view.add("hide", [path for path in host_sockets(ours) if view.access(path) in ("read", "keep")])
 
-    orders["env"] = env | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), f"{scratch}/tmp")
-    orders["backend"], orders["network"], orders["layers"] = backends.backend(), limits.network, view.layers()
-    if orders["backend"] == "bubblewrap":
+    spec["env"] = env | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), f"{scratch}/tmp")
+    spec["backend"], spec["network"], spec["layers"] = backends.backend(), limits.network, view.layers()
+    if spec["backend"] == "bubblewrap":
         from gitloop.sandbox import bubblewrap
 
-        orders["argv"][:0] = bubblewrap.command(orders["layers"], orders["cwd"], limits.network)
-    elif orders["backend"] == "seatbelt":
+        spec["argv"][:0] = bubblewrap.command(spec["layers"], spec["cwd"], limits.network)
+    elif spec["backend"] == "seatbelt":
         from gitloop.sandbox import enter, seatbelt
 
-        enter.use_copy_in_place(orders)
-        orders["argv"][:0] = seatbelt.command(orders["layers"], limits.network)
+        enter.use_copy_in_place(spec)
+        spec["argv"][:0] = seatbelt.command(spec["layers"], limits.network)
 
 
 def _real(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
@@ -100,9 +100,7 @@ def _replace_settings(view: View, limits: Confinement, ours: dict[str, str], env
             env[variable] = copy
 
 
-def _provide_cache(
-    orders: Orders, view: View, limits: Confinement, env: dict[str, str], scratch: str
-) -> dict[str, str]:
+def _provide_cache(spec: JobSpec, view: View, limits: Confinement, env: dict[str, str], scratch: str) -> dict[str, str]:
     """Setup writes the cache itself. Any other job writes a copy of it, which is thrown away."""
     cache, throwaway = os.path.realpath(limits.cache) if limits.cache else None, f"{scratch}/cache"
     if cache and limits.fills_cache:
@@ -111,14 +109,14 @@ def _provide_cache(
         view.add("write", [cache])
         return caches.variables(env, cache, cache, fills=True)
     if cache and os.path.isdir(cache):
-        orders["copy"] = (cache, throwaway)
+        spec["copy"] = (cache, throwaway)
         view.add("write", [cache], source=throwaway)
         return caches.variables(env, cache, cache, fills=False)
     return caches.variables(env, throwaway, None, fills=False)
 
 
-def describe(orders: Orders, limits: Confinement, namespaces: bool) -> str:
-    name = orders["backend"] or ""
+def describe(spec: JobSpec, limits: Confinement, namespaces: bool) -> str:
+    name = spec["backend"] or ""
     network = "its own loopback only"
     gaps = []
     if name == "seatbelt":
@@ -148,7 +146,7 @@ def describe(orders: Orders, limits: Confinement, namespaces: bool) -> str:
     bare = name.endswith("without namespaces")
     gaps += ["hiding files created or replaced after the start"]
     # Only a mount can protect these, and a mount needs something that is there and is no link.
-    if loose := [path.name for path in limits.read_only if bare or not _kept(orders, path)]:
+    if loose := [path.name for path in limits.read_only if bare or not _kept(spec, path)]:
         gaps += [f"keeping {', '.join(loose)} read-only"]
     return (
         f"{name}: writes only to its own folders; keys, usual credentials and host sockets hidden; "
@@ -156,7 +154,7 @@ def describe(orders: Orders, limits: Confinement, namespaces: bool) -> str:
     )
 
 
-def _kept(orders: Orders, path: os.PathLike[str]) -> bool:
+def _kept(spec: JobSpec, path: os.PathLike[str]) -> bool:
     place = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-    around = [access for folder, access, _ in orders["layers"] if within(place, folder)]
+    around = [access for folder, access, _ in spec["layers"] if within(place, folder)]
     return around[-1:] != ["write"]

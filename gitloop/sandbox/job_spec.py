@@ -19,7 +19,7 @@ Layer = tuple[str, Access, str]
 _ANNOUNCE = ("/bin/sh", "-c", 'echo started >&3; exec "$@" 3>&-', "git-loop")
 
 
-class Orders(TypedDict):
+class JobSpec(TypedDict):
     argv: list[str]
     cwd: str
     env: dict[str, str]
@@ -33,8 +33,8 @@ class Orders(TypedDict):
     copy: tuple[str, str] | None
 
 
-def draw_up(job: Job, marker: str, scratch: str) -> Orders:
-    orders = Orders(
+def draw_up(job: Job, marker: str, scratch: str) -> JobSpec:
+    spec = JobSpec(
         argv=[*_ANNOUNCE, *map(os.fspath, job.argv)],
         cwd=os.path.realpath(job.cwd),
         env=child_environment(),
@@ -48,14 +48,14 @@ def draw_up(job: Job, marker: str, scratch: str) -> Orders:
     if job.confinement:
         from gitloop.sandbox.confine import confine
 
-        confine(orders, job, job.confinement, scratch)
-    orders["env"] |= {**job.env, marker: "1"}
-    return orders
+        confine(spec, job, job.confinement, scratch)
+    spec["env"] |= {**job.env, marker: "1"}
+    return spec
 
 
-def enforced(job: Job, orders: Orders, namespaces: bool) -> str:
+def enforced(job: Job, spec: JobSpec, namespaces: bool) -> str:
     if job.confinement is None:
         return NOTHING_ENFORCED
     from gitloop.sandbox.confine import describe
 
-    return describe(orders, job.confinement, namespaces)
+    return describe(spec, job.confinement, namespaces)

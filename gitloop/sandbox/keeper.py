@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import signal
     from typing import NoReturn
 
-    from gitloop.sandbox.job_spec import Orders, Result
+    from gitloop.sandbox.job_spec import JobSpec, Result
     from gitloop.sandbox.jobs import Ending
 else:
     import _signal as signal
@@ -42,8 +42,8 @@ def main(lifeline: str, report: str, scratch: str) -> NoReturn:
     orphans.adopt_orphans()
     try:
         with open(int(lifeline), "rb", closefd=False) as file:
-            orders = marshal.loads(marshal.load(file))
-        os.write(int(report), marshal.dumps(_keep(orders, int(lifeline), signals)))
+            spec = marshal.loads(marshal.load(file))
+        os.write(int(report), marshal.dumps(_keep(spec, int(lifeline), signals)))
     except (EOFError, BrokenPipeError):
         pass  # Nobody is left to tell.
     finally:
@@ -51,11 +51,11 @@ def main(lifeline: str, report: str, scratch: str) -> NoReturn:
     os._exit(0)
 
 
-def _keep(orders: Orders, lifeline: int, signals: int) -> Result:
+def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
     notes, their_notes = os.pipe()
     child = os.fork()
     if child == 0:
-        _become_job(orders, their_notes)
+        _become_job(spec, their_notes)
     os.close(their_notes)
     watched = select.poll()
     for descriptor in (lifeline, signals, notes):
@@ -83,15 +83,15 @@ def _keep(orders: Orders, lifeline: int, signals: int) -> Result:
                 if not data or "started" in heard:
                     watched.unregister(notes)
                     began = time.monotonic()
-                    deadline = began + orders["timeout"]
+                    deadline = began + spec["timeout"]
     finally:
-        orphans.end_all(child, orders["marker"])
+        orphans.end_all(child, spec["marker"])
     if "started" not in heard:
         heard += os.read(notes, 4096).decode(errors="replace")
     return ending, 137 if status is None else status, max(0.0, now - began), heard
 
 
-def _become_job(orders: Orders, notes: int) -> NoReturn:
+def _become_job(spec: JobSpec, notes: int) -> NoReturn:
     try:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
@@ -101,12 +101,12 @@ def _become_job(orders: Orders, notes: int) -> NoReturn:
         os.dup2(notes, _NOTES)
         os.set_inheritable(_NOTES, True)
         os.closerange(_NOTES + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
-        if orders["backend"]:
+        if spec["backend"]:
             from gitloop.sandbox.enter import enter
 
-            enter(orders, _NOTES)
-        os.chdir(orders["cwd"])
-        os.execve(orders["argv"][0], orders["argv"], orders["env"])
+            enter(spec, _NOTES)
+        os.chdir(spec["cwd"])
+        os.execve(spec["argv"][0], spec["argv"], spec["env"])
     except BaseException as error:
         print(error, file=sys.stderr, flush=True)
     os._exit(126)

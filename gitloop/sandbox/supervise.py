@@ -23,7 +23,7 @@ from gitloop.sandbox import backends, logs
 from gitloop.sandbox.jobs import Job, Outcome
 
 if TYPE_CHECKING:
-    from gitloop.sandbox.job_spec import Orders, Result
+    from gitloop.sandbox.job_spec import JobSpec, Result
 
 LONGEST_LINE = 4 << 20
 # Set when the whole command is being given up: it stops every job, in every thread.
@@ -122,9 +122,9 @@ def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
     return stack.enter_context(FileIO(read)), stack.enter_context(FileIO(write, "w"))
 
 
-def _send(orders: "Orders", lifeline: FileIO) -> None:
+def _send(spec: "JobSpec", lifeline: FileIO) -> None:
     with open(lifeline.fileno(), "wb", closefd=False) as file:
-        marshal.dump(marshal.dumps(orders), file)  # type: ignore[arg-type]
+        marshal.dump(marshal.dumps(spec), file)  # type: ignore[arg-type]
 
 
 class _Lines:

@@ -26,7 +26,7 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
         approval = _approval(project, task, unlocks)
         shown = plan_step.last_shown(project, task)
         if shown and not shown.startswith(f"{approval.proposal} {approval.commit if approval.step else ''}"):
-            again = "plan" if isinstance(task.course, Plan) else "stages show"
+            again = "plan" if isinstance(task.steps, Plan) else "stages show"
             raise Refused(f"what awaits approval in {name} is not what you last saw", f"git loop {again} {name}")
         if approval.step:
             require_no_newer_edits(project, task)
@@ -41,13 +41,13 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
 
 
 def _is_ours_to_verify(project: Project, task: Task) -> bool:
-    last = task.steps[-1].entry.event
-    return isinstance(last, Approved) and bool(last.step and task.claimed) and task.clone == project.clone
+    last = task.history[-1].entry.event
+    return isinstance(last, Approved) and bool(last.step and task.reported_done) and task.clone == project.clone
 
 
 def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
     require_unfinished(task)
-    name, pending, onward = task.name, task.course, next_command(task, task.state)
+    name, pending, onward = task.name, task.steps, next_command(task, task.state)
     if pending is None or pending.proposal is None:
         raise Refused(f"{name} has no plan to approve", f"git loop plan {name}")
     denied = {} if pending.approved else step_checks.denied(project, pending.commands)

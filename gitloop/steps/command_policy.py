@@ -20,17 +20,17 @@ _DOWNLOADERS = ("curl", "wget", "aria2c", "fetch", "http", "https", "nc", "ncat"
 _SPELLINGS = {"rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"}}
 
 
-class Ruling(NamedTuple):
+class CommandRuling(NamedTuple):
     kind: Literal["allowed", "needs-approval", "denied"]
     why: str = ""
 
 
-def judge(line: str, *, allow: Sequence[str] = (), deny: Sequence[str] = ()) -> Ruling:
+def judge(line: str, *, allow: Sequence[str] = (), deny: Sequence[str] = ()) -> CommandRuling:
     """`allow` and `deny` are the policy's `allow_commands` and `deny_commands`. With no `allow`, none is asked for."""
     return _judge(line, tuple(allow), tuple(deny))
 
 
-def objections(policy: Policy, lines: Iterable[str]) -> dict[str, Ruling]:
+def objections(policy: Policy, lines: Iterable[str]) -> dict[str, CommandRuling]:
     """The lines that are not simply allowed. The policy's own checks were approved when an owner signed them."""
     signed = {check.run for check in policy.checks.values()}
     rulings = {line: judge(line, allow=policy.allow_commands, deny=policy.deny_commands) for line in lines}
@@ -38,29 +38,31 @@ def objections(policy: Policy, lines: Iterable[str]) -> dict[str, Ruling]:
 
 
 @lru_cache(4096)
-def _judge(line: str, allow: tuple[str, ...], deny: tuple[str, ...]) -> Ruling:
+def _judge(line: str, allow: tuple[str, ...], deny: tuple[str, ...]) -> CommandRuling:
     rules = [rule for rule in (*DENIED, *deny) if not rule.startswith("!") and f"!{rule}" not in deny]
     rulings = _rulings(list(calls(line)), allow, rules)
-    return min(rulings, key=lambda ruling: ruling.kind != "denied", default=Ruling("allowed"))
+    return min(rulings, key=lambda ruling: ruling.kind != "denied", default=CommandRuling("allowed"))
 
 
-def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[Ruling]:
+def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[CommandRuling]:
     known = [each for each in found if isinstance(each, Call)]
-    yield from (Ruling("needs-approval", each.why) for each in found if isinstance(each, Unclear))
+    yield from (CommandRuling("needs-approval", each.why) for each in found if isinstance(each, Unclear))
     for call in known:
         for rule in rules:
             program, *wanted = rule.split()
             if fnmatchcase(call.program, program.rpartition("/")[2].lower()):
                 if _has(call, wanted):
-                    yield Ruling("denied", f"{rule} is denied")
+                    yield CommandRuling("denied", f"{rule} is denied")
                 elif None in call.arguments:
-                    yield Ruling("needs-approval", f"{call.program} gets computed arguments, which may make it {rule}")
+                    yield CommandRuling(
+                        "needs-approval", f"{call.program} gets computed arguments, which may make it {rule}"
+                    )
         if allow and not call.wraps and not any(_begins(call, rule.split()) for rule in allow):
-            yield Ruling("needs-approval", f"{one_line(call.path)} is not on the policy's allow_commands")
+            yield CommandRuling("needs-approval", f"{one_line(call.path)} is not on the policy's allow_commands")
     downloads = any(call.program in _DOWNLOADERS for call in known)
     runs = any(INTERPRETERS.fullmatch(call.program) or call.program == "chmod" for call in known)
     if DOWNLOAD_AND_RUN in rules and downloads and runs:
-        yield Ruling("denied", f"{DOWNLOAD_AND_RUN} is denied")
+        yield CommandRuling("denied", f"{DOWNLOAD_AND_RUN} is denied")
 
 
 def _begins(call: Call, rule: list[str]) -> bool:

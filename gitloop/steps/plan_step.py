@@ -6,7 +6,7 @@ from string import Template
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import counted, listing, printable, tail
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import next_command
 from gitloop.core.plan import Plan
 from gitloop.core.records.plan import RolledBack, StepChecked
@@ -16,7 +16,7 @@ from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import step_checks
-from gitloop.tasks.guards import require_approved, require_course, require_unfinished
+from gitloop.tasks.guards import require_approved, require_steps, require_unfinished
 from gitloop.worktrees import checkpoints
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree
@@ -28,10 +28,10 @@ _shown_here: dict[str, str] = {}
 
 
 def plan_of(task: Task) -> Plan:
-    require_course(task, "plan")
-    if not isinstance(task.course, Plan) or task.course.proposed is None:
+    require_steps(task, "plan")
+    if not isinstance(task.steps, Plan) or task.steps.proposed is None:
         raise Refused(f"{task.name} has no plan", f"git loop plan {task.name}")
-    return task.course
+    return task.steps
 
 
 def sections(task: Task) -> Iterator[tuple[str, str]]:
@@ -50,7 +50,12 @@ def sections(task: Task) -> Iterator[tuple[str, str]]:
 
 
 def judge(
-    ledger: TaskLedger, task: Task, terms: Terms, checkpoint: Checkpoint, problems: list[str], delivered: Sequence[str]
+    ledger: TaskLedger,
+    task: Task,
+    settings: JobSettings,
+    checkpoint: Checkpoint,
+    problems: list[str],
+    delivered: Sequence[str],
 ) -> Task:
     """`problems` are those of the task's whole change."""
     project, plan, (base, commit) = ledger.project, plan_of(task), checkpoint[:2]
@@ -68,7 +73,7 @@ def judge(
 
     trial, not_run = None, list[str]()
     if not problems:
-        trial, problems, not_run = step_checks.try_out(terms, task, commit, asked("named"), asked("command"), bundle)
+        trial, problems, not_run = step_checks.try_out(settings, task, commit, asked("named"), asked("command"), bundle)
     checked = StepChecked(
         base=base,
         commit=commit,
@@ -96,8 +101,8 @@ def _show(project: Project, task: Task, checked: StepChecked, patch: str) -> Non
 
 def note_shown(project: Project, task: Task) -> None:
     """`approve` then signs this and nothing newer, such as what a sync brings meanwhile."""
-    assert task.course
-    _shown_here[task.id] = offer = f"{task.course.proposal} {task.commit}"
+    assert task.steps
+    _shown_here[task.id] = offer = f"{task.steps.proposal} {task.commit}"
     project.remember(f"run/{task.name}/offer", offer)
 
 
@@ -123,7 +128,7 @@ def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
         require_unfinished(task)
         proposal = plan_of(task).proposal
         assert proposal
-        done = task.steps[-1].entry.event
+        done = task.history[-1].entry.event
         # One that was cut short before the worktree moved is finished, and no further step is undone.
         if not (isinstance(done, RolledBack) and worktree.exists and worktree.recall("placed") != task.commit):
             discarded = checkpoints.take(worktree, task, by_agent=bool(task.agent)).commit

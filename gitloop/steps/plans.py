@@ -8,7 +8,7 @@ from gitloop.agents.turn import Turn
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import required
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.plan import Plan
 from gitloop.core.records.plan import PlanProposed, Reviewed, Verification
 from gitloop.core.records.report import Usage
@@ -19,8 +19,8 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_file, plan_step, step_checks
 from gitloop.tasks import preflight, prompt, start
-from gitloop.tasks.guards import require_course, require_unfinished
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.guards import require_steps, require_unfinished
+from gitloop.tasks.preflight import Permission
 
 # An answer that does not load goes back to the agent once, with the reason.
 DRAFTS = 2
@@ -38,10 +38,10 @@ def read(project: Project, text: str, name: str) -> Draft:
     return Draft(proposed, text)
 
 
-def start_with(project: Project, order: start.Order, draft: Draft) -> TaskLedger:
-    goal = order.goal or draft.proposed.context.get("goal", "")
-    ledger = start.start(project, order._replace(goal=goal, stepwise=True))
-    propose(project, order.name, draft)
+def start_with(project: Project, spec: start.TaskSpec, draft: Draft) -> TaskLedger:
+    goal = spec.goal or draft.proposed.context.get("goal", "")
+    ledger = start.start(project, spec._replace(goal=goal, stepwise=True))
+    propose(project, spec.name, draft)
     ledger.mark("starting", False)
     return ledger
 
@@ -51,7 +51,7 @@ def propose(project: Project, name: str, draft: Draft) -> Task:
     with ledger.hold("plan"):
         task = ledger.load()
         # Feedback on a plan that was never approved is about that plan, and its author's new one answers it.
-        answered = () if task.course and task.course.approved else tuple(task.feedback)
+        answered = () if task.steps and task.steps.approved else tuple(task.feedback)
         return _record(ledger, draft._replace(proposed=draft.proposed.model_copy(update={"delivered": answered})))
 
 
@@ -75,7 +75,7 @@ def _record(ledger: TaskLedger, draft: Draft, asked: str = "") -> Task:
 
 def _require_plannable(task: Task) -> None:
     require_unfinished(task)
-    require_course(task, "plan")
+    require_steps(task, "plan")
 
 
 def _source(ledger: TaskLedger, proposed: PlanProposed) -> str:
@@ -91,13 +91,13 @@ def allow_network(project: Project, name: str) -> None:
 
 
 def wants_draft(task: Task) -> bool:
-    return task.course is None or task.course.proposal is None or (not task.course.approved and bool(task.feedback))
+    return task.steps is None or task.steps.proposal is None or (not task.steps.approved and bool(task.feedback))
 
 
 def planner_prompt(ledger: TaskLedger, task: Task, reason: str = "", *, dry_run: bool = False) -> str:
     _require_plannable(task)
-    sections = list(prompt.terms_of_work(ledger, task, dry_run=dry_run))
-    if isinstance(plan := task.course, Plan) and plan.proposed:
+    sections = list(prompt.task_sections(ledger, task, dry_run=dry_run))
+    if isinstance(plan := task.steps, Plan) and plan.proposed:
         sections.append(("The plan to revise", _source(ledger, plan.proposed)))
         done = plan.progress[0]
         sections.append(("Already done", f"Its first {done} steps. Repeat them word for word." if done else ""))
@@ -107,13 +107,15 @@ def planner_prompt(ledger: TaskLedger, task: Task, reason: str = "", *, dry_run:
     )
 
 
-def draft(project: Project, name: str, leave: Leave, reason: str | None = None, limits: Mapping[str, int] = {}) -> Task:
+def draft(
+    project: Project, name: str, permission: Permission, reason: str | None = None, limits: Mapping[str, int] = {}
+) -> Task:
     """Have the task's agent write the plan, or revise it for `reason` and any feedback. It can only read."""
     ledger = TaskLedger.named(project, name)
     with ledger.hold("plan"):
         task = ledger.load()
         _require_plannable(task)
-        ask = _reader(ledger, task, leave, f"git loop plan {name}" + " --revise REASON" * (reason is not None))
+        ask = _reader(ledger, task, permission, f"git loop plan {name}" + " --revise REASON" * (reason is not None))
         if reason is not None:
             text = required(reason, "reason", f'git loop plan {name} --revise "What to change"')
             task = ledger.append(Feedback(text=text))
@@ -132,7 +134,7 @@ def draft(project: Project, name: str, leave: Leave, reason: str | None = None, 
         raise Refused(f"the agent wrote no usable plan:\n{why}", f"git loop plan {name} --file FILE")
 
 
-def review(project: Project, name: str, leave: Leave, describe: Callable[[dict[str, Any]], str]) -> str:
+def review(project: Project, name: str, permission: Permission, describe: Callable[[dict[str, Any]], str]) -> str:
     """An agent's opinion of what awaits approval. `describe` puts the plan's view into words."""
     ledger = TaskLedger.named(project, name)
     with ledger.hold("review"):
@@ -140,7 +142,7 @@ def review(project: Project, name: str, leave: Leave, describe: Callable[[dict[s
         require_unfinished(task)
         shown = describe(view(project, task))
         asked = Template(shipped("templates/reviewer.md").read_text()).substitute(goal=task.started.goal, plan=shown)
-        turn = _reader(ledger, task, leave, f"git loop plan {name} --review")("reviewing", asked)
+        turn = _reader(ledger, task, permission, f"git loop plan {name} --review")("reviewing", asked)
         bundle = Bundle(project, "review")
         bundle.add("prompt.md", asked)
         bundle.add("answer.md", turn.text)
@@ -149,14 +151,14 @@ def review(project: Project, name: str, leave: Leave, describe: Callable[[dict[s
         return turn.text
 
 
-def _reader(ledger: TaskLedger, task: Task, leave: Leave, retry: str) -> Callable[[str, str], Turn]:
+def _reader(ledger: TaskLedger, task: Task, permission: Permission, retry: str) -> Callable[[str, str], Turn]:
     from gitloop.tasks.ask import consult
 
-    agent, terms = preflight.clear_task(ledger, task, task.worker, leave, retry), Terms.of(ledger, task)
+    agent, settings = preflight.clear_task(ledger, task, task.worker, permission, retry), JobSettings.of(ledger, task)
 
     def ask(doing: str, text: str) -> Turn:
         ledger.project.say(f"{task.name}: {agent.name} is {doing}")
-        return consult(terms, agent, task.commit, text, task.worker.model or agent.model_for("HIGH"))
+        return consult(settings, agent, task.commit, text, task.worker.model or agent.model_for("HIGH"))
 
     return ask
 
@@ -182,7 +184,7 @@ def outline(project: Project, proposed: PlanProposed, task: Task | None = None) 
         named = step_checks.named_checks(project, task, each.text).values() if each.kind == "named" else ()
         return each.model_dump() | {"runs": [each.text] if each.kind == "command" else list(named)}
 
-    unlocked = task.course.unlocked if task and task.course else ()
+    unlocked = task.steps.unlocked if task and task.steps else ()
     return {
         **proposed.model_dump(include={"context", "max_files", "max_retries", "unknown"}),
         "steps": [step.model_dump() | {"verification": list(map(meant, step.verification))} for step in proposed.steps],

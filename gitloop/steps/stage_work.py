@@ -8,7 +8,7 @@ from gitloop.base import scheduler
 from gitloop.base.errors import Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import listing, printable
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import over_budget
 from gitloop.core.records.stages import Stage, StageEnded
 from gitloop.core.records.task import Halted
@@ -28,8 +28,8 @@ HANDED_ON = 12_000
 
 
 def _stages(task: Task) -> Stages:
-    assert isinstance(task.course, Stages)
-    return task.course
+    assert isinstance(task.steps, Stages)
+    return task.steps
 
 
 def sections(ledger: TaskLedger, task: Task, stage: Stage) -> Iterator[tuple[str, str]]:
@@ -47,7 +47,7 @@ def sections(ledger: TaskLedger, task: Task, stage: Stage) -> Iterator[tuple[str
     yield f"Your stage: {stage.id}{role}", "\n\n".join(told)
 
 
-def advance(ledger: TaskLedger, task: Task, terms: Terms) -> Task | Halted | None:
+def advance(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
     """Run every stage that can run before the next writer. None: there was no such stage."""
     stages = _stages(task)
     if not (readers := stages.readers):
@@ -61,9 +61,9 @@ def advance(ledger: TaskLedger, task: Task, terms: Terms) -> Task | Halted | Non
         return Halted(state="budget-exceeded", reason=spent[0])
 
     def work(name: str) -> bool:
-        return name in _stages(_run(ledger, ledger.load(), stages.stages[name], terms)).done
+        return name in _stages(_run(ledger, ledger.load(), stages.stages[name], settings)).done
 
-    with terms.watch():
+    with settings.watch():
         scheduler.run({stage.id: stage.needs for stage in readers}, work, JOBS)
     task = ledger.load()
     # A failure that sent no writer back would only repeat itself.
@@ -73,36 +73,40 @@ def advance(ledger: TaskLedger, task: Task, terms: Terms) -> Task | Halted | Non
     return task
 
 
-def _run(ledger: TaskLedger, task: Task, stage: Stage, terms: Terms) -> Task:
-    if terms.stopping():
+def _run(ledger: TaskLedger, task: Task, stage: Stage, settings: JobSettings) -> Task:
+    if settings.stopping():
         raise Stopped
     ledger.project.say(f"{task.name}: stage {stage.id}")
     bundle = Bundle(ledger.project, f"stage-{stage.id}")
-    terms = terms._replace(check_timeout=stage.timeout or terms.check_timeout)
-    output, facts = (_check if stage.mode == "checks" else _read)(ledger, task, stage, terms, bundle)
+    settings = settings._replace(check_timeout=stage.timeout or settings.check_timeout)
+    output, facts = (_check if stage.mode == "checks" else _read)(ledger, task, stage, settings, bundle)
     return _end(ledger, task, stage, bundle, output, base=task.base, commit=task.commit, **facts)
 
 
-def _check(ledger: TaskLedger, task: Task, stage: Stage, terms: Terms, bundle: Bundle) -> tuple[str, dict[str, Any]]:
+def _check(
+    ledger: TaskLedger, task: Task, stage: Stage, settings: JobSettings, bundle: Bundle
+) -> tuple[str, dict[str, Any]]:
     lines = [stage.line] if stage.commands else []
-    trial, problems, not_run = step_checks.try_out(terms, task, task.commit, stage.named_checks, lines, bundle)
+    trial, problems, not_run = step_checks.try_out(settings, task, task.commit, stage.named_checks, lines, bundle)
     logs = [bundle.files[each.log].decode(errors="replace") for each in trial.results] if trial else []
     output = "\n".join([*logs, *problems, *(f"Not run: {each}" for each in not_run)])
     return output, {"trial": trial, "problems": problems, "not_run": not_run}
 
 
-def _read(ledger: TaskLedger, task: Task, stage: Stage, terms: Terms, bundle: Bundle) -> tuple[str, dict[str, Any]]:
+def _read(
+    ledger: TaskLedger, task: Task, stage: Stage, settings: JobSettings, bundle: Bundle
+) -> tuple[str, dict[str, Any]]:
     from gitloop.tasks.ask import consult
 
-    told = prompt.joined([*prompt.terms_of_work(ledger, task), *sections(ledger, task, stage)])
+    told = prompt.joined([*prompt.task_sections(ledger, task), *sections(ledger, task, stage)])
     asked = Template(shipped("templates/stage.md").read_text()).substitute(
         name=task.name, goal=task.started.goal, sections=told
     )
     bundle.add("prompt.md", asked)
     agent = preflight.agent_for(ledger.project, task.worker, stage=stage)
-    terms = terms._replace(check_timeout=stage.timeout or task.limits.round_timeout)
+    settings = settings._replace(check_timeout=stage.timeout or task.limits.round_timeout)
     try:
-        turn = consult(terms, agent, task.commit, asked, preflight.model_for(agent, task.worker, stage))
+        turn = consult(settings, agent, task.commit, asked, preflight.model_for(agent, task.worker, stage))
     except Stopped:
         raise
     except Refused as error:

@@ -12,7 +12,7 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import command_policy, examples, stage_file, step_checks
 from gitloop.tasks import start
-from gitloop.tasks.guards import require_course, require_unfinished
+from gitloop.tasks.guards import require_steps, require_unfinished
 
 
 class Graph(NamedTuple):
@@ -43,8 +43,8 @@ def standard(task: Task) -> str:
 def chosen(project: Project, task: Task, given: Graph | None) -> Graph | None:
     """The graph to set: none if the task is to go on with the one that it has."""
     require_unfinished(task)
-    require_course(task, "stages")
-    own = task.course.graph if isinstance(task.course, Stages) else None
+    require_steps(task, "stages")
+    own = task.steps.graph if isinstance(task.steps, Stages) else None
     if own and (given is None or (given.event.stages, given.event.context) == (own.stages, own.context)):
         return None
     return given or read(project, standard(task), "the standard graph")
@@ -70,8 +70,8 @@ def outline(project: Project, event: StagesSet, unlocked: tuple[str, ...] = ()) 
 
 
 def view(project: Project, task: Task) -> dict[str, Any]:
-    require_course(task, "stages")
-    stages = task.course
+    require_steps(task, "stages")
+    stages = task.steps
     if not isinstance(stages, Stages) or stages.graph is None:
         raise Refused(f"{task.name} has no stages", f"git loop stages run {task.name}")
     shown: dict[str, Any] = outline(project, stages.graph, stages.unlocked) | stages.summary()

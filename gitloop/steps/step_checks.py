@@ -7,9 +7,9 @@ from typing import Any
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, one_line
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check, applicable
-from gitloop.core.records.task import Trial
+from gitloop.core.records.task import CheckRun
 from gitloop.core.steps import Mark
 from gitloop.core.task import Task
 from gitloop.core.test_results import count
@@ -27,15 +27,15 @@ def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ())
 
 def require_permitted(project: Project, task: Task) -> None:
     """Policy may have come to deny a command since the course was approved."""
-    assert task.course
-    for line, why in denied(project, task.course.commands, task.course.unlocked).items():
-        again = f"plan {task.name} --file FILE" if task.course.kind == "plan" else f"stages run {task.name} FILE"
+    assert task.steps
+    for line, why in denied(project, task.steps.commands, task.steps.unlocked).items():
+        again = f"plan {task.name} --file FILE" if task.steps.kind == "plan" else f"stages run {task.name} FILE"
         raise Refused(f"policy now forbids `{one_line(line)}`: {why}", f"revise it: git loop {again}")
 
 
 def approve_command(project: Project, task: Task) -> str:
     """With an unlock for each denied command."""
-    lines = denied(project, task.course.commands) if task.course and not task.course.approved else {}
+    lines = denied(project, task.steps.commands) if task.steps and not task.steps.approved else {}
     return shlex.join(["git", "loop", "approve", task.name, *(word for line in lines for word in ("--unlock", line))])
 
 
@@ -53,10 +53,10 @@ def named_checks(project: Project, task: Task | None, name: str) -> dict[str, st
 
 
 def try_out(
-    terms: Terms, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
-) -> tuple[Trial | None, list[str], list[str]]:
+    settings: JobSettings, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
+) -> tuple[CheckRun | None, list[str], list[str]]:
     """Run named checks and shell lines in clean rooms. Also returns the problems met, and what could not be run."""
-    project, wanted, not_run = terms.project, dict[str, Check](), []
+    project, wanted, not_run = settings.project, dict[str, Check](), []
     for name in names:
         found = named_checks(project, task, name)
         wanted |= {key: Check(command) for key, command in found.items()}
@@ -66,14 +66,14 @@ def try_out(
         return None, [], not_run
     project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(each.command) for each in wanted.values())}")
     try:
-        runs = runner.run_all(terms, commit, wanted)
+        runs = runner.run_all(settings, commit, wanted)
     except runner.SetupFailed as error:
-        return None, [runner.blame_change(terms, task.base, error, bundle)], not_run
+        return None, [runner.blame_change(settings, task.base, error, bundle)], not_run
     for key, ran in list(runs.items()):
         if ran.passed and ran.tests and not count(ran.tests).ran:
             not_run.append(f"{wanted[key].command}: it ran no test")
             del runs[key]
-    return runner.trial(terms, commit, wanted, runs, bundle) if runs else None, [], not_run
+    return runner.trial(settings, commit, wanted, runs, bundle) if runs else None, [], not_run
 
 
 def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, list[str]]:

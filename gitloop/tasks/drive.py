@@ -9,7 +9,7 @@ from collections.abc import Callable
 from gitloop.agents.agent import Agent
 from gitloop.base.errors import JobFailed, Refused
 from gitloop.base.text import one_line
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import at_rest, halt_before_round, over_budget, wants_round
 from gitloop.core.records.task import Halted, RoundEnded
 from gitloop.core.task import Task
@@ -37,19 +37,19 @@ def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Tas
 
 def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
     task = ledger.load()
-    terms = Terms.of(ledger, task, stopping)
-    _show_wait(terms, None)
-    task = rounds.close_abandoned(ledger, task, _whose_round(ledger, task, agent), terms)
+    settings = JobSettings.of(ledger, task, stopping)
+    _show_wait(settings, None)
+    task = rounds.close_abandoned(ledger, task, _whose_round(ledger, task, agent), settings)
     if not stopping():
         task = rebase.follow_predecessors(ledger, task)
     try:
-        if task.course:
+        if task.steps:
             from gitloop.steps.step_checks import require_permitted
 
             require_permitted(ledger.project, task)
         if task.last_round is None and not stopping():
-            preflight.try_checks(terms, task, agent)
-        return _loop(ledger, task, agent, terms)
+            preflight.try_checks(settings, task, agent)
+        return _loop(ledger, task, agent, settings)
     except Stopped as stop:
         return ledger.append(Halted(state="stopped", reason=stop.message))
     except JobFailed as error:
@@ -59,35 +59,35 @@ def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Ta
         return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
 
 
-def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
     checkpoint: Checkpoint | None = None
     waited = 0.0
     while not at_rest(task):
-        if terms.stopping():
+        if settings.stopping():
             raise Stopped
-        terms = terms._replace(policy=ledger.project.policy)
+        settings = settings._replace(policy=ledger.project.policy)
         if not wants_round(task):
             checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
-            task = verify.judge(ledger, task, checkpoint, stopping=terms.stopping)
+            task = verify.judge(ledger, task, checkpoint, stopping=settings.stopping)
             if task.state == "verify-failed":
                 ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
             continue
-        if task.course and task.course.kind == "stages" and not (task.claimed and task.course.writer):
+        if task.steps and task.steps.kind == "stages" and not (task.reported_done and task.steps.writer):
             from gitloop.steps.stage_work import advance
 
-            if isinstance(advanced := advance(ledger, task, terms), Halted):
+            if isinstance(advanced := advance(ledger, task, settings), Halted):
                 return ledger.append(advanced)
             if advanced:
                 task = advanced
                 continue
         if halt := halt_before_round(task):
             return ledger.append(halt)
-        task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), terms)
+        task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), settings)
         assert task.last_round
         if halt := _halt_after(task, task.last_round, waited):
             return ledger.append(halt)
         if task.last_round.outcome == "limit":
-            waited += wait_for_limit(terms, task.last_round.until, waited)
+            waited += wait_for_limit(settings, task.last_round.until, waited)
             task = ledger.load()  # Hours may have passed, with feedback or new limits.
         else:
             waited = 0
@@ -95,7 +95,7 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
 
 
 def _whose_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
-    stage = task.course and task.course.writer
+    stage = task.steps and task.steps.writer
     return preflight.agent_for(ledger.project, task.worker, stage=stage) if stage else agent
 
 
@@ -113,23 +113,23 @@ def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
     return None
 
 
-def wait_for_limit(terms: Terms, until: float | None, waited: float) -> float:
+def wait_for_limit(settings: JobSettings, until: float | None, waited: float) -> float:
     """Sleep until the client's limit lifts or, if it did not say, for as long again as we have so far."""
     began = time.time()
     if not until or until <= began:
         until = began + min(max(waited, 15), 1800)
     when = time.strftime("%a %H:%M:%S", time.localtime(until))
-    terms.project.say(f"{terms.name}: at a rate or usage limit, waiting until {when}")
-    _show_wait(terms, when)
+    settings.project.say(f"{settings.name}: at a rate or usage limit, waiting until {when}")
+    _show_wait(settings, when)
     try:
         while time.time() < until:
-            if terms.stopping():
+            if settings.stopping():
                 raise Stopped
             time.sleep(0.1)
     finally:
-        _show_wait(terms, None)
+        _show_wait(settings, None)
     return time.time() - began
 
 
-def _show_wait(terms: Terms, until: str | None) -> None:
-    terms.project.remember(f"run/{terms.name}/waiting", until)
+def _show_wait(settings: JobSettings, until: str | None) -> None:
+    settings.project.remember(f"run/{settings.name}/waiting", until)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gitloop.base.text import listing, printable
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import scope
 from gitloop.core.paths import matcher
 from gitloop.core.task import Task
@@ -33,9 +33,9 @@ def if_as_rejected(project: Project, task: Task, commit: str) -> list[str]:
     return ["it is just as it was when it was sent back"] if is_same else []
 
 
-def links_out(terms: Terms, commit: str, changes: dict[str, Change]) -> list[str]:
+def links_out(settings: JobSettings, commit: str, changes: dict[str, Change]) -> list[str]:
     """Return a fault for each new link that leads out of the checkout. What lies there is in no commit."""
-    store, exempt = terms.project.store, matcher(terms.policy.allow_sensitive)
+    store, exempt = settings.project.store, matcher(settings.policy.allow_sensitive)
 
     def target_of(path: str) -> str | None:
         item = store.item(store.tree(commit), path)

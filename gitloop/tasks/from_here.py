@@ -17,39 +17,39 @@ from gitloop.git.program import Git, nul_separated
 from gitloop.ledger.project import PREFIX, Project
 from gitloop.ledger.tasks import RESCUE, TaskLedger
 from gitloop.tasks import start
-from gitloop.tasks.start import Order
+from gitloop.tasks.start import TaskSpec
 from gitloop.worktrees import screening
 from gitloop.worktrees.private_files import in_rebuilt_folders
 from gitloop.worktrees.worktree import Worktree
 
 
-def start_from_here(project: Project, order: Order, *, will_run: bool) -> TaskLedger:
+def start_from_here(project: Project, spec: TaskSpec, *, will_run: bool) -> TaskLedger:
     """Begin a task whose worktree holds the edits. It lands on the branch that is checked out, unless it names one."""
     here, store = project.here, project.store
     _require_ordinary(here)
-    target = order.target or branches.checked_out(here.gitdir) or project.policy.default_branch
-    ledger, note = TaskLedger(project, order.name), f"run/{order.name}/from-here"
-    unfinished = project.recall(note) if is_name(order.name) and ledger.exists else None
+    target = spec.target or branches.checked_out(here.gitdir) or project.policy.default_branch
+    ledger, note = TaskLedger(project, spec.name), f"run/{spec.name}/from-here"
+    unfinished = project.recall(note) if is_name(spec.name) and ledger.exists else None
     if ledger.exists and not unfinished and not ledger.marked("starting"):
-        raise BadInput(f"there is already a task named {order.name}", f"git loop show {order.name}")
-    snapshot = unfinished or _snapshot(project, order)
+        raise BadInput(f"there is already a task named {spec.name}", f"git loop show {spec.name}")
+    snapshot = unfinished or _snapshot(project, spec)
     head = store.commit(snapshot).parents[0]
     if conflicts := merge(project, head, project.branch_tip(target), snapshot).conflicts:
         raise Refused(f"your edits conflict with {target} in {listing(conflicts)}", "leave out --base")
     if will_run:
-        start.require_worker(project, order)
-    base = start.record(project, order._replace(target=target))[1].base
+        start.require_worker(project, spec)
+    base = start.record(project, spec._replace(target=target))[1].base
     with ledger.hold("start"):
         project.remember(note, snapshot)
-        worktree = Worktree(project, order.name)
+        worktree = Worktree(project, spec.name)
         worktree.ensure(base)
         worktree.git.run("read-tree", "-m", "-u", base, merge(project, head, base, snapshot).tree, finish=True)
-        _rescue_staged(project, order.name, head)
+        _rescue_staged(project, spec.name, head)
         if ranges.resolve(project, "HEAD") == head:
             _take_out(project, head, snapshot)
         project.remember(note, None)
     if left := [row[3:] for row in here.items(*branches.STATUS, "--untracked-files=normal")]:
-        project.say(f"{order.name}: these stay here, and are no part of it: {listing(left)}")
+        project.say(f"{spec.name}: these stay here, and are no part of it: {listing(left)}")
     return ledger
 
 
@@ -61,15 +61,15 @@ def _require_ordinary(here: Git) -> None:
         raise Refused("a merge or a rebase is under way here", "finish it first: git status")
 
 
-def _snapshot(project: Project, order: Order) -> str:
+def _snapshot(project: Project, spec: TaskSpec) -> str:
     """Return a commit on HEAD of every edit that the task's checkpoint can hold. The others stay where they are."""
-    here, head, name = project.here, ranges.resolve(project, "HEAD"), order.name
+    here, head, name = project.here, ranges.resolve(project, "HEAD"), spec.name
     assert here.checkout
     rows = here.items(*branches.STATUS)
     untracked = [row[3:] for row in rows if row.startswith("??")]
     staying = in_rebuilt_folders(here.checkout, untracked)
-    required = [*order.require, *(path for skill in order.skills for path in skill.requires)]
-    staying.update(outside(start.patterns(order.scope), [row[3:] for row in rows if row[3:] not in required]))
+    required = [*spec.require, *(path for skill in spec.skills for path in skill.requires)]
+    staying.update(outside(start.patterns(spec.scope), [row[3:] for row in rows if row[3:] not in required]))
     paths = []
     for path in dict.fromkeys(row[3:] for row in rows if row[3:] not in staying):
         if fault := _fault(project, head, here.checkout, path):

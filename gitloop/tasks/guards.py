@@ -13,21 +13,21 @@ def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
         raise Refused(f"task {task.name} is {task.state}", "begin another: git loop start NAME GOAL")
 
 
-def require_course(task: Task, kind: str) -> None:
+def require_steps(task: Task, kind: str) -> None:
     """Raises unless the task has, or can be given, a course of this kind: "plan" or "stages"."""
     name = task.name
-    if task.course is None and task.state in SETTLED:
+    if task.steps is None and task.state in SETTLED:
         require_unfinished(task)
         raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
-    if task.course and task.course.kind != kind:
+    if task.steps and task.steps.kind != kind:
         if kind == "plan":
             raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
         raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")
 
 
 def require_approved(task: Task) -> None:
-    if task.course and not task.course.approved:
-        raise Refused(f"{task.name} cannot go on: {task.course.waiting}", next_command(task, task.state))
+    if task.steps and not task.steps.approved:
+        raise Refused(f"{task.name} cannot go on: {task.steps.waiting}", next_command(task, task.state))
 
 
 def require_no_newer_edits(project: Project, task: Task) -> None:

@@ -30,7 +30,7 @@ def command(
     if first := next((each for each in earlier if each["state"] not in SETTLED), None):
         return command(project, first, live_state(project, first["name"], first["state"], first["clone"]), by_id)
     auditor = project.recall(f"run/{ledger.name}/auditor") if step.calls == "worker" else None
-    options = _leave(ledger, summary["agent"]) | ({"--allow-external"} if external else set())
+    options = _missing_permission(ledger, summary["agent"]) | ({"--allow-external"} if external else set())
     return " ".join([step.command, *(["--auditor", shlex.quote(auditor)] if auditor else ()), *sorted(options)])
 
 
@@ -71,7 +71,7 @@ def _summarised(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary]
     return found
 
 
-def _leave(ledger: TaskLedger, agent: str | None) -> set[str]:
+def _missing_permission(ledger: TaskLedger, agent: str | None) -> set[str]:
     """What the last preflight lacked, and leave for an outside service unless that stands."""
     options = set((ledger.project.recall(f"run/{ledger.name}/lacks") or "").split())
     allowed = ledger.project.config.get("loop.allowexternal", ())

@@ -11,7 +11,7 @@ from gitloop.base.programs import call
 from gitloop.base.redact import MARK
 from gitloop.base.text import listing, tail
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import applicable
 from gitloop.core.next_step import awaits_approval, exhausted, wants_round
 from gitloop.core.paths import is_sensitive
@@ -42,13 +42,13 @@ class Approval(NamedTuple):
 
 
 class NeedsApproval(Refused):
-    def __init__(self, missing: list[Approval], retry: str, leave: "Leave") -> None:
-        wanted = {each.option for each in missing} | ({"--allow-external"} if leave.external else set())
+    def __init__(self, missing: list[Approval], retry: str, permission: "Permission") -> None:
+        wanted = {each.option for each in missing} | ({"--allow-external"} if permission.external else set())
         self.options = " ".join(sorted(wanted))
         super().__init__("; ".join(each.what for each in missing), f"{retry} {self.options}")
 
 
-class Leave(NamedTuple):
+class Permission(NamedTuple):
     """What the user has allowed for this command, and how to ask them for more. `ask` is None off a terminal."""
 
     external: bool = False
@@ -71,19 +71,19 @@ def model_for(agent: Agent, worker: Worker, stage: "Stage | None" = None) -> str
     return named or agent.model_for((stage and stage.complexity) or worker.complexity)
 
 
-def approvals(terms: Terms, agent: Agent, task: Task | None = None) -> list[Approval]:
+def approvals(settings: JobSettings, agent: Agent, task: Task | None = None) -> list[Approval]:
     """All that calling `agent` needs, whether or not it was given."""
     needed = []
     if agent.external:
         what = f"{agent.name} sends this repository's code to an outside service"
-        if included := [path for path in terms.project.included if is_sensitive(path, ())]:
+        if included := [path for path in settings.project.included if is_sensitive(path, ())]:
             what += f", and can read {listing(included)}"
         needed.append(Approval(what, "--allow-external", "loop.allowExternal"))
     # The secret itself is gone, but text that held one may hold another, of a shape that we do not know.
     if agent.external and task and _held_secret(task):
         what = f"a secret was taken out of the text that {agent.name} is to be sent, so read the rest of it"
         needed.append(Approval(what, "--allow-external", None))
-    if terms.sandboxed and not terms.network and not agent.cuts_network():
+    if settings.sandboxed and not settings.network and not agent.cuts_network():
         what = f"the commands that {agent.name} runs cannot be kept off the network here"
         needed.append(Approval(what, "--network", "loop.allowNetwork"))
     return needed
@@ -93,60 +93,60 @@ def _held_secret(task: Task) -> bool:
     return any(MARK in text for text in (task.started.goal, task.started.brief, *task.feedback.values()))
 
 
-def clear(terms: Terms, agent: Agent, leave: Leave, retry: str, task: Task | None = None) -> None:
+def clear(settings: JobSettings, agent: Agent, permission: Permission, retry: str, task: Task | None = None) -> None:
     """Raises unless `agent` may be called. `retry` is the command to suggest."""
-    project = terms.project
-    if terms.sandboxed:
+    project = settings.project
+    if settings.sandboxed:
         backends.require()
     agent.require_this_system()
-    missing = [each for each in approvals(terms, agent, task) if not _given(project, agent, leave, each)]
-    while missing and leave.ask:
+    missing = [each for each in approvals(settings, agent, task) if not _given(project, agent, permission, each)]
+    while missing and permission.ask:
         what, _, setting = missing[0]
-        if not leave.ask(f"{what}. {'Allow that in this repository from now on' if setting else 'Go on'}?"):
+        if not permission.ask(f"{what}. {'Allow that in this repository from now on' if setting else 'Go on'}?"):
             break
         if setting:
             project.configure("--add", setting, agent.name)
         else:
-            TaskLedger(project, terms.name).mark("external")
+            TaskLedger(project, settings.name).mark("external")
         del missing[0]
     if missing:
-        raise NeedsApproval(missing, retry, leave)
+        raise NeedsApproval(missing, retry, permission)
 
 
-def _given(project: Project, agent: Agent, leave: Leave, approval: Approval) -> bool:
-    if approval.option == "--allow-external" and leave.external:
+def _given(project: Project, agent: Agent, permission: Permission, approval: Approval) -> bool:
+    if approval.option == "--allow-external" and permission.external:
         return True
     return approval.setting is not None and agent.name in project.config.get(approval.setting.lower(), ())
 
 
-def clear_task(ledger: TaskLedger, task: Task, worker: Worker, leave: Leave, retry: str = "") -> Agent:
+def clear_task(ledger: TaskLedger, task: Task, worker: Worker, permission: Permission, retry: str = "") -> Agent:
     """The agent for the task's next round, as `worker` names it. Raises unless it, and each stage's, may be called."""
-    if task.course and task.course.kind == "stages":
-        found = [agent_for(ledger.project, worker, stage=stage) for stage in task.course.staffed]
+    if task.steps and task.steps.kind == "stages":
+        found = [agent_for(ledger.project, worker, stage=stage) for stage in task.steps.staffed]
         agents = sorted({each.name: each for each in found}.values(), key=lambda each: not each.external)
     else:
         agents = [agent_for(ledger.project, worker, task.agent)]
     agents = agents or [catalog.command("true")]  # A graph of checks alone has no rounds.
-    terms = Terms.of(ledger, task)._replace(network=worker.network)
-    leave = leave._replace(external=leave.external or ledger.marked("external"))
+    settings = JobSettings.of(ledger, task)._replace(network=worker.network)
+    permission = permission._replace(external=permission.external or ledger.marked("external"))
     for agent in agents:
-        clear(terms, agent, leave, retry or f"git loop run {task.name}", task)
+        clear(settings, agent, permission, retry or f"git loop run {task.name}", task)
     return agents[0]
 
 
-def require_rounds_left(project: Project, task: Task, leave: Leave) -> None:
+def require_rounds_left(project: Project, task: Task, permission: Permission) -> None:
     if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
-        raise Refused(f"{task.name} cannot go on: {spent[0]}", _onward(project, task, leave))
+        raise Refused(f"{task.name} cannot go on: {spent[0]}", _onward(project, task, permission))
 
 
-def _onward(project: Project, task: Task, leave: Leave) -> str:
-    return next_step.command(project, summarise(task), task.state, external=leave.external)
+def _onward(project: Project, task: Task, permission: Permission) -> str:
+    return next_step.command(project, summarise(task), task.state, external=permission.external)
 
 
-def notes(terms: Terms, task: Task, agent: Agent) -> list[str]:
+def notes(settings: JobSettings, task: Task, agent: Agent) -> list[str]:
     """What the user should know of a run that may go ahead."""
     found = []
-    if not terms.sandboxed:
+    if not settings.sandboxed:
         found.append("it runs with no sandbox")
     if _held_secret(task):
         found.append(f"the worker reads {MARK} where a secret was; pass one in a variable, with loop.passEnv")
@@ -155,20 +155,20 @@ def notes(terms: Terms, task: Task, agent: Agent) -> list[str]:
     return found
 
 
-def evidence(terms: Terms, task: Task, agent: Agent) -> dict[str, Any]:
+def evidence(settings: JobSettings, task: Task, agent: Agent) -> dict[str, Any]:
     """Of a preflight that passed."""
     return {
         "decision": "SAFE_TO_INVOKE",
         "agent": agent.name,
         "outside_service": agent.external,
-        "sandbox": backends.backend() if terms.sandboxed else None,
-        "network": terms.network,
-        "approved": [each.what for each in approvals(terms, agent, task)],
-        "notes": notes(terms, task, agent),
+        "sandbox": backends.backend() if settings.sandboxed else None,
+        "network": settings.network,
+        "approved": [each.what for each in approvals(settings, agent, task)],
+        "notes": notes(settings, task, agent),
     }
 
 
-def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
+def assess(project: Project, name: str, permission: Permission) -> dict[str, Any]:
     """What `run` would decide. It calls no agent and changes nothing."""
     ledger = TaskLedger.named(project, name)
     task = ledger.load()
@@ -177,15 +177,20 @@ def assess(project: Project, name: str, leave: Leave) -> dict[str, Any]:
         if ledger.state(task) == "running":
             raise Refused(f"task {name} is running", f"git loop wait {name}")
         if awaits_approval(task):
-            command = _onward(project, task, leave)
+            command = _onward(project, task, permission)
             return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": command}
-        require_rounds_left(project, task, leave)
-        agent, terms = clear_task(ledger, task, task.worker, leave), Terms.of(ledger, task)
+        require_rounds_left(project, task, permission)
+        agent, settings = clear_task(ledger, task, task.worker, permission), JobSettings.of(ledger, task)
         require_programs(project, task)
     except LoopError as error:
         decision: Decision = "NEEDS_USER_APPROVAL" if isinstance(error, NeedsApproval) else "BLOCKED"
         return {"name": name, "decision": decision, "reason": error.message, "next_command": error.hint}
-    return {"name": name, **evidence(terms, task, agent), "reason": "", "next_command": _onward(project, task, leave)}
+    return {
+        "name": name,
+        **evidence(settings, task, agent),
+        "reason": "",
+        "next_command": _onward(project, task, permission),
+    }
 
 
 def require_programs(project: Project, task: Task) -> None:
@@ -200,17 +205,17 @@ def require_programs(project: Project, task: Task) -> None:
             raise Refused(f"check {name} cannot run here: {program} is not installed", f"install {program}")
 
 
-def try_checks(terms: Terms, task: Task, agent: Agent) -> None:
+def try_checks(settings: JobSettings, task: Task, agent: Agent) -> None:
     """Raises if a check cannot run here at all. One that runs and fails is what the task is for."""
-    project = terms.project
+    project = settings.project
     require_programs(project, task)
     # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.
     if not agent.external or task.state != "open":
         return
     for name, check in applicable(project.policy, [task], ()).items():
         project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
-        with terms.watch():
-            ran = runner.run(terms, task.base, check)
+        with settings.watch():
+            ran = runner.run(settings, task.base, check)
         missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
         blocked = ran.outcome != "passed" and runner.SANDBOX_NOTE in ran.log and not ran.tests
         if missing or blocked:

@@ -37,23 +37,23 @@ def ends(text: str, size: int) -> str:
 
 def feedback_for(task: Task) -> dict[str, str]:
     """What the next round carries."""
-    return task.feedback if task.course is None or task.course.listens else {}
+    return task.feedback if task.steps is None or task.steps.listens else {}
 
 
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
-    yield from terms_of_work(ledger, task)
-    if task.course:
+    yield from task_sections(ledger, task)
+    if task.steps:
         from gitloop.steps import plan_step, stage_work
 
-        stage = task.course.writer
+        stage = task.steps.writer
         yield from stage_work.sections(ledger, task, stage) if stage else plan_step.sections(task)
     yield "Why the last round was not enough", setback(ledger, task)
     # Under a plan, feedback was about one step or one draft.
-    yield "Earlier feedback, which still holds", "" if task.course else ends("\n\n".join(task.said), 8000)
+    yield "Earlier feedback, which still holds", "" if task.steps else ends("\n\n".join(task.said), 8000)
     yield "Feedback to act on", "\n\n".join(feedback_for(task).values())
 
 
-def terms_of_work(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
+def task_sections(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
     """What every agent on the task is told. A dry run leaves out what takes writing a file or an index."""
     started, policy = task.started, ledger.project.policy
     yield "Brief", started.brief
@@ -68,7 +68,7 @@ def setback(ledger: TaskLedger, task: Task) -> str:
     checked, last = task.checked, task.last_round
     if task.state == "blocked":
         return f"The task was blocked: {task.reason}"
-    refusals = [*(task.course.setbacks if task.course else ()), *([checked] if checked and checked.faults else ())]
+    refusals = [*(task.steps.setbacks if task.steps else ()), *([checked] if checked and checked.faults else ())]
     if refusals:
         return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
     output = ledger.evidence.output(task.output)

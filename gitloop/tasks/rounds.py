@@ -7,7 +7,7 @@ from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
 from gitloop.base.text import one_line, printable, tail
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import open_round, over_budget
 from gitloop.core.records.report import Usage
 from gitloop.core.records.task import RoundBegan, RoundEnded
@@ -26,28 +26,28 @@ from gitloop.worktrees.worktree import Worktree
 _NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
-def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Task, Checkpoint]:
+def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> tuple[Task, Checkpoint]:
     project, worktree = ledger.project, Worktree(ledger.project, task.name)
-    _furnish(ledger, task, worktree, terms)
+    _furnish(ledger, task, worktree, settings)
     text, carried = prompt.compose(ledger, task), tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")
     bundle.add(PROMPT, text)
-    bundle.add("preflight.json", _json(preflight.evidence(terms, task, agent)))
+    bundle.add("preflight.json", _json(preflight.evidence(settings, task, agent)))
     bundle.add("status-before.txt", show_status(worktree.status()))
     opening = RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone)
     task = ledger.append(opening, guard=require_approved)
     project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
 
-    request = _request(task, agent, terms, worktree, text)
+    request = _request(task, agent, settings, worktree, text)
     began, latest = time.monotonic(), task
 
     def should_stop(usage: Usage) -> bool:
         nonlocal latest
         if over_budget(latest, usage, time.monotonic() - began):
             latest = ledger.load()  # Its budget may have been extended meanwhile.
-        return terms.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
+        return settings.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
 
-    with terms.watch() as restored:
+    with settings.watch() as restored:
         turn = agent.take_turn(request, should_stop=should_stop)
     # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
     turn = turn._replace(seconds=time.monotonic() - began)
@@ -55,38 +55,38 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> tuple[Ta
     return _end(ledger, task, request, turn, bundle, carried)
 
 
-def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, terms: Terms) -> Task:
+def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
     """End a round whose driver died: checkpoint its edits, and find its conversation and tokens in its log."""
     began = open_round(task)
     if not (began and isinstance(began.event, RoundBegan) and began.event.clone == ledger.project.clone):
         return task
-    request = _request(task, agent, terms, Worktree(ledger.project, task.name), "")
+    request = _request(task, agent, settings, Worktree(ledger.project, task.name), "")
     readable = request.log.exists() and agent.name == task.agent
     turn = agent.salvage(request) if readable else Agent.salvage(agent, request)
     bundle = Bundle(ledger.project, f"round-{task.rounds}")
-    with terms.watch():  # With no sandbox, this puts back what the dead driver could not.
+    with settings.watch():  # With no sandbox, this puts back what the dead driver could not.
         pass
     return _end(ledger, task, request, turn, bundle, ())[0]
 
 
-def _request(task: Task, agent: Agent, terms: Terms, worktree: Worktree, text: str) -> Request:
+def _request(task: Task, agent: Agent, settings: JobSettings, worktree: Worktree, text: str) -> Request:
     """For the task's open round. Its log is named after that round's record, so that any driver can find it."""
     began = open_round(task)
     assert began
     resumed = task.conversation if agent.resumes else None
-    stage = task.course.writer if task.course else None
+    stage = task.steps.writer if task.steps else None
     return Request(
         prompt=text,
         cwd=worktree.path,
-        log=terms.folder / f"round-{task.rounds}-{began.oid[:8]}.log",
-        state=terms.agent_state,
+        log=settings.folder / f"round-{task.rounds}-{began.oid[:8]}.log",
+        state=settings.agent_state,
         timeout=(stage and stage.timeout) or task.limits.round_timeout,
-        confinement=terms.confinement(worktree.path, task.base),
+        confinement=settings.confinement(worktree.path, task.base),
         model=preflight.model_for(agent, task.worker, stage),
         conversation=resumed,
         used=task.conversation_usage if resumed else None,
-        env=terms.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
-        lock=TaskLedger(terms.project, task.name).job_lock,
+        env=settings.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
+        lock=TaskLedger(settings.project, task.name).job_lock,
     )
 
 
@@ -120,17 +120,17 @@ def _end(
     return ledger.append(ended, bundle), checkpoint
 
 
-def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, terms: Terms) -> None:
+def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSettings) -> None:
     """The worker gets the included files and the project's dependencies, so that it can run the tests itself."""
     worktree.ensure(task.commit)
     worktree.include()
-    setup = terms.policy.setup
+    setup = settings.policy.setup
     if setup and worktree.recall("setup") != f"{task.base} {setup}".strip():
         before = set(worktree.status())
         try:
-            confinement = terms.confinement(worktree.path, task.base, setup=True)
-            with terms.watch():
-                runner.set_up(terms, worktree.path, confinement, ledger.folder / "setup.log", ledger.job_lock)
+            confinement = settings.confinement(worktree.path, task.base, setup=True)
+            with settings.watch():
+                runner.set_up(settings, worktree.path, confinement, ledger.folder / "setup.log", ledger.job_lock)
         except runner.SetupFailed:
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.

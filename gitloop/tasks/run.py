@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gitloop.agents.agent import Agent
 from gitloop.base import locks, scheduler
 from gitloop.base.errors import LoopError, Refused
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import at_rest, exhausted
 from gitloop.core.records.task import Configured
 from gitloop.core.task import Task
@@ -19,7 +19,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import preflight, start
 from gitloop.tasks.drive import drive
 from gitloop.tasks.guards import require_unfinished
-from gitloop.tasks.preflight import Leave, NeedsApproval
+from gitloop.tasks.preflight import NeedsApproval, Permission
 
 JOBS = 3
 
@@ -27,12 +27,12 @@ JOBS = 3
 Wrapper = Callable[[TaskLedger, Callable[[], Task], Callable[[], bool]], Task]
 
 
-class Plan(NamedTuple):
+class Prepared(NamedTuple):
     ledger: TaskLedger
     task: Task
     # None when it is to be chosen only if a round turns out to be needed.
     agent: Agent | None
-    leave: Leave
+    permission: Permission
 
 
 def runnable(project: Project) -> list[str]:
@@ -40,22 +40,24 @@ def runnable(project: Project) -> list[str]:
     unsettled = index.in_state(project, "open", "running", "stopped", "rework", "conflict", "verify-failed")
     ours = (task for task in unsettled if project.clone in (task.clone, task.started.clone) and not task.by_hand)
     found = [task for task in ours if _wants_worker(task, TaskLedger(project, task.name).state(task))]
-    return [task.name for task in sorted(found, key=lambda task: task.steps[0].entry.record.time)]
+    return [task.name for task in sorted(found, key=lambda task: task.history[0].entry.record.time)]
 
 
 def _wants_worker(task: Task, state: str) -> bool:
     # With a streak still open, the driver died between a failed check and the next round.
     interrupted = state == "verify-failed" and task.streaks.failures > 0 and not task.acceptances
     waits = interrupted or state in ("open", "stalled", "stopped", "rework", "conflict")
-    return waits and not at_rest(task) and (task.claimed or not exhausted(task))
+    return waits and not at_rest(task) and (task.reported_done or not exhausted(task))
 
 
-def prepare(project: Project, names: Sequence[str], leave: Leave, changes: Mapping[str, Any] = {}) -> list[Plan]:
+def prepare(
+    project: Project, names: Sequence[str], permission: Permission, changes: Mapping[str, Any] = {}
+) -> list[Prepared]:
     """Refuse now, before anything runs, whatever can be known to fail. `changes` are to each task's worker."""
-    return [_prepare(project, name, leave, changes) for name in dict.fromkeys(names)]
+    return [_prepare(project, name, permission, changes) for name in dict.fromkeys(names)]
 
 
-def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, Any]) -> Plan:
+def _prepare(project: Project, name: str, permission: Permission, changes: Mapping[str, Any]) -> Prepared:
     ledger = TaskLedger.named(project, name)
     with ledger.hold("prepare"):
         if ledger.kept:
@@ -63,23 +65,23 @@ def _prepare(project: Project, name: str, leave: Leave, changes: Mapping[str, An
         task, agent = ledger.load(), None
         require_unfinished(task, landed_is_fine=True)
         if not at_rest(task):
-            preflight.require_rounds_left(project, task, leave)
-            agent = _engage(ledger, task, leave, changes)
-        return Plan(ledger, ledger.load(), agent, leave._replace(ask=None))
+            preflight.require_rounds_left(project, task, permission)
+            agent = _engage(ledger, task, permission, changes)
+        return Prepared(ledger, ledger.load(), agent, permission._replace(ask=None))
 
 
-def prepared(project: Project, name: str, leave: Leave) -> Plan:
+def already_prepared(project: Project, name: str, permission: Permission) -> Prepared:
     """For a detached run, whose tasks the user's own command prepared."""
     ledger = TaskLedger.named(project, name)
-    return Plan(ledger, ledger.load(), None, leave)
+    return Prepared(ledger, ledger.load(), None, permission)
 
 
-def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, Any]) -> Agent:
+def _engage(ledger: TaskLedger, task: Task, permission: Permission, changes: Mapping[str, Any]) -> Agent:
     """Clear the task's worker for its next rounds, and record `changes` to it."""
     project, lacks = ledger.project, f"run/{task.name}/lacks"
     worker = start.changed_worker(project, task.worker, changes)
     try:
-        agent = preflight.clear_task(ledger, task, worker, leave)
+        agent = preflight.clear_task(ledger, task, worker, permission)
     except NeedsApproval as error:
         if worker == task.worker:
             project.remember(lacks, error.options)
@@ -89,23 +91,28 @@ def _engage(ledger: TaskLedger, task: Task, leave: Leave, changes: Mapping[str, 
     project.remember(lacks, None)
     if worker != task.worker:
         task = ledger.append(Configured(worker=worker, limits=task.limits))
-    terms = Terms.of(ledger, task)
-    for note in preflight.notes(terms, task, agent):
+    settings = JobSettings.of(ledger, task)
+    for note in preflight.notes(settings, task, agent):
         project.say(f"note: {task.name}: {note}")
-    ledger.mark("unsandboxed", not terms.sandboxed)
+    ledger.mark("unsandboxed", not settings.sandboxed)
     ledger.mark("starting", False)
     return agent
 
 
 def run(
-    plans: Sequence[Plan], jobs: int, interrupt: threading.Event, then: Wrapper | None = None, *, detached: bool = False
+    prepared: Sequence[Prepared],
+    jobs: int,
+    interrupt: threading.Event,
+    then: Wrapper | None = None,
+    *,
+    detached: bool = False,
 ) -> dict[str, LoopError]:
     """Drive each task as far as it goes. Returns what kept a task from running, by name.
 
     A clone's `detached` runs share their places, since each is begun with no sight of the others.
     """
-    by_name = {plan.task.name: plan for plan in plans}
-    earlier = {name: _earlier(plan) for name, plan in by_name.items()}
+    by_name = {ready.task.name: ready for ready in prepared}
+    earlier = {name: _earlier(ready) for name, ready in by_name.items()}
     errors: dict[str, LoopError] = {}
 
     def told_to_stop(name: str) -> bool:
@@ -117,8 +124,8 @@ def run(
     with ExitStack() as everything:
         # Every lock is taken now, so that a queued task shows as running and no second run takes it.
         held = {name: everything.enter_context(ExitStack()) for name in by_name}
-        for name, plan in by_name.items():
-            held[name].enter_context(plan.ledger.hold("run"))
+        for name, ready in by_name.items():
+            held[name].enter_context(ready.ledger.hold("run"))
 
         def work(name: str) -> bool:
             with held[name]:
@@ -152,23 +159,23 @@ def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: Ca
         ledger.mark("queued", False)
 
 
-def _earlier(plan: Plan) -> list[TaskLedger]:
-    project = plan.ledger.project
+def _earlier(ready: Prepared) -> list[TaskLedger]:
+    project = ready.ledger.project
     try:
-        return [TaskLedger(project, each.name) for each in tasks.predecessors(project, plan.task)]
+        return [TaskLedger(project, each.name) for each in tasks.predecessors(project, ready.task)]
     except LoopError:
         return []  # Its driver meets the same error, where it stops only this task.
 
 
-def _drive(plan: Plan, told_to_stop: Callable[[], bool], then: Wrapper | None) -> None:
-    ledger = plan.ledger
+def _drive(ready: Prepared, told_to_stop: Callable[[], bool], then: Wrapper | None) -> None:
+    ledger = ready.ledger
 
     def go() -> Task:
         # A task that had passed can be sent back meanwhile, by feedback or by an auditing agent.
         task = ledger.load()
         if at_rest(task):
             return task
-        return drive(ledger, plan.agent or _engage(ledger, task, plan.leave, {}), told_to_stop)
+        return drive(ledger, ready.agent or _engage(ledger, task, ready.permission, {}), told_to_stop)
 
     if then:
         then(ledger, go, told_to_stop)

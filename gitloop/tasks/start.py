@@ -25,7 +25,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.worktrees.worktree import Worktree
 
 
-class Order(NamedTuple):
+class TaskSpec(NamedTuple):
     """What the user asks for."""
 
     name: str
@@ -46,27 +46,27 @@ class Order(NamedTuple):
     stepwise: bool = False
 
 
-def start(project: Project, order: Order, *, will_run: bool = False) -> TaskLedger:
+def start(project: Project, spec: TaskSpec, *, will_run: bool = False) -> TaskLedger:
     """Record the task, then make its worktree. The start is finished only by its plan or, with `will_run`, a round."""
     if will_run:
-        require_worker(project, order)
-    ledger, task = record(project, order)
+        require_worker(project, spec)
+    ledger, task = record(project, spec)
     with ledger.hold("start"):
-        Worktree(project, order.name).ensure(task.commit)
-    ledger.mark("starting", will_run or order.stepwise)
+        Worktree(project, spec.name).ensure(task.commit)
+    ledger.mark("starting", will_run or spec.stepwise)
     return ledger
 
 
-def require_worker(project: Project, order: Order) -> None:
+def require_worker(project: Project, spec: TaskSpec) -> None:
     """Raise if the order leaves the work to the default agent, and there is none."""
-    if order.worker and not order.worker.agent and order.worker.command is None:
+    if spec.worker and not spec.worker.agent and spec.worker.command is None:
         catalog.find(catalog.default(project.config), project.config)
 
 
 def record(
-    project: Project, order: Order, *, base: str | None = None, follows: str | None = None
+    project: Project, spec: TaskSpec, *, base: str | None = None, follows: str | None = None
 ) -> tuple[TaskLedger, Task]:
-    policy, name, worker = project.policy, order.name, order.worker or Worker()
+    policy, name, worker = project.policy, spec.name, spec.worker or Worker()
     if not is_name(name):
         rule = "a name is up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit"
         raise BadInput(
@@ -74,38 +74,38 @@ def record(
         )
     project.identity()
     check_worker(project, worker)
-    for line in order.checks:
+    for line in spec.checks:
         _check_line(project, line, "check")
-    target = order.target or policy.default_branch
+    target = spec.target or policy.default_branch
     started = Started(
         name=name,
-        goal=required(order.goal, "goal", f'git loop start {name} "What should be true when it is done"'),
-        brief=_brief(order.brief),
+        goal=required(spec.goal, "goal", f'git loop start {name} "What should be true when it is done"'),
+        brief=_brief(spec.brief),
         target=target,
         base=base or project.branch_tip(target),
-        scope=_scope(order.scope),
-        checks=tuple(order.checks),
-        timeouts=tuple(order.timeouts.items()),
-        require=tuple(map(_inside, order.require)),
-        skills=tuple(order.skills),
-        after=tuple(_predecessor(project, each, target) for each in order.after),
+        scope=_scope(spec.scope),
+        checks=tuple(spec.checks),
+        timeouts=tuple(spec.timeouts.items()),
+        require=tuple(map(_inside, spec.require)),
+        skills=tuple(spec.skills),
+        after=tuple(_predecessor(project, each, target) for each in spec.after),
         worker=worker,
-        limits=with_limits(policy.limits, order.limits),
-        by_hand=order.by_hand,
+        limits=with_limits(policy.limits, spec.limits),
+        by_hand=spec.by_hand,
         follows=follows,
         clone=project.clone,
-        stepwise=order.stepwise,
+        stepwise=spec.stepwise,
     )
     ledger = TaskLedger(project, name)
     if ledger.exists and ledger.marked("starting"):
         # The same command finishes a start that was cut short.
         task = ledger.load()
         incidental = {"evidence": (), "base": started.base, "starter": None, "starter_agent": None}
-        if len(task.steps) == 1 and task.started.model_copy(update=incidental) == started:
+        if len(task.history) == 1 and task.started.model_copy(update=incidental) == started:
             return ledger, task
     _require_free(project, name)
     Worktree(project, name).set_stale_folder_aside()
-    return ledger, ledger.create(started, _attached(project, order.attachments))
+    return ledger, ledger.create(started, _attached(project, spec.attachments))
 
 
 def _attached(project: Project, paths: Sequence[Path]) -> Bundle:

@@ -107,10 +107,10 @@ def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {})
 
 def _request(project: Project, name: str, url: str) -> View:
     """As the last `sync` found it."""
-    from gitloop.git.forge import Request
+    from gitloop.git.forge import PullRequestState
 
     last = project.recall(f"run/{name}/request")
-    request = Request(**json.loads(last)) if last else Request(url, "open", "unknown", False)
+    request = PullRequestState(**json.loads(last)) if last else PullRequestState(url, "open", "unknown", False)
     command = request.next_command(name)
     return {
         "reason": f"{url}: {request.summary}",
@@ -133,5 +133,5 @@ def transitions(task: Task) -> list[View]:
             "reason": entry.event.headline(),
             "tool": entry.record.tool,
         }
-        for entry, before, after in task.steps
+        for entry, before, after in task.history
     ]

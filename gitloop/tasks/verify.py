@@ -5,11 +5,11 @@ from collections.abc import Callable
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, printable
 from gitloop.checks import pre_commit_hook, runner, test_changes
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core import sharing, verdict
 from gitloop.core.checks import HOOK, Check, applicable, waived
 from gitloop.core.next_step import next_command, open_round
-from gitloop.core.records.task import Checked, Trial
+from gitloop.core.records.task import Checked, CheckRun
 from gitloop.core.task import Task
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
@@ -35,8 +35,8 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
         if task.state == "landed":
             return task
         require_approved(task)
-        course = task.course
-        if course and course.kind == "stages" and (left := course.lacks((task.base, task.commit))):
+        steps = task.steps
+        if steps and steps.kind == "stages" and (left := steps.lacks((task.base, task.commit))):
             raise Refused(f"{name} cannot be verified yet: {left}", next_command(task, "stalled"))
         for text in task.feedback.values():
             project.say(f"{name}: feedback: {text}")
@@ -79,13 +79,15 @@ def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
 
         if research.faults(project, task):
             return False
-    under = next(step.entry.record.policy for step in task.steps if step.entry.event is last)
+    under = next(step.entry.record.policy for step in task.history if step.entry.event is last)
     if under != project.trust.tip or ledger.evidence.faults(last.evidence):
         return False
     changes = store.changes(store.tree(last.base), store.tree(last.commit))
-    terms, excused = Terms.of(ledger, task), waived(task)
-    wanted = applicable(terms.policy, [task], changes) | pre_commit_hook.find(project, last.base)
-    return all(check.command in excused or runner.known_to_pass(terms, last.commit, check) for check in wanted.values())
+    settings, excused = JobSettings.of(ledger, task), waived(task)
+    wanted = applicable(settings.policy, [task], changes) | pre_commit_hook.find(project, last.base)
+    return all(
+        check.command in excused or runner.known_to_pass(settings, last.commit, check) for check in wanted.values()
+    )
 
 
 def judge(
@@ -102,22 +104,22 @@ def judge(
     project, store = ledger.project, ledger.project.store
     base, commit = checkpoint.base, checkpoint.commit
     changes = store.changes(store.tree(base), store.tree(commit))
-    terms = Terms.of(ledger, task, stopping)
+    settings = JobSettings.of(ledger, task, stopping)
     delivered = tuple(task.feedback) if answered else ()
     problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
     # A stage is not held to this, since a later one may make the change.
     unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
-    links = faults.links_out(terms, commit, changes)
+    links = faults.links_out(settings, commit, changes)
     if not adopted:
         problems += links
-    if task.course:
+    if task.steps:
         from gitloop.steps import plan_step, stage_work, step_checks
 
         step_checks.require_permitted(project, task)
-        if task.course.missing((base, commit)):
-            if task.course.kind == "stages":
+        if task.steps.missing((base, commit)):
+            if task.steps.kind == "stages":
                 return stage_work.judge(ledger, task, checkpoint, problems)
-            return plan_step.judge(ledger, task, terms, checkpoint, [*problems, *unanswered], delivered)
+            return plan_step.judge(ledger, task, settings, checkpoint, [*problems, *unanswered], delivered)
     problems += unanswered
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
@@ -130,10 +132,10 @@ def judge(
     trial, as_base, found = None, None, test_changes.Findings()
     if not problems:
         try:
-            wanted = applicable(terms.policy, [task], changes)
-            trial, as_base, found = _measure(terms, checkpoint, changes, wanted, bundle, fresh)
+            wanted = applicable(settings.policy, [task], changes)
+            trial, as_base, found = _measure(settings, checkpoint, changes, wanted, bundle, fresh)
         except runner.SetupFailed as error:
-            problems.append(runner.blame_change(terms, base, error, bundle))
+            problems.append(runner.blame_change(settings, base, error, bundle))
     doubts = (*found.test_changes, *(links if adopted else ()))
     fetched = adopted and authorship.is_fetched(project, checkpoint)
     checked = Checked(
@@ -156,37 +158,37 @@ def judge(
 
 
 def _measure(
-    terms: Terms,
+    settings: JobSettings,
     checkpoint: Checkpoint,
     changes: dict[str, Change],
     wanted: dict[str, Check],
     bundle: Bundle,
     fresh: bool,
-) -> tuple[Trial, Trial | None, test_changes.Findings]:
+) -> tuple[CheckRun, CheckRun | None, test_changes.Findings]:
     """Return the checks on the checkpoint, the same with the base's guarded files, and what a person must look at."""
-    project, base, commit = terms.project, checkpoint.base, checkpoint.commit
+    project, base, commit = settings.project, checkpoint.base, checkpoint.commit
     wanted = wanted | pre_commit_hook.find(project, base)
     if wanted:
-        project.say(f"{terms.name}: checking {commit[:7]}: {listing(wanted)}")
-    runs = runner.run_all(terms, commit, wanted, fresh=fresh)
-    lack = pre_commit_hook.excuse(terms, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
+        project.say(f"{settings.name}: checking {commit[:7]}: {listing(wanted)}")
+    runs = runner.run_all(settings, commit, wanted, fresh=fresh)
+    lack = pre_commit_hook.excuse(settings, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
     if lack:
         bundle.with_output(lack).add("checks/hook-could-not-run.log", runs.pop(HOOK).log)
         del wanted[HOOK]
-    found = test_changes.inspect(terms, base, commit, wanted, runs) if wanted else test_changes.Findings()
+    found = test_changes.inspect(settings, base, commit, wanted, runs) if wanted else test_changes.Findings()
     if lack:
         excuse = "your pre-commit hook did not judge it, since it cannot run in a clean room"
         found = found._replace(test_changes=(*found.test_changes, excuse))
     for name, on_base in found.on_base.items():
-        if name in terms.policy.checks and runs[name].failed and on_base.failed:
+        if name in settings.policy.checks and runs[name].failed and on_base.failed:
             news = _news_of_base(runs[name], on_base)
-            project.say(f"{terms.name}: check {name} {news}")
+            project.say(f"{settings.name}: check {name} {news}")
             # The log is what the worker, the pack and `verify` all show.
             runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
         runs[name] = runner.as_reported(runs[name], ran_tests_before=count(on_base.tests).ran > 0)
-    trial = runner.trial(terms, commit, wanted, runs, bundle)
+    trial = runner.trial(settings, commit, wanted, runs, bundle)
     if found.restored and found.runs:
-        return trial, runner.trial(terms, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
+        return trial, runner.trial(settings, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
     return trial, None, found
 
 

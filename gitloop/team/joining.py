@@ -119,5 +119,5 @@ def drop_purged_checkpoints(ledger: TaskLedger, task: Task) -> None:
 
 def kept_commits(store: Store, task: Task) -> list[str]:
     """Return the commits that the task's work ref must keep, of those that this clone has."""
-    named = {commit for step in task.steps for commit in step.entry.event.keeps}
+    named = {commit for step in task.history for commit in step.entry.event.keeps}
     return sorted(oid for oid in named if store.has(oid) and not holds_any(store, oid, task.purged_checkpoints))

@@ -27,7 +27,7 @@ def purge(project: Project, name: str, what: str, reason: str) -> Removed:
     ledger = TaskLedger.named(project, name)
     task, what = ledger.load(), what.removeprefix(f"{ledger.evidence.ref}:")
     checkpoints = _checkpoints(project, task, what)
-    events = (step.entry.event for step in task.steps)
+    events = (step.entry.event for step in task.history)
     about = [event for event in events if isinstance(event, OnCommit) and event.commit in checkpoints]
     paths = {file.path for event in about for file in event.evidence}
     hashes = {file.sha256 for file in task.manifest if file.path == what}

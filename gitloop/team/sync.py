@@ -26,7 +26,7 @@ Updates = dict[str, str | None]
 
 
 @dataclass
-class Outcome:
+class SyncOutcome:
     received: set[str] = field(default_factory=set)
     sent: set[str] = field(default_factory=set)
     # What was wrong, and has been put right.
@@ -61,12 +61,12 @@ def sync(
     on_branch: bool = False,
     replace: bool = False,
     between: Callable[[], None] = lambda: None,
-) -> Outcome:
+) -> SyncOutcome:
     """`only` limits it to these refs. With `replace`, the remote's policy gives way to ours, whatever it is.
 
     `between` runs once the remote's records are in, and what it writes goes out with the rest.
     """
-    project, outcome = remote.project, Outcome()
+    project, outcome = remote.project, SyncOutcome()
     project.trust  # noqa: B018 - nothing is fetched into a repository whose own policy is broken
     with locks.hold(project.local / "sync.lock"):
         renaming.finish(project)
@@ -116,7 +116,7 @@ def forget_logs(project: Project) -> None:
         path.unlink(missing_ok=True)
 
 
-def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: Outcome) -> None:
+def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: SyncOutcome) -> None:
     store = remote.store
     changed = (ref for ref, tip in before.items() if now.get(ref) != tip and not ref.startswith(_FILES))
     # What this clone has itself put away or set aside is no loss.
@@ -128,26 +128,26 @@ def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: Outcome) ->
         outcome.remarks.append(f"{remote.name} had lost or rewound records, which this clone restores: {listing(lost)}")
 
 
-def _in_place_of(project: Project, theirs: Refs, outcome: Outcome) -> Updates:
+def _in_place_of(project: Project, theirs: Refs, outcome: SyncOutcome) -> Updates:
     """Their ledgers are worthless under our root, and are kept where no sync looks."""
     archive = {archived(ref, theirs): tip for ref, tip in theirs.items()}
     return {**dict.fromkeys(theirs), **archive, **_outgoing(project, local_refs(project), {}, outcome)}
 
 
-def _take_in(project: Project, theirs: Refs, only: Collection[str] | None, replace: bool, outcome: Outcome) -> None:
+def _take_in(project: Project, theirs: Refs, only: Collection[str] | None, replace: bool, outcome: SyncOutcome) -> None:
     """Join their records with ours."""
     if not replace and policy_sync.join(project, theirs.get(policies.REF), outcome.remarks):
         outcome.received.add(policies.REF)
     _join_all(project, theirs, only, outcome)
 
 
-def _lacking(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> Updates:
+def _lacking(project: Project, theirs: Refs, only: Collection[str] | None, outcome: SyncOutcome) -> Updates:
     ours = local_refs(project)
     differing = [policies.REF, *_differing(project, ours, theirs, only)]
     return _outgoing(project, [ref for ref in differing if ledger_of(ref) not in outcome.errors], theirs, outcome)
 
 
-def _outgoing(project: Project, refs: Iterable[str], theirs: Refs, outcome: Outcome) -> Updates:
+def _outgoing(project: Project, refs: Iterable[str], theirs: Refs, outcome: SyncOutcome) -> Updates:
     """Return what is to be sent of these refs."""
     updates: Updates = {}
     settled = outgoing.Settled(project)
@@ -177,7 +177,7 @@ def _differing(project: Project, ours: Refs, theirs: Refs, only: Collection[str]
     return sorted(ref for ref in refs if not settled.holds(ref, ours, theirs.get(ref)))
 
 
-def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: Outcome) -> None:
+def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: SyncOutcome) -> None:
     """Join every ledger but the policy."""
     ours, noted = local_refs(project), {}
     todo = set(map(ledger_of, _differing(project, ours, theirs, only)))
@@ -201,7 +201,7 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
         project.remember("revocations", revocations)
 
 
-def _join(ledger: Ledger, their_tip: str | None, outcome: Outcome) -> None:
+def _join(ledger: Ledger, their_tip: str | None, outcome: SyncOutcome) -> None:
     project = ledger.project
     while True:
         seen, ours, theirs = project.seen(ledger.ref), ledger.read(), ledger.read_at(their_tip)
@@ -238,7 +238,7 @@ def _if_ours(ledger: Ledger, reading: Reading) -> Reading:
     return reading
 
 
-def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> None:
+def _join_task(ledger: TaskLedger, theirs: Refs, outcome: SyncOutcome) -> None:
     store, name = ledger.project.store, ledger.name
     our_id = joining.identity(ledger.read())
     their_id = joining.identity(_if_ours(ledger, ledger.read_at(theirs.get(ledger.ref))))
@@ -254,7 +254,7 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: Outcome) -> None:
     if (
         ledger.ref in outcome.received
         and task.state in ("rework", "blocked")
-        and any(step.after == "landed" for step in task.steps)
+        and any(step.after == "landed" for step in task.history)
     ):
         again = f"its commit is not covered until it is accepted again: git loop verify {name} --drop-feedback"
         outcome.remarks.append(f"{name} was landed while another clone objected ({one_line(task.reason)}); {again}")

@@ -34,14 +34,14 @@ _FEATURE = ".feature-"
 _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 
-class Settings(NamedTuple):
+class AlertSettings(NamedTuple):
     ways: frozenset[str]
     command: str | None
     # Seconds between repeats.
     repeat: float | None
 
     @classmethod
-    def of(cls, project: Project) -> "Settings":
+    def of(cls, project: Project) -> "AlertSettings":
         ways = frozenset(" ".join(project.config.get("loop.alert", ())).lower().replace(",", " ").split())
         if unknown := ways - {"bell", "desktop"}:
             raise BadInput(
@@ -61,14 +61,14 @@ class Settings(NamedTuple):
 
 def note_terminal(project: Project, names: Sequence[str]) -> None:
     """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
-    if "bell" in Settings.of(project).ways:
+    if "bell" in AlertSettings.of(project).ways:
         for name in names:
             project.remember(f"run/{name}/terminal", terminal_name())
 
 
 def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
     """`inner`, with a watcher set on each task as its run begins."""
-    if not Settings.of(project).any:
+    if not AlertSettings.of(project).any:
         return inner
 
     def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Callable[[], bool]) -> Task:
@@ -84,7 +84,7 @@ def note_feature_terminal(project: Project, name: str) -> None:
 
 def about_feature(project: Project, name: str, *, detached: bool = False) -> None:
     """Call it when a feature's run has ended. Its tasks raise no alerts of their own."""
-    if Settings.of(project).any:
+    if AlertSettings.of(project).any:
         if not detached:
             note_feature_terminal(project, name)
         _set_watcher(_Subject(project, _FEATURE + name))
@@ -103,7 +103,7 @@ class _Subject:
     def tip(self) -> str | None:
         return self.project.store.ref(f"refs/loop/{'tasks' if self.is_task else 'features'}/{self.name}")
 
-    def alert(self, settings: Settings) -> bool:
+    def alert(self, settings: AlertSettings) -> bool:
         """If it needs a person."""
         from gitloop.features import views
 
@@ -126,7 +126,7 @@ def watch(project: Project, key: str) -> None:
     """Wait until the subject is idle, then alert if it needs a person. A newer watcher of it ends this one."""
     if not is_name(key.removeprefix(_FEATURE)):
         raise BadInput("only a run sets a watcher", "git loop alert --test")
-    subject, settings, token = _Subject(project, key), Settings.of(project), os.urandom(8).hex()
+    subject, settings, token = _Subject(project, key), AlertSettings.of(project), os.urandom(8).hex()
 
     def ours() -> bool:
         return project.recall(f"run/{key}/alert") == token
@@ -149,7 +149,7 @@ def watch(project: Project, key: str) -> None:
         project.remember(f"run/{key}/alert", None)
 
 
-def send(project: Project, task: View, settings: Settings, terminal: str | None) -> list[str]:
+def send(project: Project, task: View, settings: AlertSettings, terminal: str | None) -> list[str]:
     """Returns what went wrong. The task's words are only ever arguments, variables and input, never shell."""
     title, reason = f"git loop: {task['name']} is {task['state']}", one_line(task["reason"] or task["goal"], 200)
     programs = {}
@@ -183,7 +183,7 @@ def _notice(title: str, body: str) -> list[str]:
 
 
 def rehearse(project: Project) -> list[str]:
-    settings = Settings.of(project)
+    settings = AlertSettings.of(project)
     if not settings.any:
         raise BadInput("no alert is set up", 'git config loop.alert "bell desktop"')
     task = {"name": "example", "state": "verified", "reason": "This is a test.", "next_command": "git loop status"}

@@ -13,12 +13,12 @@ from gitloop.core.task import Task
 from gitloop.ledger.remotes import Remote
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.team.sync import ATTEMPTS, exchange, refs_of, sync
 from gitloop.unattended import alerts
 
 
-def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: str, take_over: bool) -> None:
+def work(remote: Remote, name: str, permission: Permission, interrupt: Event, *, ticket: str, take_over: bool) -> None:
     """A claim with the same `ticket` is taken over unasked: a scheduler repeats a unit only if its machine died."""
     for _ in range(ATTEMPTS):
         sync(remote, send=False)
@@ -29,7 +29,7 @@ def work(remote: Remote, name: str, leave: Leave, interrupt: Event, *, ticket: s
         if again and task.state != "running":
             return
         _require_free(ledger, task, take_over or again)
-        plans = run.prepare(remote.project, [name], leave)
+        plans = run.prepare(remote.project, [name], permission)
         if plans[0].agent is None:
             return
         alerts.note_terminal(remote.project, [name])
@@ -51,7 +51,7 @@ def _require_free(ledger: TaskLedger, task: Task, take_over: bool) -> None:
 
 def _claim(remote: Remote, ledger: TaskLedger, task: Task, ticket: str) -> bool:
     """On top of the very state that was found free, so that it fails if anyone wrote since."""
-    project, tip = remote.project, task.steps[-1].entry.oid
+    project, tip = remote.project, task.history[-1].entry.oid
     with locks.hold(project.local / "sync.lock"):
         record = ledger.sign(Claimed(clone=project.clone, ticket=ticket), task.id, [tip])
         return remote.push({ledger.ref: record}, remote.known()) is None and ledger.publish(tip, record)

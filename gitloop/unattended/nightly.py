@@ -16,7 +16,7 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stopped
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.tasks.status import View
 from gitloop.unattended import alerts
 
@@ -27,7 +27,7 @@ ARRIVED = ("deliverable", "delivered", "closed")
 @dataclass
 class Night:
     project: Project
-    leave: Leave
+    permission: Permission
     jobs: int
     auditor: str | None
     stop: threading.Event
@@ -40,7 +40,7 @@ class Night:
     def work(self, only: Sequence[str], deadline: datetime | None) -> None:
         """Loose tasks first, then one feature after another. With `only`, just those features."""
         project = self.project
-        alerts.Settings.of(project)
+        alerts.AlertSettings.of(project)
         features = [views.view(project, name) for name in dict.fromkeys(only)] or views.views(project)
         # A feature's tasks run only through it, which collects them and holds its lock.
         members = {node["task"] for feature in features for node in feature["nodes"]}
@@ -86,17 +86,17 @@ class Night:
             self.errors.append(error)
 
     def _run_tasks(self, names: list[str]) -> None:
-        project, plans, then = self.project, list[run.Plan](), None
+        project, plans, then = self.project, list[run.Prepared](), None
         self.tasks = names
         for name in names:
             with self._sparing_the_rest(name):
-                plans += run.prepare(project, [name], self.leave)
+                plans += run.prepare(project, [name], self.permission)
         if not (ready := [plan.task.name for plan in plans]):
             return
         if self.auditor:
             from gitloop.review.auditors import reviewer
 
-            then = reviewer(project, ready, self.auditor, self.leave)
+            then = reviewer(project, ready, self.auditor, self.permission)
         alerts.note_terminal(project, ready)
         self.errors += run.run(plans, self.jobs, self.stop, alerts.around(project, then)).values()
 
@@ -111,7 +111,12 @@ class Night:
             if state == "ready" and not self.stop.is_set():
                 auditor = FeatureLedger(project, name).auditor
                 ran = run_feature(
-                    project, name, jobs=self.jobs, leave=self.leave, auditor=auditor, stopping=self.stop.is_set
+                    project,
+                    name,
+                    jobs=self.jobs,
+                    permission=self.permission,
+                    auditor=auditor,
+                    stopping=self.stop.is_set,
                 )
                 state = ran.review["state"]
                 self.errors += ran.errors
@@ -126,6 +131,6 @@ def _blame_deadline(ledger: TaskLedger, deadline: datetime) -> None:
         return
     with suppress(LoopError), ledger.hold("nightly"):  # One that is broken or busy again has another story.
         task = ledger.load()
-        stopped_at = moment(task.steps[-1].entry.record.time)
+        stopped_at = moment(task.history[-1].entry.record.time)
         if task.state == "stopped" and stopped_at and stopped_at >= deadline.replace(microsecond=0):
             ledger.append(Halted(state="stopped", reason="the deadline of a nightly run came; its edits are kept"))

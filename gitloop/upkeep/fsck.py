@@ -33,7 +33,7 @@ class Problem(NamedTuple):
         return "upgrade git loop" if self.newer else "git loop fsck --repair"
 
 
-class Report(NamedTuple):
+class FsckReport(NamedTuple):
     # Each task's target and state, or None if it is broken.
     tasks: dict[str, tuple[str, State] | None]
     problems: list[Problem]
@@ -46,7 +46,7 @@ class _Survey(NamedTuple):
     standing: tuple[str, State] | None = None
 
 
-def fsck(project: Project, *, repair: bool) -> Report:
+def fsck(project: Project, *, repair: bool) -> FsckReport:
     problems: list[Problem] = []
     try:
         project.trust  # noqa: B018
@@ -57,7 +57,7 @@ def fsck(project: Project, *, repair: bool) -> Report:
         fixed = _repair_policy(project) if repair and not newer else None
         problems.append(Problem("policy", error.message, fixed, newer))
         if not fixed:
-            return Report({}, problems)
+            return FsckReport({}, problems)
     names = sorted(tasks.tips(project))
     surveys = parallel.each(lambda name: _task(TaskLedger(project, name), repair=False), names)
     for name, survey in zip(names, surveys, strict=True):
@@ -67,7 +67,7 @@ def fsck(project: Project, *, repair: bool) -> Report:
     for name in features.names(project):
         problems += _other(FeatureLedger(project, name), f"feature {name}", repair)
     problems += _other(MemoryLedger(project), "the memory", repair)
-    return Report({name: each.standing for name, each in zip(names, surveys, strict=True)}, problems)
+    return FsckReport({name: each.standing for name, each in zip(names, surveys, strict=True)}, problems)
 
 
 def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after_faults: bool) -> Iterator[Problem]:

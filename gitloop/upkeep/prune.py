@@ -12,7 +12,7 @@ from gitloop.base.errors import LoopError
 from gitloop.base.files import delete
 from gitloop.base.text import counted, is_name
 from gitloop.checks import rooms
-from gitloop.checks.job_settings import Terms, dependencies
+from gitloop.checks.job_settings import JobSettings, dependencies
 from gitloop.core.task import FINISHED, Task
 from gitloop.ledger import index, runs
 from gitloop.ledger.project import PREFIX, Project
@@ -25,7 +25,7 @@ from gitloop.worktrees.worktree import Worktree
 _TRANSCRIPTS = ("round-*.log", "setup.log")
 
 
-class Item(NamedTuple):
+class Prunable(NamedTuple):
     kind: str
     name: str
     bytes: int
@@ -34,7 +34,7 @@ class Item(NamedTuple):
     remark: str = ""
 
 
-def prune(project: Project, *, force: bool) -> list[Item]:
+def prune(project: Project, *, force: bool) -> list[Prunable]:
     """Without `force`, what would go."""
     states = {name: each["state"] for name, each in index.summaries(project).items()}
     untidy = (name for name in sorted(_with_files(project)) if states.get(name) in FINISHED)
@@ -48,24 +48,24 @@ def prune(project: Project, *, force: bool) -> list[Item]:
     if loose := sum(len(names) for top in project.store.path.glob("refs/loop*") for _, _, names in os.walk(top)):
         if force:
             project.git.run("pack-refs", "--all", finish=True)
-        items.append(Item("refs", counted(loose, "loose ref"), 0, remark="packed, not deleted"))
+        items.append(Prunable("refs", counted(loose, "loose ref"), 0, remark="packed, not deleted"))
     return items
 
 
 def _with_files(project: Project) -> set[str]:
     """The tasks that may have left something on this machine. Most of a team's never did."""
-    states = Terms(project, project.policy, "any", False, False, 0).agent_state.parent
+    states = JobSettings(project, project.policy, "any", False, False, 0).agent_state.parent
     folders = (project.local / "run", project.outside / "tasks", states, project.store.path / "worktrees")
     names = {name for folder in folders if folder.is_dir() for name in os.listdir(folder)}
     return names | {name.removeprefix(PREFIX) for name in names}
 
 
-def _files(kind: str, name: str, paths: Iterable[Path], force: bool) -> list[Item]:
+def _files(kind: str, name: str, paths: Iterable[Path], force: bool) -> list[Prunable]:
     present = list(filter(os.path.lexists, paths))
     size = sum(map(_size, present))
     for path in present if force else ():
         delete(path)
-    return [Item(kind, name, size)] if present else []
+    return [Prunable(kind, name, size)] if present else []
 
 
 def _size(path: Path) -> int:
@@ -75,9 +75,9 @@ def _size(path: Path) -> int:
         return 0
 
 
-def _task(ledger: TaskLedger, force: bool) -> Iterator[Item]:
+def _task(ledger: TaskLedger, force: bool) -> Iterator[Prunable]:
     project, name = ledger.project, ledger.name
-    worktree, state = Worktree(project, name), Terms(project, project.policy, name, False, False, 0).agent_state
+    worktree, state = Worktree(project, name), JobSettings(project, project.policy, name, False, False, 0).agent_state
     transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.folder.glob(pattern)]
     if not is_name(name) or not (transcripts or worktree.exists or worktree.recall("placed") or state.exists()):
         return
@@ -95,11 +95,11 @@ def _task(ledger: TaskLedger, force: bool) -> Iterator[Item]:
             yield from _files("agent state", name, [state], force)
             yield from _files("transcripts", name, transcripts, force)
     except LoopError as error:
-        yield Item("task", name, 0, kept=True, remark=error.message)
+        yield Prunable("task", name, 0, kept=True, remark=error.message)
 
 
-def _worktree(worktree: Worktree, task: Task, force: bool) -> Item:
-    item = Item("worktree", task.name, _size(worktree.path))
+def _worktree(worktree: Worktree, task: Task, force: bool) -> Prunable:
+    item = Prunable("worktree", task.name, _size(worktree.path))
     if owner := other_owner(worktree):
         return item._replace(kept=True, remark=f"it belongs to {owner}")
     if (worktree.gitdir / "locked").exists():
@@ -113,7 +113,7 @@ def _worktree(worktree: Worktree, task: Task, force: bool) -> Item:
     return item._replace(kept=worktree.exists, remark=remark)
 
 
-def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: bool) -> list[Item]:
+def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: bool) -> list[Prunable]:
     items = []
     with ExitStack() as held:
         for room in (rooms.Room(project, number) for number in range(rooms.MOST)):
@@ -121,7 +121,7 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
                 for lock in (room.lock, room.job_lock):
                     held.enter_context(locks.hold(lock, wait=0))
             except locks.Busy:
-                items.append(Item("clean room", str(room.number), 0, kept=True, remark="a check is running in it"))
+                items.append(Prunable("clean room", str(room.number), 0, kept=True, remark="a check is running in it"))
                 continue
             # Its notes go first: without them, whatever a crash leaves of it is built anew.
             log = project.local / "run" / f".room-{room.number}.log"
@@ -131,7 +131,7 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
         in_use = any(item.kept for item in items)
         for cache in sorted(project.outside.glob("caches/*")):
             if in_use or any(map(runs.busy, unfinished)) or cache.name in _caches_of(project, unfinished):
-                items.append(Item("package cache", cache.name, _size(cache), True, "unfinished work may need it"))
+                items.append(Prunable("package cache", cache.name, _size(cache), True, "unfinished work may need it"))
             else:
                 # Moved in one step, so that no job finds half a cache.
                 place = cache.replace(cache.with_name(f"pruned-{os.urandom(4).hex()}")) if force else cache

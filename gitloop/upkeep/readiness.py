@@ -6,7 +6,7 @@ from functools import cache
 from gitloop.base.errors import Refused, Untrusted
 from gitloop.base.text import counted, listing
 from gitloop.checks import runner
-from gitloop.checks.job_settings import Terms
+from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check
 from gitloop.core.task import FINISHED
 from gitloop.features import ledger
@@ -15,7 +15,7 @@ from gitloop.git import branches
 from gitloop.ledger.project import Project
 from gitloop.tasks import status
 from gitloop.upkeep.finding import Finding
-from gitloop.upkeep.fsck import Report, fsck
+from gitloop.upkeep.fsck import FsckReport, fsck
 
 # No task can have this name.
 _NAME = "release check"
@@ -38,7 +38,7 @@ def readiness(project: Project, branch: str, tip: str, *, network: bool, run_che
     return found
 
 
-def _records(report: Callable[[], Report]) -> Iterator[Finding]:
+def _records(report: Callable[[], FsckReport]) -> Iterator[Finding]:
     tasks, problems = report()
     for problem in problems[:_MOST_LISTED]:
         yield Finding("records", "problem", f"{problem.where}: {problem.what}", problem.hint)
@@ -63,27 +63,29 @@ def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Fi
     wanted = {name: Check(check.run) for name, check in policy.checks.items()}
     if not wanted:
         raise Refused("policy has no check, so nothing shows that it works", "git loop init --check 'COMMAND'")
-    terms = Terms(project, project.policy, _NAME, network, not project.unsandboxed, policy.limits.check_timeout)
+    settings = JobSettings(
+        project, project.policy, _NAME, network, not project.unsandboxed, policy.limits.check_timeout
+    )
     if run:
-        for name, ran in runner.run_all(terms, tip, wanted).items():
+        for name, ran in runner.run_all(settings, tip, wanted).items():
             if ran.outcome == "passed":
                 yield Finding("checks", "ok", f"{name} passed on {tip[:7]}" + " (flaky)" * ran.flaky)
             else:
                 last = "".join(f": {line}" for line in ran.log.strip().splitlines()[-1:])
                 what = f"{name} failed on {tip[:7]} ({ran.outcome}){last[:300]}"
                 yield Finding("checks", "problem", what, f'git loop start fix-{name[:60]} "Make {name} pass" --run')
-    elif untried := [name for name, check in wanted.items() if not runner.known_to_pass(terms, tip, check)]:
+    elif untried := [name for name, check in wanted.items() if not runner.known_to_pass(settings, tip, check)]:
         raise Refused(f"no pass of {listing(untried)} on {tip[:7]} is remembered", "run it without --dry-run")
     else:
         yield Finding("checks", "ok", f"{listing(wanted)} passed on {tip[:7]}")
 
 
-def _work(project: Project, branch: str, tip: str, report: Callable[[], Report]) -> Iterator[Finding]:
+def _work(project: Project, branch: str, tip: str, report: Callable[[], FsckReport]) -> Iterator[Finding]:
     found = [Finding("work", "problem", what, hint) for what, hint in _half_done(project, branch, tip, report())]
     yield from found or [Finding("work", "ok", f"nothing is on its way to {branch}")]
 
 
-def _half_done(project: Project, branch: str, tip: str, report: Report) -> Iterator[tuple[str, str]]:
+def _half_done(project: Project, branch: str, tip: str, report: FsckReport) -> Iterator[tuple[str, str]]:
     project.trust  # noqa: B018 - under a broken policy the report lists no task
     # From the records, since no verdict may rest on the index.
     for name, standing in report.tasks.items():

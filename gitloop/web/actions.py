@@ -8,9 +8,9 @@ from gitloop.core.stored import Oid, Stored, explain
 from gitloop.landing import land
 from gitloop.ledger.project import Project
 from gitloop.review import auditors, decide
-from gitloop.review.audit_file import Audit, Decision, Finding
+from gitloop.review.audit_file import Audit, AuditFinding, Decision
 from gitloop.tasks import run, steer
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.unattended import background
 
 
@@ -23,12 +23,14 @@ class Comment(Stored):
     text: str
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> AuditFinding:
         quoted = f"{'the removed line' if self.removed else 'the line'} reads: {one_line(self.code, 200)}"
-        return Finding(self.text, evidence=quoted if self.code.strip() else "", files=(f"{self.path}:{self.line}",))
+        return AuditFinding(
+            self.text, evidence=quoted if self.code.strip() else "", files=(f"{self.path}:{self.line}",)
+        )
 
 
-class Form(Stored):
+class ReviewForm(Stored):
     # The checkpoint that was on screen.
     commit: Oid
     reason: str = ""
@@ -40,34 +42,34 @@ class Form(Stored):
         return auditors.words(Audit(decision, findings, self.commit, self.reason.strip()))
 
 
-def parse(body: bytes) -> Form:
+def parse(body: bytes) -> ReviewForm:
     try:
-        return Form.model_validate_json(body)
+        return ReviewForm.model_validate_json(body)
     except ValidationError as error:
         raise BadInput(f"the page sent a form that cannot be read: {explain(error)}", "reload the page") from error
 
 
-def _accept(project: Project, name: str, form: Form) -> None:
+def _accept(project: Project, name: str, form: ReviewForm) -> None:
     words = form.words("ACCEPTED")
     reason = words and required(words, "note", f"git loop audit {name}")
     decide.accept(project, name, commit=form.commit, allow_test_changes=form.allow_test_changes, reason=reason)
 
 
-def _rework(project: Project, name: str, form: Form) -> None:
+def _rework(project: Project, name: str, form: ReviewForm) -> None:
     decide.object_to(project, name, "REWORK", form.words("REWORK"), form.commit)
 
 
-def _land(project: Project, name: str, form: Form) -> None:
+def _land(project: Project, name: str, form: ReviewForm) -> None:
     land.land_one(project, name)
 
 
-def _run(project: Project, name: str, form: Form) -> None:
+def _run(project: Project, name: str, form: ReviewForm) -> None:
     """The page gives no leave to call an outside service: a task has it already, or is refused."""
-    run.prepare(project, [name], Leave(False, None))
+    run.prepare(project, [name], Permission(False, None))
     background.begin(project, [name], run.JOBS, allow_external=False, auditor=None)
 
 
-def _stop(project: Project, name: str, form: Form) -> None:
+def _stop(project: Project, name: str, form: ReviewForm) -> None:
     steer.stop(project, name)
 
 

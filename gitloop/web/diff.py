@@ -47,7 +47,7 @@ class Hunk:
 
 
 @dataclass
-class File:
+class FileDiff:
     path: str
     # What git says of it besides: new, deleted, renamed, binary, its mode.
     notes: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class File:
     pale: bool = False
 
 
-def files(patch: str, coloured: int) -> list[File]:
+def files(patch: str, coloured: int) -> list[FileDiff]:
     """About the first `coloured` lines get colours."""
     found, room = _parse(printable(patch)), MOST_LINES
     for file in found:
@@ -74,13 +74,13 @@ def files(patch: str, coloured: int) -> list[File]:
     return found
 
 
-def _parse(patch: str) -> list[File]:
-    found: list[File] = []
+def _parse(patch: str) -> list[FileDiff]:
+    found: list[FileDiff] = []
     for line in patch.removesuffix("\n").split("\n") if patch else ():
         if line.startswith("diff --git "):
             # The two names are the same, unless a later line says that it was renamed.
             names = line.removeprefix("diff --git ")
-            found.append(file := File(_unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")))
+            found.append(file := FileDiff(_unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")))
         elif match := _HUNK.match(line):
             file.hunks.append(Hunk(line, int(match[1]), int(match[2])))
         elif file.hunks:

@@ -31,7 +31,7 @@ def app(served: Project) -> Starlette:
 
         return answer
 
-    def action(do: Callable[[Project, str, actions.Form], None]) -> Callable[[Request], Awaitable[Response]]:
+    def action(do: Callable[[Project, str, actions.ReviewForm], None]) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             form = actions.parse(await request.body())
             await run_in_threadpool(lambda: do(reopened(), request.path_params["name"], form))

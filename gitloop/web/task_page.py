@@ -17,7 +17,7 @@ def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
     while True:
         built, fault = _pack(ledger, task)
         # The checks and the diff on screen must be those of the checkpoint that a decision will name.
-        if (latest := ledger.load()).steps[-1].entry.oid == task.steps[-1].entry.oid:
+        if (latest := ledger.load()).history[-1].entry.oid == task.history[-1].entry.oid:
             break
         task = latest
     view = status.of_task(ledger, task)
@@ -32,13 +32,13 @@ def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
         "since": diff.files(built["since_last_audit"] or "", coloured) if built else [],
         "timeline": [
             shown | {"words": _words(step.entry.event), "files": [file.path for file in step.entry.event.evidence]}
-            for step, shown in zip(task.steps, status.transitions(task), strict=True)
+            for step, shown in zip(task.history, status.transitions(task), strict=True)
         ],
     }
 
 
 def version(task: Task, state: str) -> str:
-    return f"{task.steps[-1].entry.oid} {state}"
+    return f"{task.history[-1].entry.oid} {state}"
 
 
 def _pack(ledger: TaskLedger, task: Task) -> tuple[pack.Pack | None, LoopError | None]:

@@ -102,7 +102,7 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
         withheld |= {path: reason for path, reason in faults.items() if path not in private}
 
     unchanged = (base, tree) == (task.base, store.tree(task.commit))
-    if unchanged and not task.acceptances and not task.course:
+    if unchanged and not task.acceptances and not task.steps:
         unchanged = not holds_earlier_rounds(store, task)
     checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
     worktree.point(checkpoint)

@@ -29,7 +29,7 @@ def main(count):
         commit = store.scratch_commit(tree, tip, message=f"Goal of {name}\n\nLoop-Task: {name}\n")
         swaps = {model.base: tip, model.commit: checkpoint, landed: commit, store.tree(landed): tree}
         ledger, parents = TaskLedger(project, name), []
-        for entry, _, _ in model.steps:
+        for entry, _, _ in model.history:
             text = entry.event.model_dump_json().replace('"name":"model"', f'"name":"{name}"')
             text = re.sub("[0-9a-f]{40}", lambda oid, swaps=swaps: swaps.get(oid[0], oid[0]), text)
             parents = [ledger.sign(type(entry.event)(**json.loads(text)), f"{number:032x}", parents)]

@@ -52,7 +52,7 @@ def copy_the_first_task():
     model = TaskLedger(project, first.task).load()
     for number, part in enumerate(others):
         ledger, parents = TaskLedger(project, part.task), []
-        for entry, _, _ in model.steps:
+        for entry, _, _ in model.history:
             event = entry.event if parents else entry.event.model_copy(update={"name": part.task})
             parents = [ledger.sign(event, f"{number:032x}", parents)]
         ledger.publish(None, parents[0])

@@ -49,7 +49,7 @@ def configured(**worker):
 
 CASES = [
     ([], {"id": "id", "name": "fix", "state": "open", "base": BASE, "commit": BASE, "clone": "here", "starter": ALICE}),
-    ([], {"worker": r.Worker(), "limits": Limits(), "course": None}),
+    ([], {"worker": r.Worker(), "limits": Limits(), "steps": None}),
     ([r.Renamed(name="new"), r.Proposed(url="url")], {"name": "new", "pull_request": "url"}),
     ([r.Purged(paths=("a",), checkpoints=(OTHER,), reason="")], {"purged": {"a"}, "purged_checkpoints": {OTHER}}),
     # Rounds
@@ -57,8 +57,8 @@ CASES = [
         [began(3, clone="far")],
         {"state": "running", "reason": "", "rounds": 3, "spent": 1, "agent": "codex", "clone": "far"},
     ),
-    ([began(), ended(message="Said")], {"state": "running", "reason": "Said", "claimed": True, "commit": WORK}),
-    ([*TALKED, began(2)], {"claimed": False, "conversation": "talk", "spent": 2, "last_round": TALKED[1]}),
+    ([began(), ended(message="Said")], {"state": "running", "reason": "Said", "reported_done": True, "commit": WORK}),
+    ([*TALKED, began(2)], {"reported_done": False, "conversation": "talk", "spent": 2, "last_round": TALKED[1]}),
     ([*TALKED, *TALKED], {"seconds": 4, "usage": Usage(input=2), "conversation_usage": Usage(input=2)}),
     ([*TALKED, began(), ended(conversation="new")], {"conversation": "new", "conversation_usage": Usage(input=1)}),
     ([*TALKED, began(agent="pi")], {"conversation": None}),
@@ -67,7 +67,10 @@ CASES = [
     ([*TALKED, configured(agent="pi")], {"conversation": None, "worker": r.Worker(agent="pi")}),
     ([*TALKED, r.Claimed(clone="here")], {"conversation": "talk", "claim": r.Claimed(clone="here")}),
     ([*TALKED, HALT, r.Claimed(clone="far")], {"conversation": None, "clone": "far", "state": "running"}),
-    ([*TALKED, began(2), ended(outcome="limit")], {"rounds": 1, "spent": 1, "claimed": False, "streaks": Streaks()}),
+    (
+        [*TALKED, began(2), ended(outcome="limit")],
+        {"rounds": 1, "spent": 1, "reported_done": False, "streaks": Streaks()},
+    ),
     ([*TALKED, began(2), ended(outcome="stopped")], {"rounds": 2, "spent": 1}),
     ([ended(outcome="error"), ended(outcome="timeout")], {"streaks": Streaks(errors=2)}),
     ([ended(outcome="error"), ended(changed=False), ended(changed=False)], {"streaks": Streaks(idle=2)}),
@@ -77,7 +80,7 @@ CASES = [
     ([ended(evidence=OUTPUT), began()], {"output": None}),
     ([HALT.model_copy(update={"evidence": OUTPUT})], {"output": OUTPUT[0]}),
     # Verdicts
-    ([ended(), red(), red()], {"state": "verify-failed", "claimed": False, "streaks": Streaks(failures=2)}),
+    ([ended(), red(), red()], {"state": "verify-failed", "reported_done": False, "streaks": Streaks(failures=2)}),
     ([red()], {"reason": "check test failed (exit 1)"}),
     ([red(), checked()], {"state": "verified", "checked": checked(), "verifier": ALICE, "streaks": Streaks()}),
     ([checked(), ended(OTHER)], {"checked": None}),
@@ -97,7 +100,7 @@ CASES = [
     ([red(), SAYS], {"state": "verify-failed", "rejected": None, "streaks": Streaks()}),
     (
         [ended(), decided("REWORK", reason="No")],
-        {"state": "rework", "reason": "No", "rejected": WORK, "claimed": False},
+        {"state": "rework", "reason": "No", "rejected": WORK, "reported_done": False},
     ),
     ([decided("REWORK")], {"rejected": None}),
     ([*ACCEPTED, decided("BLOCKED")], {"state": "blocked", "rejected": None, "feedback": {}}),
@@ -111,12 +114,12 @@ CASES = [
     ([checked(), advised("ACCEPTED"), checked(OTHER)], {"advice": None}),
     ([checked(), SAYS, checked(OTHER)], {"rejected": WORK}),
     # Moving
-    ([ended(), moved()], {"state": "running", "base": ROOT, "commit": OTHER, "claimed": False, "rejected": None}),
+    ([ended(), moved()], {"state": "running", "base": ROOT, "commit": OTHER, "reported_done": False, "rejected": None}),
     ([moved(reason="Why\nMore\nStill")], {"state": "rework", "reason": "Why"}),
     ([moved(reason="Why", conflicts=("a",))], {"state": "conflict", "conflicts": ("a",)}),
     ([moved(rejected=True)], {"rejected": OTHER}),
     ([checked(), SAYS, moved()], {"rejected": OTHER}),
-    ([*ACCEPTED, moved()], {"state": "stopped", "claimed": True, "acceptances": []}),
+    ([*ACCEPTED, moved()], {"state": "stopped", "reported_done": True, "acceptances": []}),
     (
         [
             *TALKED,
@@ -125,12 +128,12 @@ CASES = [
             ended(),
             r.Restarted(base=TIP, commit=TIP),
         ],
-        {"state": "open", "commit": TIP, "spent": 0, "conflicts": (), "claimed": False, "streaks": Streaks()}
+        {"state": "open", "commit": TIP, "spent": 0, "conflicts": (), "reported_done": False, "streaks": Streaks()}
         | {"conversation": None, "last_round": None, "rejected": None},
     ),
     # The rest
-    ([*ACCEPTED, r.Repaired()], {"state": "stopped", "checked": None, "claimed": True}),
-    ([HALT, r.Repaired()], {"state": "stopped", "claimed": False}),
+    ([*ACCEPTED, r.Repaired()], {"state": "stopped", "checked": None, "reported_done": True}),
+    ([HALT, r.Repaired()], {"state": "stopped", "reported_done": False}),
     ([r.Repaired()], {"state": "open"}),
     ([*ACCEPTED, r.Relinked(skills=(SKILL,))], {"state": "stopped", "checked": None}),
     ([r.Relinked(skills=())], {"state": "open"}),
@@ -158,7 +161,7 @@ def test_what_records_make_of_a_task(events, expected):
 def test_steps_say_what_each_record_changed_and_a_link_changes_the_skills():
     ledger = Ledger(r.Relinked(skills=(SKILL,)), checked())
     task = ledger.task()
-    assert task.steps == list(zip(ledger.entries, [None, "open", "open"], ["open", "open", "verified"], strict=True))
+    assert task.history == list(zip(ledger.entries, [None, "open", "open"], ["open", "open", "verified"], strict=True))
     assert task.started.skills == (SKILL,)
 
 

@@ -77,14 +77,14 @@ WAITS = "its plan must be approved first"
 )
 def test_state_and_progress(events, state, reason, done):
     task = after(*events)
-    assert (task.state, task.reason, task.course.progress[0]) == (state, reason, done)
+    assert (task.state, task.reason, task.steps.progress[0]) == (state, reason, done)
 
 
 def test_only_the_last_approval_sends_the_task_to_its_verification():
-    assert [after(*events).claimed for events in (ONE, BOTH, [*BOTH, plan()], [*BOTH, tried(3)])] == [
+    assert [after(*events).reported_done for events in (ONE, BOTH, [*BOTH, plan()], [*BOTH, tried(3)])] == [
         *(False, True, False, False)
     ]
-    assert after(*ONE).course.summary() == {"kind": "plan", "approved": True, "done": 1, "total": 2}
+    assert after(*ONE).steps.summary() == {"kind": "plan", "approved": True, "done": 1, "total": 2}
 
 
 def test_failures_in_a_row_and_usage_are_counted():
@@ -99,12 +99,12 @@ def test_failures_in_a_row_and_usage_are_counted():
     [(ended(changed=False), True), (ended(), False), (r.Moved(base=ROOT, commit=OTHER), False)],
 )
 def test_a_steps_result_stands_until_the_work_changes(event, stands):
-    assert (after(yes(), BAD, began(), event).course.tried is not None) == stands
+    assert (after(yes(), BAD, began(), event).steps.tried is not None) == stands
 
 
 def test_a_plan_takes_the_place_of_a_graph():
-    assert Ledger(GRAPH, began()).task().course.kind == "stages"
-    assert Ledger(GRAPH, plan()).task().course.kind == "plan"
+    assert Ledger(GRAPH, began()).task().steps.kind == "stages"
+    assert Ledger(GRAPH, plan()).task().steps.kind == "plan"
 
 
 def test_an_approval_that_had_not_seen_an_objection_does_not_count():
@@ -113,4 +113,4 @@ def test_an_approval_that_had_not_seen_an_objection_does_not_count():
     objection = ledger.add(decided("BLOCKED"))
     ledger.add(r.Renamed(name="new"), after=(proposal,))
     ledger.add(r.Joined(), after=(objection, ledger.add(yes()(proposal))))
-    assert not ledger.task().course.approved
+    assert not ledger.task().steps.approved

@@ -58,7 +58,7 @@ START, WRITTEN = (BASE, BASE), (BASE, WORK)
 )
 def test_which_stages_are_done(events, state, done, mark, failures):
     task = after(*events)
-    assert (task.state, list(task.course.done), task.course.mark, task.streaks.failures) == (
+    assert (task.state, list(task.steps.done), task.steps.mark, task.streaks.failures) == (
         state,
         done,
         mark,
@@ -68,22 +68,26 @@ def test_which_stages_are_done(events, state, done, mark, failures):
 
 def test_a_failure_is_told_until_it_is_mended_and_only_the_last_stage_claims_the_task():
     failed = after(end("read", **BAD))
-    assert (failed.reason, [each.stage for each in failed.course.setbacks]) == ("stage read: bad", ["read"])
-    assert after(end("read", **BAD), end("read")).course.setbacks == []
-    assert after(*ALL[:4]).course.lacks(WRITTEN) == "these stages have not finished: test, aside"
-    assert (after(*ALL[:5]).claimed, after(*ALL).claimed, after(*ALL).usage) == (False, True, Usage(input=6))
+    assert (failed.reason, [each.stage for each in failed.steps.setbacks]) == ("stage read: bad", ["read"])
+    assert after(end("read", **BAD), end("read")).steps.setbacks == []
+    assert after(*ALL[:4]).steps.lacks(WRITTEN) == "these stages have not finished: test, aside"
+    assert (after(*ALL[:5]).reported_done, after(*ALL).reported_done, after(*ALL).usage) == (
+        False,
+        True,
+        Usage(input=6),
+    )
     assert after(end("read", usage=None), needs_approval=True).state == "awaiting-approval"
 
 
 def test_what_comes_before_and_after_a_stage_and_what_no_stage_may_write():
-    course = after().course
-    assert [stage.id for stage in course.before("docs")] == ["read", "code"]
-    assert [stage.id for stage in course.after("code")] == ["docs", "format", "test"]
-    assert course.forbids(["src/a", "src/a.lock", "a.md", "b"]) == ["src/a.lock", "b"]
-    assert course.closing_checks == ["test"]
+    steps = after().steps
+    assert [stage.id for stage in steps.before("docs")] == ["read", "code"]
+    assert [stage.id for stage in steps.after("code")] == ["docs", "format", "test"]
+    assert steps.forbids(["src/a", "src/a.lock", "a.md", "b"]) == ["src/a.lock", "b"]
+    assert steps.closing_checks == ["test"]
 
 
 @pytest.mark.parametrize("names", [("code", "docs", "format"), ("docs", "format"), ("format",)])
 def test_work_goes_back_to_an_agent_that_writes_code_if_there_is_one(names):
     stages = [stage.model_copy(update={"needs": ()}) for stage in STAGES if stage.id in names]
-    assert after(*map(end, names), stages=stages).course.writer.id == names[0]
+    assert after(*map(end, names), stages=stages).steps.writer.id == names[0]

@@ -80,7 +80,7 @@ def test_approvals_do_not_outlive_what_they_were_given_for(event):
 def test_work_before_the_approval_and_a_graph_in_place_of_the_plan_count_for_nothing():
     ended = r.RoundEnded(base=BASE, commit=WORK, outcome="done", changed=True, usage=Usage(), seconds=1, enforced="")
     task = Ledger().after([r.Claimed(clone="far"), r.RoundBegan(round=1, agent="a", clone="far"), ended, GRAPH])
-    assert (task.state, task.rounds, task.commit, task.course.kind) == ("awaiting-approval", 0, BASE, "plan")
+    assert (task.state, task.rounds, task.commit, task.steps.kind) == ("awaiting-approval", 0, BASE, "plan")
 
 
 @pytest.mark.parametrize(("conflicts", "state"), [((), "verified"), (("a",), "open")])
@@ -113,5 +113,5 @@ def test_no_order_of_records_verifies_a_checkpoint_that_was_not_approved():
         task = ledger.after([*events, verdict(OTHER), decision(commit=OTHER)])
         if task.checked:
             verified += 1
-            assert (task.checked.commit, task.course.progress) == (WORK, (3, 3))
+            assert (task.checked.commit, task.steps.progress) == (WORK, (3, 3))
     assert 0 < verified < 300

@@ -26,5 +26,5 @@ def test_no_input_crashes_a_parser(targets, name):
 
 def test_random_graphs_reach_the_states_that_matter():
     tasks = [folds.task_fold(Random(seed).randbytes(1500)) for seed in range(300)]
-    reached = {step.after for task in tasks for step in task.steps}
+    reached = {step.after for task in tasks for step in task.history}
     assert {"running", "verified", "accepted", "landed", "rework", "awaiting-approval", "cancelled"} <= reached

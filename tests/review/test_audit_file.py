@@ -3,11 +3,11 @@ import random
 import pytest
 
 from gitloop.base.errors import BadInput
-from gitloop.review.audit_file import MOST_CHARACTERS, Audit, Finding, parse
+from gitloop.review.audit_file import MOST_CHARACTERS, Audit, AuditFinding, parse
 
 FINDINGS = (
-    Finding("Empty input crashes", "high", "Return 0", "IndexError", ("calc/__init__.py", "b.py")),
-    Finding("No test", "low"),
+    AuditFinding("Empty input crashes", "high", "Return 0", "IndexError", ("calc/__init__.py", "b.py")),
+    AuditFinding("No test", "low"),
 )
 PLAIN = """Decision: REWORK
 Commit: 3F2A1C9
@@ -150,7 +150,7 @@ def test_values_keep_their_lines_and_code():
         "Decision: BLOCKED - no key\nReason: ask Ann\nor Bo\nFinding: x\nEvidence:\n```\nFix: <!-- a -->\n b\n```"
     )
     assert audit.reason == "no key\nask Ann\nor Bo"
-    assert audit.findings == (Finding("x", evidence="Fix: <!-- a -->\n b"),)
+    assert audit.findings == (AuditFinding("x", evidence="Fix: <!-- a -->\n b"),)
 
 
 def test_a_rework_in_free_prose_keeps_its_words():

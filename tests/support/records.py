@@ -36,7 +36,7 @@ def result(name="test", outcome="passed", **fields):
 
 
 def trial(*results, **fields):
-    return r.Trial(**{"tree": TREE, "setup": "", "results": results or (result(),)} | fields)
+    return r.CheckRun(**{"tree": TREE, "setup": "", "results": results or (result(),)} | fields)
 
 
 def began(number=1, **fields):

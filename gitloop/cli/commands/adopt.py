@@ -5,7 +5,7 @@ from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.core.records.task import Worker
 from gitloop.landing import adopt
-from gitloop.tasks.start import Order
+from gitloop.tasks.start import TaskSpec
 
 
 @define("adopt", "Work")
@@ -32,8 +32,8 @@ def command(
 ) -> Reply:
     """Make a task of existing commits, and verify it. They land as they are."""
     project = opened(no_sandbox)
-    order = Order(name, goal, scope=scope, checks=checks, target=base, worker=Worker(network=network))
-    task = adopt.pull_request(project, order, pr) if pr else adopt.adopt(project, order, revision)
+    spec = TaskSpec(name, goal, scope=scope, checks=checks, target=base, worker=Worker(network=network))
+    task = adopt.pull_request(project, spec, pr) if pr else adopt.adopt(project, spec, revision)
     try:
         if land:
             adopt.accept_and_land(project, task, override=override, allow_test_changes=allow_test_changes)

@@ -6,7 +6,7 @@ from gitloop.cli import options
 from gitloop.cli.base import Reply, confirm, define, opened
 from gitloop.core.records.task import Worker
 from gitloop.tasks.ask import ask
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 
 
 @define("ask", "Work")
@@ -15,5 +15,7 @@ from gitloop.tasks.preflight import Leave
 @options.together(options.worker, options.allow_external, options.no_sandbox)
 def command(question: str, at: str, allow_external: bool, no_sandbox: bool, **worker: Any) -> Reply:
     """Put one question to an agent that can read the code and change nothing."""
-    turn = ask(opened(no_sandbox), question, Worker(**options.given(**worker)), Leave(allow_external, confirm()), at)
+    turn = ask(
+        opened(no_sandbox), question, Worker(**options.given(**worker)), Permission(allow_external, confirm()), at
+    )
     return Reply({"answer": turn.text, "tokens": turn.usage.tokens, "cost": turn.usage.cost}, [turn.text])

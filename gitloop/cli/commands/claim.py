@@ -4,7 +4,7 @@ from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened
 from gitloop.cli.driving import interruptible
 from gitloop.ledger.remotes import Remote
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.unattended import claims
 
 
@@ -20,6 +20,6 @@ def command(name: str, take_over: bool, ticket: str, allow_external: bool, no_sa
     project = opened(no_sandbox)
     with interruptible() as interrupt:
         claims.work(
-            Remote(project), name, Leave(allow_external, confirm()), interrupt, ticket=ticket, take_over=take_over
+            Remote(project), name, Permission(allow_external, confirm()), interrupt, ticket=ticket, take_over=take_over
         )
     return render.about(project, name, must_pass=True)

@@ -30,11 +30,11 @@ def new_(name: str, folder: Path | None, base: str | None, source: str | None, n
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
     from gitloop.core.records.task import Worker
     from gitloop.features.new import new
-    from gitloop.tasks.preflight import Leave
+    from gitloop.tasks.preflight import Permission
 
     project, text = opened(no_sandbox), None if source is None else read_text(source, 60_000)
-    leave, worker = Leave(o.pop("allow_external"), confirm()), Worker(**options.given(**o))
-    place = new(project, name, folder=folder, target=base, requirement=text, worker=worker, leave=leave)
+    permission, worker = Permission(o.pop("allow_external"), confirm()), Worker(**options.given(**o))
+    place = new(project, name, folder=folder, target=base, requirement=text, worker=worker, permission=permission)
     return about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
 
 
@@ -106,19 +106,19 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
     """
     from gitloop.cli.driving import interruptible
     from gitloop.features import run
-    from gitloop.tasks.preflight import Leave
+    from gitloop.tasks.preflight import Permission
     from gitloop.unattended import alerts, feature_background
 
     given = options.given(task=only, **o)
     # A refusal adds --allow-external itself.
     again = feature_background.as_options(options.given(**given | {"allow_external": False, "detach": detach}))
     typed = shlex.join(["git", "loop", "feature", "run", name, *again])
-    project, leave = opened(o.pop("no_sandbox")), Leave(o.pop("allow_external"), confirm())
+    project, permission = opened(o.pop("no_sandbox")), Permission(o.pop("allow_external"), confirm())
     how = {key: o.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
     if dry_run:
         ran = run.preview(project, name, only)
         return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
-    if detach and (planned := run.prepare(project, name, leave, options.given(**o), only, how["auditor"], typed)):
+    if detach and (planned := run.prepare(project, name, permission, options.given(**o), only, how["auditor"], typed)):
         project.say(f"running in the background; its log is {feature_background.begin(project, name, given)}")
         return about(project, name, planned=planned, collected=[])
     with interruptible() as interrupt:
@@ -126,7 +126,7 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
         ran = run.run(
             project,
             name,
-            leave=leave,
+            permission=permission,
             changes=changes,
             only=only,
             kept=kept,

@@ -4,7 +4,7 @@ import click
 
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.output import Line
-from gitloop.gate.whole_history import Report, prove
+from gitloop.gate.whole_history import HistoryReport, prove
 from gitloop.ledger.policies import UNMIGRATED
 
 
@@ -23,7 +23,7 @@ def command(revision: str, since: str | None, trust: str | None, policy: str | N
     return Reply(data, _lines(report), errors=[report.refusal] if report.refusal and not report_only else [])
 
 
-def _lines(report: Report) -> Iterator[Line]:
+def _lines(report: HistoryReport) -> Iterator[Line]:
     for line in report.commits:
         by = f"{line.task}, accepted by {', '.join(line.accepted_by)}" if line.task else line.how or line.subject
         by += "; an agent decided" if line.agent_decided else ""

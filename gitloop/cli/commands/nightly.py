@@ -8,7 +8,7 @@ from gitloop.cli import morning, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import interruptible
 from gitloop.reports import morning as reports
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 from gitloop.tasks.run import JOBS
 from gitloop.unattended import nightly
 
@@ -37,7 +37,7 @@ def command(
     project, began = opened(no_sandbox), datetime.now(UTC)
     ends = clock.typed(deadline, began, ahead=True, hint="git loop nightly --deadline 6h") if deadline else None
     with interruptible() as stop:
-        night = nightly.Night(project, Leave(allow_external, None), jobs, auditor, stop)
+        night = nightly.Night(project, Permission(allow_external, None), jobs, auditor, stop)
         night.work(only, ends)
     report = reports.morning(project, began)
     report.update(ran={"tasks": night.tasks, "features": night.features}, out_of_time=night.out_of_time)

@@ -8,7 +8,7 @@ from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_step, plans
-from gitloop.tasks.preflight import Leave
+from gitloop.tasks.preflight import Permission
 
 
 @define("plan", "Work")
@@ -63,19 +63,19 @@ def command(
         draft = plans.with_limits(project, name, draft, changes)
     if dry_run:
         return _dry_run(project, name, draft, drafting, revise or "")
-    leave = Leave(allow_external, confirm())
+    permission = Permission(allow_external, confirm())
     if network:
         plans.allow_network(project, name)
     if review:
-        opinion = plans.review(project, name, leave, planning.as_text)
+        opinion = plans.review(project, name, permission, planning.as_text)
         reply = render.about(project, name, opinion)
         return reply._replace(data=reply.data | {"review": opinion})
     if draft:
         plans.propose(project, name, draft)
     elif drafting:
-        plans.draft(project, name, leave, revise, changes)
+        plans.draft(project, name, permission, revise, changes)
     if planning.can_guide():
-        planning.guide(project, name, leave)
+        planning.guide(project, name, permission)
         return Reply({})
     return planning.about(project, name)
 

@@ -8,7 +8,7 @@ from gitloop.cli import options
 from gitloop.cli.base import Family, Reply, confirm
 from gitloop.cli.output import Line, say
 from gitloop.plugin import contents, health, user
-from gitloop.plugin.changes import Step
+from gitloop.plugin.changes import PlannedChange
 from gitloop.plugin.machine import ROOT, Machine
 
 _prefix = click.option(
@@ -54,7 +54,7 @@ def status(prefix: Path | None) -> Reply:
     return _report(prefix or ROOT)
 
 
-def _carried_out(steps: list[Step], dry_run: bool) -> Reply:
+def _carried_out(steps: list[PlannedChange], dry_run: bool) -> Reply:
     changes = [step.what for step in steps]
     if steps and not dry_run and (ask := confirm()):
         for change in changes:

@@ -1,6 +1,6 @@
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.tasks.preflight import Leave, assess
+from gitloop.tasks.preflight import Permission, assess
 
 
 @define("preflight", "Work")
@@ -12,7 +12,7 @@ def command(name: str, allow_external: bool, no_sandbox: bool) -> Reply:
 
     It calls no agent and changes nothing. Exits 0 only for SAFE_TO_INVOKE.
     """
-    found = assess(opened(no_sandbox), name, Leave(allow_external))
+    found = assess(opened(no_sandbox), name, Permission(allow_external))
     rows = {
         "Decision": found["decision"],
         "Why": found["reason"],

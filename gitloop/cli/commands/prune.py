@@ -1,7 +1,7 @@
 import click
 
 from gitloop.cli.base import Reply, define, opened
-from gitloop.upkeep.prune import Item, prune
+from gitloop.upkeep.prune import Prunable, prune
 
 
 @define("prune", "Keep up")
@@ -27,7 +27,7 @@ def command(force: bool, dry_run: bool) -> Reply:
     return Reply(data, [*map(_line, items), last])
 
 
-def _line(item: Item) -> str:
+def _line(item: Prunable) -> str:
     remark = f" ({item.remark})" if item.remark else ""
     return f"{'stays' if item.kept else _size(item.bytes):>10}  {item.kind}: {item.name}{remark}"
 

@@ -49,7 +49,9 @@ def _inspect(project: Project) -> Reply:
     return Reply(found, render.fields({key.replace("_", " "): shown(value) for key, value in found.items()}))
 
 
-def _outcome(applied: list[project_files.Update], left: list[project_files.Update], commit: str | None) -> Reply:
+def _outcome(
+    applied: list[project_files.FileUpdate], left: list[project_files.FileUpdate], commit: str | None
+) -> Reply:
     edited = [each.path for each in left if each.state == "edited"]
     hint = "move your text out of the block, then: git loop setup --force"
     errors = [Refused(f"someone edited our block in {' and '.join(edited)}, so it stays", hint)] if edited else []

@@ -8,7 +8,7 @@ from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
 from gitloop.core.records.task import Worker
-from gitloop.tasks.start import Order, start
+from gitloop.tasks.start import TaskSpec, start
 
 
 @define("start", "Work")
@@ -52,7 +52,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
 
         title, report = issue(project, o["issue"])
         goal, brief = goal or title, f"{brief}\n\n{report}"
-    order = Order(
+    spec = TaskSpec(
         name,
         goal,
         brief=brief,
@@ -74,26 +74,26 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
     if o["kind"] or o["profile"] or o["skill"]:
         from gitloop.research.links import choose
 
-        order = order._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
+        spec = spec._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
     if o["plan"] and o["from_here"]:
         raise BadInput("a plan begins from a commit", "leave out --plan or --from-here")
     if o["plan"]:
         from gitloop.cli import planning
         from gitloop.steps import plans
-        from gitloop.tasks.preflight import Leave
+        from gitloop.tasks.preflight import Permission
 
         draft = plans.read(project, read_text(o["plan"]), o["plan"])
-        plans.start_with(project, order, draft).mark("external", allow_external)
+        plans.start_with(project, spec, draft).mark("external", allow_external)
         if run and planning.can_guide():
-            planning.guide(project, name, Leave(allow_external, confirm()))
+            planning.guide(project, name, Permission(allow_external, confirm()))
             return render.about(project, name, must_pass=True)._replace(lines=())
         return planning.about(project, name, must_pass=run or detach)
     if o["from_here"]:
         from gitloop.tasks.from_here import start_from_here
 
-        ledger = start_from_here(project, order, will_run=run or detach)
+        ledger = start_from_here(project, spec, will_run=run or detach)
     else:
-        ledger = start(project, order, will_run=run or detach)
+        ledger = start(project, spec, will_run=run or detach)
     ledger.mark("external", allow_external)
     if run or detach:
         from gitloop.cli.driving import drive

@@ -21,7 +21,7 @@ def command(name: str, fresh: bool, drop_feedback: bool, no_sandbox: bool) -> Re
 def verified(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Reply:
     """Verify a task, and reply with the log of whatever failed."""
     task = verify(project, name, fresh=fresh, drop_feedback=drop_feedback)
-    judged = [task.checked] if task.checked else task.course.setbacks if task.course else []
+    judged = [task.checked] if task.checked else task.steps.setbacks if task.steps else []
     logs = [setback(TaskLedger(project, name), task)] if any(each.failed for each in judged) else []
     reply = render.about(project, name, *logs, must_pass=True)
     if task.state == "verify-failed" and reply.data["worktree"]:

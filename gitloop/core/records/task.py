@@ -44,7 +44,7 @@ class Result(Stored):
         return self.outcome == "passed"
 
 
-class Trial(Stored):
+class CheckRun(Stored):
     """The checks, run on one tree."""
 
     tree: Oid
@@ -231,7 +231,7 @@ class Judged(OnCommit):
 
     # Faults that no override waives: out of scope, a sensitive file, missing evidence.
     problems: tuple[Prose, ...] = ()
-    trial: Trial | None = None
+    trial: CheckRun | None = None
 
     @property
     def failed(self) -> list[Result]:
@@ -248,7 +248,7 @@ class Checked(Judged, kind="checked", role="verifier"):
     test_changes: tuple[Prose, ...] = ()
     new_tests_fail_on_base: bool | None = None
     # The same checks, with the guarded paths as the base has them.
-    as_base: Trial | None = None
+    as_base: CheckRun | None = None
     # The commits from base to commit are a person's own, and land as they are.
     adopted: bool = False
     # They are someone else's, and came from a remote. So the signer, who adopted them, is no author.
@@ -357,7 +357,7 @@ class Landing(Event, kind="landing", role="supervisor"):
     # The commits that it adds, and the checked tip that holds them. The gate proves each commit by its content.
     commits: tuple[Oid, ...]
     tip: Oid
-    trial: Trial
+    trial: CheckRun
     acceptances: tuple[Oid, ...]
 
     @property
@@ -391,7 +391,7 @@ class Collected(Event, kind="collected", role="supervisor"):
 
     commit: Oid
     tip: Oid
-    trial: Trial
+    trial: CheckRun
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -405,7 +405,7 @@ class Rechecked(Event, kind="rechecked", role="verifier"):
     """The checks passed on a later tip that holds this task's change, as after a pull."""
 
     tip: Oid
-    trial: Trial
+    trial: CheckRun
 
     @property
     def keeps(self) -> tuple[str, ...]:
