@@ -38,3 +38,10 @@ class NewerFormat(ValueError):
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} is newer than this git loop understands")
+
+
+class Stopped(Refused):
+    """The user asked for the work to stop."""
+
+    def __init__(self) -> None:
+        super().__init__("it was asked to stop", "git loop status")

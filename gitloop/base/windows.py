@@ -1,29 +1,24 @@
 """What Windows needs in place of POSIX: UTF-8, locks, Git's sh, and a job that nothing outlives.
 
-No other system imports it. Windows has no sandbox of ours.
+No other system imports it.
 """
 
 import ctypes
 import os
-import queue
 import signal
 import stat
 import struct
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from ctypes.wintypes import HANDLE
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from gitloop.base.errors import BadInput
-from gitloop.base.programs import child_environment
-from gitloop.sandbox import backends, logs
-from gitloop.sandbox.jobs import NOTHING_ENFORCED, Job, Outcome
 
 assert sys.platform == "win32"
 
@@ -71,7 +66,7 @@ def _again_in_utf8() -> int:
     for number in (signal.SIGINT, signal.SIGBREAK):
         signal.signal(number, lambda *_: None)  # The console sends it to the child too.
     # The child dies with us, but what the child starts, such as a detached run, does not.
-    with _started([sys.executable, "-X", "utf8", *sys.orig_argv[1:]], _SILENT_BREAKAWAY) as child:
+    with started([sys.executable, "-X", "utf8", *sys.orig_argv[1:]], _SILENT_BREAKAWAY) as child:
         return child.wait()
 
 
@@ -136,7 +131,7 @@ def command(argv: Sequence[str | Path], env: dict[str, str]) -> str:
 
 
 @contextmanager
-def _started(line: str | list[str], limits: int = 0, flags: int = 0, **how: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def started(line: str | list[str], limits: int = 0, flags: int = 0, **how: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program in a job object. All in it have ended on leaving, and the kernel ends them if we are killed."""
     job = HANDLE(_call("CreateJobObjectW", None, None))
     try:
@@ -165,67 +160,3 @@ def _alive_in(job: HANDLE) -> int:
     information = ctypes.create_string_buffer(48)
     _call("QueryInformationJobObject", job, _ACCOUNTING, information, len(information), None)
     return int.from_bytes(information.raw[40:44], "little")
-
-
-def run(job: Job, on_stdout: Callable[[bytes], None], stopping: Callable[[], bool]) -> Outcome:
-    if job.confinement:
-        backends.require()
-    env, pipe = child_environment(job.env), subprocess.PIPE
-    line, printed = command(job.argv, env), queue.Queue[tuple[bytes, bool]](64)
-
-    def relay() -> None:
-        with suppress(queue.Empty):
-            data, is_stdout = printed.get(timeout=0.01)
-            log.write(data)
-            if is_stdout:
-                on_stdout(data)
-
-    with closing(logs.Writer(job.log)) as log:
-        # A console of its own keeps Ctrl-C, and the user's terminal, away from it.
-        hidden = subprocess.CREATE_NO_WINDOW
-        with _started(line, 0, hidden, cwd=job.cwd, env=env, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe) as child:
-            _thread(_feed, child.stdin, job.stdin)
-            readers = [_thread(_drain, each, each is child.stdout, printed) for each in (child.stdout, child.stderr)]
-            outcome = _wait(child, job.timeout, relay, stopping)
-        # The end of a pipe may never come: the job may have handed it to a program that is not ours to end.
-        patience = time.monotonic() + 2
-        while (any(each.is_alive() for each in readers) and time.monotonic() < patience) or not printed.empty():
-            relay()
-    return outcome
-
-
-def _wait(
-    child: "subprocess.Popen[bytes]", timeout: float, relay: Callable[[], None], stopping: Callable[[], bool]
-) -> Outcome:
-    began, due = time.monotonic(), 0.0
-    while True:
-        # The clock first: a job that beat it is then always seen to have ended.
-        seconds = time.monotonic() - began
-        if (status := child.poll()) is not None:
-            return Outcome("exited", status, seconds, NOTHING_ENFORCED)
-        if seconds >= timeout:
-            return Outcome("timeout", 137, seconds, NOTHING_ENFORCED)
-        if seconds >= due:
-            if stopping():
-                return Outcome("stopped", 137, seconds, NOTHING_ENFORCED)
-            due = seconds + 0.2
-        relay()
-
-
-def _thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    """Windows cannot poll a pipe, so each has a thread."""
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
-
-
-def _feed(pipe: IO[bytes], data: bytes) -> None:
-    with suppress(OSError), pipe:  # The job need not read it.
-        while data:
-            data = data[pipe.write(data) :]
-
-
-def _drain(pipe: IO[bytes], is_stdout: bool, printed: "queue.Queue[tuple[bytes, bool]]") -> None:
-    with pipe:
-        while data := pipe.read(1 << 16):
-            printed.put((data, is_stdout))

@@ -14,10 +14,11 @@ from gitloop.core.policy import Policy
 from gitloop.core.task import Task
 from gitloop.git import filters, hooks
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import asked, ctrl_c_ends_jobs
+from gitloop.ledger.runs import asked
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.sandbox import backends, credentials
 from gitloop.sandbox.jobs import Confinement
+from gitloop.sandbox.supervise import ctrl_c_ends_jobs
 from gitloop.worktrees import submodules
 
 

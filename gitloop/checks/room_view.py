@@ -11,8 +11,9 @@ from pathlib import Path
 
 from gitloop.checks.rooms import Room
 from gitloop.core.checks import Check
-from gitloop.git import branches
-from gitloop.ledger.project import PREFIX, Project
+from gitloop.git import checkouts
+from gitloop.git.repository import PREFIX
+from gitloop.ledger.project import Project
 from gitloop.sandbox.jobs import Confinement
 
 # Each is a mount. A checkout with more entries at its top shows as empty.
@@ -43,7 +44,9 @@ def in_place_of_checkouts(project: Project, room: Room, check: Check, confinemen
 def _checkouts(project: Project) -> list[Path]:
     """Return the user's checkouts. One that holds the home folder holds their tools too, and is left alone."""
     own = (
-        git for git in (project.git, project.here, *branches.linked(project)) if not git.gitdir.name.startswith(PREFIX)
+        git
+        for git in (project.git, project.here, *checkouts.linked(project.store.path))
+        if not git.gitdir.name.startswith(PREFIX)
     )
     found = {git.checkout.resolve() for git in own if git.checkout and git.checkout.is_dir()}
     found = {path for path in found if not Path.home().resolve().is_relative_to(path)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gitloop.base.consent import TOKEN_VARIABLE
-from gitloop.base.errors import JobFailed
+from gitloop.base.errors import JobFailed, Stopped
 from gitloop.base.text import listing, tail
 from gitloop.checks import editable, passes, room_view, rooms
 from gitloop.checks.job_settings import JobSettings, dependencies, digest
@@ -21,7 +21,6 @@ from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
 from gitloop.ledger.evidence import Bundle
-from gitloop.ledger.runs import Stopped
 from gitloop.sandbox import backends, logs, supervise
 from gitloop.sandbox.jobs import Confinement, Job, shell
 from gitloop.worktrees import submodules

@@ -15,7 +15,9 @@ from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import is_name
 from gitloop.cli.output import Line, complain, say, write
 from gitloop.git import hooks
+from gitloop.ledger import policy_files
 from gitloop.ledger.project import Project
+from gitloop.worktrees.opening import open_project
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -46,7 +48,7 @@ class _Name(click.types.StringParamType):
         is_new = ctx.info_name in ("start", "new") and param.name == "name"
         if is_new or family not in (None, "pr", "feature", "skills", "stages"):
             return []
-        store = Project().store
+        store = open_project().store
         # Only an unfinished task has a branch, and those are offered if any fits.
         places = ("refs/loop/features/",) if family == "feature" else ("refs/loop/tasks/", "refs/heads/loop/")
         known, *live = ({ref.removeprefix(place) for ref in store.names(place)} for place in places)
@@ -127,13 +129,13 @@ def define(name: str, group: str | None, **rest: Any) -> Callable[[Callable[...,
 
 def opened(no_sandbox: bool = False) -> Project:
     """The repository around us. Says so if its gate is off."""
-    project = Project(say=say)
+    project = open_project(say=say)
     project.unsandboxed = no_sandbox
     if project.initialised and project.recall("clone"):
         if off := hooks.missing(project):
             say([("warning: ", "yellow"), (f"the gate is off ({', '.join(off)}); to restore it: git loop init", "")])
         try:
-            hooks.refresh(project)
+            policy_files.refresh(project)
         except (OSError, LoopError):
             pass  # A read-only repository, or a broken policy, which the command itself reports.
     return project

@@ -5,12 +5,12 @@ import sys
 
 from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli.output import complain, say
-from gitloop.ledger.project import Project
+from gitloop.worktrees.opening import open_project
 
 
 def run(args: list[str]) -> int:
     try:
-        project = Project(say=say)
+        project = open_project(say=say)
         match args:
             case ["pre-commit" | "pre-merge-commit"]:
                 from gitloop.gate.commit import pre_commit

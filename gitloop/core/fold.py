@@ -8,18 +8,14 @@ and every objection, so a race leaves the gate shut.
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
 
 from gitloop.core import review
 from gitloop.core.policy import Policy
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
+from gitloop.core.steps import Steps
 from gitloop.core.task import FINISHED, PASSED, Acceptance, Streaks, Task, Transition
-
-if TYPE_CHECKING:
-    from gitloop.core.steps import Steps
-
 
 _AWAITING_LANDING = ("verified", "needs-review", "accepted")
 
@@ -53,8 +49,7 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
         clone=started.clone,
         steps=_steps_begun_by("plan-proposed") if started.stepwise else None,
     )
-    if task.steps:
-        task.steps.settle(task)
+    _settle(task)
     task.history.append(Transition(first, None, task.state))
     objections = 0
     for entry in rest:
@@ -75,8 +70,7 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
             task.purged_checkpoints.update(event.checkpoints)
         elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
             _proceed(task, entry)
-        if task.steps:
-            task.steps.settle(task)
+        _settle(task)
         task.history.append(Transition(entry, before, task.state))
     return task
 
@@ -101,8 +95,8 @@ def _untangle(entries: list[Entry], depth: dict[str, int], bit: dict[str, int], 
     return [entry for entry in ordered if not overtaken(entry)]
 
 
-def _steps_begun_by(kind: str) -> "Steps | None":
-    """The course that a record of this kind begins. A task with none never imports their code."""
+def _steps_begun_by(kind: str) -> Steps[Task] | None:
+    """Return the steps that a record of this kind begins. A task with none never imports their code."""
     if kind == "plan-proposed":
         from gitloop.core.plan import Plan
 
@@ -125,8 +119,32 @@ def _proceed(task: Task, entry: Entry) -> None:
     if isinstance(event, r.RoundBegan | r.OnCommit) or event.job_output:
         task.output = event.job_output
     if task.steps:
-        task.steps.take(task, entry)
+        _follow(task, task.steps, entry)
     _work(task, entry)
+
+
+def _follow(task: Task, steps: Steps[Task], entry: Entry) -> None:
+    from gitloop.core.records.plan import Approved
+
+    event = entry.event
+    if isinstance(event, Approved) and event.step is None:
+        if not steps.approved and (event.proposal, event.commit) == (steps.proposal, task.commit):
+            steps.approved, steps.unlocked = True, event.unlocks
+            task.begin_next_part()
+    elif isinstance(event, r.Repaired):
+        steps.approved = False  # What was set aside may have been a revision.
+    else:
+        steps.follow(task, entry)
+
+
+def _settle(task: Task) -> None:
+    """Keep a task with steps in the state that their approval allows. It follows every record."""
+    if task.steps is None:
+        return
+    if not task.steps.approved and task.state not in (*FINISHED, "blocked", "rework"):
+        task.turn("awaiting-approval", task.steps.waiting)
+    elif task.steps.approved and task.state == "awaiting-approval" and task.feedback:
+        task.turn("rework", "it has undelivered feedback")
 
 
 def _work(task: Task, entry: Entry) -> None:

@@ -23,7 +23,7 @@ _FURTHER = PlanStep(id="further", action="Mend what the checks or the feedback f
 
 
 @dataclass
-class Plan(Steps):
+class Plan(Steps[Task]):
     kind = "plan"
 
     proposed: PlanProposed | None = None
@@ -104,13 +104,13 @@ class Plan(Steps):
                 if self.offers_step(task):
                     self.marks.append((task.base, task.commit))
                     self.tried, task.conflicts = None, ()
-                    self.go_on(task)
+                    task.begin_next_part()
             case RolledBack() if event.proposal == self.proposal and 1 <= event.step <= self.number:
                 if self.marks[event.step - 1] == (event.base, event.commit):
                     del self.marks[event.step :]
                     task.stand_on(event)
                     self.tried, task.conversation, task.last_round, task.conflicts = None, None, None, ()
-                    self.go_on(task)
+                    task.begin_next_part()
             case Reviewed():
                 task.usage += event.usage
             case r.Restarted():

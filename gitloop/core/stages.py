@@ -12,7 +12,7 @@ from gitloop.core.task import Task
 
 
 @dataclass
-class Stages(Steps):
+class Stages(Steps[Task]):
     kind = "stages"
 
     graph: StagesSet | None = None
@@ -99,7 +99,7 @@ class Stages(Steps):
                 self.proposal, self.graph, self.approved, self.unlocked = entry.oid, event, not event.needs_approval, ()
                 self.stages, self.done, self.failed = {stage.id: stage for stage in event.stages}, {}, {}
                 self.mark = task.base, task.commit
-                self.go_on(task)
+                task.begin_next_part()
             case StageEnded() if event.proposal == self.proposal and event.stage in self.stages:
                 self._end(task, self.stages[event.stage], event)
             case r.RoundBegan() if (writer := self.writer) and writer.id in self.done:

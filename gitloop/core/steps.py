@@ -1,4 +1,4 @@
-"""A course is what a task must follow on its way to a verdict: a plan of steps, or a graph of stages.
+"""What a task must follow on its way to a verdict: a plan of steps, or a graph of stages.
 
 It is part of the fold. Until it is approved, no work counts; until it has been followed to its end, no verdict does.
 So no command, override or other clone can go round it.
@@ -6,22 +6,22 @@ So no command, override or other clone can go round it.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
-from gitloop.core.records.plan import Approved
-from gitloop.core.task import FINISHED, Streaks, Task
 
 if TYPE_CHECKING:
     from gitloop.core.records.stages import Stage
 
 # A base, and a checkpoint on it.
 Mark = tuple[str, str]
+# Always `Task`, which holds its steps, and so is defined after them.
+TaskT = TypeVar("TaskT")
 
 
 @dataclass
-class Steps(ABC):
+class Steps(ABC, Generic[TaskT]):
     kind: ClassVar[str]
 
     # The id of the record that set it out. An approval names it, so a revision needs another.
@@ -51,10 +51,10 @@ class Steps(ABC):
 
     @abstractmethod
     def lacks(self, mark: Mark) -> str | None:
-        """What remains before the checkpoint `mark` can be given a verdict, once the course itself is approved."""
+        """What remains before the checkpoint `mark` can be given a verdict, once the steps themselves are approved."""
 
     @abstractmethod
-    def follow(self, task: Task, entry: Entry) -> None:
+    def follow(self, task: TaskT, entry: Entry) -> None:
         """Take in a record, before the task itself does."""
 
     @property
@@ -101,27 +101,3 @@ class Steps(ABC):
         if isinstance(event, r.Checked):
             return self.missing((event.base, event.commit)) is None
         return self.approved or not isinstance(event, r.RoundBegan | r.RoundEnded | r.Judged | r.Claimed)
-
-    def take(self, task: Task, entry: Entry) -> None:
-        event = entry.event
-        if isinstance(event, Approved) and event.step is None:
-            if not self.approved and (event.proposal, event.commit) == (self.proposal, task.commit):
-                self.approved, self.unlocked = True, event.unlocks
-                self.go_on(task)
-        elif isinstance(event, r.Repaired):
-            self.approved = False  # What was set aside may have been a revision.
-        else:
-            self.follow(task, entry)
-
-    def go_on(self, task: Task) -> None:
-        """To the next part or, after the last, to the task's own verification."""
-        task.streaks, task.checked, task.rejected = Streaks(), None, None
-        task.reported_done = self.missing((task.base, task.commit)) is None
-        task.turn("open")
-
-    def settle(self, task: Task) -> None:
-        """After every record."""
-        if not self.approved and task.state not in (*FINISHED, "blocked", "rework"):
-            task.turn("awaiting-approval", self.waiting)
-        elif self.approved and task.state == "awaiting-approval" and task.feedback:
-            task.turn("rework", "it has undelivered feedback")

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from gitloop.core.policy import Key, Limits
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-
-if TYPE_CHECKING:
-    from gitloop.core.steps import Steps
+from gitloop.core.steps import Steps
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",
@@ -100,7 +98,7 @@ class Task:
     rechecks: list[r.Rechecked] = field(default_factory=list)
     history: list[Transition] = field(default_factory=list)
     # The plan or the stages that it follows, if any.
-    steps: "Steps | None" = None
+    steps: "Steps[Task] | None" = None
 
     @property
     def branch(self) -> str:
@@ -170,6 +168,13 @@ class Task:
         self.acceptances, self.landings, self.rechecks = [], [], []
         self.rewritten, self.landed_under = (), None
         self.landed_under_old_rules, self.signed_merges = frozenset(), {}
+
+    def begin_next_part(self) -> None:
+        """Go on to the next of its steps or, after the last, to its own verification."""
+        assert self.steps
+        self.streaks, self.checked, self.rejected = Streaks(), None, None
+        self.reported_done = self.steps.missing((self.base, self.commit)) is None
+        self.turn("open")
 
     def deliver(self, feedback: Iterable[str]) -> None:
         for oid in feedback:

@@ -12,7 +12,7 @@ from gitloop.checks import guarded_files, pre_commit_hook, runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core import scope
 from gitloop.core.checks import Check
-from gitloop.core.next_step import exhausted
+from gitloop.core.limits import exhausted
 from gitloop.core.paths import matcher
 from gitloop.core.records.task import Checked, Result
 from gitloop.core.task import Task

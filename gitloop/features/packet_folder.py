@@ -14,8 +14,8 @@ from gitloop.features.ledger import FeatureLedger
 from gitloop.features.packet_rules import PACKET_LIMIT, PacketReading, read_packet
 from gitloop.features.records import Node, Opened
 from gitloop.ledger.project import Project
+from gitloop.ledger.validation import require_no_secret
 from gitloop.steps import command_policy
-from gitloop.tasks.start import require_no_secret
 from gitloop.worktrees.screening import read_untrusted
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from gitloop.agents import catalog
 from gitloop.base import scheduler
-from gitloop.base.errors import LoopError, Refused
+from gitloop.base.errors import LoopError, Refused, Stopped
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.next_step import exhausted
+from gitloop.core.limits import exhausted
 from gitloop.core.records.task import Decided, Halted, Moved
 from gitloop.core.task import Task
 from gitloop.features import diagnose, review, task_specs
@@ -26,7 +26,7 @@ from gitloop.features.status import RUNNABLE, FeatureStatus, Plain
 from gitloop.landing import land
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import Stopped, busy
+from gitloop.ledger.runs import busy
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import preflight, start
 from gitloop.tasks import run as driver

@@ -7,18 +7,20 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import listing, slug
 from gitloop.core import scope
 from gitloop.core.task import FINISHED
-from gitloop.git import branches
-from gitloop.ledger.project import PREFIX, Project
+from gitloop.git import branches, checkouts
+from gitloop.git.repository import PREFIX
+from gitloop.ledger import remotes
+from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.worktrees import screening
 
 
 def pre_commit(project: Project) -> None:
     here = project.here
-    branch = branches.checked_out(here.gitdir)
+    branch = checkouts.checked_out(here.gitdir)
     # Before a merge commit git has not yet written MERGE_HEAD, but names each head in a variable.
     announced = [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
-    merging = branches.merge_heads(here) or announced
+    merging = checkouts.merge_heads(here) or announced
     ledger = TaskLedger(project, here.gitdir.name.removeprefix(PREFIX))
     if branch and project.policy.protects(branch):
         _on_protected(project, branch, merging)
@@ -27,7 +29,7 @@ def pre_commit(project: Project) -> None:
 
 
 def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
-    upstream = branches.remote_tips(project)
+    upstream = remotes.remote_tips(project)
     if merging and all(any(project.store.contains(tip, head) for tip in upstream) for head in merging):
         return  # A pull.
     hint = HAND_OVER if shell_agent() and not merging else _way_in(project, branch, merging)

@@ -14,7 +14,6 @@ from gitloop.core.gate import NOTHING, Judgement, Update, is_accepted, judge_pus
 from gitloop.core.next_step import next_command
 from gitloop.gate import push_records
 from gitloop.gate.history import History
-from gitloop.git import branches
 from gitloop.git.store import Store
 from gitloop.ledger import remotes
 from gitloop.ledger.evidence import EVIDENCE
@@ -52,7 +51,7 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         # git was given a URL, which may still be one of our remotes.
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
         remote = next((key.removeprefix("remote.").rpartition(".")[0] for key in urls), remote)
-    history, known = History(project, strict=True), branches.remote_tips(project, remote)
+    history, known = History(project, strict=True), remotes.remote_tips(project, remote)
     judged = judge_updates(history, updates, known)
     refuse_checkpoints(history, updates, f"refs/remotes/{remote}/")
     # Sending can bring records back, or rename a task, whose proof then has yet to go.

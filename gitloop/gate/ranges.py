@@ -8,8 +8,7 @@ from gitloop.base.text import listing, one_line
 from gitloop.core import gate
 from gitloop.core.paths import exactly
 from gitloop.gate.history import History
-from gitloop.git import branches
-from gitloop.ledger import secret_files
+from gitloop.ledger import remotes, secret_files
 from gitloop.ledger.project import Project
 from gitloop.worktrees import screening
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -30,14 +29,14 @@ def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
 def as_pushed(history: History, branch: str, tip: str) -> gate.Judgement:
     """Judge `tip` as a push to `branch` would, going by what was last fetched."""
     own = [oid for ref, oid in history.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
-    protected = branches.remote_tips(history.project)
+    protected = remotes.remote_tips(history.project)
     return gate.judge(history, tip, own or protected, history.trust, elsewhere=protected)
 
 
 def uncovered(project: Project, tip: str) -> list[str]:
     """Return the commits that would stop a push of `tip` or, if there are none, that would fail `git loop gate`."""
     history = History(project, strict=True)
-    return judge(history, tip, branches.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
+    return judge(history, tip, remotes.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
 
 
 def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
@@ -65,7 +64,7 @@ def _built_on(project: Project, commit: str) -> str | None:
     """Return a commit's parent. Of a pull's two, it is the remote's, or other people's work would be adopted too."""
     store, parents = project.store, project.store.commit(commit).parents
     if parents[1:]:
-        remote = branches.remote_tips(project)
+        remote = remotes.remote_tips(project)
         parents = tuple(each for each in parents if any(store.contains(tip, each) for tip in remote)) or parents
     return next(iter(parents), None)
 

@@ -11,11 +11,10 @@ from pathlib import Path, PurePosixPath
 from gitloop.base.errors import Refused
 from gitloop.base.files import read_line, replace
 from gitloop.base.text import listing
-from gitloop.core.gate import protects
-from gitloop.core.policy import Policy
+from gitloop.git.checkouts import checked_out, is_attached, link_of, linked, merge_heads
 from gitloop.git.program import THOROUGH, Git, nul_separated
+from gitloop.git.repository import Repository
 from gitloop.git.store import GITLINK, Change, Item
-from gitloop.ledger.project import Project
 
 # The folders that git keeps while a rebase is unfinished.
 REBASES = ("rebase-merge", "rebase-apply")
@@ -23,45 +22,14 @@ REBASES = ("rebase-merge", "rebase-apply")
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 
 
-def checked_out(gitdir: Path) -> str | None:
-    """The branch that a checkout is on."""
-    head = read_line(gitdir / "HEAD")
-    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
-
-
-def merge_heads(git: Git) -> list[str]:
-    """What an unfinished merge in this checkout is bringing in."""
-    return read_line(git.gitdir / "MERGE_HEAD").split()
-
-
-def link_of(checkout: Path) -> Path | None:
-    """The gitdir that a checkout's .git file names."""
-    link = checkout / ".git"
-    if link.is_symlink() or not link.is_file() or link.stat().st_size > 8192:
-        return None
-    text = os.fsdecode(link.read_bytes()).rstrip("\r\n")
-    named = text.startswith("gitdir: ") and "\0" not in text
-    return Path(os.path.realpath(checkout / text.removeprefix("gitdir: "))) if named else None
-
-
-def linked(project: Project) -> Iterator[Git]:
-    """The worktrees that the repository lists. A copy of a repository lists the original's."""
-    for link in sorted(project.store.path.glob("worktrees/*/gitdir")):
-        yield Git(link.parent, Path(os.path.normpath(link.parent / read_line(link))).parent)
-
-
-def is_attached(git: Git) -> bool:
-    return git.checkout is not None and link_of(git.checkout) == git.gitdir.resolve()
-
-
-def holder(project: Project, branch: str) -> Git | None:
+def holder(repository: Repository, branch: str) -> Git | None:
     """The checkout that is on `branch`."""
-    for git in (project.git, *linked(project)):
+    for git in (repository.git, *linked(repository.store.path)):
         on_it = checked_out(git.gitdir) == branch
         rebasing = f"refs/heads/{branch}" in (read_line(git.gitdir / kind / "head-name") for kind in REBASES)
         if not ((on_it or rebasing) and git.checkout and git.checkout.is_dir()):
             continue
-        if git is not project.git and (owner := link_of(git.checkout)) and not is_attached(git):
+        if git is not repository.git and (owner := link_of(git.checkout)) and not is_attached(git):
             if owner.is_dir():
                 continue
             message = f"{branch} is checked out in {git.checkout}, which has lost its link to the repository"
@@ -83,9 +51,9 @@ def command(git: Git, words: str) -> str:
     return f"git {words}" if git.checkout == Path.cwd() else f"git -C {shlex.quote(str(git.checkout))} {words}"
 
 
-def require_movable(project: Project, branch: str, old: str, new: str) -> tuple[Git | None, dict[str, Item]]:
+def require_movable(repository: Repository, branch: str, old: str, new: str) -> tuple[Git | None, dict[str, Item]]:
     """Refuse if moving `branch` would touch an uncommitted edit. Returns its checkout, and `already_written`."""
-    git, store = holder(project, branch), project.store
+    git, store = holder(repository, branch), repository.store
     if git is None or git.checkout is None or old == new:
         return git, {}
     if not all(store.contains(new, head) for head in merge_heads(git)):
@@ -184,40 +152,21 @@ def spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
         yield git._replace(env={**git.env, "GIT_INDEX_FILE": os.path.join(folder, "index")})
 
 
-def move(project: Project, branch: str, old: str, new: str) -> bool:
+def move(repository: Repository, branch: str, old: str, new: str) -> bool:
     """False if the branch is no longer at `old`. Files go first: repeating that step after a crash is harmless."""
-    git, written = require_movable(project, branch, old, new)
-    if project.store.ref(f"refs/heads/{branch}") != old:
+    git, written = require_movable(repository, branch, old, new)
+    if repository.store.ref(f"refs/heads/{branch}") != old:
         return False
     if old == new:
         return True
     if git:
         enter(git, written)
         git.run("read-tree", "-m", "-u", old, new, finish=True)
-    (git or project.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
+    (git or repository.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
     if git and (git.gitdir / "MERGE_HEAD").exists():
         git.run("merge", "--quit")
-    if git and project.store.has_name(new, ".gitmodules"):
-        changes = project.store.changes(project.store.tree(old), project.store.tree(new))
+    if git and repository.store.has_name(new, ".gitmodules"):
+        changes = repository.store.changes(repository.store.tree(old), repository.store.tree(new))
         if moved := [path for path, change in changes.items() if change.new and change.new.mode == GITLINK]:
-            project.say(f"to bring {listing(moved)} along: {command(git, 'submodule update --init --recursive')}")
+            repository.say(f"to bring {listing(moved)} along: {command(git, 'submodule update --init --recursive')}")
     return True
-
-
-def remote_tips(project: Project, remote: str | None = None) -> list[str]:
-    """Where the protected branches of a remote, or of every remote, were when we last fetched."""
-    prefix = f"refs/remotes/{remote}/" if remote else "refs/remotes/"
-
-    def branch(ref: str) -> str:
-        return ref.removeprefix(prefix) if remote else ref.split("/", 3)[-1]
-
-    return [tip for ref, tip in project.store.refs(prefix).items() if project.policy.protects(branch(ref))]
-
-
-def guarded_tips(project: Project, policy: Policy) -> list[str]:
-    """Return the commits at every tag and at every protected branch, here or on a remote."""
-    store = project.store
-    local = (tip for ref, tip in store.refs("refs/heads/").items() if protects(policy, ref))
-    remote = (tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1]))
-    tips = {*local, *remote, *store.refs("refs/tags/").values()}
-    return [commit for tip in tips if (commit := store.peel(tip))]

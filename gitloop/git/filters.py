@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from gitloop.git.program import Git, quoted
-from gitloop.ledger.project import Project
+from gitloop.git.repository import Repository
 
 
-def settings(project: Project) -> tuple[str, ...]:
+def settings(repository: Repository) -> tuple[str, ...]:
     """Config for git in a worktree or a room, under which each filter finds its code in the user's own checkout."""
-    lines = {key: values[-1] for key, values in project.config.items() if key.startswith(("filter.", "hook."))}
-    return _settings(lines, project.user_checkout.checkout or project.store.path)
+    lines = {key: values[-1] for key, values in repository.config.items() if key.startswith(("filter.", "hook."))}
+    return _settings(lines, repository.user_checkout.checkout or repository.store.path)
 
 
 @lru_cache(64)
@@ -24,15 +24,15 @@ def of_submodule(gitdir: Path, checkout: Path) -> tuple[str, ...]:
     return _settings(lines, checkout if checkout.is_dir() else gitdir)
 
 
-def in_sandbox(project: Project) -> dict[str, str]:
+def in_sandbox(repository: Repository) -> dict[str, str]:
     """Variables for a job. Git LFS writes to the repository even for `git status`, so it gets a throw-away store."""
-    store, line = project.store.path, project.setting("filter.lfs.process")
+    store, line = repository.store.path, repository.setting("filter.lfs.process")
     if not line or not any((store / name).is_dir() for name in ("lfs", "modules")):
         return {}
     # It reads large files from beside any alternate. A repository that a test makes for itself is left alone.
     lent = f"GIT_ALTERNATE_OBJECT_DIRECTORIES={shlex.quote(quoted(str(store / 'objects')))}"
     aside = f'{lent} exec git -c lfs.storage="$TMPDIR/lfs" lfs filter-process'
-    setting = f'filter.lfs.process=case "$PWD" in {shlex.quote(str(project.outside))}/*) {aside};; esac; {line}'
+    setting = f'filter.lfs.process=case "$PWD" in {shlex.quote(str(repository.outside))}/*) {aside};; esac; {line}'
     return {"GIT_CONFIG_PARAMETERS": "'" + setting.replace("'", "'\\''") + "'"}
 
 

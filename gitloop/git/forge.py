@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from gitloop.base.errors import Refused
 from gitloop.base.programs import call
 from gitloop.core.stored import explain
-from gitloop.ledger.project import Project
+from gitloop.git.repository import Repository
 
 
 class PullRequestState(NamedTuple):
@@ -94,10 +94,10 @@ T = TypeVar("T")
 F = TypeVar("F", bound=_Fields)
 
 
-def gh(project: Project, *args: str, stdin: str = "") -> str:
+def gh(repository: Repository, *args: str, stdin: str = "") -> str:
     done = call(
         ["gh", *args],
-        cwd=project.user_checkout.checkout or project.store.path,
+        cwd=repository.user_checkout.checkout or repository.store.path,
         env={"GH_PROMPT_DISABLED": "1"},
         stdin=stdin.encode(),
     )
@@ -108,16 +108,16 @@ def gh(project: Project, *args: str, stdin: str = "") -> str:
     return done.stdout.decode(errors="replace")
 
 
-def one(project: Project, shape: type[F], *args: str) -> F:
-    return _parsed(shape, _as_json(project, shape, args), args)
+def one(repository: Repository, shape: type[F], *args: str) -> F:
+    return _parsed(shape, _as_json(repository, shape, args), args)
 
 
-def several(project: Project, shape: type[F], *args: str) -> list[F]:
-    return _parsed(list[shape], _as_json(project, shape, args), args)  # type: ignore[valid-type]
+def several(repository: Repository, shape: type[F], *args: str) -> list[F]:
+    return _parsed(list[shape], _as_json(repository, shape, args), args)  # type: ignore[valid-type]
 
 
-def _as_json(project: Project, shape: type[F], args: tuple[str, ...]) -> str:
-    return gh(project, *args, "--json", ",".join(map(to_camel, shape.model_fields)))
+def _as_json(repository: Repository, shape: type[F], args: tuple[str, ...]) -> str:
+    return gh(repository, *args, "--json", ",".join(map(to_camel, shape.model_fields)))
 
 
 def _parsed(shape: type[T], text: str, args: tuple[str, ...]) -> T:

@@ -15,10 +15,11 @@ from pathlib import Path
 from gitloop.base.files import read_line, replace
 from gitloop.base.places import shipped
 from gitloop.git.program import quoted
-from gitloop.ledger import notes
-from gitloop.ledger.project import Project
+from gitloop.git.repository import Repository
 
 GATES = ("pre-commit", "pre-merge-commit", "pre-push")
+# The ref whose notes our settings have `git log` show.
+NOTES = "refs/notes/loop"
 _OTHERS = (
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "prepare-commit-msg", "commit-msg", "post-commit"),
     *("pre-rebase", "post-checkout", "post-merge", "post-rewrite", "pre-auto-gc", "sendemail-validate"),
@@ -54,20 +55,20 @@ def _displaced(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.before-loop")
 
 
-def _users_value(project: Project, name: str, ours: str) -> Path | None:
-    values = [value for value in project.config.get(name, ()) if value and not value.endswith(ours)]
-    root = project.user_checkout.checkout or project.store.path
+def users_path(repository: Repository, name: str, ours: str) -> Path | None:
+    values = [value for value in repository.config.get(name, ()) if value and not value.endswith(ours)]
+    root = repository.user_checkout.checkout or repository.store.path
     return root / os.path.expanduser(values[-1]) if values else None
 
 
-def _users_folder(project: Project) -> Path | None:
-    return _users_value(project, "core.hookspath", "/loop/hooks")
+def _users_folder(repository: Repository) -> Path | None:
+    return users_path(repository, "core.hookspath", "/loop/hooks")
 
 
-def _active_folder(project: Project) -> Path:
-    if value := project.setting("core.hookspath"):
-        return (project.here.checkout or project.store.path) / os.path.expanduser(value)
-    return project.store.path / "hooks"
+def _active_folder(repository: Repository) -> Path:
+    if value := repository.setting("core.hookspath"):
+        return (repository.here.checkout or repository.store.path) / os.path.expanduser(value)
+    return repository.store.path / "hooks"
 
 
 def _legacy(hook: Path) -> Path:
@@ -83,54 +84,57 @@ def _is_chained(hook: Path) -> bool:
     return _is_ours(_legacy(hook)) and _is_framework(hook)
 
 
-def users_hook(project: Project, name: str) -> Path | None:
+def users_hook(repository: Repository, name: str) -> Path | None:
     """The hook that git would run if we were not here."""
-    folders = (_users_folder(project) or project.store.path / "hooks", _displaced(_active_folder(project)))
+    folders = (_users_folder(repository) or repository.store.path / "hooks", _displaced(_active_folder(repository)))
     found = (folder / name for folder in folders)
     return next((path for path in found if os.access(path, os.X_OK) and not _is_ours(path)), None)
 
 
-def missing(project: Project, gates: tuple[str, ...] = GATES) -> list[str]:
+def missing(repository: Repository, gates: tuple[str, ...] = GATES) -> list[str]:
     """The gates that git would not run, or not in full."""
 
     def runs(hook: Path) -> bool:
         shim = _legacy(hook) if _is_chained(hook) else hook
         return _is_whole(shim) and os.access(shim, os.X_OK) and os.access(hook, os.X_OK)
 
-    folder = _active_folder(project)
+    folder = _active_folder(repository)
     return [name for name in gates if not runs(folder / name)]
 
 
-def damaged(project: Project) -> list[Path]:
+def damaged(repository: Repository) -> list[Path]:
     """The files of an installation, other than the gates, that are not as `install` would leave them."""
-    redirected = _is_redirected(project)
-    wanted = _settings(project, redirected) | (_derived(project) if project.recall("clone") else {})
-    found = [project.local / name for name, text in wanted.items() if not _holds(project, name, text)]
-    shims = sorted(project.local.glob("hooks/[!.]*-*")) if redirected else []
+    redirected = _is_redirected(repository)
+    found = [
+        repository.local / name
+        for name, text in _settings(repository, redirected).items()
+        if not repository.holds(name, text)
+    ]
+    shims = sorted(repository.local.glob("hooks/[!.]*-*")) if redirected else []
     return found + [path for path in shims if _is_stump(path) or (_is_ours(path) and not _is_whole(path))]
 
 
-def tool_called(project: Project, gate: str) -> Path | None:
+def tool_called(repository: Repository, gate: str) -> Path | None:
     """Return the program that an installed gate runs."""
-    hook = _active_folder(project) / gate
+    hook = _active_folder(repository) / gate
     found = re.search(r"(?m)^tool=(.*)$", read_line(_legacy(hook) if _is_chained(hook) else hook))
     return Path(*shlex.split(found[1])) if found else None
 
 
-def make_executable(project: Project) -> None:
-    for hook in (_active_folder(project) / name for name in GATES):
+def make_executable(repository: Repository) -> None:
+    for hook in (_active_folder(repository) / name for name in GATES):
         if _is_ours(hook) and not os.access(hook, os.X_OK):
             hook.chmod(0o755)
 
 
-def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> None:
-    plain = project.store.path / "hooks"
-    theirs = _users_folder(project)
-    husky = project.git.checkout and (project.git.checkout / ".husky").is_dir()
+def install(repository: Repository, tool: Path, gates: tuple[str, ...] = GATES) -> None:
+    plain = repository.store.path / "hooks"
+    theirs = _users_folder(repository)
+    husky = repository.git.checkout and (repository.git.checkout / ".husky").is_dir()
     # Setting a hook aside takes symlinks, which an ordinary Windows user may not make.
     stuck = sys.platform == "win32" and any((plain / name).exists() and not _is_ours(plain / name) for name in gates)
     redirected = bool(theirs or husky or plain.is_symlink() or stuck)
-    folder = project.local / "hooks" if redirected else plain
+    folder = repository.local / "hooks" if redirected else plain
     names = set(gates)
     if redirected:
         # The remaining hooks run very often, or change what git does by existing, so they get a shim only if used.
@@ -140,11 +144,9 @@ def install(project: Project, tool: Path, gates: tuple[str, ...] = GATES) -> Non
     for name in names:
         text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(tool.as_posix()))
         replace(_make_way(folder / name), _sealed(os.fsencode(text)), 0o777)
-    _write_settings(project, redirected)
-    project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
-    project.configure("--add", "include.path", _INCLUDE)
-    if project.initialised:  # A new server is not, until its first push.
-        refresh(project)
+    _write_settings(repository, redirected)
+    repository.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
+    repository.configure("--add", "include.path", _INCLUDE)
 
 
 def _make_way(hook: Path) -> Path:
@@ -160,33 +162,33 @@ def _make_way(hook: Path) -> Path:
     return hook
 
 
-def _settings(project: Project, redirected: bool) -> dict[str, str]:
+def _settings(repository: Repository, redirected: bool) -> dict[str, str]:
     files = {}
-    text = f"[notes]\n\tdisplayRef = {quoted(notes.ALIAS)}\n"
-    text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted((project.local / "allowed_signers").as_posix())}\n'
+    text = f"[notes]\n\tdisplayRef = {quoted(NOTES)}\n"
+    text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted((repository.local / "allowed_signers").as_posix())}\n'
     if redirected:
         # Only the full path works from every worktree. Once the repository is moved or copied it would lead nowhere,
         # and git would run no hook at all, so elsewhere the relative one holds.
-        files[_AT_HOME] = f"[core]\n\thooksPath = {quoted((project.local / 'hooks').as_posix())}"
-        home = re.sub(r"[][*?\\]", r"\\\g<0>", project.store.path.as_posix()).replace("\n", "?")
+        files[_AT_HOME] = f"[core]\n\thooksPath = {quoted((repository.local / 'hooks').as_posix())}"
+        home = re.sub(r"[][*?\\]", r"\\\g<0>", repository.store.path.as_posix()).replace("\n", "?")
         text += "[core]\n\thooksPath = .git/loop/hooks\n"
         text += "".join(f"[includeIf {quoted(f'gitdir:{home}{end}')}]\n\tpath = {_AT_HOME}\n" for end in ("", "/"))
     return files | {"gitconfig": text.strip()}
 
 
-def _write_settings(project: Project, redirected: bool) -> None:
-    for name, text in _settings(project, redirected).items():
-        project.remember(name, text)
-    project.__dict__.pop("config", None)
+def _write_settings(repository: Repository, redirected: bool) -> None:
+    for name, text in _settings(repository, redirected).items():
+        repository.remember(name, text)
+    repository.__dict__.pop("config", None)
 
 
-def _is_redirected(project: Project) -> bool:
-    return "\thooksPath = " in (project.recall("gitconfig") or "")
+def _is_redirected(repository: Repository) -> bool:
+    return "\thooksPath = " in (repository.recall("gitconfig") or "")
 
 
-def follow_move(project: Project) -> None:
-    if installed(project):
-        _write_settings(project, _is_redirected(project))
+def follow_move(repository: Repository) -> None:
+    if installed(repository):
+        _write_settings(repository, _is_redirected(repository))
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -225,34 +227,13 @@ def _restore(folder: Path) -> None:
         aside.rmdir()
 
 
-def uninstall(project: Project) -> None:
-    project.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
-    _restore(project.store.path / "hooks")
-    _restore(project.local / "hooks")
-    project.remember("gitconfig", None)
-    project.remember(_AT_HOME, None)
+def uninstall(repository: Repository) -> None:
+    repository.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
+    _restore(repository.store.path / "hooks")
+    _restore(repository.local / "hooks")
+    repository.remember("gitconfig", None)
+    repository.remember(_AT_HOME, None)
 
 
-def installed(project: Project) -> bool:
-    return (project.store.path / _INCLUDE).exists()
-
-
-def refresh(project: Project) -> None:
-    """Rewrite the two files that are derived from the policy for the shims and for stock git, if they changed."""
-    for name, text in _derived(project).items():
-        if not _holds(project, name, text):
-            project.remember(name, text)
-
-
-def _holds(project: Project, name: str, text: str) -> bool:
-    return (project.recall(name) or "") == text and (project.local / name).exists()
-
-
-def _derived(project: Project) -> dict[str, str]:
-    signers = [f'{key.name} namespaces="git" {key.key}' for key in project.trust.keys]
-    # git reads one file of allowed signers, so ours carries the user's own along.
-    theirs = _users_value(project, "gpg.ssh.allowedsignersfile", "/loop/allowed_signers")
-    if theirs and theirs.is_file():
-        signers.insert(0, theirs.read_text(errors="surrogateescape"))
-    # A shim guards every branch unless it reaches the last line.
-    return {"allowed_signers": "\n".join(signers).strip(), "protected": "\n".join([*project.policy.protect, "# end"])}
+def installed(repository: Repository) -> bool:
+    return (repository.store.path / _INCLUDE).exists()

@@ -10,12 +10,13 @@ from gitloop.base.text import listing, one_line, required, slug, tail
 from gitloop.core.records.task import Cancelled
 from gitloop.core.task import FINISHED, Task
 from gitloop.gate import ranges
-from gitloop.git import branches, hooks
+from gitloop.git import branches, checkouts, hooks
 from gitloop.git.merges import commit_as_user
+from gitloop.git.repository import PREFIX
 from gitloop.landing import land
 from gitloop.landing.promote import current_target
 from gitloop.ledger.note_text import CHECKPOINT, named
-from gitloop.ledger.project import PREFIX, Project
+from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import decide
 from gitloop.tasks import start, verify
@@ -25,13 +26,13 @@ from gitloop.worktrees.checkpoints import Checkpoint
 
 def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     tip = ranges.resolve(project, revision)
-    branch = branches.checked_out(project.here.gitdir) if revision == "HEAD" else revision
+    branch = checkouts.checked_out(project.here.gitdir) if revision == "HEAD" else revision
     branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
     protected = branch if branch and project.policy.protects(branch) else None
     current = current_target(project)
     is_on_current = not branch and project.store.contains(project.branch_tip(current), tip)
     target = spec.target or protected or (current if is_on_current else project.policy.default_branch)
-    is_checked_out = revision == "HEAD" or (branch and branch == branches.checked_out(project.here.gitdir))
+    is_checked_out = revision == "HEAD" or (branch and branch == checkouts.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
         hint = f'to make a task of it: git loop start {spec.name} "GOAL" --from-here'
@@ -82,7 +83,7 @@ def accept_and_land(project: Project, task: Task, *, override: str | None, allow
 def commit(project: Project, message: str, *, everything: bool, override: str | None, allow_test_changes: bool) -> Task:
     """`git commit` for a protected branch. If it is refused, the branch has not moved and the change is staged."""
     here, default = project.here, project.policy.default_branch
-    branch = branches.checked_out(here.gitdir)
+    branch = checkouts.checked_out(here.gitdir)
     if here.checkout is None or branch is None:
         raise BadInput("you are not on a branch", f"git switch {default}")
     if here.gitdir.name.startswith(PREFIX) and branch.startswith("loop/"):
@@ -139,7 +140,7 @@ def _commit_staged(project: Project, head: str, message: str, everything: bool) 
         here.run("add", "--update", finish=True)
     elif conflicts := here.items("diff-files", "-z", "--name-only", "--diff-filter=U"):
         raise BadInput(f"there are conflicts in {listing(conflicts)}", "resolve them, then: git add FILE")
-    tree, merging = here.run("write-tree", finish=True).strip(), branches.merge_heads(here)
+    tree, merging = here.run("write-tree", finish=True).strip(), checkouts.merge_heads(here)
     if tree == project.store.tree(head) and not merging:
         raise BadInput("nothing is staged", "git add FILE, or use: git loop commit -a -m MESSAGE")
     made = commit_as_user(project, tree, [head, *merging], _through_hook(project, message))

@@ -11,23 +11,9 @@ from gitloop.gate.history import History
 from gitloop.git import forge
 from gitloop.landing import land
 from gitloop.landing.merge_queue import Member, QueueOutcome
-from gitloop.ledger import remotes
 from gitloop.ledger.project import Project
+from gitloop.ledger.remotes import fetch_branch
 from gitloop.ledger.tasks import TaskLedger
-
-
-def code_remote(project: Project, branch: str) -> remotes.Remote:
-    """Where `branch` lives, which need not be where the records do."""
-    others = [name for name in remotes.names(project) if name != project.setting("loop.remote") or name == "origin"]
-    tracked = project.setting(f"branch.{branch}.remote")
-    return remotes.Remote(project, tracked if tracked in others else next(iter(others), None))
-
-
-def fetch_branch(project: Project, branch: str) -> str:
-    remote = code_remote(project, branch)
-    tracking = f"refs/remotes/{remote.name}/{branch}"
-    remote.fetch_refs(remote.name, f"+refs/heads/{branch}:{tracking}")
-    return str(project.store.ref(tracking))
 
 
 def notice(project: Project) -> None:

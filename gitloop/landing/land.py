@@ -22,11 +22,11 @@ from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcom
 from gitloop.ledger import index, outgoing, remotes, tasks
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.note_text import TASK
+from gitloop.ledger.outgoing import holds_earlier_rounds
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import collected, next_step
 from gitloop.tasks.guards import require_no_newer_edits
-from gitloop.worktrees.checkpoints import holds_earlier_rounds
 from gitloop.worktrees.worktree import Worktree
 
 
@@ -48,7 +48,7 @@ class Local:
 def _as_policy_says(project: Project) -> Destination:
     if project.policy.landing == "merge":
         return Local()
-    from gitloop.landing.pull_requests import PullRequest
+    from gitloop.landing.proposing import PullRequest
 
     return PullRequest()
 

@@ -11,15 +11,16 @@ from gitloop.core.records.task import Rechecked
 from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.gate.push import adopt_command, refusal
-from gitloop.git import branches
+from gitloop.git import branches, checkouts
 from gitloop.git.merges import commit_as_user, merge
+from gitloop.ledger import remotes
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 
 
 def current_target(project: Project) -> str:
-    branch = branches.checked_out(project.here.gitdir)
+    branch = checkouts.checked_out(project.here.gitdir)
     return branch if branch and project.policy.protects(branch) else project.policy.default_branch
 
 
@@ -47,7 +48,7 @@ def promote(project: Project, branch: str, target: str) -> str:
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
         branches.require_movable(project, target, old, tip)
         history = History(project, strict=True)
-        _check_tip(history, branch, tip, gate.judge(history, tip, [old], history.trust, branches.remote_tips(project)))
+        _check_tip(history, branch, tip, gate.judge(history, tip, [old], history.trust, remotes.remote_tips(project)))
         if not branches.move(project, target, old, tip):
             raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
     return tip

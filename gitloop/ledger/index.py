@@ -7,7 +7,7 @@ are what they were when it was made, and its file's checksum holds.
 
 import json
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,10 @@ from gitloop.ledger.tasks import TASKS, Broken, TaskLedger
 
 Row = dict[str, Any]
 
-_FILES = _SUMMARIES, _ACTIVITIES = "index", "index-activity"
+_FILES = _SUMMARIES, ACTIVITIES = "index", "index-activity"
 
 
-class _Table:
+class Table:
     def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
         self._project, self._row, self._path = project, row, project.local / file
         self._edition = f"{__version__} {SHAPE} {project.trust.tip}"
@@ -58,7 +58,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def summaries(project: Project, *, keep: bool = True) -> dict[str, Summary]:
-    table, tips = _Table(project, _SUMMARIES, summary), tasks.tips(project)
+    table, tips = Table(project, _SUMMARIES, summary), tasks.tips(project)
 
     def current(name: str) -> bool:
         row, tip = table.rows.get(name), tips[name]
@@ -73,18 +73,6 @@ def summaries(project: Project, *, keep: bool = True) -> dict[str, Summary]:
     return found
 
 
-def activities(project: Project, wanted: Iterable[Summary]) -> list[Row]:
-    """What model/activity.py says of each of these tasks, the broken ones aside."""
-    tips = {each["name"]: each["tip"] for each in wanted if each["state"] != "broken"}
-    if not tips:
-        return []
-    table = _Table(project, _ACTIVITIES, _activity)
-    stale = [name for name, tip in tips.items() if name not in table.rows or table.rows[name]["tip"] != tip]
-    rows = table.rows | table.make(stale)
-    table.keep(rows)
-    return [rows[name] for name in tips]
-
-
 def summary(ledger: TaskLedger) -> Summary:
     reading = ledger.read()
     try:
@@ -92,16 +80,6 @@ def summary(ledger: TaskLedger) -> Summary:
     except Broken as error:
         # Never reused, since a fetch can mend it without moving its ref.
         return broken(ledger.name, error.fault, error.hint) | {"tip": ""}
-
-
-def _activity(ledger: TaskLedger) -> Row:
-    from gitloop.reports.activity import activity
-
-    reading = ledger.read()
-    try:
-        return activity(ledger.fold(reading)) | {"tip": reading.tip}
-    except Broken:
-        return {"spent": [], "months": {}, "tip": ""}
 
 
 def in_state(project: Project, *states: str) -> list[Task]:

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from gitloop.core.task import Task
+from gitloop.git.hooks import NOTES
 from gitloop.git.store import FILE, Item
 from gitloop.ledger import signed_commits
 from gitloop.ledger.note_text import named, notes_of
 from gitloop.ledger.project import Project
 
 REF = "refs/loop/notes"
-ALIAS = "refs/notes/loop"
+ALIAS = NOTES
+
+# Gives each task's paragraphs, by commit.
+EveryTask = Callable[[Project], Iterable[Mapping[str, str]]]
 
 
 def _path(commit: str) -> str:
@@ -62,13 +66,13 @@ def is_ours(project: Project, tip: str | None) -> bool:
     return keys.load("machine", lambda public: public == signer).public == signer  # One that we have since rotated.
 
 
-def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str] = ()) -> None:
+def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str], every: EveryTask) -> None:
     """Bring one task's paragraphs up to date. `also` names commits that it may no longer speak of."""
 
     def updated(tip: str | None) -> str:
         if not is_ours(project, tip):
             # Signing on top of it would vouch for whatever `git notes` wrote there.
-            return _rebuilt(project)
+            return _rebuilt(project, every)
         ours = notes_of(load())
         texts = {}
         for commit in {*ours, *also}:
@@ -79,24 +83,13 @@ def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterabl
     project.store.update(REF, updated)
 
 
-def rebuild(project: Project) -> None:
-    project.store.update(REF, lambda tip: _rebuilt(project))
+def rebuild(project: Project, every: EveryTask) -> None:
+    project.store.update(REF, lambda tip: _rebuilt(project, every))
     project.store.repository.create_reference_symbolic(ALIAS, REF, True)
 
 
-def _rebuilt(project: Project) -> str:
-    from gitloop.base import parallel
-    from gitloop.ledger import tasks
-
-    def of_task(name: str) -> dict[str, str]:
-        try:
-            return notes_of(tasks.TaskLedger(project, name).load())
-        except tasks.Broken:
-            return {}
-
-    return _commit(
-        project, None, expected(parallel.each(of_task, sorted(tasks.tips(project)))), "Notes, from the records"
-    )
+def _rebuilt(project: Project, every: EveryTask) -> str:
+    return _commit(project, None, expected(every(project)), "Notes, from the records")
 
 
 def _commit(project: Project, parent: str | None, texts: Mapping[str, str], message: str) -> str:

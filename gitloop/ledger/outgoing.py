@@ -10,9 +10,9 @@ from gitloop.core.task import Task
 from gitloop.git.store import KEEPING, Store
 from gitloop.ledger import signed_commits, tasks
 from gitloop.ledger.evidence import EVIDENCE
+from gitloop.ledger.note_text import COLLECTED, named
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TASKS, WORK, TaskLedger
-from gitloop.worktrees.checkpoints import holds_earlier_rounds
 
 # Lists the refs that differ from a remote's only by what must stay here, so that a sync need not read their ledgers.
 _SETTLED = "withheld"
@@ -115,3 +115,16 @@ def _task(ref: str) -> str:
 
 def _row(ledger: str | None, ours: str | None, theirs: str | None) -> str:
     return f"{ledger} {ours} {theirs}"
+
+
+def holds_earlier_rounds(store: Store, task: Task) -> bool:
+    """Return True if the task's checkpoint descends from one that it superseded, as those of format 1 do."""
+    superseded = sharing.superseded(task)
+    if not superseded or not store.has(task.commit) or (task.checked and task.checked.adopted):
+        return False
+    return not superseded.isdisjoint(checkpoints_in(store, task.commit, task.base))
+
+
+def checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
+    ours = filter(store.is_by_the_tool, store.between(tip, [base]))
+    return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]

@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 
 from gitloop.base.errors import BadInput, Refused
+from gitloop.core.gate import protects
+from gitloop.core.policy import Policy
 from gitloop.git.store import FILE, Item
 from gitloop.ledger import policies
 from gitloop.ledger.project import Project
@@ -140,3 +142,36 @@ class Remote:
 def holders(project: Project) -> list[Remote]:
     """The remotes that we know to hold our ledger."""
     return [remote for name in names(project) if (remote := Remote(project, name)).known(policies.REF)]
+
+
+def remote_tips(project: Project, remote: str | None = None) -> list[str]:
+    """Where the protected branches of a remote, or of every remote, were when we last fetched."""
+    prefix = f"refs/remotes/{remote}/" if remote else "refs/remotes/"
+
+    def branch(ref: str) -> str:
+        return ref.removeprefix(prefix) if remote else ref.split("/", 3)[-1]
+
+    return [tip for ref, tip in project.store.refs(prefix).items() if project.policy.protects(branch(ref))]
+
+
+def guarded_tips(project: Project, policy: Policy) -> list[str]:
+    """Return the commits at every tag and at every protected branch, here or on a remote."""
+    store = project.store
+    local = (tip for ref, tip in store.refs("refs/heads/").items() if protects(policy, ref))
+    remote = (tip for ref, tip in store.refs("refs/remotes/").items() if policy.protects(ref.split("/", 3)[-1]))
+    tips = {*local, *remote, *store.refs("refs/tags/").values()}
+    return [commit for tip in tips if (commit := store.peel(tip))]
+
+
+def code_remote(project: Project, branch: str) -> Remote:
+    """Where `branch` lives, which need not be where the records do."""
+    others = [name for name in names(project) if name != project.setting("loop.remote") or name == "origin"]
+    tracked = project.setting(f"branch.{branch}.remote")
+    return Remote(project, tracked if tracked in others else next(iter(others), None))
+
+
+def fetch_branch(project: Project, branch: str) -> str:
+    remote = code_remote(project, branch)
+    tracking = f"refs/remotes/{remote.name}/{branch}"
+    remote.fetch_refs(remote.name, f"+refs/heads/{branch}:{tracking}")
+    return str(project.store.ref(tracking))

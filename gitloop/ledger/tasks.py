@@ -1,7 +1,7 @@
 """A task's ledger, with the refs and folders that go with it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -142,8 +142,12 @@ class TaskLedger(Ledger):
                 break
         after = self.load()
         if notes_of(after) != notes_of(before):
-            notes.refresh(self.project, self.name, self.load, also=notes_of(before))
+            self.refresh_notes(notes_of(before))
         return after
+
+    def refresh_notes(self, earlier: Iterable[str]) -> None:
+        """Bring its notes up to date. `earlier` names the commits that had one."""
+        notes.refresh(self.project, self.name, self.load, earlier, _every_tasks_notes)
 
     def _store(self, event: Event, bundle: Bundle | None) -> None:
         # What a record names is durable before the record is.
@@ -193,3 +197,20 @@ def live_state(project: Project, name: str, state: State, clone: str) -> State:
         return "running"
     abandoned = (state == "running" and clone == project.clone) or (state == "open" and ledger.marked("driving"))
     return "stalled" if abandoned else state
+
+
+def rebuild_notes(project: Project) -> None:
+    """Write all the notes anew, from the records."""
+    notes.rebuild(project, _every_tasks_notes)
+
+
+def _every_tasks_notes(project: Project) -> Iterable[dict[str, str]]:
+    from gitloop.base import parallel
+
+    def of_task(name: str) -> dict[str, str]:
+        try:
+            return notes_of(TaskLedger(project, name).load())
+        except Broken:
+            return {}
+
+    return parallel.each(of_task, sorted(tips(project)))

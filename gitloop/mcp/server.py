@@ -16,8 +16,8 @@ from gitloop import __version__
 from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.stored import explain
-from gitloop.ledger.project import Project
 from gitloop.mcp import tools
+from gitloop.worktrees.opening import open_project
 
 _INSTRUCTIONS = (
     "Each change is a git loop task: it has its own worktree, is checked, and lands only once it is accepted. "
@@ -39,7 +39,7 @@ class Server(MCPServer[Any]):
     async def list_tools(self) -> list[Tool]:
         offered = await super().list_tools()
         try:
-            self._decisions.permitted(Project())
+            self._decisions.permitted(open_project())
         except LoopError:
             return [tool for tool in offered if tool.name not in (each.__name__ for each in self._deciding)]
         return offered
@@ -71,7 +71,7 @@ def _served(tool: Callable[..., dict[str, Any]]) -> Callable[..., CallToolResult
     def serve(**arguments: Any) -> CallToolResult:
         notes: list[str] = []
         try:
-            result = tool(Project(say=notes.append), **arguments)
+            result = tool(open_project(say=notes.append), **arguments)
         except (LoopError, OSError) as error:
             told = error if isinstance(error, LoopError) else Refused(str(error), "fix that, then call again")
             result = {"error": told.message, "hint": told.hint}

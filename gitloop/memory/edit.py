@@ -10,11 +10,11 @@ from gitloop.base.text import one_line, required
 from gitloop.core.records.report import Proposal
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
+from gitloop.ledger.validation import patterns
 from gitloop.memory.fold import LESSON_LIMIT, RULES_LIMIT, Memory, bullet
 from gitloop.memory.handoff import pending
 from gitloop.memory.ledger import MemoryLedger
 from gitloop.memory.records import Page, Ruled, Suggested, Written
-from gitloop.tasks.start import patterns
 
 _PROPOSALS = "git loop memory proposals"
 

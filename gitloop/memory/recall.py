@@ -1,4 +1,4 @@
-"""What a worker is told beyond its own task: its skills, and what the project remembers of its scope."""
+"""What a worker is told beyond its own task: what the project remembers of its scope."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -31,8 +31,6 @@ def background_for(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     if ledger not in _findings:
         _findings[ledger] = _within(FINDINGS_SIZE, _earlier_findings(project, task))
     yield "What auditors found in earlier work on these files", _findings[ledger]
-    if task.started.skills:
-        yield from _skills(project, task)
 
 
 def _memory(project: Project, task: Task) -> Iterator[tuple[str, str]]:
@@ -114,18 +112,3 @@ def _about(store: Store, objection: Objection) -> list[str]:
     tree = store.tree(objection.commit)
     named = [path for path in objection.named if store.item(tree, path)]
     return named or list(store.changes(store.tree(objection.base), tree))
-
-
-def _skills(project: Project, task: Task) -> Iterator[tuple[str, str]]:
-    """In full, since a sandboxed worker may not see their folders. A broken link refuses the round."""
-    from gitloop.research.links import linked
-
-    tree = project.store.tree(task.commit)
-    for skill in linked(project, task):
-        parts = [skill.declared.body]
-        for path in skill.declared.requires:
-            again = ", and this task must update it" * (path in skill.declared.per_task)
-            parts.append(f"`{path}` must exist, with every `[FILL: ...]` replaced{again}. It is always in scope.")
-            if (template := skill.template(path)) and not project.store.item(tree, path):
-                parts.append(f"````\n{template.strip()}\n````")
-        yield f"Skill to follow: {skill.name}", "\n\n".join(parts)

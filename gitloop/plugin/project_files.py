@@ -12,7 +12,7 @@ from gitloop.base import managed_blocks, user_files
 from gitloop.base.errors import BadInput
 from gitloop.base.files import replace
 from gitloop.base.places import shipped
-from gitloop.git import branches
+from gitloop.git import checkouts
 from gitloop.ledger.project import Project
 from gitloop.plugin import contents
 
@@ -121,7 +121,7 @@ def commit_command(project: Project) -> str | None:
     changed = [row[3:] for row in here.items("status", "-z", "--no-renames", "--untracked-files=all", "--", *names)]
     if not changed:
         return None
-    branch = branches.checked_out(here.gitdir)
+    branch = checkouts.checked_out(here.gitdir)
     commit = "git loop commit" if branch and project.policy.protects(branch) else "git commit"
     paths = shlex.join(os.path.relpath(root / name) for name in changed)
     return f'git add {paths} && {commit} -m "Tell agents about git loop"'

@@ -9,11 +9,11 @@ from gitloop.base.text import listing
 from gitloop.core.fold import fold
 from gitloop.features import ledger as features
 from gitloop.features.ledger import FeatureLedger
-from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary, summarise
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.reports import figures as metrics
+from gitloop.reports.activity import activities
 from gitloop.reports.feature_figures import of_feature
 from gitloop.reports.figures import Month, Sums, spelt
 
@@ -34,7 +34,7 @@ METRICS = {
 def monthly(project: Project, month: Month, summaries: Mapping[str, Summary]) -> dict[str, Any]:
     """`summaries` are the index's. `unreadable` names the broken ledgers, which no figure counts."""
     broken = [name for name, each in summaries.items() if each["state"] == "broken"]
-    active = index.activities(project, (each for each in summaries.values() if month.name in each["months"]))
+    active = activities(project, (each for each in summaries.values() if month.name in each["months"]))
 
     def task_then(name: str) -> Summary | None:
         readable = name in summaries and name not in broken

@@ -12,9 +12,11 @@ from gitloop.base.errors import BadInput
 from gitloop.base.markdown import Code, code, document, inline, section, table
 from gitloop.base.text import counted, one_line
 from gitloop.core.task import FINISHED
+from gitloop.features import listing
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
+from gitloop.reports.activity import activities
 from gitloop.tasks import status
 from gitloop.tasks.status import TITLES, View
 
@@ -67,7 +69,7 @@ def morning(project: Project, since: datetime) -> Report:
         "tokens": tokens,
         "cost": round(cost, 6),
         "tasks": tasks,
-        "features": status.feature_views(project, recent),
+        "features": listing.feature_views(project, recent),
     }
 
 
@@ -79,7 +81,7 @@ def _spent(project: Project, changed: Iterable[Summary], recent: Callable[[str],
             amounts.append((task["rounds"], task["tokens"], task["cost"]))
         else:
             others.append(task)
-    for activity in index.activities(project, others):
+    for activity in activities(project, others):
         amounts += [(rounds, tokens, cost) for time, rounds, tokens, cost in activity["spent"] if recent(time)]
     return sum(each[0] for each in amounts), sum(each[1] for each in amounts), sum(each[2] for each in amounts)
 

@@ -69,3 +69,17 @@ def suggested(project: Project, task: Task, changed: Collection[str]) -> dict[st
     table = {name: patterns for name, patterns in skills.triggers(project).items() if name not in used}
     found = {name: list(filter(matcher(patterns), paths)) for name, patterns in table.items()}
     return {name: paths for name, paths in found.items() if paths}
+
+
+def prompt_sections(project: Project, task: Task) -> Iterator[tuple[str, str]]:
+    """Yield each skill in full, since a sandboxed worker may not see its folder. A broken link raises."""
+
+    tree = project.store.tree(task.commit)
+    for skill in linked(project, task):
+        parts = [skill.declared.body]
+        for path in skill.declared.requires:
+            again = ", and this task must update it" * (path in skill.declared.per_task)
+            parts.append(f"`{path}` must exist, with every `[FILL: ...]` replaced{again}. It is always in scope.")
+            if (template := skill.template(path)) and not project.store.item(tree, path):
+                parts.append(f"````\n{template.strip()}\n````")
+        yield f"Skill to follow: {skill.name}", "\n\n".join(parts)

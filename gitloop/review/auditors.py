@@ -5,7 +5,7 @@ from string import Template
 
 from gitloop.agents import catalog
 from gitloop.agents.agent import Agent
-from gitloop.base.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, Refused, Stopped
 from gitloop.base.places import shipped
 from gitloop.base.text import one_line, printable, tail
 from gitloop.checks.job_settings import JobSettings
@@ -15,14 +15,12 @@ from gitloop.core.paths import exactly
 from gitloop.core.records.task import Advised, Moved
 from gitloop.core.sharing import PROMPT
 from gitloop.core.task import Task
-from gitloop.features.finish import feature_of_head
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import Stopped
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import audit_file, decide, pack
 from gitloop.review.audit_file import Audit
-from gitloop.tasks import ask, preflight, run, start, steer
+from gitloop.tasks import ask, extensions, preflight, run, start, steer
 from gitloop.tasks.preflight import Permission
 from gitloop.worktrees.worktree import Worktree
 
@@ -56,9 +54,9 @@ def from_file(
 def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     """The new task takes over the checkpoint, so that the rejected work cannot land without its fix."""
     store, unlanded = project.store, task.state != "landed"
-    if unlanded and (task.steps or feature_of_head(project, task)):
-        whose = task.steps.kind if task.steps else "feature"
-        message = f"a new task would take over the work of {task.name}, but not the checks of its {whose}"
+    sources = (extension.source_of_checks(project, task) for extension in extensions.of(project, task))
+    if unlanded and (source := next(filter(None, sources), None)):
+        message = f"a new task would take over the work of {task.name}, but not the checks of its {source}"
         raise Refused(message, f"git loop decide {task.name} FILE")
     files = [path.partition(":")[0].removeprefix("./") for finding in audit.findings for path in finding.files]
     files += store.changes(store.tree(task.base), store.tree(task.commit)) if unlanded else ()

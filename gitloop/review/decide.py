@@ -10,6 +10,7 @@ from gitloop.core.review import obstacle
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import extensions
 from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
 
 
@@ -92,10 +93,8 @@ def accept_held(
     require_no_newer_edits(project, task)
     if task.state == "accepted":
         return task
-    if project.store.names("refs/loop/features/"):
-        from gitloop.features.finish import require_covered
-
-        require_covered(project, task)
+    for extension in extensions.of(project, task):
+        extension.require_acceptable(project, task)
     if project.policy.independent_auditor and review.is_author(task, project.signer(*decided.roles)[1], decided):
         if override is None:
             hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"

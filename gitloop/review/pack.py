@@ -10,15 +10,14 @@ from gitloop.checks import guarded_files, inline_tests
 from gitloop.checks.dependencies import new_dependencies
 from gitloop.core.next_step import next_command
 from gitloop.core.records import task as r
-from gitloop.core.task import FINISHED, Task
+from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
 from gitloop.git.merges import merge
 from gitloop.git.store import GITLINK, Change, Store
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.research import links as research
 from gitloop.review.pack_text import headline, markdown, sections
-from gitloop.tasks import status
+from gitloop.tasks import extensions, status
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
 
@@ -150,11 +149,8 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
         yield "no sandbox: the worker or the checks ran unconfined"
     if task.worker.network:
         yield "network: the worker and the checks could reach it"
-    for skill, paths in research.suggested(project, task, changes).items():
-        command = f"git loop skills link {task.name} {skill}"
-        yield f"suggested skill: {skill}, for {listing(paths, 3)}; to require it: {command}"
-    if task.state not in FINISHED:
-        yield from research.faults(project, task)
+    for extension in extensions.of(project, task):
+        yield from extension.audit_flags(project, task, changes)
 
 
 def _accept_command(ledger: TaskLedger, task: Task) -> str:

@@ -7,14 +7,15 @@ lifeline, which the kernel does for us if we are killed. On Windows a job object
 import marshal
 import os
 import select
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from io import FileIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from gitloop.base import locks
 from gitloop.base.errors import Refused
@@ -55,10 +56,10 @@ def run(
                     logs.Writer(job.log).close()
                     return Outcome("stopped", 137, 0.0, "not started")
         if sys.platform == "win32":
-            from gitloop.base import windows
+            from gitloop.sandbox import windows_job
 
             with closing(_Lines(on_lines)) as lines:
-                return windows.run(job, lines.feed, stopping)
+                return windows_job.run(job, lines.feed, stopping)
         # A socket or a folder can vanish between our look at it and its mount. Nothing has run by then.
         for _ in range(3):
             if outcome := _attempt(job, lock, on_lines, stopping):
@@ -96,9 +97,9 @@ def _attempt(
             their_lifeline.close()
             their_report.close()
             # Drawn up while the keeper's interpreter starts.
-            from gitloop.sandbox import job_spec
+            from gitloop.sandbox import briefing
 
-            given = job_spec.draw_up(job, marker, scratch)
+            given = briefing.draw_up(job, marker, scratch)
             _send(given, lifeline)
             _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
         finally:
@@ -114,7 +115,7 @@ def _attempt(
     ending, status, seconds, notes = result
     if ending == "exited" and "started" not in notes:
         return None
-    return Outcome(ending, status, seconds, job_spec.enforced(job, given, "namespaces" in notes))
+    return Outcome(ending, status, seconds, briefing.enforced(job, given, "namespaces" in notes))
 
 
 def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
@@ -192,3 +193,22 @@ def _relay(
             tick()
             due = time.monotonic() + _POLL_SECONDS
     lines.close()
+
+
+@contextmanager
+def ctrl_c_ends_jobs() -> Iterator[None]:
+    """Python interrupts only the main thread, which would then wait for the checks that other threads run."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def interrupt(*_: object) -> NoReturn:
+        ABANDONED.set()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

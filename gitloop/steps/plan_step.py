@@ -16,7 +16,8 @@ from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import step_checks
-from gitloop.tasks.guards import require_approved, require_steps, require_unfinished
+from gitloop.steps.step_checks import require_steps
+from gitloop.tasks.guards import require_approved, require_unfinished
 from gitloop.worktrees import checkpoints
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree

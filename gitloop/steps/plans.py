@@ -14,12 +14,14 @@ from gitloop.core.records.plan import PlanProposed, Reviewed, Verification
 from gitloop.core.records.report import Usage
 from gitloop.core.records.task import Configured, Feedback
 from gitloop.core.task import Task
+from gitloop.ledger import validation
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_file, plan_step, step_checks
+from gitloop.steps.step_checks import require_steps
 from gitloop.tasks import preflight, prompt, start
-from gitloop.tasks.guards import require_steps, require_unfinished
+from gitloop.tasks.guards import require_unfinished
 from gitloop.tasks.preflight import Permission
 
 # An answer that does not load goes back to the agent once, with the reason.
@@ -34,7 +36,7 @@ class Draft(NamedTuple):
 def read(project: Project, text: str, name: str) -> Draft:
     proposed = plan_file.read(text, name, project.policy.checks)
     for line in Plan(proposed=proposed).commands:
-        start.require_no_secret(project, line, f"command in {name}")
+        validation.require_no_secret(project, line, f"command in {name}")
     return Draft(proposed, text)
 
 

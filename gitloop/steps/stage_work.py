@@ -5,18 +5,17 @@ from string import Template
 from typing import Any
 
 from gitloop.base import scheduler
-from gitloop.base.errors import Refused
+from gitloop.base.errors import Refused, Stopped
 from gitloop.base.places import shipped
 from gitloop.base.text import listing, printable
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.next_step import over_budget
+from gitloop.core.limits import over_budget
 from gitloop.core.records.stages import Stage, StageEnded
 from gitloop.core.records.task import Halted
 from gitloop.core.stages import Stages
 from gitloop.core.task import Task
 from gitloop.git.diffs import diff
 from gitloop.ledger.evidence import Bundle
-from gitloop.ledger.runs import Stopped
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import step_checks
 from gitloop.tasks import preflight, prompt

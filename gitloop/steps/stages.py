@@ -7,12 +7,13 @@ from gitloop.base.errors import Refused
 from gitloop.core.records.stages import StagesSet
 from gitloop.core.stages import Stages
 from gitloop.core.task import Task
+from gitloop.ledger import validation
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import command_policy, examples, stage_file, step_checks
-from gitloop.tasks import start
-from gitloop.tasks.guards import require_steps, require_unfinished
+from gitloop.steps.step_checks import require_steps
+from gitloop.tasks.guards import require_unfinished
 
 
 class Graph(NamedTuple):
@@ -21,10 +22,10 @@ class Graph(NamedTuple):
 
 
 def read(project: Project, text: str, name: str) -> Graph:
-    event = stage_file.read(text, name, start.patterns)
+    event = stage_file.read(text, name, validation.patterns)
     lines = _commands(event)
     for line in lines:
-        start.require_no_secret(project, line, f"command in {name}")
+        validation.require_no_secret(project, line, f"command in {name}")
     return Graph(
         event.model_copy(update={"needs_approval": bool(command_policy.objections(project.policy, lines))}), text
     )

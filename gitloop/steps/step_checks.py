@@ -9,6 +9,7 @@ from gitloop.base.text import listing, one_line
 from gitloop.checks import runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check, applicable
+from gitloop.core.next_step import SETTLED
 from gitloop.core.records.task import CheckRun
 from gitloop.core.steps import Mark
 from gitloop.core.task import Task
@@ -18,6 +19,7 @@ from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.steps import command_policy
 from gitloop.steps.verification import named
+from gitloop.tasks.guards import require_unfinished
 
 
 def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> dict[str, str]:
@@ -86,3 +88,15 @@ def context(fields: dict[str, str]) -> Iterator[str]:
     for name, text in fields.items():
         gap = "\n" if "\n" in text or text.startswith("- ") else " "
         yield f"{name.replace('_', ' ').capitalize()}:{gap}{text}"
+
+
+def require_steps(task: Task, kind: str) -> None:
+    """Raises unless the task has, or can be given, a course of this kind: "plan" or "stages"."""
+    name = task.name
+    if task.steps is None and task.state in SETTLED:
+        require_unfinished(task)
+        raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
+    if task.steps and task.steps.kind != kind:
+        if kind == "plan":
+            raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
+        raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")

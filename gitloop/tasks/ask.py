@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
-from gitloop.base.errors import Refused
+from gitloop.base.errors import Refused, Stopped
 from gitloop.base.files import delete
 from gitloop.base.text import required
 from gitloop.checks import rooms
@@ -14,7 +14,6 @@ from gitloop.checks.job_settings import JobSettings
 from gitloop.core.records.task import Worker
 from gitloop.gate import ranges
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import Stopped
 from gitloop.tasks import preflight
 from gitloop.tasks.drive import LONGEST_WAIT, wait_for_limit
 from gitloop.tasks.preflight import Permission

@@ -7,16 +7,16 @@ import time
 from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
-from gitloop.base.errors import JobFailed, Refused
+from gitloop.base.errors import JobFailed, Refused, Stopped
 from gitloop.base.text import one_line
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.next_step import at_rest, halt_before_round, over_budget, wants_round
+from gitloop.core.limits import halt_before_round, over_budget
+from gitloop.core.next_step import at_rest, wants_round
 from gitloop.core.records.task import Halted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
-from gitloop.ledger.runs import Stopped
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import preflight, rebase, rounds, verify
+from gitloop.tasks import extensions, preflight, rebase, rounds, verify
 from gitloop.worktrees import checkpoints
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree
@@ -43,10 +43,8 @@ def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Ta
     if not stopping():
         task = rebase.follow_predecessors(ledger, task)
     try:
-        if task.steps:
-            from gitloop.steps.step_checks import require_permitted
-
-            require_permitted(ledger.project, task)
+        for extension in extensions.of(ledger.project, task):
+            extension.require_runnable(ledger.project, task)
         if task.last_round is None and not stopping():
             preflight.try_checks(settings, task, agent)
         return _loop(ledger, task, agent, settings)
@@ -60,6 +58,7 @@ def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Ta
 
 
 def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
+    """Alternate rounds and checks, until the task is at rest or halts."""
     checkpoint: Checkpoint | None = None
     waited = 0.0
     while not at_rest(task):
@@ -67,21 +66,14 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -
             raise Stopped
         settings = settings._replace(policy=ledger.project.policy)
         if not wants_round(task):
-            checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
-            task = verify.judge(ledger, task, checkpoint, stopping=settings.stopping)
-            if task.state == "verify-failed":
-                ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
+            task = _judge(ledger, task, checkpoint, settings)
             continue
-        if task.steps and task.steps.kind == "stages" and not (task.reported_done and task.steps.writer):
-            from gitloop.steps.stage_work import advance
-
-            if isinstance(advanced := advance(ledger, task, settings), Halted):
-                return ledger.append(advanced)
-            if advanced:
-                task = advanced
-                continue
-        if halt := halt_before_round(task):
-            return ledger.append(halt)
+        step = _work_before_round(ledger, task, settings) or halt_before_round(task)
+        if isinstance(step, Halted):
+            return ledger.append(step)
+        if step:
+            task = step
+            continue
         task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), settings)
         assert task.last_round
         if halt := _halt_after(task, task.last_round, waited):
@@ -92,6 +84,22 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -
         else:
             waited = 0
     return task
+
+
+def _judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint | None, settings: JobSettings) -> Task:
+    """Verify the last round's checkpoint or, if this driver played no round, the worktree as it is."""
+    checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
+    task = verify.judge(ledger, task, checkpoint, stopping=settings.stopping)
+    if task.state == "verify-failed":
+        ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
+    return task
+
+
+def _work_before_round(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
+    for extension in extensions.of(ledger.project, task):
+        if done := extension.work_before_round(ledger, task, settings):
+            return done
+    return None
 
 
 def _whose_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:

@@ -12,6 +12,7 @@ from gitloop.core.task import Task
 from gitloop.git.store import LINK, Change
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
+from gitloop.tasks import extensions
 
 
 def of_any_checkpoint(project: Project, task: Task, changes: dict[str, Change]) -> Iterator[str]:
@@ -50,10 +51,8 @@ def links_out(settings: JobSettings, commit: str, changes: dict[str, Change]) ->
 def of_finished_work(project: Project, task: Task, commit: str, bundle: Bundle) -> Iterator[str]:
     """Yield what the finished work must have, and lacks. The required files that it does have join `bundle`."""
     store, tree = project.store, project.store.tree(commit)
-    if task.started.skills:
-        from gitloop.research import links as research
-
-        yield from research.problems(project, task, commit)
+    for extension in extensions.of(project, task):
+        yield from extension.problems(project, task, commit)
     for path in scope.required_files(task):
         item = store.item(tree, path)
         content = store.content(item) if item and item.mode.startswith("100") else None

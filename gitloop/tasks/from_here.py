@@ -11,10 +11,12 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import is_name, listing
 from gitloop.core.paths import outside
 from gitloop.gate import ranges
-from gitloop.git import branches
+from gitloop.git import branches, checkouts
 from gitloop.git.merges import merge
 from gitloop.git.program import Git, nul_separated
-from gitloop.ledger.project import PREFIX, Project
+from gitloop.git.repository import PREFIX
+from gitloop.ledger import validation
+from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import RESCUE, TaskLedger
 from gitloop.tasks import start
 from gitloop.tasks.start import TaskSpec
@@ -27,7 +29,7 @@ def start_from_here(project: Project, spec: TaskSpec, *, will_run: bool) -> Task
     """Begin a task whose worktree holds the edits. It lands on the branch that is checked out, unless it names one."""
     here, store = project.here, project.store
     _require_ordinary(here)
-    target = spec.target or branches.checked_out(here.gitdir) or project.policy.default_branch
+    target = spec.target or checkouts.checked_out(here.gitdir) or project.policy.default_branch
     ledger, note = TaskLedger(project, spec.name), f"run/{spec.name}/from-here"
     unfinished = project.recall(note) if is_name(spec.name) and ledger.exists else None
     if ledger.exists and not unfinished and not ledger.marked("starting"):
@@ -57,7 +59,7 @@ def _require_ordinary(here: Git) -> None:
     if here.checkout is None or here.gitdir.name.startswith(PREFIX):
         raise BadInput("--from-here takes the edits of a checkout of your own", "cd there, and run it again")
     rebasing = any((here.gitdir / name).exists() for name in branches.REBASES)
-    if rebasing or branches.merge_heads(here) or here.items("ls-files", "-z", "--unmerged"):
+    if rebasing or checkouts.merge_heads(here) or here.items("ls-files", "-z", "--unmerged"):
         raise Refused("a merge or a rebase is under way here", "finish it first: git status")
 
 
@@ -69,7 +71,7 @@ def _snapshot(project: Project, spec: TaskSpec) -> str:
     untracked = [row[3:] for row in rows if row.startswith("??")]
     staying = in_rebuilt_folders(here.checkout, untracked)
     required = [*spec.require, *(path for skill in spec.skills for path in skill.requires)]
-    staying.update(outside(start.patterns(spec.scope), [row[3:] for row in rows if row[3:] not in required]))
+    staying.update(outside(validation.patterns(spec.scope), [row[3:] for row in rows if row[3:] not in required]))
     paths = []
     for path in dict.fromkeys(row[3:] for row in rows if row[3:] not in staying):
         if fault := _fault(project, head, here.checkout, path):

@@ -2,9 +2,10 @@
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing
-from gitloop.core.next_step import SETTLED, next_command
+from gitloop.core.next_step import next_command
 from gitloop.core.task import FINISHED, Task
 from gitloop.ledger.project import Project
+from gitloop.tasks import extensions
 from gitloop.worktrees.worktree import Worktree
 
 
@@ -13,28 +14,14 @@ def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
         raise Refused(f"task {task.name} is {task.state}", "begin another: git loop start NAME GOAL")
 
 
-def require_steps(task: Task, kind: str) -> None:
-    """Raises unless the task has, or can be given, a course of this kind: "plan" or "stages"."""
-    name = task.name
-    if task.steps is None and task.state in SETTLED:
-        require_unfinished(task)
-        raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
-    if task.steps and task.steps.kind != kind:
-        if kind == "plan":
-            raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
-        raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")
-
-
 def require_approved(task: Task) -> None:
     if task.steps and not task.steps.approved:
         raise Refused(f"{task.name} cannot go on: {task.steps.waiting}", next_command(task, task.state))
 
 
 def require_no_newer_edits(project: Project, task: Task) -> None:
-    if task.started.skills:
-        from gitloop.research.links import linked
-
-        linked(project, task)  # The work was judged against these skills, so they must be what they were.
+    for extension in extensions.of(project, task):
+        extension.require_as_judged(project, task)
     worktree, follows = Worktree(project, task.name), task.started.follows
     edits = worktree.newer_edits(task.commit)
     # A target moves on for other reasons, and the gate judges those commits by themselves.

@@ -13,7 +13,8 @@ from gitloop.base.text import listing, tail
 from gitloop.checks import runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import applicable
-from gitloop.core.next_step import awaits_approval, exhausted, wants_round
+from gitloop.core.limits import exhausted
+from gitloop.core.next_step import awaits_approval, wants_round
 from gitloop.core.paths import is_sensitive
 from gitloop.core.records.task import Worker
 from gitloop.core.task import FINISHED, Task

@@ -9,7 +9,7 @@ from gitloop.core.checks import applicable
 from gitloop.core.records.task import Judged
 from gitloop.core.task import Task
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.memory.recall import background_for
+from gitloop.tasks import extensions
 
 # How much of a failed check's log a worker is shown, in characters.
 LOG_SIZE = 4500
@@ -42,11 +42,8 @@ def feedback_for(task: Task) -> dict[str, str]:
 
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     yield from task_sections(ledger, task)
-    if task.steps:
-        from gitloop.steps import plan_step, stage_work
-
-        stage = task.steps.writer
-        yield from stage_work.sections(ledger, task, stage) if stage else plan_step.sections(task)
+    for extension in extensions.of(ledger.project, task):
+        yield from extension.instructions(ledger, task)
     yield "Why the last round was not enough", setback(ledger, task)
     # Under a plan, feedback was about one step or one draft.
     yield "Earlier feedback, which still holds", "" if task.steps else ends("\n\n".join(task.said), 8000)
@@ -61,7 +58,9 @@ def task_sections(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> I
     yield "Scope: change only paths that match", _bullets(started.scope)
     yield "Checks that must pass", _bullets(f"`{check.command}`" for check in applicable(policy, [task], None).values())
     yield "Files that must exist, filled in", _bullets(started.require)
-    yield from () if dry_run else background_for(ledger, task)
+    if not dry_run:
+        for extension in extensions.of(ledger.project, task):
+            yield from extension.background(ledger, task)
 
 
 def setback(ledger: TaskLedger, task: Task) -> str:

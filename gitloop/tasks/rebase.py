@@ -6,7 +6,7 @@ from gitloop.core.next_step import SETTLED, next_command
 from gitloop.core.records.task import Moved
 from gitloop.core.task import Task
 from gitloop.git.merges import merge
-from gitloop.ledger import tasks
+from gitloop.ledger import outgoing, tasks
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.worktrees import checkpoints
@@ -19,7 +19,7 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs:
     merged = merge(project, task.base, onto, task.commit)
     if task.commit == task.base:
         commit = onto
-    elif onto == task.base and not checkpoints.holds_earlier_rounds(project.store, task):
+    elif onto == task.base and not outgoing.holds_earlier_rounds(project.store, task):
         commit = task.commit
     else:
         commit = checkpoints.replacing(project, task, task.commit, merged.tree, onto, f"onto {onto[:7]}")

@@ -8,7 +8,7 @@ from gitloop.agents.turn import Request, Turn
 from gitloop.base.text import one_line, printable, tail
 from gitloop.checks import runner
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.next_step import open_round, over_budget
+from gitloop.core.limits import open_round, over_budget
 from gitloop.core.records.report import Usage
 from gitloop.core.records.task import RoundBegan, RoundEnded
 from gitloop.core.sharing import PROMPT

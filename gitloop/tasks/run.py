@@ -10,7 +10,8 @@ from gitloop.agents.agent import Agent
 from gitloop.base import locks, scheduler
 from gitloop.base.errors import LoopError, Refused
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.next_step import at_rest, exhausted
+from gitloop.core.limits import exhausted
+from gitloop.core.next_step import at_rest
 from gitloop.core.records.task import Configured
 from gitloop.core.task import Task
 from gitloop.ledger import index, runs, tasks

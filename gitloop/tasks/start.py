@@ -1,6 +1,5 @@
 """Beginning a task."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -13,7 +12,7 @@ from gitloop.agents import catalog
 from gitloop.base.errors import BadInput
 from gitloop.base.places import shipped
 from gitloop.base.text import is_name, one_line, required, slug
-from gitloop.core.paths import is_sensitive, matcher
+from gitloop.core.paths import is_sensitive
 from gitloop.core.policy import Limits
 from gitloop.core.records.task import SkillUse, Started, Worker
 from gitloop.core.stored import explain
@@ -22,6 +21,7 @@ from gitloop.ledger import tasks
 from gitloop.ledger.evidence import FILE_LIMIT, Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.ledger.validation import patterns, require_no_secret
 from gitloop.worktrees.worktree import Worktree
 
 
@@ -165,25 +165,6 @@ def check_worker(project: Project, worker: Worker) -> None:
 def _check_line(project: Project, line: str, what: str) -> None:
     required(line, what, f"give a shell line: --{what} 'make test'")
     require_no_secret(project, line, what)
-
-
-def require_no_secret(project: Project, text: str, what: str) -> None:
-    if project.redactor.text(text) != text:
-        hint = "keep it in a variable, and let that through: git config --add loop.passEnv NAME"
-        raise BadInput(f"the {what} holds a secret, and it would be stored", hint)
-
-
-def patterns(given: Sequence[str]) -> tuple[str, ...]:
-    cleaned = tuple("*" if each in (".", "./") else re.sub(r"^(!?)\./", r"\1/", each) for each in given)
-    try:
-        if any(not each.strip() or each.startswith("#") or ".." in each.split("/") for each in cleaned):
-            raise ValueError("it can match nothing")
-        matcher(cleaned)
-    except ValueError as error:
-        raise BadInput(
-            f"bad pattern in {', '.join(map(repr, given))}: {error}", "write it as in .gitignore: 'src/auth/'"
-        ) from error
-    return cleaned
 
 
 def _scope(given: Sequence[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What is shown of a task, everywhere: its summary, and what is true of it on this machine."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from gitloop.base.text import printable, tail
@@ -49,15 +49,6 @@ def views_of(project: Project, summaries: Collection[Summary], *, finished: bool
     unfinished.sort(key=lambda task: (groups.index(task["group"]), states.index(task["state"]), task["updated"]))
     done = [_here(project, each) for each in summaries if each["state"] in FINISHED] if finished else []
     return unfinished + sorted(done, key=lambda task: task["updated"], reverse=True)
-
-
-def feature_views(project: Project, wanted: Callable[[str], bool] = lambda closed_at: False) -> list[View]:
-    """Most repositories have no feature, and need not import what reads one."""
-    if not (project.store.names("refs/loop/features/") or (project.local / "seen" / "features").is_dir()):
-        return []
-    from gitloop.features import views as feature_views
-
-    return feature_views.views(project, wanted)
 
 
 def together(features: Sequence[View], tasks: Sequence[View]) -> list[View]:

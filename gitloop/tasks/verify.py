@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from gitloop.base.errors import Refused
 from gitloop.base.text import listing, printable
 from gitloop.checks import pre_commit_hook, runner, test_changes
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core import sharing, verdict
 from gitloop.core.checks import HOOK, Check, applicable, waived
-from gitloop.core.next_step import next_command, open_round
+from gitloop.core.limits import open_round
 from gitloop.core.records.task import Checked, CheckRun
 from gitloop.core.task import Task
 from gitloop.core.test_results import count, failing
@@ -19,7 +18,7 @@ from gitloop.git.store import Change
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import authorship, faults
+from gitloop.tasks import authorship, extensions, faults
 from gitloop.tasks.guards import require_approved, require_unfinished
 from gitloop.worktrees import checkpoints, screening
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -35,9 +34,8 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
         if task.state == "landed":
             return task
         require_approved(task)
-        steps = task.steps
-        if steps and steps.kind == "stages" and (left := steps.lacks((task.base, task.commit))):
-            raise Refused(f"{name} cannot be verified yet: {left}", next_command(task, "stalled"))
+        for extension in extensions.of(project, task):
+            extension.require_verifiable(task)
         for text in task.feedback.values():
             project.say(f"{name}: feedback: {text}")
         checkpoint, adopted = _current_work(project, task)
@@ -74,11 +72,8 @@ def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
         return False
     if (checkpoint.base, checkpoint.commit) != (last.base, last.commit) or checkpoint.withheld:
         return False
-    if task.started.skills:
-        from gitloop.research import links as research
-
-        if research.faults(project, task):
-            return False
+    if not all(extension.is_as_judged(project, task) for extension in extensions.of(project, task)):
+        return False
     under = next(step.entry.record.policy for step in task.history if step.entry.event is last)
     if under != project.trust.tip or ledger.evidence.faults(last.evidence):
         return False
@@ -107,19 +102,14 @@ def judge(
     settings = JobSettings.of(ledger, task, stopping)
     delivered = tuple(task.feedback) if answered else ()
     problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
-    # A stage is not held to this, since a later one may make the change.
     unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
     links = faults.links_out(settings, commit, changes)
     if not adopted:
         problems += links
-    if task.steps:
-        from gitloop.steps import plan_step, stage_work, step_checks
-
-        step_checks.require_permitted(project, task)
-        if task.steps.missing((base, commit)):
-            if task.steps.kind == "stages":
-                return stage_work.judge(ledger, task, checkpoint, problems)
-            return plan_step.judge(ledger, task, settings, checkpoint, [*problems, *unanswered], delivered)
+    work = extensions.Work(checkpoint, problems, unanswered, delivered)
+    for extension in extensions.of(project, task):
+        if judged := extension.judge_part(ledger, task, settings, work):
+            return judged
     problems += unanswered
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")

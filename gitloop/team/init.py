@@ -11,14 +11,15 @@ from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.base.files import delete, read_line
 from gitloop.core.policy import MACHINE_ROLES, Key
 from gitloop.core.trust import BASELINE, PINNED
-from gitloop.git import branches, hooks
+from gitloop.git import checkouts
 from gitloop.git.program import require_recent
-from gitloop.ledger import keys, notes, policies, remotes
+from gitloop.ledger import keys, notes, policies, policy_files, remotes
 from gitloop.ledger.note_text import TASK
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Damaged, Project
 from gitloop.ledger.remotes import Remote
-from gitloop.tasks.start import require_no_secret
+from gitloop.ledger.tasks import rebuild_notes
+from gitloop.ledger.validation import require_no_secret
 from gitloop.team import policy as policy_file
 from gitloop.team.keys import person_name
 from gitloop.team.sync import archived, ledger_of, local_refs, sync
@@ -84,12 +85,12 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         project.see(policies.REF, project.trust.tip)
         first_time, has_notes = not project.recall("clone"), project.store.ref(notes.ALIAS)
         if found or first_time or not has_notes or not notes.is_ours(project, project.store.ref(notes.REF)):
-            notes.rebuild(project)
+            rebuild_notes(project)
         if first_time:
             project.remember("clone", os.urandom(8).hex())
         if project.place is None:
             relocation.mark(project)
-        hooks.install(project, tool)
+        policy_files.install_hooks(project, tool)
     return begin
 
 
@@ -119,7 +120,7 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
         hint = f"to put its records away and serve that root: git loop init --server --trust {root} --rejoin"
         raise Untrusted(f"this server's records have the root {held}", hint)
     project.remember("root", root)
-    hooks.install(project, tool, ("pre-receive",))
+    policy_files.install_hooks(project, tool, ("pre-receive",))
     return root
 
 
@@ -178,7 +179,7 @@ def _join(remote: Remote, trust: Trust) -> None:
         project.configure("loop.remote", remote.name)  # Or the next sync would publish them elsewhere.
     project.store.swap(policies.REF, None, trust.tip)
     project.remember("root", trust.root)
-    notes.rebuild(project)  # After a crash, notes that lag are finished, but missing ones look like tampering.
+    rebuild_notes(project)  # After a crash, notes that lag are finished, but missing ones look like tampering.
     outcome = sync(remote, send=False)
     for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
         project.say(remark)
@@ -208,7 +209,7 @@ def _begin(project: Project, text: str, person: str) -> None:
     # The id makes two ledgers begun in the same second, on the same history, differ.
     files = {
         policies.POLICY: text,
-        BASELINE: policies.lines(branches.guarded_tips(project, policy)),
+        BASELINE: policies.lines(remotes.guarded_tips(project, policy)),
         PINNED: "",
         "id": os.urandom(16).hex() + "\n",
     }
@@ -219,7 +220,7 @@ def _begin(project: Project, text: str, person: str) -> None:
 def _default_branch(project: Project) -> str:
     store = project.store
     local = [ref.removeprefix("refs/heads/") for ref in store.refs("refs/heads/")]
-    current = branches.checked_out(project.git.gitdir)
+    current = checkouts.checked_out(project.git.gitdir)
     if not local:
         if fetched := [ref.split("/", 3)[-1] for ref in sorted(store.refs("refs/remotes/"))]:
             raise BadInput("no branch is checked out", f"git switch {shlex.quote(fetched[0])}, then: git loop init")

@@ -8,9 +8,9 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.policy import MACHINE_ROLES, Key, Role
 from gitloop.core.sshsig import fingerprint
-from gitloop.ledger import keys, notes, remotes
+from gitloop.ledger import keys, remotes
 from gitloop.ledger.project import Project
-from gitloop.ledger.tasks import TASKS
+from gitloop.ledger.tasks import TASKS, rebuild_notes
 from gitloop.team import policy
 from gitloop.team.sync import sync
 
@@ -103,7 +103,7 @@ def rotate(project: Project, which: keys.Which) -> bool:
         f"Rotate a {which} key",
     )
     project.forget_keys()
-    notes.rebuild(project)
+    rebuild_notes(project)
     return True
 
 

@@ -17,10 +17,9 @@ from gitloop.base.programs import call
 from gitloop.base.text import one_line
 from gitloop.core.policy import Key, Limits, Policy, parse
 from gitloop.core.trust import honoured_path, lost_roles
-from gitloop.git import hooks
-from gitloop.ledger import policies
+from gitloop.ledger import policies, policy_files
 from gitloop.ledger.project import Project
-from gitloop.tasks.start import patterns, require_no_secret
+from gitloop.ledger.validation import patterns, require_no_secret
 
 if TYPE_CHECKING:
     from gitloop.checks.detect import Detected
@@ -158,7 +157,7 @@ def change(
     if (edited_from or trust.tip) != trust.tip or not project.store.swap(policies.REF, trust.tip, commit):
         raise Refused("the policy changed meanwhile", "look at it again: git loop policy show")
     project.see(policies.REF, commit)
-    hooks.refresh(project)
+    policy_files.refresh(project)
     return True
 
 

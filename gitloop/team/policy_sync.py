@@ -2,8 +2,7 @@
 
 from gitloop.base.errors import Untrusted
 from gitloop.core.trust import BASELINE
-from gitloop.git import hooks
-from gitloop.ledger import policies, signed_commits
+from gitloop.ledger import policies, policy_files, signed_commits
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
 
@@ -31,7 +30,7 @@ def join(project: Project, tip: str | None, remarks: list[str]) -> bool:
     if not project.store.swap(policies.REF, ours.tip, new):
         return join(project, tip, remarks)
     project.see(policies.REF, new)
-    hooks.refresh(project)
+    policy_files.refresh(project)
     return True
 
 

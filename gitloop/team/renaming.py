@@ -4,10 +4,9 @@ from pathlib import Path
 
 from gitloop.base.files import replace
 from gitloop.core.records.task import Renamed
-from gitloop.ledger import notes
 from gitloop.ledger.evidence import EVIDENCE
 from gitloop.ledger.project import Project
-from gitloop.ledger.tasks import RESCUE, WORK, TaskLedger
+from gitloop.ledger.tasks import RESCUE, WORK, TaskLedger, rebuild_notes
 from gitloop.team import joining
 
 _KEEPERS = (WORK, RESCUE, "refs/heads/loop/")
@@ -61,5 +60,5 @@ def finish(project: Project) -> None:
             project.see(EVIDENCE + name, None)
             for prefix in (EVIDENCE, *_KEEPERS):
                 project.store.update(prefix + name, lambda tip: None)
-        notes.rebuild(project)
+        rebuild_notes(project)
         project.remember(_UNDER_WAY, None)

@@ -10,13 +10,13 @@ from gitloop.base import locks, parallel
 from gitloop.base.errors import LoopError, Refused, Untrusted
 from gitloop.base.text import is_name, listing, one_line
 from gitloop.core.chain import Reading
-from gitloop.ledger import notes, outgoing, policies
+from gitloop.ledger import outgoing, policies
 from gitloop.ledger.evidence import EVIDENCE
 from gitloop.ledger.ledger import Ledger
 from gitloop.ledger.note_text import notes_of
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import LOOP, SHARED, Refs, Remote
-from gitloop.ledger.tasks import TASKS, WORK, Broken, TaskLedger, renamed
+from gitloop.ledger.tasks import TASKS, WORK, Broken, TaskLedger, rebuild_notes, renamed
 from gitloop.team import joining, policy_sync, renaming
 
 ATTEMPTS = 8
@@ -276,7 +276,7 @@ def _refresh_notes(project: Project, changed: dict[str, Collection[str]]) -> Non
     if not project.recall("clone"):
         return  # `init` is joining, and builds them next.
     if len(changed) > 50:
-        notes.rebuild(project)
+        rebuild_notes(project)
         return
     for name, before in changed.items():
-        notes.refresh(project, name, TaskLedger(project, name).load, also=before)
+        TaskLedger(project, name).refresh_notes(before)

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from gitloop.base.clock import moment
-from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.errors import BadInput, LoopError, Stopped
 from gitloop.core.records.task import Halted
 from gitloop.features import finish, views
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.run import run as run_feature
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import Stopped
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission

@@ -18,8 +18,9 @@ from gitloop.base.text import listing
 from gitloop.core.task import FINISHED
 from gitloop.git import hooks
 from gitloop.git.program import Git
-from gitloop.ledger import index, policies, runs
-from gitloop.ledger.project import PREFIX, Damaged, Project
+from gitloop.git.repository import PREFIX
+from gitloop.ledger import index, policies, policy_files, runs
+from gitloop.ledger.project import Damaged, Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.upkeep.finding import Finding, fixable
@@ -86,13 +87,13 @@ def _name_again(project: Project) -> None:
 
 def gates(project: Project, tool: Path) -> Iterator[Finding]:
     wanted = ("pre-receive",) if is_server(project) else hooks.GATES
-    off, install = hooks.missing(project, wanted), partial(hooks.install, project, tool, wanted)
+    off, install = hooks.missing(project, wanted), partial(policy_files.install_hooks, project, tool, wanted)
     if not hooks.installed(project):
         what = "the gate was uninstalled" if off else f"{project.local / 'gitconfig'} is missing"
         yield Finding("hooks", "problem", what, "git loop init" + " --server" * is_server(project))
     elif off:
         yield fixable("hooks", f"git would not run {listing(off)}, or not in full", install)
-    elif damaged := hooks.damaged(project):
+    elif damaged := [*hooks.damaged(project), *policy_files.stale(project)]:
         yield fixable("hooks", f"damaged or out of date: {listing(map(str, damaged))}", install)
     elif (called := hooks.tool_called(project, wanted[-1])) and called != tool and _is_another_release(called):
         yield fixable("hooks", f"they run {called}, which is not release {__version__}", install)

@@ -15,7 +15,7 @@ from gitloop.ledger import notes, policies, signed_commits, tasks
 from gitloop.ledger.note_text import notes_of
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Damaged, Project
-from gitloop.ledger.tasks import WORK, Broken, TaskLedger
+from gitloop.ledger.tasks import WORK, Broken, TaskLedger, rebuild_notes
 from gitloop.memory.ledger import MemoryLedger
 from gitloop.team import joining
 
@@ -82,7 +82,7 @@ def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after
         what = "not signed by this clone" if stored and not ours else ""
     # Notes of our own that only lag behind good records were cut short by a crash, and are simply finished.
     if repair or (wrong and not what):
-        notes.rebuild(project)
+        rebuild_notes(project)
     if what:
         yield Problem("notes", what, "rebuilt" if repair else None)
 

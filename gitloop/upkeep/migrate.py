@@ -7,10 +7,10 @@ from gitloop.base.errors import NewerFormat, Refused, Untrusted
 from gitloop.core.stored import FORMAT
 from gitloop.core.trust import BASELINE, PINNED
 from gitloop.features import ledger
-from gitloop.git import branches
-from gitloop.ledger import notes, policies, remotes, tasks
+from gitloop.ledger import policies, remotes, tasks
 from gitloop.ledger.ledger import MEMORY, Ledger
 from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import rebuild_notes
 from gitloop.team import policy
 from gitloop.team.sync import sync
 
@@ -24,7 +24,7 @@ def migrate(project: Project) -> None:
     if project.trust.migrated:
         return
     store, trust = project.store, project.trust
-    guarded = branches.guarded_tips(project, trust.policy)
+    guarded = remotes.guarded_tips(project, trust.policy)
     if store.repository.is_shallow:
         raise Refused("this clone is shallow, and lacks the history from before init", "git fetch --unshallow")
     baseline: set[str] = set()
@@ -37,7 +37,7 @@ def migrate(project: Project) -> None:
     document["format"] = FORMAT
     files = {PINNED: policy.ledger_tips(project), BASELINE: policies.lines(baseline)}
     policy.change(project, tomlkit.dumps(document), f"Migrate to format {FORMAT}", files)
-    notes.rebuild(project)
+    rebuild_notes(project)
 
 
 def survey(project: Project) -> int:

@@ -14,8 +14,9 @@ from gitloop.base.text import counted, is_name
 from gitloop.checks import rooms
 from gitloop.checks.job_settings import JobSettings, dependencies
 from gitloop.core.task import FINISHED, Task
+from gitloop.git.repository import PREFIX
 from gitloop.ledger import index, runs
-from gitloop.ledger.project import PREFIX, Project
+from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import Broken, TaskLedger
 from gitloop.upkeep.clone import other_owner
 from gitloop.worktrees import salvage

@@ -11,7 +11,7 @@ from gitloop.core.checks import Check
 from gitloop.core.task import FINISHED
 from gitloop.features import ledger
 from gitloop.gate.whole_history import prove
-from gitloop.git import branches
+from gitloop.git import branches, checkouts
 from gitloop.ledger.project import Project
 from gitloop.tasks import status
 from gitloop.upkeep.finding import Finding
@@ -98,7 +98,7 @@ def _half_done(project: Project, branch: str, tip: str, report: FsckReport) -> I
             yield f"feature {name} is not closed", f"git loop feature review {name}"
     if git := branches.holder(project, branch):
         edits = git.items("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-        if edits or branches.merge_heads(git):
+        if edits or checkouts.merge_heads(git):
             what = listing(line[3:] for line in edits) or "a merge"
             yield f"{git.checkout} has uncommitted work: {what}", branches.command(git, "status")
     for ref, theirs in project.store.refs("refs/remotes/").items():

@@ -14,12 +14,13 @@ from gitloop.ledger.project import Project
 from gitloop.web import actions, views
 from gitloop.web.guard import refusal
 from gitloop.web.markup import STATIC
+from gitloop.worktrees.opening import open_project
 
 
 def app(served: Project) -> Starlette:
     def reopened() -> Project:
         """One for each request: libgit2 shares no repository between threads, and settings may have changed."""
-        project = Project(served.store.path, say=served.say)
+        project = open_project(served.store.path, say=served.say)
         project.consent = served.consent
         project.here, project.unsandboxed = served.here, served.unsandboxed
         return project

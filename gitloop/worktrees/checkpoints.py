@@ -6,18 +6,19 @@ from typing import NamedTuple
 from gitloop.base.consent import shell_agent
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing, one_line, printable
-from gitloop.core import sharing
-from gitloop.core.next_step import open_round
+from gitloop.core.limits import open_round
 from gitloop.core.task import Task
-from gitloop.git import branches
+from gitloop.git import branches, checkouts
 from gitloop.git.diffs import one_row
 from gitloop.git.program import nul_separated
 from gitloop.git.store import Store
 from gitloop.ledger import signed_commits
-from gitloop.ledger.note_text import CHECKPOINT, COLLECTED, named
+from gitloop.ledger.note_text import CHECKPOINT, named
+from gitloop.ledger.outgoing import checkpoints_in, holds_earlier_rounds
 from gitloop.ledger.project import Project
 from gitloop.worktrees import screening, submodules
-from gitloop.worktrees.worktree import Edit, Worktree
+from gitloop.worktrees.checkout import Edit
+from gitloop.worktrees.worktree import Worktree
 
 
 class Checkpoint(NamedTuple):
@@ -60,22 +61,9 @@ def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, 
 
 def _without_checkpoints(store: Store, tip: str, base: str) -> str:
     """Return what is left of `tip` below its oldest checkpoint: a person's own commits, or a feature's."""
-    while found := _checkpoints_in(store, tip, base):
+    while found := checkpoints_in(store, tip, base):
         tip = next(iter(store.commit(found[-1]).parents), base)
     return tip
-
-
-def holds_earlier_rounds(store: Store, task: Task) -> bool:
-    """Return True if the task's checkpoint descends from one that it superseded, as those of format 1 do."""
-    superseded = sharing.superseded(task)
-    if not superseded or not store.has(task.commit) or (task.checked and task.checked.adopted):
-        return False
-    return not superseded.isdisjoint(_checkpoints_in(store, task.commit, task.base))
-
-
-def _checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
-    ours = filter(store.is_by_the_tool, store.between(tip, [base]))
-    return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]
 
 
 def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
@@ -84,7 +72,7 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     if not by_agent and any((worktree.gitdir / name).exists() for name in branches.REBASES):
         raise Refused(f"a rebase is under way in {worktree.path}", branches.command(worktree.git, "rebase --continue"))
     head = worktree.head() or task.commit
-    base = _base(project, task, [head, *branches.merge_heads(worktree.git)])
+    base = _base(project, task, [head, *checkouts.merge_heads(worktree.git)])
     base_tree = store.tree(base)
 
     if by_agent:
@@ -163,7 +151,7 @@ def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, 
     store = project.store
     unrecorded_round = by_agent or open_round(task)
     own = not unrecorded_round and store.contains(head, base) and not screening.faults_in_history(project, base, head)
-    if own and store.tree(head) == tree and not task.agent and not _checkpoints_in(store, head, base):
+    if own and store.tree(head) == tree and not task.agent and not checkpoints_in(store, head, base):
         return head
     subject = f"round {task.rounds}" if by_agent else "edits by hand"
     return replacing(project, task, head if own else task.commit, tree, base, subject)

@@ -11,8 +11,9 @@ from pathlib import Path
 from gitloop.base import locks, places
 from gitloop.base.errors import Refused
 from gitloop.base.files import read_line, replace
-from gitloop.git import branches, hooks
-from gitloop.ledger.project import PREFIX, Place, Project
+from gitloop.git import checkouts, hooks
+from gitloop.git.repository import PREFIX, Place
+from gitloop.ledger.project import Project
 
 
 def mark(project: Project, folder: str | None = None) -> None:
@@ -52,7 +53,7 @@ def _retrace(project: Project) -> None:
     for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
         checkout = (gitdir / read_line(gitdir / "gitdir")).parent
         folder, inside = checkout.parent.parent, gitdir.relative_to(root)
-        link = branches.link_of(checkout)
+        link = checkouts.link_of(checkout)
         if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():
             if link == gitdir.resolve():
                 return mark(project, folder.name)

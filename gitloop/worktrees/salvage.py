@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from gitloop.base.text import listing
-from gitloop.git import branches
+from gitloop.git import checkouts
 from gitloop.git.program import nul_separated
 from gitloop.git.store import GITLINK
 from gitloop.ledger.tasks import RESCUE
 from gitloop.worktrees import submodules
+from gitloop.worktrees.checkout import Checkout, Edit
 from gitloop.worktrees.private_files import is_rebuilt_folder
-from gitloop.worktrees.worktree import Edit, Worktree
 
 LIMIT = 100 * 2**20
 
 
-def unsaved(worktree: Worktree, *, read_only: bool = False) -> list[Edit]:
+def unsaved(worktree: Checkout, *, read_only: bool = False) -> list[Edit]:
     """Every edit, ignored files among them. A path that ends in a slash is a repository."""
     if not read_only:
         _reveal(worktree)
@@ -31,7 +31,7 @@ def unsaved(worktree: Worktree, *, read_only: bool = False) -> list[Edit]:
     return [edit for edit in status if edit.code != "!!"] + [Edit("??", path) for path in sorted(extra)]
 
 
-def _reveal(worktree: Worktree) -> None:
+def _reveal(worktree: Checkout) -> None:
     """`git status` hides edits to files that are marked assume-unchanged or skip-worktree."""
     marked = (line[2:] for line in worktree.git.items("ls-files", "-v", "-z") if line[0] in "hsS")
     present = [path for path in marked if os.path.lexists(worktree.path / path)]
@@ -39,7 +39,7 @@ def _reveal(worktree: Worktree) -> None:
     worktree.update_index(present, "--no-skip-worktree")
 
 
-def _precious(worktree: Worktree, path: str) -> Iterator[str]:
+def _precious(worktree: Checkout, path: str) -> Iterator[str]:
     """The files at an untracked path that may exist nowhere else."""
     place = worktree.path / path
     if place.is_symlink():
@@ -55,7 +55,7 @@ def _precious(worktree: Worktree, path: str) -> Iterator[str]:
             yield from _precious(worktree, f"{path}/{child}")
 
 
-def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:
+def obstacle(worktree: Checkout, edits: list[Edit]) -> str | None:
     """Why no commit can hold all that the worktree does."""
     if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
         return f"{nested} in it is a repository of its own"
@@ -78,17 +78,17 @@ def obstacle(worktree: Worktree, edits: list[Edit]) -> str | None:
     return None
 
 
-def foreseen_obstacle(worktree: Worktree, commit: str) -> str | None:
+def foreseen_obstacle(worktree: Checkout, commit: str) -> str | None:
     """Why its removal would keep it, as far as can be told without changing anything."""
     git, head = worktree.git, worktree.head()
     if reason := submodules.stranded(worktree.project, git, head or commit, f"loop/{worktree.name}"):
         return reason
-    whole = head and branches.is_attached(git) and (git.gitdir / "index").exists()
+    whole = head and checkouts.is_attached(git) and (git.gitdir / "index").exists()
     filled = whole and worktree.recall("placed") != "nothing"
     return obstacle(worktree, unsaved(worktree, read_only=True)) if filled else None
 
 
-def snapshot(worktree: Worktree, edits: list[Edit]) -> str:
+def snapshot(worktree: Checkout, edits: list[Edit]) -> str:
     """A commit of the files. What was staged, if anything, is its parent."""
     store, head = worktree.store, worktree.head()
     parents = [head] if head else []
@@ -102,7 +102,7 @@ def snapshot(worktree: Worktree, edits: list[Edit]) -> str:
     return store.scratch_commit(tree, *parents, message=f"Files from the worktree of {worktree.name}")
 
 
-def take_stock(worktree: Worktree) -> None:
+def take_stock(worktree: Checkout) -> None:
     """Give an index to a worktree whose filling was cut short. A person may have worked in it since."""
     git, name, say = worktree.git, worktree.name, worktree.project.say
     if staged := git.items("diff-index", "--cached", "--name-only", "--diff-filter=d", "-z", "HEAD", "--"):
@@ -120,12 +120,12 @@ def take_stock(worktree: Worktree) -> None:
             say(f"{name}: what was in its unfinished submodule {listing([module.path])} is now in {aside}")
 
 
-def is_unwritten(worktree: Worktree, edit: Edit) -> bool:
+def is_unwritten(worktree: Checkout, edit: Edit) -> bool:
     """A tracked file that a checkout did not reach, or only created."""
     return edit.code == " D" or (edit.code == " M" and (worktree.path / edit.path).lstat().st_size == 0)
 
 
-def finish_filling(worktree: Worktree) -> None:
+def finish_filling(worktree: Checkout) -> None:
     """Write the files that are missing or half written, and leave every other as it is."""
     take_stock(worktree)
     root, name, edits = worktree.path.resolve(), worktree.name, worktree.status()
@@ -147,13 +147,13 @@ def _is_vacant(place: Path) -> bool:
     return nearest != place and nearest.is_dir() and nearest.resolve() == nearest
 
 
-def _is_half_written(worktree: Worktree, path: str) -> bool:
+def _is_half_written(worktree: Checkout, path: str) -> bool:
     if (place := worktree.path / path).is_symlink() or not place.is_file():
         return False
     whole, part = os.fsencode(worktree.git.run("cat-file", "--filters", f"HEAD:{path}")), place.read_bytes()
     return len(part) < len(whole) and whole.startswith(part)
 
 
-def _check_out(worktree: Worktree, paths: list[str], *options: str) -> None:
+def _check_out(worktree: Checkout, paths: list[str], *options: str) -> None:
     if paths:
         worktree.git.run("checkout-index", "-u", *options, "-z", "--stdin", stdin=nul_separated(paths), finish=True)

@@ -18,7 +18,7 @@ import pygit2
 from gitloop.base.errors import Refused
 from gitloop.base.files import read_line, replace
 from gitloop.git import filters
-from gitloop.git.branches import link_of
+from gitloop.git.checkouts import link_of
 from gitloop.git.program import THOROUGH, Git, quoted
 from gitloop.git.store import GITLINK, Store
 from gitloop.ledger.project import Project

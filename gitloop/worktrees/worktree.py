@@ -3,9 +3,7 @@
 import os
 import re
 import shutil
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from pygit2.enums import ObjectType
 
@@ -13,74 +11,26 @@ from gitloop.base import locks
 from gitloop.base.errors import Refused
 from gitloop.base.files import delete, read_line, replace
 from gitloop.base.text import listing
-from gitloop.git import branches, filters
-from gitloop.git.program import Git, nul_separated
-from gitloop.ledger.project import PREFIX, Project
-from gitloop.ledger.tasks import RESCUE, WORK
+from gitloop.git import branches, checkouts
+from gitloop.git.program import Git
+from gitloop.ledger.tasks import RESCUE
 from gitloop.worktrees import submodules
-from gitloop.worktrees.private_files import PrivateFiles
+from gitloop.worktrees.checkout import Checkout
 
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
 _UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
 _SCAFFOLD = "refs/heads/loop/-scaffold"
 
 
-class Edit(NamedTuple):
-    # As `git status --porcelain` gives it: the index, then the file.
-    code: str
-    path: str
-
-    @property
-    def staged(self) -> bool:
-        return self.code[0] not in " ?"
-
-    @property
-    def deleted(self) -> bool:
-        return self.code in (" D", "MD", "AD", "TD")
-
-
-class Worktree:
-    def __init__(self, project: Project, name: str) -> None:
-        self.project, self.store, self.name = project, project.store, name
-        self.branch = f"refs/heads/loop/{name}"
-        self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
-        # The folder's place is remembered in two ways, since either may be deleted.
-        registered = read_line(self.gitdir / "gitdir")
-        registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
-        known = os.path.dirname(registered) or self.recall("worktree")
-        self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
-        self.private = PrivateFiles(project, name, self.path)
-
-    @cached_property
-    def git(self) -> Git:
-        return Git(self.gitdir, self.path, filters.settings(self.project))
-
-    def modules(self) -> list[submodules.Submodule]:
-        head = self.head()
-        return list(submodules.each(self.project, self.git, head)) if head else []
-
-    def recall(self, what: str) -> str | None:
-        return self.project.recall(f"run/{self.name}/{what}")
-
-    def remember(self, what: str, text: str | None) -> None:
-        self.project.remember(f"run/{self.name}/{what}", text)
-
-    @property
-    def exists(self) -> bool:
-        return self.path.is_dir() or self.gitdir.is_dir()
-
+class Worktree(Checkout):
     def set_stale_folder_aside(self) -> None:
         """Clear the place for a new task. After a restored backup, one that the repository has forgotten is there."""
         if self._holds_files() and not self.gitdir.exists():
             aside = self.path.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
-            if branches.link_of(self.path):
+            if checkouts.link_of(self.path):
                 (self.path / ".git").unlink()  # It would lead to the new task's git folder.
             self.path.rename(aside)
             self.project.say(f"{self.name}: the files of an earlier task of this name are now in {aside}")
-
-    def head(self) -> str | None:
-        head = read_line(self.gitdir / "HEAD")
-        return self.store.ref(head.removeprefix("ref: ")) if head.startswith("ref: ") else head or None
 
     def ensure(self, commit: str) -> None:
         """Make or repair the worktree, keeping every file in it, and bring it to the task's checkpoint."""
@@ -183,7 +133,7 @@ class Worktree:
 
     def link(self) -> None:
         """Point the folder's .git, and each submodule's, at the repository that we made for it."""
-        if branches.link_of(self.path) != self.gitdir.resolve():
+        if checkouts.link_of(self.path) != self.gitdir.resolve():
             self.evict(self.path)
             for draft in self.path.glob("..git." + "[0-9a-f]" * 8):
                 draft.unlink()  # Left by a crash in the next line. It would pass for the worker's file.
@@ -210,12 +160,6 @@ class Worktree:
         self.private.add(included)
         copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
 
-    def status(self, *options: str, refresh: bool = True) -> list[Edit]:
-        private = self.private.paths()
-        rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
-        edits = (Edit(row[:2], row[3:]) for row in rows)
-        return [edit for edit in edits if edit.code != "??" or edit.path not in private]
-
     def newer_edits(self, commit: str) -> list[str]:
         """What differs here from the checkpoint `commit`."""
         if not self.path.is_dir() and self.store.ref(self.branch) is None:
@@ -224,25 +168,11 @@ class Worktree:
         committed = self.store.changes(self.store.tree(commit), self.store.tree(self.head() or commit))
         return sorted({*committed, *(edit.path for edit in self.status()), *self.submodule_edits()})
 
-    def submodule_edits(self) -> list[str]:
-        """Uncommitted changes inside submodules, which no checkpoint can hold."""
-        return [f"{each.path}/{path}" for each in self.modules() if each.filled for path in each.edits()]
-
-    def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
-        gone = [edit.path for edit in edits if edit.deleted]
-        there = [edit.path for edit in edits if not edit.deleted and edit.code[1] != " "]
-        self.update_index(gone, "--force-remove", env=env)
-        self.update_index(there, "--add", "--remove", "--replace", env=env)
-
-    def update_index(self, paths: list[str], *options: str, env: dict[str, str] | None = None) -> None:
-        if paths:
-            self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True)
-
     def point(self, commit: str) -> None:
         """Put the branch and HEAD at `commit`, leaving the files. Commits that this strands are rescued."""
         self.rescue(*filter(None, (self.head(), self.store.ref(self.branch))), unless=commit)
         self.store.update(self.branch, lambda tip: commit)
-        if branches.checked_out(self.gitdir) != f"loop/{self.name}":
+        if checkouts.checked_out(self.gitdir) != f"loop/{self.name}":
             replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
         for name in _UNDER_WAY:
             delete(self.gitdir / name)
@@ -269,14 +199,6 @@ class Worktree:
         self.point(commit)
         self.remember("taken", None)
         self.remember("placed", commit)
-
-    def rescue(self, *commits: str, unless: str | None = None) -> bool:
-        kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
-        present = filter(self.store.peel, commits)
-        lost = [each for each in present if not any(self.store.contains(tip, each) for tip in kept)]
-        if lost:
-            self.store.keep(RESCUE + self.name, *lost)
-        return bool(lost)
 
     def forget_visits(self, commits: set[str]) -> None:
         """Take these out of the reflogs, which would keep them from `git gc` and have them rescued."""

@@ -11,9 +11,8 @@ import pygit2
 from pygit2.enums import Option
 
 from gitloop.git.store import FILE, Item
-from gitloop.ledger import notes
 from gitloop.ledger.project import Project
-from gitloop.ledger.tasks import TASKS, WORK, TaskLedger
+from gitloop.ledger.tasks import TASKS, WORK, TaskLedger, rebuild_notes
 
 
 def main(count):
@@ -45,7 +44,7 @@ def main(count):
     packed.write_text("".join(f"{row}\n" for row in [*rows, *(f"{oid} {ref}" for ref, oid in refs.items())]))
     project.git.run("reset", "-q", "--hard", tip)
     project.git.run("-c", "core.fsync=none", "gc", "-q")
-    notes.rebuild(Project())
+    rebuild_notes(Project())
     project.git.run("gc", "-q")
 
 

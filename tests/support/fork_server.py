@@ -131,7 +131,7 @@ def _preload():
     import gitloop
 
     # These need an extra, another system or a process of their own.
-    apart = ("gitloop.web", "gitloop.mcp", "gitloop.__main__", "gitloop.base.windows")
+    apart = ("gitloop.web", "gitloop.mcp", "gitloop.__main__", "gitloop.base.windows", "gitloop.sandbox.windows_job")
     for module in pkgutil.walk_packages(gitloop.__path__, "gitloop."):
         if not module.name.startswith(apart):
             import_module(module.name)

@@ -5,9 +5,9 @@ from click.shell_completion import CompletionItem, ShellComplete
 
 from gitloop.cli.app import app
 from gitloop.cli.base import Reply, define
-from gitloop.ledger.project import Project
 from gitloop.research import skills
 from gitloop.research.skill_file import KINDS, PROFILES
+from gitloop.worktrees.opening import open_project
 
 
 class _Offering(click.types.StringParamType):
@@ -20,7 +20,7 @@ class _Offering(click.types.StringParamType):
 
 # By a parameter's name. They are set here, so that no other command pays for finding skills.
 _OFFERS = {
-    **dict.fromkeys(("skill", "without"), _Offering(lambda: skills.names(Project()))),
+    **dict.fromkeys(("skill", "without"), _Offering(lambda: skills.names(open_project()))),
     "kind": _Offering(lambda: KINDS),
     "profile": _Offering(lambda: PROFILES),
 }

@@ -7,9 +7,9 @@ from gitloop.base.places import keys_folder
 from gitloop.cli.base import Reply, confirm, define, tool
 from gitloop.cli.output import say
 from gitloop.git import hooks
-from gitloop.ledger.project import Project
 from gitloop.team.init import Wishes, init, serve
 from gitloop.team.policy import way_to_checks
+from gitloop.worktrees.opening import open_project
 
 _KEY = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -28,7 +28,7 @@ def command(server: bool, **given: Any) -> Reply:
 
     It touches no tracked file, and is safe to run again: that restores hooks which another tool displaced.
     """
-    project, wishes = Project(say=say), Wishes(**given)
+    project, wishes = open_project(say=say), Wishes(**given)
     if server or project.here.checkout is None:
         root = serve(project, wishes, tool())
         return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])

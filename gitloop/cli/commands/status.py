@@ -8,9 +8,10 @@ from gitloop.base.errors import BadInput
 from gitloop.cli import board
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.output import Line
+from gitloop.features.listing import feature_views
 from gitloop.landing import collisions
 from gitloop.ledger.project import Project
-from gitloop.tasks.status import GROUPS, TO_DECIDE, View, feature_views, together, views
+from gitloop.tasks.status import GROUPS, TO_DECIDE, View, together, views
 
 _STATES = list(dict.fromkeys([*GROUPS, *(state for states in GROUPS.values() for state in states)]))
 

@@ -1,6 +1,6 @@
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
-from gitloop.landing.ship import undo
+from gitloop.landing.undo import undo
 
 
 @define("undo", "Land")

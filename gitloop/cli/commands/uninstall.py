@@ -1,12 +1,12 @@
 from gitloop.cli.base import Reply, define
 from gitloop.git import hooks
-from gitloop.ledger.project import Project
+from gitloop.worktrees.opening import open_project
 
 
 @define("uninstall", "Set up")
 def command() -> Reply:
     """Put hooks and git config back as they were. Records, worktrees and keys stay."""
-    project = Project()
+    project = open_project()
     project.consent.require(act="turns the gates off")
     hooks.uninstall(project)
     return Reply(

@@ -6,9 +6,10 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import is_name
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
+from gitloop.features.listing import feature_views
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks.status import feature_views, views
+from gitloop.tasks.status import views
 from gitloop.tasks.steer import wait
 
 

@@ -1,0 +1,20 @@
+"""What features add to the task machine: a head is held to its feature's criteria."""
+
+from gitloop.core.task import Task
+from gitloop.ledger.project import Project
+from gitloop.tasks.extensions import Extension
+
+
+class Features(Extension):
+    def require_acceptable(self, project: Project, task: Task) -> None:
+        from gitloop.features import finish
+
+        finish.require_covered(project, task)
+
+    def source_of_checks(self, project: Project, task: Task) -> str | None:
+        from gitloop.features import finish
+
+        return "feature" if finish.feature_of_head(project, task) else None
+
+
+EXTENSION = Features()

@@ -1,0 +1,17 @@
+"""What the memory adds to the task machine."""
+
+from collections.abc import Iterable
+
+from gitloop.core.task import Task
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.extensions import Extension, Section
+
+
+class Memory(Extension):
+    def background(self, ledger: TaskLedger, task: Task) -> Iterable[Section]:
+        from gitloop.memory.recall import background_for
+
+        return background_for(ledger, task)
+
+
+EXTENSION = Memory()

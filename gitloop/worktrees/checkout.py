@@ -1,0 +1,92 @@
+"""A task's checkout as it is: where it lies, what differs in it, and saving commits from it."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from gitloop.base.files import read_line
+from gitloop.git import branches, filters
+from gitloop.git.program import Git, nul_separated
+from gitloop.git.repository import PREFIX
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import RESCUE, WORK
+from gitloop.worktrees import submodules
+from gitloop.worktrees.private_files import PrivateFiles
+
+
+class Edit(NamedTuple):
+    # As `git status --porcelain` gives it: the index, then the file.
+    code: str
+    path: str
+
+    @property
+    def staged(self) -> bool:
+        return self.code[0] not in " ?"
+
+    @property
+    def deleted(self) -> bool:
+        return self.code in (" D", "MD", "AD", "TD")
+
+
+class Checkout:
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.store, self.name = project, project.store, name
+        self.branch = f"refs/heads/loop/{name}"
+        self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
+        # The folder's place is remembered in two ways, since either may be deleted.
+        registered = read_line(self.gitdir / "gitdir")
+        registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
+        known = os.path.dirname(registered) or self.recall("worktree")
+        self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
+        self.private = PrivateFiles(project, name, self.path)
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.gitdir, self.path, filters.settings(self.project))
+
+    def modules(self) -> list[submodules.Submodule]:
+        head = self.head()
+        return list(submodules.each(self.project, self.git, head)) if head else []
+
+    def recall(self, what: str) -> str | None:
+        return self.project.recall(f"run/{self.name}/{what}")
+
+    def remember(self, what: str, text: str | None) -> None:
+        self.project.remember(f"run/{self.name}/{what}", text)
+
+    @property
+    def exists(self) -> bool:
+        return self.path.is_dir() or self.gitdir.is_dir()
+
+    def head(self) -> str | None:
+        head = read_line(self.gitdir / "HEAD")
+        return self.store.ref(head.removeprefix("ref: ")) if head.startswith("ref: ") else head or None
+
+    def status(self, *options: str, refresh: bool = True) -> list[Edit]:
+        private = self.private.paths()
+        rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
+        edits = (Edit(row[:2], row[3:]) for row in rows)
+        return [edit for edit in edits if edit.code != "??" or edit.path not in private]
+
+    def submodule_edits(self) -> list[str]:
+        """Uncommitted changes inside submodules, which no checkpoint can hold."""
+        return [f"{each.path}/{path}" for each in self.modules() if each.filled for path in each.edits()]
+
+    def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
+        gone = [edit.path for edit in edits if edit.deleted]
+        there = [edit.path for edit in edits if not edit.deleted and edit.code[1] != " "]
+        self.update_index(gone, "--force-remove", env=env)
+        self.update_index(there, "--add", "--remove", "--replace", env=env)
+
+    def update_index(self, paths: list[str], *options: str, env: dict[str, str] | None = None) -> None:
+        if paths:
+            self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True)
+
+    def rescue(self, *commits: str, unless: str | None = None) -> bool:
+        kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
+        present = filter(self.store.peel, commits)
+        lost = [each for each in present if not any(self.store.contains(tip, each) for tip in kept)]
+        if lost:
+            self.store.keep(RESCUE + self.name, *lost)
+        return bool(lost)
