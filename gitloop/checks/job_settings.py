@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +13,9 @@ from gitloop.core.paths import matcher
 from gitloop.core.policy import Policy
 from gitloop.core.task import Task
 from gitloop.git import filters, hooks
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import asked
+from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.sandbox import backends, credentials
 from gitloop.sandbox.jobs import Confinement
@@ -32,16 +33,13 @@ class JobSettings(NamedTuple):
     network: bool
     sandboxed: bool
     check_timeout: float
-    stopping: Callable[[], bool] = lambda: False
+    stopping: Stop = never
     # For single check lines, in place of `check_timeout`.
     timeouts: tuple[tuple[str, float], ...] = ()
 
     @classmethod
-    def of(cls, ledger: TaskLedger, task: Task, stopping: Callable[[], bool] = lambda: False) -> "JobSettings":
-        sandboxed = not (ledger.project.unsandboxed or ledger.marked("unsandboxed"))
-
-        def either() -> bool:
-            return stopping() or asked(ledger)
+    def of(cls, ledger: TaskLedger, task: Task, stopping: Stop = never) -> "JobSettings":
+        sandboxed = not (ledger.project.unsandboxed or ledger.local.unsandboxed)
 
         return cls(
             project=ledger.project,
@@ -50,13 +48,13 @@ class JobSettings(NamedTuple):
             network=task.worker.network,
             sandboxed=sandboxed,
             check_timeout=task.limits.check_timeout,
-            stopping=either,
+            stopping=ledger.run.or_asked(stopping),
             timeouts=task.started.timeouts,
         )
 
     @property
     def folder(self) -> Path:
-        return self.project.local / "run" / self.name
+        return LocalState(self.project, self.name).folder
 
     @property
     def agent_state(self) -> Path:

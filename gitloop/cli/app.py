@@ -1,7 +1,6 @@
 """Finds a command by its name, and imports only that one."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -10,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gitloop import __version__
-from gitloop.cli import commands
+from gitloop.cli.groups import GROUPS, listed
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_FOLDER = os.path.dirname(commands.__file__)
-# The order of the help: what a user is doing, from first to last.
-GROUPS = ("Set up", "Work", "Watch", "Steer", "Decide", "Land", "Share", "Prove", "Keep up")
+_FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 EVERYDAY = {
     "init": "Set up this repository: checks, keys and the gate",
     "start NAME GOAL --run": "Have an agent work until the checks pass",
@@ -25,22 +22,11 @@ EVERYDAY = {
     "review": "Read each verified task; accept it or send it back",
     "land --all": "Merge what you accepted, ready for git push",
 }
-_GROUP = re.compile(r'(?:@define\(\s*"[^"]+",\s*|group_name=)"([^"]+)"')
 
 
 def _names() -> list[str]:
     files = (name for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
     return sorted(name.removesuffix(".py").replace("_", "-") for name in files)
-
-
-def listed() -> dict[str, str]:
-    """Each command that is not hidden, with its group. Read from the source, since importing them all is slow."""
-    found = {}
-    for name in _names():
-        with open(os.path.join(_FOLDER, f"{name.replace('-', '_')}.py"), encoding="utf-8") as file:
-            if group := _GROUP.search(file.read()):
-                found[name] = group[1]
-    return found
 
 
 @contextmanager
@@ -73,7 +59,7 @@ class App(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _names():
             return None
-        found: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+        found: click.Command = import_module(f"gitloop.cli.commands.{cmd_name.replace('-', '_')}").command
         return found
 
     def resolve_command(
@@ -93,7 +79,6 @@ class App(click.Group):
         return [CompletionItem(word) for word in words if word.startswith(incomplete)]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        found = listed()
         formatter.write_text("Usage: git loop COMMAND ...     Supervise coding agents from inside git.")
         formatter.write_paragraph()
         with formatter.indentation():
@@ -101,8 +86,7 @@ class App(click.Group):
             for usage, meaning in EVERYDAY.items():
                 formatter.write(f"  {usage:<{width}}  {meaning}\n")
             formatter.write_paragraph()
-            rows = [(group, " ".join(name for name in found if found[name] == group)) for group in GROUPS]
-            formatter.write_dl([row for row in rows if row[1]])
+            formatter.write_dl([(group, " ".join(names)) for group, names in GROUPS.items()])
         formatter.write_paragraph()
         formatter.write_text("For one command: git loop COMMAND -h     To see it work: git loop demo")
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,7 @@ from pygit2 import GitError
 
 from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import is_name
+from gitloop.cli.groups import listed
 from gitloop.cli.output import Line, complain, say, write
 from gitloop.git import hooks
 from gitloop.ledger import policy_files
@@ -31,11 +32,14 @@ _NO_ROOM = (
 
 class Reply(NamedTuple):
     # The one object that --json prints.
-    data: dict[str, Any]
+    data: Mapping[str, Any]
     lines: Iterable[Line] = ()
     status: int = 0
     # Things that went wrong beside what was done. The worst one sets the status.
     errors: Sequence[LoopError] = ()
+
+    def with_data(self, more: Mapping[str, Any]) -> "Reply":
+        return self._replace(data={**self.data, **more})
 
 
 class _Name(click.types.StringParamType):
@@ -59,9 +63,8 @@ class _Name(click.types.StringParamType):
 class Command(click.Command):
     """Its callback returns a Reply, or raises a LoopError."""
 
-    def __init__(self, *args: Any, group_name: str | None = None, **rest: Any) -> None:
+    def __init__(self, *args: Any, **rest: Any) -> None:
         super().__init__(*args, **rest)
-        self.group_name = group_name
         for param in self.params:
             if param.name in ("name", "names", "after") and param.type is click.STRING:
                 param.type = _Name()
@@ -103,7 +106,7 @@ def _finish(ctx: click.Context, reply: Reply) -> None:
             error.hint = "a disk seems to be full: make room, then run the same command again"
     if ctx.meta["json"]:
         failure = {"error": reply.errors[0].message, "hint": reply.errors[0].hint} if reply.errors else {}
-        click.echo(json.dumps(reply.data | failure, indent=2))
+        click.echo(json.dumps({**reply.data, **failure}, indent=2))
     else:
         for line in reply.lines:
             write(line)
@@ -117,14 +120,10 @@ class Family(click.Group):
 
     command_class = Command
 
-    def __init__(self, *args: Any, group_name: str | None = None, **rest: Any) -> None:
-        super().__init__(*args, **rest)
-        self.group_name = group_name
 
-
-def define(name: str, group: str | None, **rest: Any) -> Callable[[Callable[..., Reply]], click.Command]:
-    """`group` places it in the help; None hides it."""
-    return click.command(name, cls=Command, group_name=group, hidden=group is None, **rest)
+def define(name: str, **rest: Any) -> Callable[[Callable[..., Reply]], click.Command]:
+    """Make a function into a command. It is hidden unless groups.py lists it."""
+    return click.command(name, cls=Command, hidden=name not in listed(), **rest)
 
 
 def opened(no_sandbox: bool = False) -> Project:

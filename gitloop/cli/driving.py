@@ -13,7 +13,9 @@ from gitloop.base.terminal import HANGUP
 from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
 from gitloop.unattended import alerts
@@ -54,7 +56,7 @@ def drive(
 
         then = reviewer(project, ready, auditor, permission)
     for name in ready:
-        project.remember(f"run/{name}/auditor", auditor)  # For its next command.
+        LocalState(project, name).auditor = auditor  # For its next command.
     if len(plans) > 1:
         from gitloop.landing import overlaps
 
@@ -68,13 +70,13 @@ def drive(
         log = background.begin(project, ready, jobs, allow_external, auditor)
         project.say(f"running in the background; its log is {log}")
     elif ready:
-        with interruptible() as interrupt, _live(project, ready):
-            errors += run.run(plans, jobs, interrupt, alerts.around(project, then), detached=kept).values()
+        with interruptible() as stopping, _live(project, ready):
+            errors += run.run(plans, jobs, stopping, alerts.around(project, then), detached=kept).values()
     return render.about_all(project, names, errors, must_pass=not detach)
 
 
 @contextmanager
-def interruptible() -> Iterator[threading.Event]:
+def interruptible() -> Iterator[Stop]:
     """Ctrl-C, a closed terminal or SIGTERM asks for a stop, which ends the workers and saves their edits."""
     interrupt = threading.Event()
     terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
@@ -88,7 +90,7 @@ def interruptible() -> Iterator[threading.Event]:
     # One that is ignored stays so: that is how nohup works.
     before = {each: signal.signal(each, handle) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     try:
-        yield interrupt
+        yield interrupt.is_set
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

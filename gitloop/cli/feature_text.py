@@ -32,7 +32,7 @@ def after_waiting(project: Project, names: list[str], tasks: Reply) -> Reply:
     short = any(each["blockers"] or {node["state"] for node in each["nodes"]} != {"collected"} for each in found)
     status = max(tasks.status, int(short), 3 * any(each["state"] == "broken" for each in found))
     lines = [*tasks.lines, *(line for each in found for line in _lines(each))]
-    return Reply(tasks.data | {"features": found}, lines, status, tasks.errors)
+    return Reply({**tasks.data, "features": found}, lines, status, tasks.errors)
 
 
 def dry(data: View, *said: str) -> Reply:

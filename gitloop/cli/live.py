@@ -32,7 +32,7 @@ def board(project: Project, names: Sequence[str]) -> Iterator[None]:
     def draw() -> Constrain:
         table = Table.grid(padding=(0, 2))
         for name, (what, since) in doing.items():
-            if locks.holder(TaskLedger(project, name).folder / "lock") is not None:
+            if locks.holder(TaskLedger(project, name).local.folder / "lock") is not None:
                 minutes, seconds = divmod(int(time.monotonic() - since), 60)
                 table.add_row(spinner, Text(name, style="bold"), f"{minutes}:{seconds:02}", Text(one_line(what, 50)))
         # With room for the terminal to echo ^C, which would otherwise wrap and leave a row behind.

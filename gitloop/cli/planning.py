@@ -91,7 +91,7 @@ def about(project: Project, name: str, *extra: Line, must_pass: bool = False) ->
     plan = plans.view(project, task)
     plan_step.note_shown(project, task)
     reply = render.about(project, name, *_with_step(plan), *extra, must_pass=must_pass)
-    return reply._replace(data=reply.data | {"plan": plan})
+    return reply.with_data({"plan": plan})
 
 
 def can_guide() -> bool:

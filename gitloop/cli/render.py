@@ -9,7 +9,7 @@ from gitloop.cli.output import Line
 from gitloop.core.task import PASSED
 from gitloop.ledger.project import Project
 from gitloop.tasks import next_step
-from gitloop.tasks.status import View, view
+from gitloop.tasks.status import TaskView, View, view
 
 _STYLES = {
     "green": ("verified", "accepted", "landed", "deliverable", "delivered", "closed"),
@@ -44,17 +44,17 @@ def about_all(
 ) -> Reply:
     tasks = [view(project, name) for name in names]
     # With one task, its fields stand at the top too, as in `show`.
-    data = {**(tasks[0] if len(tasks) == 1 else {}), "tasks": tasks}
+    data = {**tasks[0], "tasks": tasks} if len(tasks) == 1 else {"tasks": tasks}
     lines = [line for task in tasks for line in summary(task)]
     return Reply(data, [*lines, *_pushes(project, tasks)], exit_status(tasks) if must_pass else 0, errors)
 
 
-def _pushes(project: Project, tasks: Sequence[View]) -> list[Line]:
+def _pushes(project: Project, tasks: Sequence[TaskView]) -> list[Line]:
     commands = dict.fromkeys(next_step.push(project, task) for task in tasks)
     return [[("next: ", "dim"), (command, "")] for command in commands if command]
 
 
-def exit_status(tasks: Sequence[View]) -> int:
+def exit_status(tasks: Sequence[TaskView]) -> int:
     return max((3 if task["state"] == "broken" else int(task["state"] not in PASSED) for task in tasks), default=0)
 
 

@@ -7,15 +7,6 @@ from gitloop.core.task import FINISHED, State, Task
 
 # States in which a worker has nothing to do.
 SETTLED: tuple[State, ...] = ("verified", "needs-review", "accepted", "landed", "cancelled")
-# States whose next command depends on nothing else.
-_PLAIN = {
-    "running": "git loop wait {}",
-    "verified": "git loop audit {}",
-    "needs-review": "git loop audit {}",
-    "accepted": "git loop land {}",
-    "landed": "git loop log {}",
-    "cancelled": "git loop status",
-}
 
 
 def awaits_approval(task: Task) -> bool:
@@ -34,31 +25,57 @@ def wants_round(task: Task) -> bool:
 
 
 class Next(NamedTuple):
-    command: str
-    # The agent that it would call, which may need the user's leave and must wait for the task's predecessors.
-    calls: Literal["planner", "worker"] | None = None
+    """The command that leads on from a task. `str` puts it into words."""
+
+    verb: Literal[
+        "wait", "audit", "land", "log", "status", "plan", "approve", "cancel", "verify", "extend", "run", "sync", "mend"
+    ]
+    arguments: str = ""
+
+    @property
+    def calls_agent(self) -> bool:
+        """It may need the user's permission, and must wait for the task's predecessors."""
+        return self.verb in ("plan", "extend", "run")
+
+    def __str__(self) -> str:
+        # A broken task has no records to go by, so its arguments are the whole hint.
+        return self.arguments if self.verb == "mend" else f"git loop {self.verb} {self.arguments}".rstrip()
 
 
 def next_command(task: Task, state: State) -> str:
-    return next_step(task, state).command
+    return str(next_step(task, state))
 
 
 def next_step(task: Task, state: State) -> Next:
-    """`state` is the task's as this clone sees it."""
+    """Return what a person should run. `state` is the task's as this clone sees it."""
+    match state:
+        case "running":
+            return Next("wait", task.name)
+        case "verified" | "needs-review":
+            return Next("audit", task.name)
+        case "accepted":
+            return Next("land", task.name)
+        case "landed":
+            return Next("log", task.name)
+        case "cancelled":
+            return Next("status")
+    return _towards_a_verdict(task, state)
+
+
+def _towards_a_verdict(task: Task, state: State) -> Next:
     name, steps = task.name, task.steps
-    if state in _PLAIN:
-        return Next(_PLAIN[state].format(name))
     if task.acceptances:
-        return Next(_PLAIN["verified"].format(name))  # An owner waived its failures, and policy wants another auditor.
+        return Next("audit", name)  # An owner waived its failures, and policy wants another auditor.
     if steps and awaits_approval(task):
         to_draft = steps.kind == "plan" and not steps.approved and (task.feedback or not steps.proposal)
-        return Next(f"git loop plan {name}", "planner") if to_draft else Next(f"git loop approve {name}")
+        return Next("plan" if to_draft else "approve", name)
     if steps and steps.kind == "stages" and state == "blocked" and not steps.writer:
-        return Next(f"git loop cancel {name}")  # No stage may write, so there will never be a change to land.
+        return Next("cancel", name)  # No stage may write, so there will never be a change to land.
     if task.by_hand and task.commit == task.base and not task.started.follows and task.state == "open":
-        return Next(f"git loop cancel {name}")  # The command that began it was cut short before it recorded a commit.
+        return Next("cancel", name)  # The command that began it was cut short before it recorded a commit.
     if task.by_hand:
-        return Next(f"git loop verify {name}")
-    if (spent := exhausted(task)) and wants_round(task):
-        return Next(f"git loop extend {name} {spent[1]} --run", "worker")
-    return Next(f"git loop run {name}", "worker")
+        return Next("verify", name)
+    spent = exhausted(task)
+    if spent and wants_round(task):
+        return Next("extend", f"{name} {spent[1]} --run")
+    return Next("run", name)

@@ -5,7 +5,6 @@ commit is marked as an agent's checkpoint, which keeps it off remote branches.
 """
 
 import threading
-from collections.abc import Callable
 
 from gitloop.base.errors import LoopError, Refused
 from gitloop.checks import runner
@@ -18,13 +17,14 @@ from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcom
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.note_text import CHECKPOINT, COLLECTED
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.guards import require_no_newer_edits
 from gitloop.worktrees import checkpoints
 
 
 class Collector:
-    def __init__(self, project: Project, branch: str, stopping: Callable[[], bool]) -> None:
+    def __init__(self, project: Project, branch: str, stopping: Stop) -> None:
         self.project, self.branch, self.stopping = project, branch, stopping
         self._turn = threading.Lock()
         self._waiting: list[str] = []

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import count
 
 from gitloop.base.errors import Refused
@@ -21,6 +21,7 @@ from gitloop.features.failures import CheckFacts, Facts
 from gitloop.features.fold import Feature
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.records import Failed, FailureClass, Node
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.parsing.shell_syntax import Call, calls
 from gitloop.sandbox.jobs import shell
@@ -35,7 +36,7 @@ _ASKS: dict[FailureClass, str] = {
 }
 
 
-def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stopping: Callable[[], bool]) -> None:
+def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stopping: Stop) -> None:
     """`node` is None for the feature's head."""
     with member.hold("diagnose"):
         task = member.load()

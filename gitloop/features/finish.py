@@ -22,6 +22,7 @@ from gitloop.gate import ranges
 from gitloop.git import branches
 from gitloop.ledger.evidence import describe
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import start
 from gitloop.tasks import verify as verifier
@@ -33,13 +34,13 @@ def _not_yet(standing: FeatureStatus, what: str) -> Refused:
     return Refused(f"feature {standing.feature.name} cannot be {what}: it is {state} ({reason})", command)
 
 
-def verify(project: Project, name: str, stopping: Callable[[], bool] = lambda: False) -> bool:
+def verify(project: Project, name: str, stopping: Stop = never) -> bool:
     """Make the branch's tip one task's checkpoint, and judge it by every task's checks. Returns whether it passed.
 
     That task is audited, accepted and landed like any other, so the gate needs to know nothing of features.
     """
     ledger = FeatureLedger.named(project, name)
-    stopping = ledger.or_asked_to_stop(stopping)
+    stopping = ledger.run.or_asked(stopping)
     with ledger.hold("verify") as feature:
         task_specs.require_approved(project, feature)
         standing = review.verified(project, feature)
@@ -107,7 +108,7 @@ def require_covered(project: Project, task: Task) -> None:
         )
 
 
-def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Callable[[], bool]) -> Feature:
+def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Stop) -> Feature:
     project = ledger.project
     name = members.Namer(project, feature).name()
     required = {each.line for each in feature.commands if each.required}
@@ -176,7 +177,7 @@ def close(project: Project, name: str, *, dry_run: bool = False) -> str:
     else:
         standing = review.verified(project, feature)
         head = standing.head
-        if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed":
+        if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed" or not head["commit"]:
             raise _not_yet(standing, "closed")
         owner = project.signer("owner")[1].name
         if not dry_run:

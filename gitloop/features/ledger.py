@@ -15,6 +15,7 @@ from gitloop.features.records import Opened
 from gitloop.git import branches
 from gitloop.ledger.ledger import Ledger
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import RunHandle
 
 FEATURES = "refs/loop/features/"
 
@@ -30,9 +31,14 @@ class FeatureLedger(Ledger):
     def __init__(self, project: Project, name: str) -> None:
         super().__init__(project, FEATURES + name)
         self.name = name
-        self.lock = project.local / "features" / f"{name}.lock"
-        # Held by a detached run across restarts of its driver, and by whoever asks a run to stop.
-        self.keeper_lock, self.stop_lock = self.lock.with_suffix(".keeper"), self.lock.with_suffix(".stop")
+        lock = project.local / "features" / f"{name}.lock"
+        self.run = RunHandle(
+            who=f"feature {name}",
+            stop_command=f"git loop feature stop {name}",
+            lock=lock,
+            detached_lock=lock.with_suffix(".keeper"),
+            stop_lock=lock.with_suffix(".stop"),
+        )
 
     @classmethod
     def named(cls, project: Project, name: str) -> "FeatureLedger":
@@ -79,22 +85,14 @@ class FeatureLedger(Ledger):
     @contextmanager
     def hold(self, purpose: str, *, kept: bool = False) -> Iterator[Feature]:
         """One run, or one change to its graph or head, at a time. `kept`: a detached run's keeper is calling."""
-        if self.kept and not kept:
+        if self.run.is_detached and not kept:
             raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")
         try:
-            with locks.hold(self.lock, purpose, wait=1):
+            with locks.hold(self.run.lock, purpose, wait=1):
                 yield self.load()
         except locks.Busy:
-            message = f"feature {self.name} is busy ({locks.holder(self.lock) or 'just finishing'})"
+            message = f"feature {self.name} is busy ({self.run.purpose or 'just finishing'})"
             raise Refused(message, f"git loop feature review {self.name}") from None
-
-    @property
-    def running(self) -> bool:
-        return self.kept or locks.holder(self.lock) in ("run", "verify")
-
-    @property
-    def kept(self) -> bool:
-        return locks.holder(self.keeper_lock) is not None
 
     @property
     def auditor(self) -> str | None:
@@ -111,9 +109,6 @@ class FeatureLedger(Ledger):
     def remember_run(self, auditor: str | None, *, external: bool) -> None:
         self.project.remember(f"features/{self.name}.auditor", auditor)
         self.project.remember(f"features/{self.name}.external", "yes" if external else None)
-
-    def or_asked_to_stop(self, stopping: Callable[[], bool]) -> Callable[[], bool]:
-        return lambda: stopping() or locks.holder(self.stop_lock) is not None
 
 
 def require_open(feature: Feature) -> None:

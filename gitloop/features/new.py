@@ -4,6 +4,7 @@ import io
 import json
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -73,28 +74,31 @@ def _drafted(
     project: Project, opened: Opened, requirement: str, worker: Worker, permission: Permission
 ) -> dict[str, str]:
     """The agent hears what is wrong with its draft. If the last one can be read at all, it is kept to be mended."""
-    from gitloop.tasks.ask import ask
+    from gitloop.tasks.ask import Unusable, ask, until_usable
 
     requirement = required(requirement, "requirement", f"git loop feature new {opened.name} --from FILE")
     checks = "\n".join(f"- `{check.run}`" for check in project.policy.checks.values()) or "None."
     prompt = Template(shipped("templates/feature/drafter.md").read_text()).substitute(text=requirement, checks=checks)
     files: dict[str, str] = {}
-    setback = ""
-    for _ in range(ATTEMPTS):
+
+    def answer_to(text: str) -> str:
         try:
-            answer = ask(project, prompt + setback, worker, permission, f"refs/heads/{opened.target}").text
+            return ask(project, text, worker, permission, f"refs/heads/{opened.target}").text
         except NeedsApproval as error:
             error.hint = f"give the same command again, with {error.options}"
             raise
+
+    def read(answer: str) -> None:
+        nonlocal files
         try:
             files = _files(documents.load(Draft, answer, "the answer").value)
             _try_out(project, opened.name, files)
-            return files
         except LoopError as error:
             project.say(f"the draft will not do: {error.message}")
-            setback = (
-                f"\n# Your last answer\n\n{answer[:30_000]}\n\n# What is wrong with it\n\n{error.message[:5000]}\n"
-            )
+            raise
+
+    with suppress(Unusable):
+        until_usable(answer_to, prompt, read, ATTEMPTS)
     if not files:
         raise BadInput(
             f"the agent gave no packet in {ATTEMPTS} tries", f"write it yourself: git loop feature new {opened.name}"

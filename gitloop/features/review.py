@@ -26,7 +26,7 @@ def review(project: Project, name: str) -> Plain:
         known = {"name": name, "title": "", "state": "broken", "reason": error.message, "next_command": error.hint}
         return known | unknown | empty
     shown = describe(_standing(project, feature, index.summaries(project)))
-    if ledger.running:
+    if ledger.run.is_running:
         shown |= {"state": "running", "reason": "", "next_command": f"git loop feature review {name}"}
     return shown
 

@@ -5,7 +5,7 @@ Like the driver, it keeps nothing in its head. Each step is chosen from the reco
 
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,8 +25,9 @@ from gitloop.features.records import Staffed
 from gitloop.features.status import RUNNABLE, FeatureStatus, Plain
 from gitloop.landing import land
 from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
-from gitloop.ledger.runs import busy
+from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import preflight, start
 from gitloop.tasks import run as driver
@@ -58,7 +59,7 @@ def run(
     stop_on_failure: bool = False,
     kept: bool = False,
     typed: str = "",
-    stopping: Callable[[], bool] = lambda: False,
+    stopping: Stop = never,
 ) -> Ran:
     """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
 
@@ -75,12 +76,12 @@ def run(
             tip_of(project, standing)
             most = feature.packet.most_at_once if feature.packet else None
             shift = _Shift(
-                ledger, feature, permission._replace(ask=None), changes, auditor, ledger.or_asked_to_stop(stopping)
+                ledger, feature, permission._replace(ask=None), changes, auditor, ledger.run.or_asked(stopping)
             )
             errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
         after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
         if kept:
-            ledger.keeper_lock.unlink(missing_ok=True)
+            ledger.run.end_detached()
     return Ran(review.describe(after), planned, [n for n in planned if after.states.get(n) == "collected"], errors)
 
 
@@ -161,17 +162,6 @@ def _staff(
     return feature
 
 
-class _Asked(threading.Event):
-    """A test for a stop, as the event that the driver takes."""
-
-    def __init__(self, stopping: Callable[[], bool]) -> None:
-        super().__init__()
-        self.stopping = stopping
-
-    def is_set(self) -> bool:
-        return self.stopping()
-
-
 class _Shift:
     """One run's work."""
 
@@ -182,7 +172,7 @@ class _Shift:
         permission: Permission,
         changes: Mapping[str, Any],
         auditor: str | None,
-        stop: Callable[[], bool],
+        stop: Stop,
     ) -> None:
         self.ledger, self.project, self.feature = ledger, ledger.project, feature
         self.permission, self.changes, self.auditor, self.stopping = permission, changes, auditor, stop
@@ -218,7 +208,7 @@ class _Shift:
             return False
 
         def held_up(node: str) -> bool:
-            return not over() and busy(TaskLedger(self.project, steps[node].task))
+            return not over() and TaskLedger(self.project, steps[node].task).run.is_busy
 
         scheduler.run(needs, work, jobs, held_up, placeless=joining)
         return errors
@@ -251,9 +241,9 @@ class _Shift:
             from gitloop.review.auditors import reviewer
 
             then = reviewer(self.project, [name], self.auditor, self.permission)
-        self.project.remember(f"run/{name}/auditor", self.auditor)  # For the task's own next command.
+        LocalState(self.project, name).auditor = self.auditor  # For the task's own next command.
         with workers:
-            for error in driver.run(plans, 1, _Asked(self.stopping), then).values():
+            for error in driver.run(plans, 1, self.stopping, then).values():
                 raise error
 
     def _begin(self, part: Part) -> TaskLedger:

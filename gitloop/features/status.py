@@ -7,7 +7,7 @@ from typing import Any
 from gitloop.base.text import counted, listing
 from gitloop.core import criteria
 from gitloop.features.fold import Feature, Part, TaskFailure
-from gitloop.ledger.summary import Summary
+from gitloop.ledger.summary import Summary, next_of
 
 Plain = dict[str, Any]
 
@@ -27,7 +27,9 @@ class FeatureStatus:
         self.head = tasks.get(feature.head.task) if feature.head and head_is_current else None
         unsettled = (each for each in feature.failures if not each.settled)
         self.failures = {
-            each.event.task: each for each in unsettled if tasks.get(each.event.task, {}).get("tip") == each.event.at
+            failure.event.task: failure
+            for failure in unsettled
+            if failure.event.task in tasks and tasks[failure.event.task].get("tip") == failure.event.at
         }
         done = {node for node, part in feature.parts.items() if self._task_state(part) == "landed"}
         self.states = {node: self._node_state(part, done) for node, part in feature.parts.items()}
@@ -87,7 +89,7 @@ class FeatureStatus:
 
     def _check(self, part: Part, name: str, line: str) -> Plain:
         result = self.results.get(line, {})
-        own = self.tasks.get(part.task, {}).get("checks", ())
+        own = self.tasks[part.task]["checks"] if part.task in self.tasks else []
         flaky = any(each.get("flaky") and each["command"] == line for each in (result, *own))
         return {"name": f"{part.node.id}/{name}", "command": line, "outcome": result.get("outcome"), "flaky": flaky}
 
@@ -105,10 +107,10 @@ class FeatureStatus:
     def _blocker(self, part: Part) -> Plain:
         task, state = self.tasks[part.task], self.states[part.node.id]
         retry = f"git loop feature retry {self.feature.name} {part.node.id}"
-        own = task["next"][task["state"]][0]
+        own = next_of(task, task["state"])
         if state in ("failed", "retry"):
             # Running it again is the feature's business; an audit or more rounds is the task's.
-            return self._failure(self.failures[part.task], retry if own.startswith("git loop run") else own)
+            return self._failure(self.failures[part.task], retry if own.verb == "run" else str(own))
         broken = task["state"] == "broken"
         why = f"task {part.task} is {task['state'] if broken or state == 'cancelled' else 'for another branch'}"
         card = {"id": part.node.id, "task": part.task, "class": "NeedsHuman", "remedy": "card", "draft": None}

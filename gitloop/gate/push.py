@@ -110,6 +110,14 @@ def require_deep(history: History, name: str, judged: Judgement) -> None:
         raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
 
 
+class NotInATask(Refused):
+    """A commit is not accepted, and belongs to no task."""
+
+
+class RecordsMissing(Refused):
+    """A commit names a task that this clone has no records of."""
+
+
 def refusal(history: History, name: str, revision: str, judged: Judgement) -> LoopError:
     commit = history.commit(judged.uncovered[0])
     more = f" (one of {len(judged.uncovered)} such commits)" if len(judged.uncovered) > 1 else ""
@@ -122,11 +130,12 @@ def refusal(history: History, name: str, revision: str, judged: Judgement) -> Lo
             break
     for task_name in (*history.names(commit), *named(commit.message, CHECKPOINT)):
         if hint := _task_hint(history, task_name):
-            return history.broken.get(task_name) or Refused(message, hint)
+            kind = Refused if _is_here(history, task_name) else RecordsMissing
+            return history.broken.get(task_name) or kind(message, hint)
     adopt = adopt_command(history.project, f"own-{commit.oid[:7]}", revision, name)
     if shell_agent():
-        return Refused(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
-    return Refused(message, f"to check and accept your own commits: {adopt} --land")
+        return NotInATask(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
+    return NotInATask(message, f"to check and accept your own commits: {adopt} --land")
 
 
 def adopt_command(project: Project, name: str, revision: str, target: str) -> str:
@@ -136,12 +145,17 @@ def adopt_command(project: Project, name: str, revision: str, target: str) -> st
     return " ".join(["git loop adopt", name, revision, *map(shlex.quote, base)])
 
 
+def _is_here(history: History, name: str) -> bool:
+    ledger = TaskLedger(history.project, name, history.trust)
+    return ledger.exists or ledger.ref in history.pending
+
+
 def _task_hint(history: History, name: str) -> str | None:
     history.proof(name)
     if name in history.broken:
         return history.broken[name].hint
     ledger = TaskLedger(history.project, name, history.trust)
-    if not ledger.exists and ledger.ref not in history.pending:
+    if not _is_here(history, name):
         return f"the records of task {name} are not here: git loop sync"
     task = ledger.load() if ledger.exists else None
     if task is None or task.state in ("landed", "cancelled"):

@@ -9,7 +9,7 @@ from gitloop.core.gate import NOTHING, Update
 from gitloop.core.proof import Cover
 from gitloop.gate import ranges
 from gitloop.gate.history import History
-from gitloop.gate.push import judge_updates, refusal, require_whole
+from gitloop.gate.push import NotInATask, RecordsMissing, judge_updates, refusal, require_whole
 from gitloop.ledger import policies, remotes
 from gitloop.ledger.note_text import named
 from gitloop.ledger.policies import Trust
@@ -59,15 +59,11 @@ def prove(
     require_whole(history, revision, judged)
     lines = [_line(history, oid, cover) for oid, cover in judged.covers.items()]
     error = refusal(history, revision, revision, judged) if judged.uncovered else None
-    if error and " adopt " in error.hint:
+    if isinstance(error, NotInATask):
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
         error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"
-    if (
-        error
-        and not history.pending
-        and project.store.names("refs/loop-remotes/")
-        and "git loop sync" not in error.hint
-    ):
+    is_shared = not history.pending and project.store.names("refs/loop-remotes/")
+    if error and is_shared and not isinstance(error, RecordsMissing):
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
     return HistoryReport(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
 

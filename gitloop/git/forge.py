@@ -26,10 +26,21 @@ class PullRequestState(NamedTuple):
         return f"{self.state}, CI {self.ci}" + ", conflicts" * self.conflicts
 
     def next_command(self, task: str) -> str:
-        if self.conflicts or self.state == "closed":
+        if self._must_land_again:
             return f"git loop land {task}"
-        ready = self.state == "open" and self.ci in ("passing", "none")
-        return f"git loop pr merge {task}" if ready else "git loop sync"
+        return f"git loop pr merge {task}" if self._can_merge else "git loop sync"
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self._must_land_again or self._can_merge or self.ci == "failing"
+
+    @property
+    def _must_land_again(self) -> bool:
+        return self.conflicts or self.state == "closed"
+
+    @property
+    def _can_merge(self) -> bool:
+        return self.state == "open" and self.ci in ("passing", "none")
 
 
 class _Fields(BaseModel, alias_generator=to_camel, defer_build=True):

@@ -15,6 +15,7 @@ from gitloop.git.merges import commit_as_user
 from gitloop.git.repository import PREFIX
 from gitloop.landing import land
 from gitloop.landing.promote import current_target
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.note_text import CHECKPOINT, named
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -61,7 +62,7 @@ def pull_request(project: Project, spec: TaskSpec, number: int) -> Task:
     spec = spec._replace(goal=spec.goal or title, target=spec.target or target)
     anothers = project.policy.independent_auditor and is_anothers(project, number)
     task = submit(project, spec, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
-    project.remember(f"run/{task.name}/adopted-request", url)
+    LocalState(project, task.name).adopted_request = url
     return task
 
 
@@ -70,7 +71,7 @@ def submit(project: Project, spec: TaskSpec, checkpoint: Checkpoint, follows: st
     ledger, task = start.record(project, spec._replace(by_hand=True), base=checkpoint.base, follows=follows)
     with ledger.hold("verify"):
         task = verify.judge(ledger, task, checkpoint, adopted=True)
-    ledger.mark("starting", False)
+    ledger.local.starting = False
     return task
 
 
@@ -98,7 +99,7 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
     settle_earlier_tries(project, wish, branch, message)
     checkpoint = _commit_staged(project, project.branch_tip(branch), message, everything)
     ledger = TaskLedger(project, start.unused_name(project, wish))
-    ledger.mark("commit")
+    ledger.local.commit = True
     try:
         task = submit(project, TaskSpec(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, override)

@@ -32,7 +32,7 @@ def notice(project: Project) -> None:
                     land.finish(Member(ledger, task), None, QueueOutcome())
             elif task.state == "accepted" and task.pull_request:
                 found = forge.one(project, forge.RequestStatus, "pr", "view", task.pull_request)
-                project.remember(f"run/{name}/request", json.dumps(found.request._asdict()))
+                ledger.local.request = json.dumps(found.request._asdict())
         except LoopError as error:
             if task.pull_request:
                 project.say(f"{name}: cannot tell whether it was merged: {error.message}")

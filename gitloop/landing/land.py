@@ -65,7 +65,7 @@ def accepted(project: Project) -> list[str]:
 def has_leftovers(project: Project, name: str) -> bool:
     """A worktree's place is forgotten last, after its folder and its branch have gone."""
     worktree = Worktree(project, name)
-    return worktree.exists or worktree.recall("placed") is not None
+    return worktree.exists or worktree.local.placed is not None
 
 
 def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> QueueOutcome:
@@ -93,7 +93,7 @@ class _Accepted:
         project, task = ledger.project, ledger.load()
         if task.state not in ("accepted", "landed") or task.checked is None:
             why = f": {task.reason}" if task.acceptances else ""
-            hint = next_step.of_task(ledger, task)
+            hint = str(next_step.of_task(ledger, task))
             raise Refused(f"{task.name} is {task.state}, and only accepted work lands{why}", hint)
         tip = destination.tip(project, task.started.target)
         arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
@@ -176,9 +176,8 @@ def message(task: Task, agents: Sequence[str]) -> str:
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:
     """An accepted checkpoint may be pushed as it is. Landing it again would fork the branch from its remote."""
     store, target = project.store, task.started.target
-    for remote in remotes.names(project):
-        theirs = store.ref(f"refs/remotes/{remote}/{target}")
-        if theirs and store.contains(theirs, task.commit) and not store.contains(tip, task.commit):
+    for remote, theirs in remotes.tips_of(project, target):
+        if store.contains(theirs, task.commit) and not store.contains(tip, task.commit):
             hint = (
                 f"on {target}: {shlex.join(['git', 'pull', '--rebase', remote, target])} && git loop land {task.name}"
             )

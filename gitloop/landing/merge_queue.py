@@ -1,6 +1,6 @@
 """The merge queue. Work is merged aside and checked as merged; only then does its target move."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -17,6 +17,7 @@ from gitloop.core.verdict import Run
 from gitloop.git.merges import merge
 from gitloop.ledger import tasks
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 
 
@@ -67,7 +68,7 @@ class Procedure(Protocol):
     """Who may join the queue, and how a merge is committed and recorded."""
 
     @property
-    def stopping(self) -> Callable[[], bool]: ...
+    def stopping(self) -> Stop: ...
 
     def admit(self, ledger: TaskLedger, destination: Destination, outcome: QueueOutcome) -> list[Member]: ...
 

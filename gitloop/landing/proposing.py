@@ -9,6 +9,7 @@ from gitloop.core.task import Task
 from gitloop.git import forge
 from gitloop.landing.merge_queue import Member
 from gitloop.ledger import remotes
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import Remote
 from gitloop.review import pack
@@ -33,7 +34,7 @@ class PullRequest:
         ((ledger, task),) = members
         if new == old:
             raise Refused(f"{target} on the remote already has the change of {task.name}", "git loop sync")
-        if (adopted := project.recall(f"run/{task.name}/adopted-request")) and not task.pull_request:
+        if (adopted := LocalState(project, task.name).adopted_request) and not task.pull_request:
             # It has a request already, and the proof covers that one's commits, squashed or not.
             ledger.append(Proposed(url=adopted))
             share(project, task)
@@ -53,7 +54,7 @@ class PullRequest:
             "push", "--quiet", f"--force-with-lease={head}:{there}", remote.name, f"{new}:{head}", as_user=True
         )
         ledger.append(Proposed(url=_open(project, task, target)))
-        project.remember(f"run/{task.name}/request", None)
+        LocalState(project, task.name).request = None
         share(project, task)
         return True
 

@@ -9,6 +9,7 @@ from gitloop.git import forge
 from gitloop.landing import forge_merges
 from gitloop.landing.proposing import pushed_tip, share
 from gitloop.ledger import remotes
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 
@@ -34,7 +35,7 @@ def _accepted_head(project: Project, task: Task) -> str:
     remote, tip = remotes.code_remote(project, task.started.target), task.landings[-1].tip
     if pushed_tip(remote, task) not in ("", tip):
         raise Refused(f"{task.branch} on {remote.name} is no longer the accepted commit", "git loop pr triage")
-    return task.commit if project.recall(f"run/{name}/adopted-request") == task.pull_request else tip
+    return task.commit if LocalState(project, name).adopted_request == task.pull_request else tip
 
 
 def close(project: Project, name: str) -> None:

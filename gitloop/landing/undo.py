@@ -39,10 +39,10 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
         raise Refused(f"{target} no longer has the change of {name}", "git loop status")
     ledger = TaskLedger(project, start.unused_name(project, wish))
     checkpoint = ranges.screened(project, tip, commit_as_user(project, reverted.tree, [tip], f"{goal}\n"))
-    ledger.mark("commit")
+    ledger.local.commit = True
     undoing = adopt.submit(project, start.TaskSpec(ledger.name, goal, target=target), checkpoint)
     # One that failed its checks is the user's to mend, and no later try may cancel it.
-    ledger.mark("commit", undoing.state != "verify-failed")
+    ledger.local.commit = undoing.state != "verify-failed"
     # A revert takes the task's own tests away with it.
     adopt.accept_and_land(project, undoing, override=override, allow_test_changes=True)
     return ledger.load()

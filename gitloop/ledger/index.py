@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 from gitloop import __version__
 from gitloop.base import parallel
@@ -21,12 +21,12 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.summary import SHAPE, Summary, broken, summarise
 from gitloop.ledger.tasks import TASKS, Broken, TaskLedger
 
-Row = dict[str, Any]
+Row = TypeVar("Row")
 
 _FILES = _SUMMARIES, ACTIVITIES = "index", "index-activity"
 
 
-class Table:
+class Table(Generic[Row]):
     def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
         self._project, self._row, self._path = project, row, project.local / file
         self._edition = f"{__version__} {SHAPE} {project.trust.tip}"

@@ -6,7 +6,7 @@ refs in a file, and has the new tips as extra parents, so that their objects tra
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.core.gate import protects
@@ -175,3 +175,10 @@ def fetch_branch(project: Project, branch: str) -> str:
     tracking = f"refs/remotes/{remote.name}/{branch}"
     remote.fetch_refs(remote.name, f"+refs/heads/{branch}:{tracking}")
     return str(project.store.ref(tracking))
+
+
+def tips_of(project: Project, branch: str) -> Iterator[tuple[str, str]]:
+    """Yield each remote that has `branch`, with where it was when we last fetched."""
+    for remote in names(project):
+        if tip := project.store.ref(f"refs/remotes/{remote}/{branch}"):
+            yield remote, tip

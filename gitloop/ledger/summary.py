@@ -1,21 +1,68 @@
 """What the records say of a task, as plain values. Every view of a task starts from this."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
-from gitloop.core.next_step import next_step
+from gitloop.core.next_step import Next, next_step
 from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger.lessons import marks
 
-Summary = dict[str, Any]
-
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 5
-# Keys that serve the making of a view, and are no part of one.
-PRIVATE = ("next", "tip", "clone", "after_ids", "months", "marks", "output")
+SHAPE = 6
+
+
+class Facts(TypedDict):
+    """The part of a summary that is shown."""
+
+    name: str
+    state: State
+    reason: str
+    goal: str
+    branch: str | None
+    target: str | None
+    base: str | None
+    commit: str | None
+    landed_as: str | None
+    pull_request: str | None
+    scope: list[str]
+    after: list[str]
+    agent: str | None
+    # For a task with a plan or stages: its kind, whether it is approved, and how many steps are done of the total.
+    plan: dict[str, Any] | None
+    rounds: int
+    tokens: int
+    cost: float
+    checks: list[dict[str, Any]]
+    feedback: list[str]
+    accepted_by: list[str]
+    override: str | None
+    created: str
+    updated: str
+    id: str | None
+
+
+class Summary(Facts):
+    """It is kept in the index as JSON. These further keys serve the making of a view, and are no part of one."""
+
+    months: list[str]
+    after_ids: list[str]
+    clone: str | None
+    marks: dict[str, Any]
+    output: dict[str, Any] | None
+    # For each state that this clone may find it in: a `Next`, before any option that only this clone needs.
+    next: dict[str, list[Any]]
+    # Of its ledger, when the index made it.
+    tip: NotRequired[str | None]
+
+
+PRIVATE = Summary.__annotations__.keys() - Facts.__annotations__.keys()
+
+
+def next_of(summary: Summary, state: str) -> Next:
+    return Next(*summary["next"][state])
 
 
 def summarise(task: Task) -> Summary:
-    checked = task.checked
+    results = task.checked.trial.results if task.checked and task.checked.trial else ()
     landed = [*task.rewritten, *(task.landings[-1].commits if task.landings else ())]
     states: list[State] = [task.state] if task.state in FINISHED else [task.state, "running", "stalled"]
     return {
@@ -32,14 +79,11 @@ def summarise(task: Task) -> Summary:
         "scope": list(task.started.scope),
         "after": [each.partition("@")[0] for each in task.started.after],
         "agent": "command" if task.worker.command else task.worker.agent or task.agent,
-        # For a task with a plan or stages: its kind, whether it is approved, and how many steps are done of the total.
         "plan": task.steps.summary() if task.steps else None,
         "rounds": task.rounds,
         "tokens": task.usage.tokens,
         "cost": round(task.usage.cost, 6),
-        "checks": [each.model_dump(exclude={"log"}) for each in checked.trial.results]
-        if checked and checked.trial
-        else [],
+        "checks": [result.model_dump(exclude={"log"}) for result in results],
         "feedback": list(task.feedback.values()),
         "accepted_by": list(task.accepted_by),
         "override": task.override,
@@ -50,24 +94,42 @@ def summarise(task: Task) -> Summary:
         "after_ids": [each.partition("@")[2] for each in task.started.after],
         "clone": task.clone,
         "marks": marks(task),
-        "output": task.output and task.output.model_dump(),
-        # For each state that this clone may find it in: a `Next`, before any option that only this clone needs.
+        "output": task.output.model_dump() if task.output else None,
         "next": {state: list(next_step(task, state)) for state in states},
     }
 
 
 def broken(name: str, fault: str, hint: str) -> Summary:
-    unknown = ("branch", "target", "base", "commit", "landed_as", "pull_request", "agent", "override", "clone", "id")
-    empty: Summary = {key: [] for key in ("scope", "after", "after_ids", "months", "checks", "feedback", "accepted_by")}
-    known = {
+    """Return the summary of a task whose records cannot be trusted."""
+    return {
         "name": name,
         "state": "broken",
         "reason": fault,
         "goal": "",
         "plan": None,
-        "marks": {},
         "created": "",
         "updated": "",
-        "next": {"broken": [hint, None]},
+        "branch": None,
+        "target": None,
+        "base": None,
+        "commit": None,
+        "landed_as": None,
+        "pull_request": None,
+        "agent": None,
+        "override": None,
+        "clone": None,
+        "id": None,
+        "output": None,
+        "scope": [],
+        "after": [],
+        "after_ids": [],
+        "months": [],
+        "checks": [],
+        "feedback": [],
+        "accepted_by": [],
+        "rounds": 0,
+        "tokens": 0,
+        "cost": 0,
+        "marks": {},
+        "next": {"broken": list(Next("mend", hint))},
     }
-    return known | dict.fromkeys(unknown) | empty | dict.fromkeys(("rounds", "tokens", "cost"), 0)

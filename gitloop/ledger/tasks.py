@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from gitloop.base import locks
@@ -16,9 +17,11 @@ from gitloop.core.task import State, Task
 from gitloop.ledger import notes
 from gitloop.ledger.evidence import Bundle, Evidence
 from gitloop.ledger.ledger import Ledger
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.note_text import notes_of
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import RunHandle
 
 TASKS = "refs/loop/tasks/"
 WORK = "refs/loop/work/"
@@ -65,6 +68,18 @@ class TaskLedger(Ledger):
         super().__init__(project, TASKS + name, trust)
         self.name = name
         self.evidence = Evidence(project, name)
+        self.local = LocalState(project, name)
+
+    @cached_property
+    def run(self) -> RunHandle:
+        folder = self.local.folder
+        return RunHandle(
+            who=self.name,
+            stop_command=f"git loop stop {self.name}",
+            lock=folder / "lock",
+            detached_lock=folder / "keeper.lock",
+            stop_lock=folder / "stop.lock",
+        )
 
     @classmethod
     def named(cls, project: Project, name: str) -> "TaskLedger":
@@ -82,18 +97,6 @@ class TaskLedger(Ledger):
     @property
     def exists(self) -> bool:
         return is_name(self.name) and bool(self.project.store.ref(self.ref) or self.project.seen(self.ref))
-
-    @property
-    def folder(self) -> Path:
-        """Locks and full transcripts. It never leaves this clone, and no sandbox can see into it."""
-        return self.project.local / "run" / self.name
-
-    def mark(self, name: str, on: bool = True) -> None:
-        """A local switch for this task, such as leave to run it unsandboxed. No other clone can set one."""
-        self.project.remember(f"run/{self.name}/{name}", "yes" if on else None)
-
-    def marked(self, name: str) -> bool:
-        return (self.folder / name).exists()
 
     def load(self) -> Task:
         return self.fold(self.read())
@@ -117,8 +120,8 @@ class TaskLedger(Ledger):
         record = self.sign(started, os.urandom(16).hex(), ())
         with self.hold("start"):
             if not self.exists:
-                self.mark("starting")
-                self.mark("unsandboxed", self.project.unsandboxed)
+                self.local.starting = True
+                self.local.unsandboxed = self.project.unsandboxed
                 self._store(started, bundle)
             if self.exists or not self.publish(None, record):
                 raise BadInput(f"there is already a task named {self.name}", f"git loop show {self.name}")
@@ -159,43 +162,37 @@ class TaskLedger(Ledger):
     @contextmanager
     def hold(self, purpose: str, wait: float = 1) -> Iterator[None]:
         """Only one command at a time works on a task or its worktree."""
-        lock = self.folder / "lock"
         try:
-            with locks.hold(lock, purpose, wait=wait):
+            with locks.hold(self.run.lock, purpose, wait=wait):
                 with locks.hold(self.job_lock, wait=30):
                     pass  # A killed driver's worker is being ended; nothing may look at its files until it is.
                 yield
         except locks.Busy:
             hint = f"git loop wait {self.name}, or end it: git loop stop {self.name}"
-            raise Refused(f"task {self.name} is running ({locks.holder(lock) or 'busy'})", hint) from None
+            raise Refused(f"task {self.name} is running ({self.run.purpose or 'busy'})", hint) from None
 
     @property
     def job_lock(self) -> Path:
         """Held while any process of a worker lives, even after its driver was killed."""
-        return self.folder / "job.lock"
+        return self.local.folder / "job.lock"
 
     @property
-    def keeper_lock(self) -> Path:
-        """Held by a detached run, across restarts of its driver, which deletes it when it is done with the task."""
-        return self.folder / "keeper.lock"
-
-    @property
-    def kept(self) -> bool:
-        """A detached run has yet to finish with it, though no driver may hold it this moment."""
-        return locks.holder(self.keeper_lock) is not None
+    def queue_lock(self) -> Path:
+        """Held while a detached run waits for a place for it."""
+        return self.local.folder / "queued.lock"
 
     def state(self, task: Task) -> State:
         """The task's state, given what is alive on this machine."""
         return live_state(self.project, self.name, task.state, task.clone)
 
 
-def live_state(project: Project, name: str, state: State, clone: str) -> State:
+def live_state(project: Project, name: str, state: State, clone: str | None) -> State:
     if state in ("landed", "cancelled"):
         return state
     ledger = TaskLedger(project, name)
-    if locks.holder(ledger.folder / "lock") in ("run", "verify") or ledger.kept:
+    if ledger.run.is_running:
         return "running"
-    abandoned = (state == "running" and clone == project.clone) or (state == "open" and ledger.marked("driving"))
+    abandoned = (state == "running" and clone == project.clone) or (state == "open" and ledger.local.driving)
     return "stalled" if abandoned else state
 
 

@@ -64,7 +64,7 @@ def _reply(result: dict[str, Any]) -> CallToolResult:
     return CallToolResult(content=[TextContent(type="text", text=json.dumps(result))], is_error="error" in result)
 
 
-def _served(tool: Callable[..., dict[str, Any]]) -> Callable[..., CallToolResult]:
+def _served(tool: Callable[..., tools.Result]) -> Callable[..., CallToolResult]:
     """Each call opens the repository anew: calls run in threads, and must see what other commands did."""
 
     @wraps(tool)
@@ -75,7 +75,7 @@ def _served(tool: Callable[..., dict[str, Any]]) -> Callable[..., CallToolResult
         except (LoopError, OSError) as error:
             told = error if isinstance(error, LoopError) else Refused(str(error), "fix that, then call again")
             result = {"error": told.message, "hint": told.hint}
-        return _reply(result | ({"notes": notes} if notes else {}))
+        return _reply({**result, "notes": notes} if notes else dict(result))
 
     signature = inspect.signature(tool)
     _project, *parameters = signature.parameters.values()

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -26,7 +26,7 @@ from gitloop.tasks.recovery import recovery
 from gitloop.tasks.status import view, views
 from gitloop.unattended import background
 
-Result = dict[str, Any]
+Result = Mapping[str, Any]
 # Codex gives up on a call after a minute.
 PATIENCE = 45
 
@@ -106,7 +106,7 @@ def start(
         worker=Worker(agent=agent, command=command),
         limits={"rounds": max_rounds} if max_rounds else {},
     )
-    starts.start(project, spec, will_run=run_now).mark("external", allow_external)
+    starts.start(project, spec, will_run=run_now).local.external = allow_external
     if run_now:
         run(project, [name], allow_external)
     return view(project, name)

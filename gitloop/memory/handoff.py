@@ -132,7 +132,7 @@ def _project(project: Project, memory: Memory, summaries: Summaries) -> Iterator
 
 def _task(project: Project, name: str) -> str:
     view = status.view(project, name)
-    rows = {"Goal": view["goal"], "Why": view["reason"]}
+    rows: dict[str, str | None] = {"Goal": view["goal"], "Why": view["reason"]}
     if view["state"] != "broken":
         task = TaskLedger(project, name).load()
         report = task.last_round.report if task.last_round else None
@@ -144,8 +144,8 @@ def _task(project: Project, name: str) -> str:
             "Checks of its own": "; ".join(task.started.checks),
             "Checkpoint": view["commit"] and f"{task.commit[:7]}; to see it: `git loop diff {name}`",
             "Feedback not yet delivered": "; ".join(task.feedback.values()),
-            "The worker claims": report and report.summary,
-            "The worker left unfinished": report and "; ".join(report.unfinished),
+            "The worker claims": report.summary if report else None,
+            "The worker left unfinished": "; ".join(report.unfinished) if report else None,
         }
     lines = [f"- {label}: {_brief(text, 600)}" for label, text in rows.items() if text]
     return "\n".join([f"### {name}: {view['state']}", "", *lines, f"- Next: `{view['next_command']}`"])

@@ -9,7 +9,7 @@ from typing import Any
 from gitloop.base.clock import moment
 from gitloop.core.records.report import Usage
 from gitloop.core.task import Task
-from gitloop.ledger.index import ACTIVITIES, Row, Table
+from gitloop.ledger.index import ACTIVITIES, Table
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import Broken, TaskLedger
@@ -28,7 +28,7 @@ def activity(task: Task) -> dict[str, Any]:
     return {"spent": spent, "months": {month.name: figures.of_task(task, month) for month in sorted(months)}}
 
 
-def activities(project: Project, wanted: Iterable[Summary]) -> list[Row]:
+def activities(project: Project, wanted: Iterable[Summary]) -> list[dict[str, Any]]:
     """Return the `activity` of each of these tasks, the broken ones aside."""
     tips = {each["name"]: each["tip"] for each in wanted if each["state"] != "broken"}
     if not tips:
@@ -40,7 +40,7 @@ def activities(project: Project, wanted: Iterable[Summary]) -> list[Row]:
     return [rows[name] for name in tips]
 
 
-def _row(ledger: TaskLedger) -> Row:
+def _row(ledger: TaskLedger) -> dict[str, Any]:
 
     reading = ledger.read()
     try:

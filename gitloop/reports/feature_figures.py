@@ -24,10 +24,11 @@ def of_feature(entries: Sequence[Entry], month: Month, task_then: Callable[[str]
         if month.holds(failure.time):
             sums.observe("failures_with_follow_up", bool(failure.follow_up))
         if failure.follow_up:
-            task = task_then(failure.follow_up) or {}
-            landed = task.get("state") == "landed"
-            ended = task["updated"] if landed else failed_at.get(failure.follow_up)
-            ended = ended or (task["updated"] if task.get("state") == "cancelled" else None)
+            task = task_then(failure.follow_up)
+            state, updated = (task["state"], task["updated"]) if task else (None, None)
+            landed = state == "landed"
+            ended = updated if landed else failed_at.get(failure.follow_up)
+            ended = ended or (updated if state == "cancelled" else None)
             if month.holds(ended) if ended else failure.follow_up in approved:
                 sums.observe("follow_ups_succeeded", landed if ended else None)
     if feature.head and feature.head in events:

@@ -57,11 +57,9 @@ def morning(project: Project, since: datetime) -> Report:
 
     since, summaries = since.replace(microsecond=0), index.summaries(project).values()
     changed = {each["name"]: each for each in summaries if recent(each["updated"])}
-    tasks = [
-        task for task in status.views_of(project, summaries) if task["group"] != "finished" or task["name"] in changed
-    ]
-    for task in tasks:
-        task["evidence"] = ", ".join(_evidence(task))
+    views = status.views_of(project, summaries)
+    shown = (task for task in views if task["group"] != "finished" or task["name"] in changed)
+    tasks = [{**task, "evidence": ", ".join(_evidence(task))} for task in shown]
     rounds, tokens, cost = _spent(project, changed.values(), recent)
     return {
         "since": since.isoformat(),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gitloop.base.errors import BadInput
+from gitloop.base.text import uncoloured
 
 _LABELS = {
     "decision": r"(?:(?:final|audit|overall|my) )?(?:decision|verdict)",
@@ -50,7 +51,7 @@ def lines(text: str) -> Iterator[Line]:
 
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     # Text pasted from a page or a terminal brings these along.
-    text = re.sub(r"\x1b\[[\d;]*m|\0", "", text).replace("\xa0", " ")
+    text = uncoloured(text).replace("\0", "").replace("\xa0", " ")
     # Markdown ends a comment or a tag at a blank line, where its writer does not.
     hidden = r"(?ms)(```.*?```|`[^`\n]*`)|<!--.*?(?:-->|\Z)|^ *<(blockquote|pre|del|s)\b.*?(?:</\2>|\Z)"
     text = re.sub(hidden, _hide, text)

@@ -17,6 +17,7 @@ from gitloop.core.sharing import PROMPT
 from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import audit_file, decide, pack
 from gitloop.review.audit_file import Audit
@@ -81,7 +82,7 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     authors, reason = tuple(sorted(task.authors)), f"it must mend {task.name}"
     moved = Moved(base=task.base, commit=task.commit, authors=authors, reason=reason, rejected=True)
     # The mark goes last, so that the same command finishes a take-over that was cut short.
-    if not (ledger.exists and ledger.marked("starting") and ledger.load().history[-1].entry.event == moved):
+    if not (ledger.exists and ledger.local.starting and ledger.load().history[-1].entry.event == moved):
         decide.object_to(project, task.name, "REWORK", words(audit), audit.commit)
         start.record(project, spec, base=task.base)
         ledger.append(moved)
@@ -90,7 +91,7 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     project.say(
         f"{task.name}: cancelled in favour of {name}; {steer.cancel(project, task.name, f'{name} takes it over')}"
     )
-    ledger.mark("starting", False)
+    ledger.local.starting = False
     return ledger.load()
 
 
@@ -104,7 +105,7 @@ def reviewer(project: Project, names: list[str], agent_name: str, permission: Pe
             JobSettings.of(ledger, task), agent, permission, f"git loop {verb} {ledger.name} {option} {agent_name}"
         )
 
-    def audited(ledger: TaskLedger, drive: Callable[[], Task], stopping: Callable[[], bool]) -> Task:
+    def audited(ledger: TaskLedger, drive: Callable[[], Task], stopping: Stop) -> Task:
         while (task := drive()).state in ("verified", "needs-review"):
             try:
                 task = _audit(ledger, task, agent, JobSettings.of(ledger, task, stopping))

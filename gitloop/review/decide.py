@@ -60,7 +60,7 @@ def accept_held(
         )
     if commit is not None and len(commit) < 4:
         raise BadInput("--commit needs at least four digits of a commit id", f"git loop audit {name}")
-    read = commit or project.recall(f"run/{name}/shown") or task.commit
+    read = commit or ledger.local.shown or task.commit
     if not task.commit.startswith(read.lower()):
         raise Refused(
             f"you audited {read[:7]}, but the checkpoint of {name} is now {task.commit[:7]}", f"git loop audit {name}"
@@ -103,7 +103,7 @@ def accept_held(
     decided = _with_consent(project, decided)
     task = ledger.append(decided, guard=guard)
     if task.state != "accepted" and not agent:
-        project.remember(f"run/{name}/accepted", task.commit)
+        ledger.local.accepted = task.commit
     return task
 
 

@@ -14,6 +14,7 @@ from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
 from gitloop.git.merges import merge
 from gitloop.git.store import GITLINK, Change, Store
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review.pack_text import headline, markdown, sections
@@ -55,8 +56,8 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     }
     if for_person:
         if earlier:
-            project.remember(f"run/{name}/shown-before", earlier)
-        project.remember(f"run/{name}/shown", task.commit)
+            ledger.local.shown_before = earlier
+        ledger.local.shown = task.commit
     return pack
 
 
@@ -98,7 +99,8 @@ def _events(task: Task) -> list[r.Event]:
 
 
 def _last_audited(project: Project, task: Task) -> str | None:
-    shown = [project.recall(f"run/{task.name}/{each}") for each in ("shown", "shown-before")]
+    local = LocalState(project, task.name)
+    shown = (local.shown, local.shown_before)
     decided = [event.commit for event in _events(task) if isinstance(event, r.Decided | r.Advised)]
     earlier = (each for each in (*shown, *decided) if each and each not in (task.commit, task.base))
     return next(filter(project.store.has, earlier), None)

@@ -36,7 +36,7 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
                 raise Refused(f"{name} changed while you approved it", f"git loop show {name}")
 
         task = ledger.append(approval, guard=unchanged)
-        project.remember(f"run/{name}/offer", None)
+        ledger.local.offer = None
     return verify.verify(project, name) if _is_ours_to_verify(project, task) else task
 
 

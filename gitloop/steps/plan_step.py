@@ -13,6 +13,7 @@ from gitloop.core.records.plan import RolledBack, StepChecked
 from gitloop.core.task import Task
 from gitloop.git.diffs import diff
 from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import step_checks
@@ -104,12 +105,12 @@ def note_shown(project: Project, task: Task) -> None:
     """`approve` then signs this and nothing newer, such as what a sync brings meanwhile."""
     assert task.steps
     _shown_here[task.id] = offer = f"{task.steps.proposal} {task.commit}"
-    project.remember(f"run/{task.name}/offer", offer)
+    LocalState(project, task.name).offer = offer
 
 
 def last_shown(project: Project, task: Task) -> str | None:
     """What this very process showed comes first: another terminal may have shown something else since."""
-    return _shown_here.get(task.id) or project.recall(f"run/{task.name}/offer")
+    return _shown_here.get(task.id) or LocalState(project, task.name).offer
 
 
 def step_diff(project: Project, task: Task) -> str:
@@ -131,7 +132,7 @@ def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
         assert proposal
         done = task.history[-1].entry.event
         # One that was cut short before the worktree moved is finished, and no further step is undone.
-        if not (isinstance(done, RolledBack) and worktree.exists and worktree.recall("placed") != task.commit):
+        if not (isinstance(done, RolledBack) and worktree.exists and worktree.local.placed != task.commit):
             discarded = checkpoints.take(worktree, task, by_agent=bool(task.agent)).commit
             step, (base, commit) = _way_back(task, discarded)
             done = RolledBack(base=base, commit=commit, proposal=proposal, step=step, discarded=discarded)

@@ -5,7 +5,7 @@ from string import Template
 from typing import Any, NamedTuple
 
 from gitloop.agents.turn import Turn
-from gitloop.base.errors import BadInput, Refused
+from gitloop.base.errors import Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import required
 from gitloop.checks.job_settings import JobSettings
@@ -21,6 +21,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_file, plan_step, step_checks
 from gitloop.steps.step_checks import require_steps
 from gitloop.tasks import preflight, prompt, start
+from gitloop.tasks.ask import Unusable, consult, until_usable
 from gitloop.tasks.guards import require_unfinished
 from gitloop.tasks.preflight import Permission
 
@@ -44,7 +45,7 @@ def start_with(project: Project, spec: start.TaskSpec, draft: Draft) -> TaskLedg
     goal = spec.goal or draft.proposed.context.get("goal", "")
     ledger = start.start(project, spec._replace(goal=goal, stepwise=True))
     propose(project, spec.name, draft)
-    ledger.mark("starting", False)
+    ledger.local.starting = False
     return ledger
 
 
@@ -121,19 +122,19 @@ def draft(
         if reason is not None:
             text = required(reason, "reason", f'git loop plan {name} --revise "What to change"')
             task = ledger.append(Feedback(text=text))
-        asked, usage, complaint = planner_prompt(ledger, task), Usage(), ""
-        for _ in range(DRAFTS):
-            turn = ask("drafting a plan", asked + complaint)
-            usage += turn.usage
-            try:
-                proposed = read(project, turn.text, "the answer").proposed
-            except BadInput as error:
-                why = error.message
-                complaint = prompt.joined([("Your last answer", turn.text), ("Why it could not be used", why)])
-                continue
-            facts = {"usage": usage, "delivered": tuple(task.feedback), **limits}
-            return _record(ledger, Draft(proposed.model_copy(update=facts), turn.text), asked)
-        raise Refused(f"the agent wrote no usable plan:\n{why}", f"git loop plan {name} --file FILE")
+        asked, turns = planner_prompt(ledger, task), list[Turn]()
+
+        def answer_to(text: str) -> str:
+            turns.append(ask("drafting a plan", text))
+            return turns[-1].text
+
+        try:
+            drafted = until_usable(answer_to, asked, lambda answer: read(project, answer, "the answer"), DRAFTS)
+        except Unusable as error:
+            message = f"the agent wrote no usable plan:\n{error.message}"
+            raise Refused(message, f"git loop plan {name} --file FILE") from None
+        facts = {"usage": sum((turn.usage for turn in turns), Usage()), "delivered": tuple(task.feedback), **limits}
+        return _record(ledger, drafted._replace(proposed=drafted.proposed.model_copy(update=facts)), asked)
 
 
 def review(project: Project, name: str, permission: Permission, describe: Callable[[dict[str, Any]], str]) -> str:
@@ -154,7 +155,6 @@ def review(project: Project, name: str, permission: Permission, describe: Callab
 
 
 def _reader(ledger: TaskLedger, task: Task, permission: Permission, retry: str) -> Callable[[str, str], Turn]:
-    from gitloop.tasks.ask import consult
 
     agent, settings = preflight.clear_task(ledger, task, task.worker, permission, retry), JobSettings.of(ledger, task)
 

@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from gitloop.agents.agent import Agent
 from gitloop.agents.turn import Request, Turn
-from gitloop.base.errors import Refused, Stopped
+from gitloop.base.errors import LoopError, Refused, Stopped
 from gitloop.base.files import delete
 from gitloop.base.text import required
 from gitloop.checks import rooms
@@ -17,7 +19,14 @@ from gitloop.ledger.project import Project
 from gitloop.tasks import preflight
 from gitloop.tasks.drive import LONGEST_WAIT, wait_for_limit
 from gitloop.tasks.preflight import Permission
+from gitloop.tasks.prompt import joined
 from gitloop.tasks.start import check_worker
+
+T = TypeVar("T")
+
+
+class Unusable(Refused):
+    """No answer of an agent's could be read. The message is what was wrong with the last."""
 
 
 def ask(project: Project, question: str, worker: Worker, permission: Permission, revision: str = "HEAD") -> Turn:
@@ -46,6 +55,19 @@ def consult(settings: JobSettings, agent: Agent, commit: str, prompt: str, model
         if failure.kind != "limit" or max(waited, (failure.until or 0) - time.time()) > LONGEST_WAIT:
             raise Refused(f"{agent.name} gave no answer: {redact(failure.message)}", "fix that, and ask again")
         waited += wait_for_limit(settings, failure.until, waited)
+
+
+def until_usable(answer_to: Callable[[str], str], prompt: str, read: Callable[[str], T], tries: int) -> T:
+    """Ask until `read` takes the answer, telling the agent each time what was wrong. Raises Unusable."""
+    complaint = why = ""
+    for _ in range(tries):
+        answer = answer_to(prompt + complaint)
+        try:
+            return read(answer)
+        except LoopError as error:
+            why = error.message
+            complaint = joined([("Your last answer", answer[:30_000]), ("Why it could not be used", why[:5000])])
+    raise Unusable(why, "ask again")
 
 
 def _turn(settings: JobSettings, agent: Agent, commit: str, prompt: str, model: str | None) -> Turn:

@@ -4,7 +4,6 @@ The driver keeps nothing in its head. Each step is chosen from the records, so a
 """
 
 import time
-from collections.abc import Callable
 
 from gitloop.agents.agent import Agent
 from gitloop.base.errors import JobFailed, Refused, Stopped
@@ -15,6 +14,8 @@ from gitloop.core.next_step import at_rest, wants_round
 from gitloop.core.records.task import Halted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.local_state import LocalState
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import extensions, preflight, rebase, rounds, verify
 from gitloop.worktrees import checkpoints
@@ -25,17 +26,17 @@ from gitloop.worktrees.worktree import Worktree
 LONGEST_WAIT = 24 * 3600
 
 
-def drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
+def drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
     """The caller holds the task's lock, and has seen that it is not at rest."""
     # Setup and reading stages come before any record of a round, so only this shows a driver that died in them.
-    ledger.mark("driving")
+    ledger.local.driving = True
     try:
         return _drive(ledger, agent, stopping)
     finally:
-        ledger.mark("driving", False)
+        ledger.local.driving = False
 
 
-def _drive(ledger: TaskLedger, agent: Agent, stopping: Callable[[], bool]) -> Task:
+def _drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
     task = ledger.load()
     settings = JobSettings.of(ledger, task, stopping)
     _show_wait(settings, None)
@@ -140,4 +141,4 @@ def wait_for_limit(settings: JobSettings, until: float | None, waited: float) ->
 
 
 def _show_wait(settings: JobSettings, until: str | None) -> None:
-    settings.project.remember(f"run/{settings.name}/waiting", until)
+    LocalState(settings.project, settings.name).waiting = until

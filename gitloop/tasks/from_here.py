@@ -30,9 +30,9 @@ def start_from_here(project: Project, spec: TaskSpec, *, will_run: bool) -> Task
     here, store = project.here, project.store
     _require_ordinary(here)
     target = spec.target or checkouts.checked_out(here.gitdir) or project.policy.default_branch
-    ledger, note = TaskLedger(project, spec.name), f"run/{spec.name}/from-here"
-    unfinished = project.recall(note) if is_name(spec.name) and ledger.exists else None
-    if ledger.exists and not unfinished and not ledger.marked("starting"):
+    ledger = TaskLedger(project, spec.name)
+    unfinished = ledger.local.from_here if is_name(spec.name) and ledger.exists else None
+    if ledger.exists and not unfinished and not ledger.local.starting:
         raise BadInput(f"there is already a task named {spec.name}", f"git loop show {spec.name}")
     snapshot = unfinished or _snapshot(project, spec)
     head = store.commit(snapshot).parents[0]
@@ -42,14 +42,14 @@ def start_from_here(project: Project, spec: TaskSpec, *, will_run: bool) -> Task
         start.require_worker(project, spec)
     base = start.record(project, spec._replace(target=target))[1].base
     with ledger.hold("start"):
-        project.remember(note, snapshot)
+        ledger.local.from_here = snapshot
         worktree = Worktree(project, spec.name)
         worktree.ensure(base)
         worktree.git.run("read-tree", "-m", "-u", base, merge(project, head, base, snapshot).tree, finish=True)
         _rescue_staged(project, spec.name, head)
         if ranges.resolve(project, "HEAD") == head:
             _take_out(project, head, snapshot)
-        project.remember(note, None)
+        ledger.local.from_here = None
     if left := [row[3:] for row in here.items(*branches.STATUS, "--untracked-files=normal")]:
         project.say(f"{spec.name}: these stay here, and are no part of it: {listing(left)}")
     return ledger

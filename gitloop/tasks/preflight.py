@@ -108,7 +108,7 @@ def clear(settings: JobSettings, agent: Agent, permission: Permission, retry: st
         if setting:
             project.configure("--add", setting, agent.name)
         else:
-            TaskLedger(project, settings.name).mark("external")
+            TaskLedger(project, settings.name).local.external = True
         del missing[0]
     if missing:
         raise NeedsApproval(missing, retry, permission)
@@ -129,7 +129,7 @@ def clear_task(ledger: TaskLedger, task: Task, worker: Worker, permission: Permi
         agents = [agent_for(ledger.project, worker, task.agent)]
     agents = agents or [catalog.command("true")]  # A graph of checks alone has no rounds.
     settings = JobSettings.of(ledger, task)._replace(network=worker.network)
-    permission = permission._replace(external=permission.external or ledger.marked("external"))
+    permission = permission._replace(external=permission.external or ledger.local.external)
     for agent in agents:
         clear(settings, agent, permission, retry or f"git loop run {task.name}", task)
     return agents[0]
@@ -137,11 +137,11 @@ def clear_task(ledger: TaskLedger, task: Task, worker: Worker, permission: Permi
 
 def require_rounds_left(project: Project, task: Task, permission: Permission) -> None:
     if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
-        raise Refused(f"{task.name} cannot go on: {spent[0]}", _onward(project, task, permission))
+        raise Refused(f"{task.name} cannot go on: {spent[0]}", _next_command(project, task, permission))
 
 
-def _onward(project: Project, task: Task, permission: Permission) -> str:
-    return next_step.command(project, summarise(task), task.state, external=permission.external)
+def _next_command(project: Project, task: Task, permission: Permission) -> str:
+    return str(next_step.of_summary(project, summarise(task), task.state, external=permission.external))
 
 
 def notes(settings: JobSettings, task: Task, agent: Agent) -> list[str]:
@@ -178,7 +178,7 @@ def assess(project: Project, name: str, permission: Permission) -> dict[str, Any
         if ledger.state(task) == "running":
             raise Refused(f"task {name} is running", f"git loop wait {name}")
         if awaits_approval(task):
-            command = _onward(project, task, permission)
+            command = _next_command(project, task, permission)
             return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": command}
         require_rounds_left(project, task, permission)
         agent, settings = clear_task(ledger, task, task.worker, permission), JobSettings.of(ledger, task)
@@ -190,7 +190,7 @@ def assess(project: Project, name: str, permission: Permission) -> dict[str, Any
         "name": name,
         **evidence(settings, task, agent),
         "reason": "",
-        "next_command": _onward(project, task, permission),
+        "next_command": _next_command(project, task, permission),
     }
 
 

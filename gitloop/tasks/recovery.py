@@ -1,6 +1,7 @@
 """Where a task stands after an interruption, and the next safe step."""
 
 from gitloop.core import sharing
+from gitloop.core.next_step import next_step
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -41,7 +42,7 @@ def recovery(project: Project, name: str | None) -> View:
         if missing
         else _ACTIONS.get(seen["state"], "run the worker again, on the edits that it has")
     )
-    if task and task.by_hand and seen["next_command"].startswith("git loop verify"):
+    if task and task.by_hand and next_step(task, seen["state"]).verb == "verify":
         action = "finish the change, then verify it"
     return {
         **seen,

@@ -125,12 +125,12 @@ def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSe
     worktree.ensure(task.commit)
     worktree.include()
     setup = settings.policy.setup
-    if setup and worktree.recall("setup") != f"{task.base} {setup}".strip():
+    if setup and worktree.local.setup != f"{task.base} {setup}".strip():
         before = set(worktree.status())
         try:
             confinement = settings.confinement(worktree.path, task.base, setup=True)
             with settings.watch():
-                runner.set_up(settings, worktree.path, confinement, ledger.folder / "setup.log", ledger.job_lock)
+                runner.set_up(settings, worktree.path, confinement, ledger.local.folder / "setup.log", ledger.job_lock)
         except runner.SetupFailed:
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.
@@ -138,7 +138,7 @@ def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSe
             worktree.private.add_from_setup(
                 [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
             )
-        worktree.remember("setup", f"{task.base} {setup}")
+        worktree.local.setup = f"{task.base} {setup}"
 
 
 def _report(turn: Turn) -> str:

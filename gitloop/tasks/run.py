@@ -1,6 +1,5 @@
 """Running tasks, several at once."""
 
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -14,8 +13,9 @@ from gitloop.core.limits import exhausted
 from gitloop.core.next_step import at_rest
 from gitloop.core.records.task import Configured
 from gitloop.core.task import Task
-from gitloop.ledger import index, runs, tasks
+from gitloop.ledger import index, tasks
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import preflight, start
 from gitloop.tasks.drive import drive
@@ -25,7 +25,7 @@ from gitloop.tasks.preflight import NeedsApproval, Permission
 JOBS = 3
 
 # Wraps one task's run. It is given the ledger, the call that drives the task, and the test for a stop.
-Wrapper = Callable[[TaskLedger, Callable[[], Task], Callable[[], bool]], Task]
+Wrapper = Callable[[TaskLedger, Callable[[], Task], Stop], Task]
 
 
 class Prepared(NamedTuple):
@@ -61,7 +61,7 @@ def prepare(
 def _prepare(project: Project, name: str, permission: Permission, changes: Mapping[str, Any]) -> Prepared:
     ledger = TaskLedger.named(project, name)
     with ledger.hold("prepare"):
-        if ledger.kept:
+        if ledger.run.is_detached:
             raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
         task, agent = ledger.load(), None
         require_unfinished(task, landed_is_fine=True)
@@ -79,31 +79,31 @@ def already_prepared(project: Project, name: str, permission: Permission) -> Pre
 
 def _engage(ledger: TaskLedger, task: Task, permission: Permission, changes: Mapping[str, Any]) -> Agent:
     """Clear the task's worker for its next rounds, and record `changes` to it."""
-    project, lacks = ledger.project, f"run/{task.name}/lacks"
+    project = ledger.project
     worker = start.changed_worker(project, task.worker, changes)
     try:
         agent = preflight.clear_task(ledger, task, worker, permission)
     except NeedsApproval as error:
         if worker == task.worker:
-            project.remember(lacks, error.options)
+            ledger.local.lacks = error.options
         else:
             error.hint = f"give the same command again, with {error.options}"
         raise
-    project.remember(lacks, None)
+    ledger.local.lacks = None
     if worker != task.worker:
         task = ledger.append(Configured(worker=worker, limits=task.limits))
     settings = JobSettings.of(ledger, task)
     for note in preflight.notes(settings, task, agent):
         project.say(f"note: {task.name}: {note}")
-    ledger.mark("unsandboxed", not settings.sandboxed)
-    ledger.mark("starting", False)
+    ledger.local.unsandboxed = not settings.sandboxed
+    ledger.local.starting = False
     return agent
 
 
 def run(
     prepared: Sequence[Prepared],
     jobs: int,
-    interrupt: threading.Event,
+    stopping: Stop,
     then: Wrapper | None = None,
     *,
     detached: bool = False,
@@ -117,10 +117,10 @@ def run(
     errors: dict[str, LoopError] = {}
 
     def told_to_stop(name: str) -> bool:
-        return interrupt.is_set() or runs.asked(by_name[name].ledger)
+        return by_name[name].ledger.run.or_asked(stopping)()
 
     def held_up(name: str) -> bool:
-        return any(map(runs.busy, earlier[name]))
+        return any(ledger.run.is_busy for ledger in earlier[name])
 
     with ExitStack() as everything:
         # Every lock is taken now, so that a queued task shows as running and no second run takes it.
@@ -138,7 +138,7 @@ def run(
                     errors[name] = error
                 except OSError as error:
                     errors[name] = Refused(f"{name}: {error}", f"fix that, then: git loop run {name}")
-                by_name[name].ledger.keeper_lock.unlink(missing_ok=True)
+                by_name[name].ledger.run.end_detached()
             return name not in errors
 
         # A task waits on its predecessors' locks, whoever holds them. Its driver then sees whether they passed.
@@ -146,18 +146,21 @@ def run(
     return errors
 
 
-def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: Callable[[], bool]) -> None:
-    try:
-        while not told_to_stop():
-            for number in range(jobs):
-                with suppress(locks.Busy):
-                    held.enter_context(locks.hold(ledger.project.local / "run" / f".place-{number}.lock", wait=0))
-                    return
-            if not ledger.marked("queued"):
-                ledger.mark("queued")
+def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: Stop) -> None:
+    """Wait for one of the places that this clone's detached runs share, and add its lock to `held`."""
+
+    def took_one() -> bool:
+        for number in range(jobs):
+            with suppress(locks.Busy):
+                held.enter_context(locks.hold(ledger.project.local / "run" / f".place-{number}.lock", wait=0))
+                return True
+        return False
+
+    if told_to_stop() or took_one():
+        return
+    with locks.hold(ledger.queue_lock):
+        while not (told_to_stop() or took_one()):
             time.sleep(0.1)
-    finally:
-        ledger.mark("queued", False)
 
 
 def _earlier(ready: Prepared) -> list[TaskLedger]:
@@ -168,7 +171,7 @@ def _earlier(ready: Prepared) -> list[TaskLedger]:
         return []  # Its driver meets the same error, where it stops only this task.
 
 
-def _drive(ready: Prepared, told_to_stop: Callable[[], bool], then: Wrapper | None) -> None:
+def _drive(ready: Prepared, told_to_stop: Stop, then: Wrapper | None) -> None:
     ledger = ready.ledger
 
     def go() -> Task:

@@ -53,7 +53,7 @@ def start(project: Project, spec: TaskSpec, *, will_run: bool = False) -> TaskLe
     ledger, task = record(project, spec)
     with ledger.hold("start"):
         Worktree(project, spec.name).ensure(task.commit)
-    ledger.mark("starting", will_run or spec.stepwise)
+    ledger.local.starting = will_run or spec.stepwise
     return ledger
 
 
@@ -97,7 +97,7 @@ def record(
         stepwise=spec.stepwise,
     )
     ledger = TaskLedger(project, name)
-    if ledger.exists and ledger.marked("starting"):
+    if ledger.exists and ledger.local.starting:
         # The same command finishes a start that was cut short.
         task = ledger.load()
         incidental = {"evidence": (), "base": started.base, "starter": None, "starter_agent": None}

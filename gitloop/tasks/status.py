@@ -2,24 +2,42 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NotRequired, cast
 
+from gitloop.base import locks
 from gitloop.base.text import printable, tail
 from gitloop.core.records.task import File
-from gitloop.core.task import FINISHED, Task
+from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger import index
 from gitloop.ledger.evidence import Evidence
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
-from gitloop.ledger.summary import PRIVATE, Summary, summarise
+from gitloop.ledger.summary import PRIVATE, Facts, Summary, next_of, summarise
 from gitloop.ledger.tasks import TaskLedger, live_state
 from gitloop.tasks import next_step
-from gitloop.worktrees.worktree import Worktree
+from gitloop.worktrees.checkout import Checkout
 
-View = dict[str, Any]
+Group = Literal["needs-you", "running", "waiting", "finished"]
+
+
+class TaskView(Facts):
+    """What the terminal, Markdown, the page and `--json` all show of a task."""
+
+    group: Group
+    next_command: str
+    worktree: str | None
+    # Of its pull request, while one is open.
+    ci: NotRequired[str]
+    conflicts: NotRequired[bool]
+
+
+# A task's view or a feature's, for what shows both alike.
+View = Mapping[str, Any]
+
 
 # Each view's `group`, with its states, in the order that a person needs them: what holds up other work, what can be
 # decided at once, what went wrong, and then what asks nothing of them.
-GROUPS = {
+GROUPS: dict[Group, tuple[State, ...]] = {
     "needs-you": (
         *("broken", "blocked", "awaiting-approval", "needs-review", "verified", "accepted"),
         *("conflict", "verify-failed", "failed", "budget-exceeded", "stalled"),
@@ -33,17 +51,17 @@ TO_DECIDE = ("needs-review", "verified")
 _GROUP_OF = {state: group for group, states in GROUPS.items() for state in states}
 
 
-def view(project: Project, name: str) -> View:
+def view(project: Project, name: str) -> TaskView:
     return _here(project, index.summary(TaskLedger(project, name)))
 
 
-def views(project: Project, *, finished: bool = True) -> list[View]:
+def views(project: Project, *, finished: bool = True) -> list[TaskView]:
     return views_of(project, index.summaries(project).values(), finished=finished)
 
 
-def views_of(project: Project, summaries: Collection[Summary], *, finished: bool = True) -> list[View]:
+def views_of(project: Project, summaries: Collection[Summary], *, finished: bool = True) -> list[TaskView]:
     """By group and state, and within those whichever has waited longest. Finished tasks come last, newest first."""
-    by_id = {summary["id"]: summary for summary in summaries}
+    by_id = {summary["id"]: summary for summary in summaries if summary["id"]}
     unfinished = [_here(project, each, by_id) for each in summaries if each["state"] not in FINISHED]
     groups, states = list(GROUPS), list(_GROUP_OF)
     unfinished.sort(key=lambda task: (groups.index(task["group"]), states.index(task["state"]), task["updated"]))
@@ -56,60 +74,65 @@ def together(features: Sequence[View], tasks: Sequence[View]) -> list[View]:
     return sorted([*features, *tasks], key=lambda each: list(GROUPS).index(each["group"]))
 
 
-def to_decide(project: Project, names: Sequence[str] = ()) -> list[View]:
+def to_decide(project: Project, names: Sequence[str] = ()) -> list[TaskView]:
     """The tasks that wait for an auditor, among those named if any are."""
     named = [view(project, TaskLedger.named(project, name).name) for name in dict.fromkeys(names)]
     return [task for task in named or views(project, finished=False) if task["state"] in TO_DECIDE]
 
 
-def of_task(ledger: TaskLedger, task: Task) -> View:
+def of_task(ledger: TaskLedger, task: Task) -> TaskView:
     return _here(ledger.project, summarise(task))
 
 
-def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {}) -> View:
+def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {}) -> TaskView:
+    """Return a summary as this clone sees it."""
     name, state = summary["name"], summary["state"]
-    shown = summary.copy()
-    for key in PRIVATE:
-        shown.pop(key, None)
+    shown = cast(TaskView, {key: value for key, value in summary.items() if key not in PRIVATE})
     if state in (*FINISHED, "broken"):
-        shown.update(group=_GROUP_OF[state], worktree=None, next_command=summary["next"][state][0])
+        shown.update({"group": _GROUP_OF[state], "worktree": None, "next_command": str(next_of(summary, state))})
         return shown
     state = live_state(project, name, state, summary["clone"])
-    path, command = Worktree(project, name).path, next_step.command(project, summary, state, by_id)
-    shown |= {"state": state, "group": _GROUP_OF[state], "next_command": command}
-    shown |= {"worktree": str(path), "branch": f"loop/{name}"} if path.is_dir() else {"worktree": None}
+    command = str(next_step.of_summary(project, summary, state, by_id))
+    shown.update({"state": state, "group": _GROUP_OF[state], "next_command": command, "worktree": None})
+    path = Checkout(project, name).path
+    if path.is_dir():
+        shown.update({"worktree": str(path), "branch": f"loop/{name}"})
     if state == "stalled":
         shown["reason"] = "its driver is gone; its edits are kept"
-    elif state == "running" and live_state(project, name, "open", "") == "open":
-        shown["reason"] = f"another clone is running it; if that machine is dead: git loop claim {name} --take-over"
-        shown["next_command"] = "git loop sync"
     elif state == "running":
-        waiting = project.recall(f"run/{name}/waiting")
-        shown["reason"] = f"at a rate or usage limit, waiting until {waiting}" if waiting else ""
-        if project.recall(f"run/{name}/queued"):
-            shown["reason"] = "waiting for another detached task to finish"
+        _add_progress(shown, TaskLedger(project, name))
     elif state == "accepted" and summary["pull_request"]:
-        shown |= _request(project, name, summary["pull_request"])
+        _add_request(shown, LocalState(project, name), summary["pull_request"])
     elif summary["output"] and summary["reason"]:
         output = Evidence(project, name).output(File(**summary["output"]))
         shown["reason"] = printable(f"{summary['reason']}\n{tail(output, 20)}").rstrip()
     return shown
 
 
-def _request(project: Project, name: str, url: str) -> View:
-    """As the last `sync` found it."""
+def _add_progress(shown: TaskView, ledger: TaskLedger) -> None:
+    """Say where a running task runs, or what it waits for."""
+    if not ledger.run.is_running:
+        take_over = f"git loop claim {ledger.name} --take-over"
+        shown["reason"] = f"another clone is running it; if that machine is dead: {take_over}"
+        shown["next_command"] = "git loop sync"
+    elif locks.holder(ledger.queue_lock) is not None:
+        shown["reason"] = "waiting for another detached task to finish"
+    elif until := ledger.local.waiting:
+        shown["reason"] = f"at a rate or usage limit, waiting until {until}"
+    else:
+        shown["reason"] = ""
+
+
+def _add_request(shown: TaskView, local: LocalState, url: str) -> None:
+    """Add its pull request, as the last `sync` found it."""
     from gitloop.git.forge import PullRequestState
 
-    last = project.recall(f"run/{name}/request")
+    last = local.request
     request = PullRequestState(**json.loads(last)) if last else PullRequestState(url, "open", "unknown", False)
-    command = request.next_command(name)
-    return {
-        "reason": f"{url}: {request.summary}",
-        "ci": request.ci,
-        "conflicts": request.conflicts,
-        "next_command": command,
-        "group": "needs-you" if command != "git loop sync" or request.ci == "failing" else "waiting",
-    }
+    shown["reason"] = f"{url}: {request.summary}"
+    shown["ci"], shown["conflicts"] = request.ci, request.conflicts
+    shown["next_command"] = request.next_command(shown["name"])
+    shown["group"] = "needs-you" if request.needs_a_person else "waiting"
 
 
 def transitions(task: Task) -> list[View]:

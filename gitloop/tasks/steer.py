@@ -1,6 +1,5 @@
 """A person's hand on a task: feedback, more rounds, stop, restart, cancel."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 from gitloop.base.errors import BadInput, Refused
@@ -38,7 +37,7 @@ def extend(project: Project, name: str, more: Mapping[str, float], replace: Mapp
 def stop(project: Project, name: str) -> Task:
     """Ask the driver to stop, and wait until it has saved the work."""
     ledger = TaskLedger.named(project, name)
-    runs.ask(ledger)
+    ledger.run.stop()
     task = ledger.load()
     if ledger.state(task) == "stalled":
         with ledger.hold("stop"):
@@ -47,14 +46,8 @@ def stop(project: Project, name: str) -> Task:
 
 
 def wait(project: Project, names: Sequence[str], timeout: float | None = None) -> bool:
-    """Until none of these tasks is running, nor about to be restarted. False if time ran out."""
-    ledgers = [TaskLedger.named(project, name) for name in names]
-    began = time.monotonic()
-    while any(map(runs.busy, ledgers)):
-        if timeout is not None and time.monotonic() - began > timeout:
-            return False
-        time.sleep(0.05)
-    return True
+    """Wait until none of these tasks is running, nor about to be restarted. Return False if time ran out."""
+    return runs.wait([TaskLedger.named(project, name).run for name in names], timeout)
 
 
 def restart(project: Project, name: str) -> str:
@@ -67,7 +60,7 @@ def restart(project: Project, name: str) -> str:
         saved = worktree.remove(task.commit)
         if worktree.exists:
             raise Refused(saved, f"move that out of the worktree, then: git loop restart {name}")
-        ledger.mark("driving", False)
+        ledger.local.driving = False
         ledger.append(Restarted(base=tip, commit=tip))
         Worktree(project, name).ensure(tip)
     return _whereabouts(task, saved)

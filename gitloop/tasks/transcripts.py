@@ -10,7 +10,7 @@ from gitloop.sandbox import logs
 
 
 def _files(ledger: TaskLedger) -> list[Path]:
-    return sorted(ledger.folder.glob("round-*.log"), key=lambda path: path.stat().st_mtime_ns)
+    return sorted(ledger.local.folder.glob("round-*.log"), key=lambda path: path.stat().st_mtime_ns)
 
 
 def latest(ledger: TaskLedger) -> str:

@@ -1,7 +1,5 @@
 """Judging a checkpoint. Every verdict, on an agent's work or a person's, is reached here."""
 
-from collections.abc import Callable
-
 from gitloop.base.text import listing, printable
 from gitloop.checks import pre_commit_hook, runner, test_changes
 from gitloop.checks.job_settings import JobSettings
@@ -17,6 +15,7 @@ from gitloop.git.diffs import changed_files, diff
 from gitloop.git.store import Change
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import authorship, extensions, faults
 from gitloop.tasks.guards import require_approved, require_unfinished
@@ -93,7 +92,7 @@ def judge(
     adopted: bool = False,
     answered: bool = False,
     fresh: bool = False,
-    stopping: Callable[[], bool] = lambda: False,
+    stopping: Stop = never,
 ) -> Task:
     """Record the verdict on a checkpoint. `answered`: a person has dealt with the feedback, or set it aside."""
     project, store = ledger.project, ledger.project.store

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import tomlkit
@@ -44,7 +45,7 @@ def parsed(text: str) -> Policy:
 
 def draft(project: Project, default: str, checks: Sequence[str], setup: str | None, protect: Sequence[str]) -> str:
     """A first policy, still without keys. What the user did not give is looked for on the default branch."""
-    found = _detected(project, None if checks else default, shutil.which)
+    found = _detector(project, None if checks else default)(shutil.which)
     document: Any = tomlkit.parse(shipped("templates/policy.toml").read_text())
     document["default_branch"], document["protect"] = default, list(dict.fromkeys([default, *protect]))
     document["setup"] = (found.setup or "") if setup is None else setup
@@ -52,21 +53,22 @@ def draft(project: Project, default: str, checks: Sequence[str], setup: str | No
     return tomlkit.dumps(document)
 
 
-def _detected(project: Project, branch: str | None, which: Callable[[str], str | None]) -> "Detected":
+def _detector(project: Project, branch: str | None) -> Callable[[Callable[[str], str | None]], "Detected"]:
+    """Return a call that finds a branch's checks, given a way to find programs."""
     from gitloop.checks.detect import detect
 
     store = project.store
     tip = branch and (store.ref(f"refs/heads/{branch}") or store.ref(f"refs/remotes/origin/{branch}"))
     files = store.files(store.tree(tip)) if tip else {}
-    return detect(files, lambda path: (store.content(files.get(path)) or b"").decode("utf-8-sig", "replace"), which)
+    return partial(detect, files, lambda path: (store.content(files.get(path)) or b"").decode("utf-8-sig", "replace"))
 
 
 def way_to_checks(project: Project) -> str:
     """For a policy that has none. A project's test runner may not be installed, or may not have been at first."""
-    branch = project.policy.default_branch
-    usable = _detected(project, branch, shutil.which)
+    detect = _detector(project, project.policy.default_branch)
+    usable = detect(shutil.which)
     # Python is the one program that detection runs, so it alone must really be there.
-    found = usable if usable.checks else _detected(project, branch, lambda name: None if "python" in name else name)
+    found = usable if usable.checks else detect(lambda name: None if "python" in name else name)
     if not found.checks:
         return "add one: git loop policy set checks.test 'CMD'"
     options = [word for line in found.checks.values() for word in ("--check", line)]

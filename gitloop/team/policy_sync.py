@@ -1,6 +1,6 @@
 """Taking in a remote's policy."""
 
-from gitloop.base.errors import Untrusted
+from gitloop.base.errors import NewerFormat, Untrusted
 from gitloop.core.trust import BASELINE
 from gitloop.ledger import policies, policy_files, signed_commits
 from gitloop.ledger.policies import Trust
@@ -22,7 +22,8 @@ def join(project: Project, tip: str | None, remarks: list[str]) -> bool:
     try:
         theirs = Trust(project.store, tip, None)
     except Untrusted as error:
-        raise Untrusted(f"the remote's {error.message}", error.hint if "upgrade" in error.hint else _REPLACE) from error
+        hint = error.hint if isinstance(error.__cause__, NewerFormat) else _REPLACE
+        raise Untrusted(f"the remote's {error.message}", hint) from error
     if theirs.root != ours.root:
         hint = f"to join the remote's: git loop init --trust {theirs.root} --rejoin; {_REPLACE}"
         raise Untrusted(f"the remote's root of trust is {theirs.root}, and this clone's is {ours.root}", hint)

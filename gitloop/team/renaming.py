@@ -32,13 +32,13 @@ def rename(old: TaskLedger, name: str) -> None:
         while not ((begun := store.ref(new.ref)) and store.contains(begun, str(reading.tip))):
             new.publish(begun, new.sign(Renamed(name=name), task.id, [str(reading.tip), *filter(None, [begun])]))
         before, after = Worktree(project, old.name), Worktree(project, name)
-        before.remember("worktree", None)
+        before.local.worktree = None
         _move(before.path, after.path)
         if before.gitdir.exists():
             # The gitdir says where the folder is, so it must say so before it is found under the new name.
             replace(before.gitdir / "gitdir", bytes(after.path / ".git") + b"\n")
         _move(before.gitdir, after.gitdir)
-        _move(old.folder, new.folder)
+        _move(old.local.folder, new.local.folder)
         if after.gitdir.exists():
             if (after.gitdir / "HEAD").read_text().strip() == f"ref: {before.branch}":
                 replace(after.gitdir / "HEAD", f"ref: {after.branch}\n".encode())

@@ -20,8 +20,9 @@ from gitloop.base.programs import call, detach, ourselves, ready
 from gitloop.base.terminal import open_terminal, terminal_name
 from gitloop.base.text import is_name, one_line, printable
 from gitloop.core.task import Task
-from gitloop.ledger import runs
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import status
 from gitloop.tasks.status import View
@@ -63,7 +64,7 @@ def note_terminal(project: Project, names: Sequence[str]) -> None:
     """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
     if "bell" in AlertSettings.of(project).ways:
         for name in names:
-            project.remember(f"run/{name}/terminal", terminal_name())
+            LocalState(project, name).terminal = terminal_name()
 
 
 def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
@@ -71,7 +72,7 @@ def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
     if not AlertSettings.of(project).any:
         return inner
 
-    def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Callable[[], bool]) -> Task:
+    def watched(ledger: TaskLedger, go: Callable[[], Task], told_to_stop: Stop) -> Task:
         _set_watcher(_Subject(project, ledger.name))
         return inner(ledger, go, told_to_stop) if inner else go()
 
@@ -98,7 +99,7 @@ class _Subject:
         self.folder, self.is_task = project.local / "run" / key, key == self.name
 
     def busy(self) -> bool:
-        return self.is_task and runs.busy(TaskLedger(self.project, self.name))
+        return self.is_task and TaskLedger(self.project, self.name).run.is_busy
 
     def tip(self) -> str | None:
         return self.project.store.ref(f"refs/loop/{'tasks' if self.is_task else 'features'}/{self.name}")
@@ -110,7 +111,7 @@ class _Subject:
         shown = (status.view if self.is_task else views.view)(self.project, self.name)
         if shown["group"] != "needs-you":
             return False
-        for fault in send(self.project, shown, settings, self.project.recall(f"run/{self.key}/terminal")):
+        for fault in send(self.project, shown, settings, LocalState(self.project, self.key).terminal):
             self.project.say(fault)
         return True
 
@@ -129,10 +130,10 @@ def watch(project: Project, key: str) -> None:
     subject, settings, token = _Subject(project, key), AlertSettings.of(project), os.urandom(8).hex()
 
     def ours() -> bool:
-        return project.recall(f"run/{key}/alert") == token
+        return LocalState(project, key).alert == token
 
     with locks.hold(unsent := subject.folder / f"alert-{token}.lock"):
-        project.remember(f"run/{key}/alert", token)
+        LocalState(project, key).alert = token
         ready()
         while subject.busy() and ours():
             time.sleep(0.2)
@@ -146,7 +147,7 @@ def watch(project: Project, key: str) -> None:
             alerted, due = subject.alert(settings), time.time() + settings.repeat
         time.sleep(0.5)
     if ours():
-        project.remember(f"run/{key}/alert", None)
+        LocalState(project, key).alert = None
 
 
 def send(project: Project, task: View, settings: AlertSettings, terminal: str | None) -> list[str]:
@@ -195,7 +196,7 @@ def dismiss(project: Project, names: Sequence[str]) -> list[str]:
     watched = (_Subject(project, path.parent.name) for path in project.local.glob("run/*/alert"))
     ringing = [each for each in watched if (not names or each.name in names) and not each.busy()]
     for subject in ringing:
-        project.remember(f"run/{subject.key}/alert", None)
+        LocalState(project, subject.key).alert = None
     return sorted(each.name for each in ringing)
 
 

@@ -35,7 +35,7 @@ def launch(folder: Path, log: Path, keeper: Sequence[str], options: Iterable[str
 
 
 def keep(project: Project, names: Sequence[str], options: Sequence[str]) -> int:
-    return revive(project, ["run"], options, {name: TaskLedger(project, name).keeper_lock for name in names})
+    return revive(project, ["run"], options, {name: TaskLedger(project, name).run.detached_lock for name in names})
 
 
 def revive(project: Project, driver: Sequence[str], options: Sequence[str], kept: Mapping[str, Path]) -> int:

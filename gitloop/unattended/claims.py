@@ -4,13 +4,12 @@ A claim counts only once the remote has taken it, and the remote takes a record 
 of two machines that race, one wins. Whatever a machine records after its claim was taken over is left out of the fold.
 """
 
-from threading import Event
-
 from gitloop.base import locks
 from gitloop.base.errors import Refused
 from gitloop.core.records.task import Claimed
 from gitloop.core.task import Task
 from gitloop.ledger.remotes import Remote
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
@@ -18,7 +17,7 @@ from gitloop.team.sync import ATTEMPTS, exchange, refs_of, sync
 from gitloop.unattended import alerts
 
 
-def work(remote: Remote, name: str, permission: Permission, interrupt: Event, *, ticket: str, take_over: bool) -> None:
+def work(remote: Remote, name: str, permission: Permission, stopping: Stop, *, ticket: str, take_over: bool) -> None:
     """A claim with the same `ticket` is taken over unasked: a scheduler repeats a unit only if its machine died."""
     for _ in range(ATTEMPTS):
         sync(remote, send=False)
@@ -34,7 +33,7 @@ def work(remote: Remote, name: str, permission: Permission, interrupt: Event, *,
             return
         alerts.note_terminal(remote.project, [name])
         if _claim(remote, ledger, task, ticket):
-            errors = run.run(plans, 1, interrupt, alerts.around(remote.project, None))
+            errors = run.run(plans, 1, stopping, alerts.around(remote.project, None))
             exchange(remote, refs_of([name]))
             for error in errors.values():
                 raise error

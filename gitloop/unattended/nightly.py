@@ -13,6 +13,7 @@ from gitloop.features import finish, views
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.run import run as run_feature
 from gitloop.ledger.project import Project
+from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
@@ -29,7 +30,7 @@ class Night:
     permission: Permission
     jobs: int
     auditor: str | None
-    stop: threading.Event
+    interrupted: Stop
     # What it took on.
     tasks: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
@@ -55,6 +56,9 @@ class Night:
                 _blame_deadline(TaskLedger(project, name), deadline)
         alerts.wait_until_sent(project)
 
+    def _stopping(self) -> bool:
+        return self.out_of_time or self.interrupted()
+
     @contextmanager
     def _alarm(self, deadline: datetime | None) -> Iterator[None]:
         """At the deadline, ask for the stop that Ctrl-C does. It reads the wall clock, which a suspend cannot halt."""
@@ -66,7 +70,6 @@ class Night:
             while deadline and not self.out_of_time and not over.wait(0.2):
                 if datetime.now(UTC) >= deadline:
                     self.out_of_time = True
-                    self.stop.set()
 
         threading.Thread(target=watch, daemon=True).start()
         try:
@@ -97,7 +100,7 @@ class Night:
 
             then = reviewer(project, ready, self.auditor, self.permission)
         alerts.note_terminal(project, ready)
-        self.errors += run.run(plans, self.jobs, self.stop, alerts.around(project, then)).values()
+        self.errors += run.run(plans, self.jobs, self._stopping, alerts.around(project, then)).values()
 
     def _run_feature(self, feature: View) -> None:
         project, name, state = self.project, feature["name"], feature["state"]
@@ -107,7 +110,7 @@ class Night:
             return
         self.features.append(name)
         with self._sparing_the_rest(f"feature {name}"):
-            if state == "ready" and not self.stop.is_set():
+            if state == "ready" and not self._stopping():
                 auditor = FeatureLedger(project, name).auditor
                 ran = run_feature(
                     project,
@@ -115,12 +118,12 @@ class Night:
                     jobs=self.jobs,
                     permission=self.permission,
                     auditor=auditor,
-                    stopping=self.stop.is_set,
+                    stopping=self._stopping,
                 )
                 state = ran.review["state"]
                 self.errors += ran.errors
-            if state == "awaiting-qa" and not self.stop.is_set():
-                finish.verify(project, name, self.stop.is_set)
+            if state == "awaiting-qa" and not self._stopping():
+                finish.verify(project, name, self._stopping)
         alerts.about_feature(project, name)
 
 

@@ -19,7 +19,7 @@ from gitloop.core.task import FINISHED
 from gitloop.git import hooks
 from gitloop.git.program import Git
 from gitloop.git.repository import PREFIX
-from gitloop.ledger import index, policies, policy_files, runs
+from gitloop.ledger import index, policies, policy_files
 from gitloop.ledger.project import Damaged, Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import TaskLedger
@@ -161,8 +161,8 @@ def _summaries(project: Project) -> Iterable[Summary]:
 def worktrees(project: Project) -> Iterator[Finding]:
     names = [each["name"] for each in _summaries(project) if each["state"] not in (*FINISHED, "broken")]
     # A task that was adopted, or that another clone began, never had one.
-    made = [each for each in (Worktree(project, name) for name in names) if each.exists or each.recall("worktree")]
-    idle = [each for each in made if not runs.busy(TaskLedger(project, each.name))]
+    made = [each for each in (Worktree(project, name) for name in names) if each.exists or each.local.worktree]
+    idle = [each for each in made if not TaskLedger(project, each.name).run.is_busy]
     found = list(filter(None, map(_ailment, idle)))
     yield from found or [Finding("worktrees", "ok", f"{len(idle):,} sound, {len(made) - len(idle):,} in use")]
 
@@ -204,7 +204,7 @@ def _mend(worktree: Worktree) -> None:
     ledger = TaskLedger(worktree.project, worktree.name)
     with ledger.hold("doctor"):
         if (worktree.gitdir / "index").exists() and _has_bad_index(worktree):
-            (worktree.gitdir / "index").replace(ledger.folder / "damaged-index")
+            (worktree.gitdir / "index").replace(ledger.local.folder / "damaged-index")
         elif worktree.path.is_dir():
             worktree.rescue_staged()
         worktree.ensure(ledger.load().commit)

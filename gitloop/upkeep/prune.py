@@ -15,7 +15,7 @@ from gitloop.checks import rooms
 from gitloop.checks.job_settings import JobSettings, dependencies
 from gitloop.core.task import FINISHED, Task
 from gitloop.git.repository import PREFIX
-from gitloop.ledger import index, runs
+from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import Broken, TaskLedger
 from gitloop.upkeep.clone import other_owner
@@ -42,7 +42,7 @@ def prune(project: Project, *, force: bool) -> list[Prunable]:
     items = [item for name in untidy for item in _task(TaskLedger(project, name), force)]
     unfinished = [TaskLedger(project, name) for name in states if states[name] not in FINISHED]
     items += _rooms_and_caches(project, unfinished, force)
-    if not any(map(runs.busy, unfinished)):
+    if not any(ledger.run.is_busy for ledger in unfinished):
         items += _files("logs", "of detached runs", project.local.glob("run/.detached-*.log"), force)
     # A dot marks one that is being written.
     items += _files("passes", "remembered", project.local.glob("passes/[!.]*"), force)
@@ -79,8 +79,8 @@ def _size(path: Path) -> int:
 def _task(ledger: TaskLedger, force: bool) -> Iterator[Prunable]:
     project, name = ledger.project, ledger.name
     worktree, state = Worktree(project, name), JobSettings(project, project.policy, name, False, False, 0).agent_state
-    transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.folder.glob(pattern)]
-    if not is_name(name) or not (transcripts or worktree.exists or worktree.recall("placed") or state.exists()):
+    transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.local.folder.glob(pattern)]
+    if not is_name(name) or not (transcripts or worktree.exists or worktree.local.placed or state.exists()):
         return
     try:
         with ledger.hold("prune", wait=0):
@@ -89,7 +89,7 @@ def _task(ledger: TaskLedger, force: bool) -> Iterator[Prunable]:
                 return
             if worktree.exists:
                 yield _worktree(worktree, task, force)
-            elif force and worktree.recall("placed"):
+            elif force and worktree.local.placed:
                 worktree.remove(task.commit)  # Its removal was cut short, and its branch may be left.
             if force and state.exists():
                 catalog.return_logins(state)
@@ -131,7 +131,11 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
         # A room or a worktree that is already set up would not fetch its packages again.
         in_use = any(item.kept for item in items)
         for cache in sorted(project.outside.glob("caches/*")):
-            if in_use or any(map(runs.busy, unfinished)) or cache.name in _caches_of(project, unfinished):
+            if (
+                in_use
+                or any(ledger.run.is_busy for ledger in unfinished)
+                or cache.name in _caches_of(project, unfinished)
+            ):
                 items.append(Prunable("package cache", cache.name, _size(cache), True, "unfinished work may need it"))
             else:
                 # Moved in one step, so that no job finds half a cache.

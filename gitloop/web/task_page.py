@@ -3,11 +3,12 @@
 from typing import Any
 
 from gitloop.base.errors import LoopError
+from gitloop.core.next_step import Next
 from gitloop.core.records.task import Advised, Checked, Decided, Event, Feedback
 from gitloop.core.task import Task
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import pack
-from gitloop.tasks import status
+from gitloop.tasks import next_step, status
 from gitloop.web import diff
 
 
@@ -24,6 +25,7 @@ def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
     return {
         "task": view,
         "version": version(task, view["state"]),
+        "runnable": next_step.of_task(ledger, task) == Next("run", task.name),
         "brief": task.started.brief,
         "pack": built,
         "fault": fault,
@@ -31,7 +33,7 @@ def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
         "files": diff.files(built["diff"], coloured) if built else [],
         "since": diff.files(built["since_last_audit"] or "", coloured) if built else [],
         "timeline": [
-            shown | {"words": _words(step.entry.event), "files": [file.path for file in step.entry.event.evidence]}
+            {**shown, "words": _words(step.entry.event), "files": [file.path for file in step.entry.event.evidence]}
             for step, shown in zip(task.history, status.transitions(task), strict=True)
         ],
     }

@@ -9,6 +9,7 @@ from gitloop.base.files import read_line
 from gitloop.git import branches, filters
 from gitloop.git.program import Git, nul_separated
 from gitloop.git.repository import PREFIX
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import RESCUE, WORK
 from gitloop.worktrees import submodules
@@ -32,12 +33,13 @@ class Edit(NamedTuple):
 class Checkout:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.store, self.name = project, project.store, name
+        self.local = LocalState(project, name)
         self.branch = f"refs/heads/loop/{name}"
         self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
         # The folder's place is remembered in two ways, since either may be deleted.
         registered = read_line(self.gitdir / "gitdir")
         registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
-        known = os.path.dirname(registered) or self.recall("worktree")
+        known = os.path.dirname(registered) or self.local.worktree
         self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
         self.private = PrivateFiles(project, name, self.path)
 
@@ -48,12 +50,6 @@ class Checkout:
     def modules(self) -> list[submodules.Submodule]:
         head = self.head()
         return list(submodules.each(self.project, self.git, head)) if head else []
-
-    def recall(self, what: str) -> str | None:
-        return self.project.recall(f"run/{self.name}/{what}")
-
-    def remember(self, what: str, text: str | None) -> None:
-        self.project.remember(f"run/{self.name}/{what}", text)
 
     @property
     def exists(self) -> bool:

@@ -94,7 +94,7 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
         unchanged = not holds_earlier_rounds(store, task)
     checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
     worktree.point(checkpoint)
-    worktree.remember("taken", checkpoint)
+    worktree.local.taken = checkpoint
     if taken_back:
         paths = nul_separated(taken_back)
         worktree.git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths, finish=True)

@@ -82,7 +82,7 @@ def _settle(project: Project, old: Place) -> None:
             # With no original in sight this may be a move to another disk, and the edits are needed here.
             if not twin and theirs.is_dir():
                 shutil.copytree(theirs, ours, symlinks=True, ignore=_special_files)
-            worktree.remember("worktree", str(ours))
+            worktree.local.worktree = str(ours)
             if worktree.gitdir.is_dir():
                 replace(worktree.gitdir / "gitdir", bytes(ours / ".git") + b"\n")
             worktree = Worktree(project, name)

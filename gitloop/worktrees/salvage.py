@@ -84,7 +84,7 @@ def foreseen_obstacle(worktree: Checkout, commit: str) -> str | None:
     if reason := submodules.stranded(worktree.project, git, head or commit, f"loop/{worktree.name}"):
         return reason
     whole = head and checkouts.is_attached(git) and (git.gitdir / "index").exists()
-    filled = whole and worktree.recall("placed") != "nothing"
+    filled = whole and worktree.local.placed != "nothing"
     return obstacle(worktree, unsaved(worktree, read_only=True)) if filled else None
 
 
@@ -114,7 +114,7 @@ def take_stock(worktree: Checkout) -> None:
         used = module.in_place and any(module.folder.iterdir())
         # No commit of ours can hold a submodule's files, and filling it overwrites them.
         if used and (not module.filled or module.head() != module.commit or module.edits()):
-            aside = worktree.project.local / "run" / name / f"submodule-{os.urandom(4).hex()}"
+            aside = worktree.local.folder / f"submodule-{os.urandom(4).hex()}"
             shutil.move(module.folder, aside)
             module.folder.mkdir()
             say(f"{name}: what was in its unfinished submodule {listing([module.path])} is now in {aside}")

@@ -34,37 +34,37 @@ class Worktree(Checkout):
 
     def ensure(self, commit: str) -> None:
         """Make or repair the worktree, keeping every file in it, and bring it to the task's checkpoint."""
-        unfilled = self.recall("placed") == "nothing" or not self.path.is_dir()
+        unfilled = self.local.placed == "nothing" or not self.path.is_dir()
         staged = self.rescue_staged() if self._was_deleted else None
         if unfilled:
-            self.remember("placed", "nothing")
-            self.remember("setup", None)
+            self.local.placed = "nothing"
+            self.local.setup = None
             self.path.mkdir(parents=True, exist_ok=True)
         unregistered = self._attach(commit)
         if unfilled and self._holds_files():
             from gitloop.worktrees import salvage
 
             salvage.finish_filling(self)
-            self.remember("worktree", str(self.path))
+            self.local.worktree = str(self.path)
         elif unfilled or unregistered or not (self.gitdir / "index").exists():
             mode = "--hard" if unfilled else "--mixed"
             self.git.run("reset", "--quiet", mode, "--no-recurse-submodules", finish=True)
-            self.remember("worktree", str(self.path))
+            self.local.worktree = str(self.path)
         if unfilled:
             head = self.head() or commit
             submodules.fill(self.project, self.git, head, afresh=True)
             self.include()
-            self.remember("placed", commit if self.store.contains(head, commit) else head)
-        if self.recall("placed") != commit and self.recall("taken") == commit and not unfilled:
-            self.remember("placed", commit)  # It was made here, so whatever differs now is newer work.
-        if self.recall("placed") != commit:
+            self.local.placed = commit if self.store.contains(head, commit) else head
+        if self.local.placed != commit and self.local.taken == commit and not unfilled:
+            self.local.placed = commit  # It was made here, so whatever differs now is newer work.
+        if self.local.placed != commit:
             self.move(commit)
         if staged and self.git.call("read-tree", "-m", "-u", *staged, finish=True).returncode:
             self.project.say(f"{self.name}: it no longer fits the task's files, so that is the only copy")
 
     @property
     def _was_deleted(self) -> bool:
-        return not self.path.is_dir() and self.recall("placed") not in (None, "nothing")
+        return not self.path.is_dir() and self.local.placed not in (None, "nothing")
 
     def rescue_staged(self) -> tuple[str, str] | None:
         """Before the index is reset, since it may be the last copy. Returns HEAD and the staged tree, if unlike."""
@@ -129,7 +129,7 @@ class Worktree(Checkout):
     @property
     def _modules_aside(self) -> Path:
         """Where the submodules' repositories, which may hold commits, wait while the gitdir is made anew."""
-        return self.project.local / "run" / self.name / "modules"
+        return self.local.folder / "modules"
 
     def link(self) -> None:
         """Point the folder's .git, and each submodule's, at the repository that we made for it."""
@@ -148,7 +148,7 @@ class Worktree(Checkout):
         """Take away a .git that is not ours, under whose config the user's own `git status` would run."""
         link = folder / ".git"
         if link.is_dir() and not link.is_symlink():
-            aside = shutil.move(link, self.project.local / "run" / self.name / f"foreign-git-{os.urandom(2).hex()}")
+            aside = shutil.move(link, self.local.folder / f"foreign-git-{os.urandom(2).hex()}")
             self.project.say(f"{self.name}: a repository that was made in {folder} is now in {aside}")
         link.unlink(missing_ok=True)
 
@@ -197,8 +197,8 @@ class Worktree(Checkout):
                 )
             submodules.fill(self.project, self.git, commit, afresh=False)
         self.point(commit)
-        self.remember("taken", None)
-        self.remember("placed", commit)
+        self.local.taken = None
+        self.local.placed = commit
 
     def forget_visits(self, commits: set[str]) -> None:
         """Take these out of the reflogs, which would keep them from `git gc` and have them rescued."""
@@ -212,9 +212,9 @@ class Worktree(Checkout):
         from gitloop.worktrees import salvage
 
         saved, files = False, ""
-        filled = self.path.is_dir() and self.recall("placed") != "nothing"
+        filled = self.path.is_dir() and self.local.placed != "nothing"
         if filled:
-            self.ensure(self.recall("placed") or commit)
+            self.ensure(self.local.placed or commit)
         elif self._was_deleted:
             self.rescue_staged()
         elif self._holds_files():
@@ -234,15 +234,14 @@ class Worktree(Checkout):
         delete(remains := self.path.with_name(f".{self.name}.removed"))
         if os.path.lexists(self.path):
             self.path.rename(remains)
-        self.remember("placed", "nothing")
+        self.local.placed = "nothing"
         delete(remains)
         with locks.hold(self.project.local / "worktrees.lock"):
             delete(self.gitdir)
         if branches.holder(self.project, f"loop/{self.name}") is None:
             self.store.update(self.branch, lambda tip: None)
         self.private.forget()
-        for what in ("worktree", "setup", "taken", "placed"):
-            self.remember(what, None)
+        self.local.worktree = self.local.setup = self.local.taken = self.local.placed = None
         return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
 
 

@@ -5,7 +5,8 @@ import sys
 import click
 import pytest
 
-from gitloop.cli.app import EVERYDAY, GROUPS, app, listed
+from gitloop.cli.app import EVERYDAY, app
+from gitloop.cli.groups import GROUPS, listed
 
 IMPORTED = """
 import sys
@@ -25,7 +26,7 @@ def run(*args):
 
 def test_the_help_fits_one_screen_and_names_every_command_in_its_group():
     context = click.Context(app)
-    groups = {name: app.get_command(context, name).group_name for name in app.list_commands(context)}
+    groups = {name: not app.get_command(context, name).hidden and listed()[name] for name in app.list_commands(context)}
     assert listed() == {name: group for name, group in groups.items() if group}
     assert set(listed().values()) <= set(GROUPS) and {usage.split()[0] for usage in EVERYDAY} <= listed().keys()
     text = run("-h").stdout

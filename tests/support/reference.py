@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import click
 
-from gitloop.cli.app import GROUPS, app
+from gitloop.cli.app import app
+from gitloop.cli.groups import GROUPS
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 SUMMARY = "supervise coding agents from inside git"
@@ -31,7 +32,7 @@ def sections() -> Iterator[tuple[str, list[Entry]]]:
     top = click.Context(app, info_name="git loop")
     commands = [app.get_command(top, name) for name in app.list_commands(top)]
     for group in GROUPS:
-        if members := [command for command in commands if command.group_name == group]:
+        if members := [command for command in commands if command.name in GROUPS[group]]:
             yield group, [entry for command in members for entry in entries(command, top)]
 
 

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.review.decide import accept
 
 
-@define("accept", "Decide")
+@define("accept")
 @options.name
 @click.option("--commit", metavar="SHA", help="The checkpoint that you read. Any other is refused.")
 @options.together(options.allow_test_changes, options.override)

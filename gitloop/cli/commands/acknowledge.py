@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.gate.acknowledge import acknowledge
 
 
-@define("acknowledge", "Prove")
+@define("acknowledge")
 @click.argument("span", metavar="RANGE")
 @click.argument("reason", default="")
 def command(span: str, reason: str) -> Reply:

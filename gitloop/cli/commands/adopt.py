@@ -8,7 +8,7 @@ from gitloop.landing import adopt
 from gitloop.tasks.start import TaskSpec
 
 
-@define("adopt", "Work")
+@define("adopt")
 @options.name
 @click.argument("revision", default="HEAD", metavar="[REV]")
 @click.option("--pr", type=options.COUNT, metavar="N", help="Take the commits of this pull request.")

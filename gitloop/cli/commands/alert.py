@@ -6,7 +6,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.unattended import alerts
 
 
-@define("alert", "Watch")
+@define("alert")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @click.option("--dismiss", is_flag=True, help="End the repeating alerts of these tasks and features, or of all.")
 @click.option("--test", is_flag=True, help="Send one alert now, to try your settings.")

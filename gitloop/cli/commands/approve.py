@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.steps.approve import approve
 
 
-@define("approve", "Decide")
+@define("approve")
 @options.name
 @click.option(
     "--unlock", multiple=True, metavar="CMD", help="As an owner, let this denied command run. It is recorded."

@@ -9,7 +9,7 @@ from gitloop.tasks.ask import ask
 from gitloop.tasks.preflight import Permission
 
 
-@define("ask", "Work")
+@define("ask")
 @click.argument("question")
 @click.option("--at", default="HEAD", metavar="REV", help="The commit to read; HEAD by default.")
 @options.together(options.worker, options.allow_external, options.no_sandbox)

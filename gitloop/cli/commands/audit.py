@@ -8,7 +8,7 @@ from gitloop.cli.output import Line
 from gitloop.review import pack
 
 
-@define("audit", "Decide")
+@define("audit")
 @options.name
 @click.option("--markdown", is_flag=True, help="Print it as Markdown.")
 @click.option("--agent", metavar="NAME", help="First have this agent audit it. Its REWORK goes back to the worker.")

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.steer import cancel
 
 
-@define("cancel", "Steer")
+@define("cancel")
 @options.name
 @click.argument("reason", default="")
 def command(name: str, reason: str) -> Reply:
@@ -13,4 +13,4 @@ def command(name: str, reason: str) -> Reply:
     project = opened()
     kept = cancel(project, name, reason)
     reply = render.about(project, name)
-    return Reply(reply.data | {"kept": kept}, [*reply.lines, f"  {kept}"])
+    return Reply({**reply.data, "kept": kept}, [*reply.lines, f"  {kept}"])

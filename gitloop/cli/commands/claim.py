@@ -8,7 +8,7 @@ from gitloop.tasks.preflight import Permission
 from gitloop.unattended import claims
 
 
-@define("claim", "Share")
+@define("claim")
 @options.name
 @click.option(
     "--take-over", is_flag=True, help="Even from a clone that is running it. That one's result will not count."
@@ -18,8 +18,8 @@ from gitloop.unattended import claims
 def command(name: str, take_over: bool, ticket: str, allow_external: bool, no_sandbox: bool) -> Reply:
     """Claim a task on the remote, run it here, and sync the result."""
     project = opened(no_sandbox)
-    with interruptible() as interrupt:
+    with interruptible() as stopping:
         claims.work(
-            Remote(project), name, Permission(allow_external, confirm()), interrupt, ticket=ticket, take_over=take_over
+            Remote(project), name, Permission(allow_external, confirm()), stopping, ticket=ticket, take_over=take_over
         )
     return render.about(project, name, must_pass=True)

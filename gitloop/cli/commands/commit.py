@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.landing.adopt import commit
 
 
-@define("commit", "Work")
+@define("commit")
 @click.option("--message", "-m", "paragraphs", multiple=True, required=True, help="As for git commit.")
 @click.option("--all", "-a", "everything", is_flag=True, help="Stage changes to tracked files first.")
 @options.together(options.override, options.allow_test_changes, options.no_sandbox)

@@ -26,7 +26,7 @@ _OFFERS = {
 }
 
 
-@define("complete", None)
+@define("complete")
 @click.argument("words", nargs=-1)
 def command(words: tuple[str, ...]) -> Reply:
     """What the completion scripts call, with the words after `git loop`. The last is the one being typed."""

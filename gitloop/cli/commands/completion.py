@@ -4,7 +4,7 @@ from gitloop.base.places import shipped
 from gitloop.cli.base import Reply, define
 
 
-@define("completion", "Set up")
+@define("completion")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def command(shell: str) -> Reply:
     """Print a script that completes commands, options and task names, after `git loop` too.

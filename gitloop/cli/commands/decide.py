@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened, read_text
 from gitloop.review.auditors import from_file
 
 
-@define("decide", "Decide")
+@define("decide")
 @options.name
 @click.argument("file")
 @options.allow_test_changes

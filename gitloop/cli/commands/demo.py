@@ -7,7 +7,7 @@ from gitloop.cli.demo import play
 from gitloop.cli.output import write
 
 
-@define("demo", "Set up")
+@define("demo")
 def command() -> Reply:
     """Play the whole story in a temporary repository, with a scripted worker."""
     stream = sys.stderr if click.get_current_context().meta["json"] else sys.stdout

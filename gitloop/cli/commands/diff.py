@@ -6,7 +6,7 @@ from gitloop.git.diffs import diff
 from gitloop.ledger.tasks import TaskLedger
 
 
-@define("diff", "Watch")
+@define("diff")
 @options.name
 @click.option("--stat", is_flag=True, help="Only count the changed lines.")
 def command(name: str, stat: bool) -> Reply:

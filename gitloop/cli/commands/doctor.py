@@ -6,7 +6,7 @@ from gitloop.cli.output import say
 from gitloop.upkeep.doctor import doctor
 
 
-@define("doctor", "Keep up")
+@define("doctor")
 @click.option("--fix", is_flag=True, help="Mend hooks, worktrees, stale locks, indexes and the modes of keys.")
 @click.option("--dry-run", is_flag=True, help="Only report, even with --fix.")
 def command(fix: bool, dry_run: bool) -> Reply:

@@ -7,7 +7,7 @@ from gitloop.cli.base import Family, Reply
 from gitloop.steps import examples
 
 
-@click.group("examples", cls=Family, group_name="Set up")
+@click.group("examples", cls=Family)
 def command() -> None:
     """Plans and graphs of stages to start from."""
 

@@ -10,7 +10,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.web import extra
 
 
-@define("export", "Share")
+@define("export")
 @options.name
 @click.option("--feature", is_flag=True, help="NAME is a feature: export its graph and all its tasks.")
 @click.option("--output", "-o", type=click.Path(dir_okay=False), metavar="FILE", help="By default, NAME.html.")

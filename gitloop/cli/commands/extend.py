@@ -6,7 +6,7 @@ from gitloop.cli.options import AMOUNT, COUNT, given
 from gitloop.tasks.steer import extend
 
 
-@define("extend", "Steer")
+@define("extend")
 @options.name
 @click.option("--rounds", type=COUNT, metavar="N", help="This many more rounds.")
 @click.option("--tokens", type=COUNT, metavar="N", help="This many more tokens.")

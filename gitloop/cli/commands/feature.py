@@ -8,6 +8,7 @@ from gitloop.base.text import counted
 from gitloop.cli import feature_text, options
 from gitloop.cli.base import Family, Reply, confirm, opened, read_text
 from gitloop.cli.feature_text import about, dry
+from gitloop.features.ledger import FeatureLedger
 from gitloop.features.review import names, review
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -15,7 +16,7 @@ folder_option = click.option("--dir", "folder", type=FOLDER, help="The packet's 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what it would do, and write nothing.")
 
 
-@click.group("feature", cls=Family, group_name="Work")
+@click.group("feature", cls=Family)
 def command() -> None:
     """Run a graph of tasks overnight, and land the result as one change."""
 
@@ -121,7 +122,7 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
     if detach and (planned := run.prepare(project, name, permission, options.given(**o), only, how["auditor"], typed)):
         project.say(f"running in the background; its log is {feature_background.begin(project, name, given)}")
         return about(project, name, planned=planned, collected=[])
-    with interruptible() as interrupt:
+    with interruptible() as stopping:
         changes = options.given(**o)
         ran = run.run(
             project,
@@ -131,7 +132,7 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
             only=only,
             kept=kept,
             typed=typed,
-            stopping=interrupt.is_set,
+            stopping=stopping,
             **how,
         )
     if ran.planned:
@@ -153,9 +154,8 @@ def keep(name: str, passed: tuple[str, ...]) -> Reply:
 @options.name
 def stop(name: str) -> Reply:
     """End its run, and every worker of that run. Their edits are kept."""
-    from gitloop.unattended import feature_background
 
-    feature_background.stop(project := opened(), name)
+    FeatureLedger.named(project := opened(), name).run.stop()
     return about(project, name)
 
 

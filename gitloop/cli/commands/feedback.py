@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.steer import feedback
 
 
-@define("feedback", "Steer")
+@define("feedback")
 @options.name
 @click.argument("text")
 def command(name: str, text: str) -> Reply:

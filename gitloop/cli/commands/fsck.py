@@ -6,7 +6,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.upkeep.fsck import fsck
 
 
-@define("fsck", "Prove")
+@define("fsck")
 @click.option("--repair", is_flag=True, help="Set bad records aside, restore evidence and rebuild the notes.")
 def command(repair: bool) -> Reply:
     """Check every signature, role, chain, hash and note, of tasks, features and the memory."""

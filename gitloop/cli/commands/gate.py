@@ -8,7 +8,7 @@ from gitloop.gate.whole_history import HistoryReport, prove
 from gitloop.ledger.policies import UNMIGRATED
 
 
-@define("gate", "Prove")
+@define("gate")
 @click.argument("revision", default="HEAD", metavar="[REV]")
 @click.option("--since", metavar="REV", help="Judge only what came after this commit.")
 @click.option("--trust", metavar="ROOT", help="The root of trust that the records must have.")

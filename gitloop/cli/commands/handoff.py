@@ -2,7 +2,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.memory.handoff import handoff
 
 
-@define("handoff", "Watch")
+@define("handoff")
 def command() -> Reply:
     """Print what someone with no history needs in order to go on: the memory, open tasks and next commands."""
     text = handoff(opened())

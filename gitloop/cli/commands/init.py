@@ -14,7 +14,7 @@ from gitloop.worktrees.opening import open_project
 _KEY = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@define("init", "Set up")
+@define("init")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A check, in place of those that are found.")
 @click.option("--setup", metavar="CMD", help="What installs the dependencies.")
 @click.option("--protect", multiple=True, metavar="BRANCH", help="A branch to protect beside the default one.")

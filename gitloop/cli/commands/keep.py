@@ -4,7 +4,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.unattended.background import keep
 
 
-@define("keep", None)
+@define("keep")
 @click.argument("names", nargs=-1)
 @click.option("--pass", "passed", multiple=True)
 def command(names: tuple[str, ...], passed: tuple[str, ...]) -> Reply:

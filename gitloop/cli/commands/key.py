@@ -13,7 +13,7 @@ from gitloop.team import keys
 _ROLE = click.Choice(get_args(Role), case_sensitive=False)
 
 
-@click.group("key", cls=Family, group_name="Share")
+@click.group("key", cls=Family)
 def command() -> None:
     """Show, add, revoke and rotate signing keys."""
 

@@ -7,7 +7,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.landing import land, promote
 
 
-@define("land", "Land")
+@define("land")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @click.option("--all", "everything", is_flag=True, help="Every accepted task, checked together.")
 @options.no_sandbox
@@ -23,7 +23,7 @@ def command(names: tuple[str, ...], everything: bool, no_sandbox: bool) -> Reply
         chosen = list(dict.fromkeys(names)) or land.accepted(project)
         outcome = land.land(project, chosen)
         reply = render.about_all(project, chosen, list(dict.fromkeys(outcome.refused.values())), must_pass=False)
-        data = reply.data | {"landed": list(outcome.landed), "check_runs": outcome.check_runs}
+        data = {**reply.data, "landed": list(outcome.landed), "check_runs": outcome.check_runs}
         return reply._replace(data=data, lines=reply.lines or ["No task is accepted and waiting to land."])
     branch = promote.current_target(project)
     ran = promote.recheck(project, branch)

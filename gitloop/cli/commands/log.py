@@ -11,7 +11,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.status import View, transitions
 
 
-@define("log", "Watch")
+@define("log")
 @options.name
 @click.option("--ndjson", is_flag=True, help="Print one JSON object a line.")
 def command(name: str, ndjson: bool) -> Reply:

@@ -6,7 +6,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import transcripts
 
 
-@define("logs", "Watch")
+@define("logs")
 @options.name
 @click.option("--follow", "-f", is_flag=True, help="Keep printing while the task runs.")
 def command(name: str, follow: bool) -> Reply:

@@ -6,7 +6,7 @@ from gitloop.base.errors import BadInput
 from gitloop.cli.base import Reply, define
 
 
-@define("mcp", "Set up")
+@define("mcp")
 @click.option("--agent", metavar="NAME", help="Who is calling. It may accept and land if agent_auditors lists it.")
 def command(agent: str | None) -> Reply:
     """Serve this repository's tasks to an agent, over the Model Context Protocol on stdin and stdout."""

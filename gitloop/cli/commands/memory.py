@@ -20,7 +20,7 @@ _wording = together(
 )
 
 
-@click.group("memory", cls=Family, group_name="Steer")
+@click.group("memory", cls=Family)
 def command() -> None:
     """Keep what workers should know of the project: a brief, the active context, lessons and rules."""
 

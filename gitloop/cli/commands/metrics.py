@@ -6,7 +6,7 @@ from gitloop.reports import metrics
 from gitloop.reports.figures import Month
 
 
-@define("metrics", "Watch")
+@define("metrics")
 @click.argument("month", required=False, metavar="[YYYY-MM]")
 @click.option("--markdown", is_flag=True, expose_value=False, help="Print Markdown, as it does anyway.")
 def command(month: str | None) -> Reply:

@@ -6,7 +6,7 @@ from gitloop.core.stored import FORMAT
 from gitloop.upkeep.migrate import migrate, survey
 
 
-@define("migrate", "Keep up")
+@define("migrate")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 def command(dry_run: bool) -> Reply:
     """As an owner, pin the records of format 1, so that every later landing must be proven by content.

@@ -13,7 +13,7 @@ from gitloop.tasks.run import JOBS
 from gitloop.unattended import nightly
 
 
-@define("nightly", "Work")
+@define("nightly")
 @click.option("--deadline", metavar="WHEN", help="Stop then, keeping all edits: such as 6h, or 06:30.")
 @click.option("--feature", "only", multiple=True, metavar="NAME", help="Run this feature, and no loose task.")
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")

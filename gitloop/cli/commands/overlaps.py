@@ -4,7 +4,7 @@ from gitloop.landing.overlaps import find
 from gitloop.ledger import index
 
 
-@define("overlaps", "Watch")
+@define("overlaps")
 def command() -> Reply:
     """Show unlanded tasks that touch the same files, and those that will conflict."""
     project = opened()

@@ -11,7 +11,7 @@ from gitloop.steps import plan_step, plans
 from gitloop.tasks.preflight import Permission
 
 
-@define("plan", "Work")
+@define("plan")
 @click.argument("name", default="", metavar="NAME")
 @click.option("--file", metavar="FILE", help="Take the plan, or its revision, from this file.")
 @click.option("--revise", metavar="REASON", help="Have the agent revise the plan.")
@@ -69,7 +69,7 @@ def command(
     if review:
         opinion = plans.review(project, name, permission, planning.as_text)
         reply = render.about(project, name, opinion)
-        return reply._replace(data=reply.data | {"review": opinion})
+        return reply.with_data({"review": opinion})
     if draft:
         plans.propose(project, name, draft)
     elif drafting:

@@ -22,7 +22,7 @@ _where = options.together(
 )
 
 
-@click.group("plugin", cls=Family, group_name="Set up")
+@click.group("plugin", cls=Family)
 def command() -> None:
     """Put git loop's skills, hooks and MCP server into Claude Code and Codex."""
 
@@ -36,7 +36,7 @@ def install(clients: tuple[str, ...], system: bool, prefix: Path | None, dry_run
     if dry_run:
         return done
     report = _report(prefix or ROOT)
-    return Reply(done.data | report.data, [*done.lines, *report.lines])
+    return Reply({**done.data, **report.data}, [*done.lines, *report.lines])
 
 
 @command.command("uninstall")

@@ -5,7 +5,7 @@ from gitloop.cli.base import Family, Reply, opened, read_text
 from gitloop.ledger.project import Project
 
 
-@click.group("policy", cls=Family, group_name="Set up")
+@click.group("policy", cls=Family)
 def command() -> None:
     """Show or change the signed policy."""
 

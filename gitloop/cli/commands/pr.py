@@ -6,7 +6,7 @@ from gitloop.cli.base import Family, Reply, opened
 from gitloop.landing import pull_requests
 
 
-@click.group("pr", cls=Family, group_name="Share")
+@click.group("pr", cls=Family)
 def command() -> None:
     """Look at the forge's issues and pull requests, and merge or close a task's."""
 

@@ -3,7 +3,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.preflight import Permission, assess
 
 
-@define("preflight", "Work")
+@define("preflight")
 @options.name
 @options.allow_external
 @options.no_sandbox

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.landing.promote import promote
 
 
-@define("promote", "Land")
+@define("promote")
 @click.argument("branch")
 @click.option("--to", metavar="BRANCH", help="Where to; the default branch by default.")
 @options.no_sandbox

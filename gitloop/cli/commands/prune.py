@@ -4,7 +4,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.upkeep.prune import Prunable, prune
 
 
-@define("prune", "Keep up")
+@define("prune")
 @click.option("--force", is_flag=True, help="Do it. Without this, it only lists.")
 @click.option("--dry-run", is_flag=True, help="Only list, even with --force.")
 def command(force: bool, dry_run: bool) -> Reply:

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.team.purge import purge
 
 
-@define("purge", "Keep up")
+@define("purge")
 @options.name
 @click.argument("file")
 @click.argument("reason", default="It leaked something.")

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.upkeep.readiness import readiness
 
 
-@define("readiness", "Prove")
+@define("readiness")
 @click.argument("branch", required=False)
 @click.option("--dry-run", is_flag=True, help="Run no check: only a remembered pass counts.")
 @click.option("--network", is_flag=True, help="Let the checks reach the network.")

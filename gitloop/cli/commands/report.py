@@ -9,7 +9,7 @@ from gitloop.reports import morning as reports
 from gitloop.reports import task_report
 
 
-@define("report", "Watch")
+@define("report")
 @click.argument("name", required=False)
 @click.option("--since", default="24h", metavar="WHEN", help="Such as 3d, 18:00 or 2030-01-31; 24h by default.")
 @click.option("--markdown", is_flag=True, help="Print the morning report as Markdown.")

@@ -3,7 +3,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.steer import restart
 
 
-@define("restart", "Steer")
+@define("restart")
 @options.name
 def command(name: str) -> Reply:
     """Begin a task again from the tip of its branch. The old attempt is kept."""

@@ -6,7 +6,7 @@ from gitloop.tasks.recovery import recovery
 from gitloop.tasks.status import views
 
 
-@define("resume", "Watch")
+@define("resume")
 @click.argument("name", required=False)
 def command(name: str | None) -> Reply:
     """Work out from the records where things stand, and give the next safe command. It changes nothing.

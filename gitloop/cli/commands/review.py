@@ -15,7 +15,7 @@ _ANSWERS = ("accept", "land", "rework", "diff", "skip", "quit")
 _QUESTION = "[a]ccept, accept and [l]and, [r]ework, [d]iff again, [s]kip, [q]uit"
 
 
-@define("review", "Decide")
+@define("review")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @options.no_sandbox
 def command(names: tuple[str, ...], no_sandbox: bool) -> Reply:

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.review.decide import object_to
 
 
-@define("rework", "Decide")
+@define("rework")
 @options.name
 @click.argument("reason")
 def command(name: str, reason: str) -> Reply:

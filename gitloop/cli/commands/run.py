@@ -9,7 +9,7 @@ from gitloop.cli.driving import drive
 from gitloop.tasks.run import JOBS, runnable
 
 
-@define("run", "Work")
+@define("run")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @click.option("--all", "everything", is_flag=True, help="Every task of this clone that waits for its worker.")
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")

@@ -16,7 +16,7 @@ SCHEMAS = {
 }
 
 
-@define("schema", "Set up")
+@define("schema")
 @click.argument("name", type=click.Choice(list(SCHEMAS)))
 def command(name: str) -> Reply:
     """Print the JSON schema of a file format, for an editor."""

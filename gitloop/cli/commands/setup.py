@@ -8,7 +8,7 @@ from gitloop.ledger.project import Project
 from gitloop.plugin import project_files, project_survey
 
 
-@define("setup", "Set up")
+@define("setup")
 @click.option("--check", is_flag=True, help="Only report what is missing or out of date. Exits 1 if anything is.")
 @click.option("--force", is_flag=True, help="Also rewrite a block of ours that someone has edited.")
 @click.option("--audit", is_flag=True, help="Look for dead links, bad skill entries and stale blocks.")

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.landing.ship import ship
 
 
-@define("ship", "Land")
+@define("ship")
 @click.argument("branch", required=False)
 @click.option("--command", "line", metavar="CMD", help="In place of the policy's ship command.")
 def command(branch: str | None, line: str | None) -> Reply:

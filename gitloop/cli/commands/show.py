@@ -5,7 +5,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.status import view
 
 
-@define("show", "Watch")
+@define("show")
 @options.name
 def command(name: str) -> Reply:
     """Show one task."""
@@ -13,15 +13,15 @@ def command(name: str) -> Reply:
     task = view(project, TaskLedger.named(project, name).name)
     if task["state"] == "broken":
         return Reply(task, render.summary(task), 3)
+    plan, commit, base = task["plan"], task["commit"], task["base"]
     rows = {
         "Goal": _fitted(task["goal"]),
         "Scope": ", ".join(task["scope"]),
         "After": ", ".join(task["after"]),
-        "Plan": (plan := task["plan"])
-        and f"{plan['done']} of {plan['total']} done" + ", not approved" * (not plan["approved"]),
+        "Plan": plan and f"{plan['done']} of {plan['total']} done{'' if plan['approved'] else ', not approved'}",
         "Branch": f"{task['branch']}, for {task['target']}",
         "Worktree": task["worktree"],
-        "Checkpoint": task["commit"] and f"{task['commit'][:7]}, on {task['base'][:7]}",
+        "Checkpoint": commit and base and f"{commit[:7]}, on {base[:7]}",
         "Rounds": task["rounds"] and f"{task['rounds']} by {task['agent']}, {task['tokens']:,} tokens",
         "Cost": task["cost"] and f"${task['cost']:.2f}",
         "Checks": ", ".join(map(note_text.describe_result, task["checks"])),

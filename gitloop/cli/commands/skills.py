@@ -16,7 +16,7 @@ from gitloop.research import skills
 from gitloop.research.skill_file import KINDS, PROFILES
 
 
-@click.group("skills", cls=Family, group_name="Work")
+@click.group("skills", cls=Family)
 def command() -> None:
     """See the research skills and your own, and hold a task to them."""
 

@@ -9,7 +9,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import plan_step, stages
 
 
-@click.group("stages", cls=Family, group_name="Work")
+@click.group("stages", cls=Family)
 def command() -> None:
     """Take one task through a graph of stages: contract, scout, plan, implement, verify and closeout, or your own."""
 
@@ -70,4 +70,4 @@ def _with_stages(project: Project, name: str, reply: Reply) -> Reply:
     task = TaskLedger.named(project, name).load()
     graph = stages.view(project, task)
     plan_step.note_shown(project, task)
-    return reply._replace(data=reply.data | {"plan": graph}, lines=[*planning.stage_lines(graph), *reply.lines])
+    return reply._replace(data={**reply.data, "plan": graph}, lines=[*planning.stage_lines(graph), *reply.lines])

@@ -11,7 +11,7 @@ from gitloop.core.records.task import Worker
 from gitloop.tasks.start import TaskSpec, start
 
 
-@define("start", "Work")
+@define("start")
 @options.name
 @click.argument("goal", default="", metavar="GOAL")
 @options.scope
@@ -83,7 +83,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         from gitloop.tasks.preflight import Permission
 
         draft = plans.read(project, read_text(o["plan"]), o["plan"])
-        plans.start_with(project, spec, draft).mark("external", allow_external)
+        plans.start_with(project, spec, draft).local.external = allow_external
         if run and planning.can_guide():
             planning.guide(project, name, Permission(allow_external, confirm()))
             return render.about(project, name, must_pass=True)._replace(lines=())
@@ -94,7 +94,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         ledger = start_from_here(project, spec, will_run=run or detach)
     else:
         ledger = start(project, spec, will_run=run or detach)
-    ledger.mark("external", allow_external)
+    ledger.local.external = allow_external
     if run or detach:
         from gitloop.cli.driving import drive
 
@@ -102,7 +102,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
     if o["from_here"]:
         from gitloop.cli.commands.verify import verified
 
-        ledger.mark("starting", False)
+        ledger.local.starting = False
         return verified(project, name)
     reply = render.about(project, name)
     by_hand = f"or edit there yourself, then: git loop verify {name}"

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from gitloop.tasks.status import GROUPS, TO_DECIDE, View, together, views
 _STATES = list(dict.fromkeys([*GROUPS, *(state for states in GROUPS.values() for state in states)]))
 
 
-@define("status", "Watch")
+@define("status")
 @click.argument("names", nargs=-1, metavar="[GLOB...]")
 @click.option("--all", "-a", "everything", is_flag=True, help="Show finished tasks too. --json always does.")
 @click.option(
@@ -75,7 +75,7 @@ def command(
     return Reply({})
 
 
-def _lines(project: Project, shown: list[View], hidden: int, filtered: bool) -> Iterator[Line]:
+def _lines(project: Project, shown: Sequence[View], hidden: int, filtered: bool) -> Iterator[Line]:
     features = [] if filtered else feature_views(project)
     if not shown and not features:
         nothing = "Nothing is under way" if hidden else "No tasks yet"

@@ -3,7 +3,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.steer import stop
 
 
-@define("stop", "Steer")
+@define("stop")
 @options.name
 def command(name: str) -> Reply:
     """End the worker and all that it started. Its edits are kept."""

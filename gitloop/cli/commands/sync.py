@@ -7,7 +7,7 @@ from gitloop.ledger.remotes import Remote
 from gitloop.team.sync import sync
 
 
-@define("sync", "Share")
+@define("sync")
 @click.argument("remote", required=False)
 @click.option("--branch", is_flag=True, help="Carry the records on the branch loop-records, from now on.")
 @click.option("--replace", is_flag=True, help="Overwrite the remote's policy, or its root, with this clone's.")

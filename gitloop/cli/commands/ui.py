@@ -8,7 +8,7 @@ from gitloop.cli.output import write
 from gitloop.web import extra
 
 
-@define("ui", "Watch")
+@define("ui")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free one.")
 @click.option("--no-open", is_flag=True, help="Only print the link.")
 @options.no_sandbox

@@ -3,7 +3,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.landing.undo import undo
 
 
-@define("undo", "Land")
+@define("undo")
 @options.together(options.name, options.override, options.no_sandbox)
 def command(name: str, override: str | None, no_sandbox: bool) -> Reply:
     """Land a checked revert of a landed task."""

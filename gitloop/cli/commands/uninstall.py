@@ -3,7 +3,7 @@ from gitloop.git import hooks
 from gitloop.worktrees.opening import open_project
 
 
-@define("uninstall", "Set up")
+@define("uninstall")
 def command() -> Reply:
     """Put hooks and git config back as they were. Records, worktrees and keys stay."""
     project = open_project()

@@ -8,7 +8,7 @@ from gitloop.tasks.prompt import setback
 from gitloop.tasks.verify import verify
 
 
-@define("verify", "Work")
+@define("verify")
 @options.name
 @click.option("--fresh", is_flag=True, help="Run the checks even if they already passed on this tree.")
 @click.option("--drop-feedback", is_flag=True, help="Count feedback as dealt with, though no agent has seen it.")

@@ -7,13 +7,14 @@ from gitloop.base.text import is_name
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.features.listing import feature_views
+from gitloop.ledger import runs
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.status import views
 from gitloop.tasks.steer import wait
 
 
-@define("wait", "Watch")
+@define("wait")
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @click.option("--all", is_flag=True, expose_value=False, help="Every running task. This is the default.")
 @click.option("--timeout", type=options.AMOUNT, metavar="SECONDS", help="Give up after this long.")
@@ -25,9 +26,10 @@ def command(names: tuple[str, ...], timeout: float | None) -> Reply:
         return Reply({"tasks": []}, ["No task is running."])
     ended = wait(project, tasks, timeout)
     if features:
-        from gitloop.unattended import feature_background
+        from gitloop.features.ledger import FeatureLedger
 
-        ended &= feature_background.wait(project, features, timeout and began + timeout)
+        left = timeout and began + timeout - time.monotonic()
+        ended &= runs.wait([FeatureLedger(project, name).run for name in features], left)
     reply = render.about_all(project, tasks, [] if ended else [Refused("still running", "git loop wait")])
     if not features:
         return reply
@@ -51,6 +53,6 @@ def _named(project: Project, names: tuple[str, ...]) -> tuple[list[str], list[st
         if is_name(name) and project.store.ref(f"refs/loop/features/{name}"):
             from gitloop.features.ledger import FeatureLedger
 
-            if FeatureLedger(project, name).running or not TaskLedger(project, name).exists:
+            if FeatureLedger(project, name).run.is_running or not TaskLedger(project, name).exists:
                 features.append(name)
     return [name for name in names if name not in features], features

@@ -5,7 +5,7 @@ from gitloop.cli.base import Reply, define, opened
 from gitloop.reports.why import why
 
 
-@define("why", "Prove")
+@define("why")
 @click.argument("place", metavar="FILE:LINE")
 def command(place: str) -> Reply:
     """Name the task, agent, checks and auditor behind a line."""
