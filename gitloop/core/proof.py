@@ -148,7 +148,11 @@ def _each_alone(history: History, commits: Sequence[str], acknowledged: frozense
 
 def _cover(history: History, commit: Commit, acknowledged: frozenset[str]) -> dict[str, Cover]:
     """Try the cheap ways first. A range covers ancestors of `commit` too."""
-    if found := _by_proof(history, commit, history.hinted(commit)):
+    found: dict[str, Cover] = {}
+    # A commit may be one task's landing, and also the tip of a range that another adopted.
+    for proof in sorted(history.hinted(commit), key=lambda proof: proof.adopted):
+        found = _by_proof(history, commit, [proof]) | found
+    if found:
         return found
     if _merges_cleanly(history, commit):
         return {commit.oid: Cover("merge")}

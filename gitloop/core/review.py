@@ -41,12 +41,15 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
 
 
 def needs_a_person(task: Task) -> bool:
-    """Return True if a person blocked the task, or sent this very checkpoint back. No agent may overrule that."""
+    """Return True if a person blocked the task, or sent this very work back. No agent may overrule that."""
+    trees = {each.commit: each.trial.tree for each in task.verdicts if each.trial}
     events = (step.entry.event for step in task.history)
-    objections = (event for event in events if isinstance(event, r.Decided) and not event.agent)
-    return any(
-        each.decision == "BLOCKED" or (each.decision == "REWORK" and each.commit == task.commit) for each in objections
-    )
+    decisions = (event for event in events if isinstance(event, r.Decided) and not event.agent)
+    for decided in decisions:
+        is_same_work = trees.get(decided.commit, decided.commit) == trees.get(task.commit, task.commit)
+        if decided.decision == "BLOCKED" or (decided.decision == "REWORK" and is_same_work):
+            return True
+    return False
 
 
 def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:

@@ -86,7 +86,7 @@ def judge_updates(history: History, updates: Sequence[Update], known: Sequence[s
             case "no commit":
                 raise Refused(f"{name} is not on a commit, so nothing can have checked it", "tag a landed commit")
             case "uncovered":
-                raise refusal(history, name, tip, judged)
+                raise refusal(history, name, tip, judged, name if ref.startswith("refs/heads/") else None)
             case "unchecked":
                 why = f"the checks have not passed on that very tree: {listing(judged.unchecked)}"
                 raise Refused(f"{name} would move to {tip}, and {why}", "git loop land")
@@ -118,7 +118,8 @@ class RecordsMissing(Refused):
     """A commit names a task that this clone has no records of."""
 
 
-def refusal(history: History, name: str, revision: str, judged: Judgement) -> LoopError:
+def refusal(history: History, name: str, revision: str, judged: Judgement, branch: str | None) -> LoopError:
+    """Return the error for uncovered commits. `name` is what was judged, and `branch` the one that they are for."""
     commit = history.commit(judged.uncovered[0])
     more = f" (one of {len(judged.uncovered)} such commits)" if len(judged.uncovered) > 1 else ""
     which = f"{commit.oid[:7]} ({one_line(commit.message, 50)})"
@@ -132,17 +133,20 @@ def refusal(history: History, name: str, revision: str, judged: Judgement) -> Lo
         if hint := _task_hint(history, task_name):
             kind = Refused if _is_here(history, task_name) else RecordsMissing
             return history.broken.get(task_name) or kind(message, hint)
-    adopt = adopt_command(history.project, f"own-{commit.oid[:7]}", revision, name)
+    adopt = adopt_command(history.project, f"own-{commit.oid[:7]}", revision, branch)
     if shell_agent():
         return NotInATask(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
     return NotInATask(message, f"to check and accept your own commits: {adopt} --land")
 
 
-def adopt_command(project: Project, name: str, revision: str, target: str) -> str:
-    """Return the command that adopts commits for `target`, which may also be a tag or any revision."""
-    is_elsewhere = target != project.policy.default_branch and project.store.ref(f"refs/heads/{target}")
-    base = ["--base", target] if is_elsewhere and project.policy.protects(target) else []
-    return " ".join(["git loop adopt", name, revision, *map(shlex.quote, base)])
+def adopt_command(project: Project, name: str, revision: str, target: str | None) -> str:
+    """Return the command that adopts commits for the branch `target`. With none, `adopt` picks it."""
+    command, policy = f"git loop adopt {name} {revision}", project.policy
+    if target is None or target == policy.default_branch or not policy.protects(target):
+        return command
+    command += f" --base {shlex.quote(target)}"
+    exists = project.store.ref(f"refs/heads/{target}")
+    return command if exists else f"git branch {shlex.quote(target)} {revision} && {command}"
 
 
 def _is_here(history: History, name: str) -> bool:

@@ -58,7 +58,7 @@ def prove(
     judged = ranges.judge(history, tip, known)
     require_whole(history, revision, judged)
     lines = [_line(history, oid, cover) for oid, cover in judged.covers.items()]
-    error = refusal(history, revision, revision, judged) if judged.uncovered else None
+    error = refusal(history, revision, revision, judged, None) if judged.uncovered else None
     if isinstance(error, NotInATask):
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
         error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"

@@ -30,9 +30,7 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     branch = checkouts.checked_out(project.here.gitdir) if revision == "HEAD" else revision
     branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
     protected = branch if branch and project.policy.protects(branch) else None
-    current = current_target(project)
-    is_on_current = not branch and project.store.contains(project.branch_tip(current), tip)
-    target = spec.target or protected or (current if is_on_current else project.policy.default_branch)
+    target = spec.target or protected or (None if branch else _holder(project, tip)) or project.policy.default_branch
     is_checked_out = revision == "HEAD" or (branch and branch == checkouts.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
@@ -42,12 +40,22 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     commits = map(project.store.commit, project.store.between(tip, [checkpoint.base]))
     if theirs := [name for commit in commits for name in named(commit.message, CHECKPOINT)]:
         project.consent.require(f"git loop audit {theirs[0]}", act="takes work out of its task")
+    authors = {project.store.addresses(oid)[0] for oid in project.store.between(tip, [checkpoint.base])}
+    if others := sorted(authors - {project.identity()}):
+        project.say(f"{spec.name}: whoever accepts it also answers for commits by {listing(others)}")
     if left:
         project.say(f"{spec.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
     goal = spec.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
     # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
     follows = target if project.branch_tip(target) == tip else None if protected else branch
     return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
+
+
+def _holder(project: Project, commit: str) -> str | None:
+    """Return a protected branch that has this commit: the one checked out, the default one, or any."""
+    tips = {ref.removeprefix("refs/heads/"): tip for ref, tip in project.store.refs("refs/heads/").items()}
+    candidates = (current_target(project), project.policy.default_branch, *filter(project.policy.protects, tips))
+    return next((name for name in candidates if name in tips and project.store.contains(tips[name], commit)), None)
 
 
 def _uncommitted(project: Project) -> list[str]:

@@ -56,7 +56,7 @@ def promote(project: Project, branch: str, target: str) -> str:
 
 def _check_tip(history: History, branch: str, tip: str, judged: gate.Judgement) -> bool:
     if judged.uncovered:
-        raise refusal(history, branch, branch, judged)
+        raise refusal(history, branch, branch, judged, branch)
     return run_missing(history, branch, tip, judged)
 
 

@@ -27,7 +27,7 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
         known += project.store.commit(tip).parents if project.store.contains(remote, tip) else [remote]
     judged = ranges.judge(history, tip, known)
     if judged.uncovered:
-        raise refusal(history, branch, branch, judged)
+        raise refusal(history, branch, branch, judged, branch)
     proofs = [*judged.proofs, *history.hinted(history.commit(tip))]
     if not proofs or not judged.checked:
         raise Refused(f"{tip[:7]}, the tip of {branch}, is not a landed and checked commit", "git loop land")

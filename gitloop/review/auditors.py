@@ -59,6 +59,8 @@ def _follow_up(project: Project, task: Task, audit: Audit, name: str) -> Task:
     if unlanded and (source := next(filter(None, sources), None)):
         message = f"a new task would take over the work of {task.name}, but not the checks of its {source}"
         raise Refused(message, f"git loop decide {task.name} FILE")
+    if unlanded and review.needs_a_person(task):
+        project.consent.require(act="takes work out of a task that a person objected to")
     files = [path.partition(":")[0].removeprefix("./") for finding in audit.findings for path in finding.files]
     files += store.changes(store.tree(task.base), store.tree(task.commit)) if unlanded else ()
     bounded = all(finding.files for finding in audit.findings)

@@ -59,7 +59,8 @@ def likely(tail: str, limits: Confinement) -> str | None:
         if held_back and re.search(rf"\b{re.escape(name)}\b", tail):
             return f"The sandbox withholds {name}; to pass it on, run `git config --add loop.passEnv {name}`."
     if any(re.search(_READ_ONLY, line) and not any(path in line for path in secret) for line in tail.splitlines()):
-        return _writable("refused a write", "DIR")
+        but = " The path of your checkout is read-only all the same." if limits.aliases else ""
+        return _writable("refused a write", "DIR") + but
     return None
 
 

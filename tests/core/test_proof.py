@@ -288,3 +288,11 @@ def test_a_merge_cannot_bring_back_an_undone_change_from_commits_that_are_not_ju
 def test_a_rebased_range_skips_no_commit_that_still_changes_something(ranged):
     tip = rebase(ranged, "main", {"a": "a"}, {"z": "z"})
     assert not all(how(ranged, tip).values())
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_landing_at_the_tip_of_an_adopted_range_keeps_its_own_task(history, swapped):
+    history.add("landed", history.add("theirs", "main", more="more"), **FIX)
+    proofs = [history.proofs[0], history.accept("range", "main", "landed", adopted=True)]
+    history.hints["landed"] = proofs[::-1] if swapped else proofs
+    assert how(history, "landed") == {"landed": ("landing", "fix"), "theirs": ("content", "range")}

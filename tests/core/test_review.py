@@ -190,6 +190,8 @@ def test_when_a_criterion_is_met(outcomes, waived, status):
         ([decided("BLOCKED", agent="claude")], True),
         ([decided("REWORK")], False),
         ([decided("REWORK", OTHER)], True),
+        ([checked(OTHER), decided("REWORK", OTHER)], False),
+        ([checked(OTHER, trial=trial(tree=OTHER)), decided("REWORK", OTHER)], True),
     ],
 )
 @pytest.mark.parametrize("old_rules", [False, True])

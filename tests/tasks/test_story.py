@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support import clients
-from tests.support.repo import CHECK, FIX
+from tests.support.repo import BIN, CHECK, FIX
 from tests.support.scripted_model import INPUT, OUTPUT, report, shell
 
 TESTS = "from tokens import is_valid\n\n\ndef test_expiry():\n    assert is_valid(9, 10) and not is_valid(10, 10)\n"
@@ -105,3 +105,10 @@ def test_init_touches_no_file_keeps_its_keys_private_and_can_be_repeated(home):
     assert repo.git("status", "--porcelain", "--ignored") == ""
     keys = [path for path in home.path.glob("**/git-loop/keys/*") if not path.suffix]
     assert {path.name: path.stat().st_mode & 0o777 for path in keys} == {"machine": 0o600, "personal": 0o600}
+
+
+def test_an_extension_that_cannot_be_loaded_stops_the_task(repo):
+    repo.task()
+    without = "import sys; sys.modules['gitloop.research.extension'] = None; from gitloop.cli import main; main()"
+    assert "cannot be loaded" in repo.run(BIN / "python", "-c", without, "accept", "fix", status=3).stderr
+    assert repo.state("fix") == "verified"

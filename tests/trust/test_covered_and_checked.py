@@ -317,15 +317,20 @@ def test_a_release_branch_merges_back_unless_it_returns_what_was_undone(home, un
     repo.git("push", "origin", "main:newer", status=int(undone))
 
 
-def test_the_hint_for_a_release_branch_leaves_main_alone(home):
+@pytest.mark.parametrize("pushed", ["release", "v1", "fix:refs/heads/newer"])
+def test_the_hint_for_a_release_branch_leaves_main_alone(home, pushed):
     repo = project(home, SUM)
-    repo.loop("policy", "set", "protect", "--add", "release")
+    repo.loop("policy", "set", "protect", "--add", "release", "newer")
     main = repo.rev()
-    repo.git("switch", "-qc", "release")
-    repo.commit("For the release", {"version": "1\n"})
+    repo.git("switch", "-qc", "fix" if ":" in pushed else "release")
+    repo.git("tag", "v1", repo.commit("For the release", {"version": "1\n"}))
     repo.git("switch", "-q", "main")
-    repo.run("sh", "-c", hints.command(repo.run("git", "push", "origin", "release", status=1)))
-    repo.git("push", "-q", "origin", "release")
+    repo.run(
+        "sh",
+        "-c",
+        repo.run("git", "push", "origin", pushed, status=1).stderr.partition("own commits: ")[2].split("\n")[0],
+    )
+    repo.git("push", "-q", "origin", pushed)
     assert repo.rev("main") == main
 
 

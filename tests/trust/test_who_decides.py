@@ -238,6 +238,8 @@ def test_an_agent_does_not_overrule_a_persons_objection(repo):
     repo.loop("verify", "fix", env=AGENT)
     repo.loop("accept", "fix", env=AGENT, status=1)
     assert "out of its task" in repo.loop("adopt", "copy", "loop/fix", "--land", env=AGENT, status=1).stderr
+    repo.write({"../audit.md": "Decision: REWORK\n\nFinding: It shouts\nRequired fix: Be quiet\n"})
+    assert "objected" in repo.loop("decide", "fix", "../audit.md", "--as-task", "new", env=AGENT, status=1).stderr
     repo.loop("accept", "fix")
 
     repo.task("other")
