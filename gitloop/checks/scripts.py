@@ -8,12 +8,8 @@ from posixpath import basename, dirname, join, normpath
 from gitloop.checks import embedded_shell
 from gitloop.checks.manifests import table
 from gitloop.parsing import shell
+from gitloop.parsing.wrappers import LAUNCHERS
 
-_WRAPPERS = (
-    *shell.PREFIXES,
-    *("eval", "find", "flock", "xvfb-run", "pipenv", "pdm", "hatch", "conda", "bundle"),
-    *("npx", "bunx", "cross-env", "dotenv", "c8", "nyc", "concurrently"),
-)
 _READERS = ("grep", "test", "[", "[[", "cat", "diff", "cmp", "echo", "pytest", "ruff", "mypy", "shellcheck")
 _MOST_FOLDERS = 16
 _SHELLS = (*shell.SHELLS, "source", ".")
@@ -84,7 +80,7 @@ class _Trace:
             if len(words) > 3 and words[0] == "for":
                 variables[words[1]] = " ".join(words[3:])
             elif words:
-                if basename(words[0]) in _WRAPPERS:
+                if basename(words[0]) in LAUNCHERS:
                     self._wrapped(words, folders)
                 elif " " in words[0]:
                     self.script(" ".join(words), folders)

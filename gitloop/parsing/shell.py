@@ -1,18 +1,16 @@
 """Splitting shell text into commands, without ever refusing it.
 
-An agent's hook has no time to load a grammar, and the scripts that a check runs are often not quite shell.
-Where a line must be understood or else refused, `shell_syntax` reads it.
+Where a line must be understood or else refused, `shell_syntax` reads it with a grammar. That grammar cannot serve
+here: loading it takes longer than an agent's hook may, and the scripts that a check runs are often not quite shell,
+on which it loses commands and can take quadratic time.
 """
 
 import re
 from collections.abc import Iterator
 
+from gitloop.parsing.wrappers import PREFIXES
+
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
-# Each runs the command that follows it.
-PREFIXES = (
-    *("if", "then", "else", "elif", "do", "while", "until", "!", "{", "command", "exec", "time", "env", "sudo"),
-    *("nohup", "nice", "timeout", "xargs", "setsid", "stdbuf", "uv", "uvx", "pipx", "poetry", "run"),
-)
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _TOKEN = (

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.base.text import one_line
+from gitloop.parsing.wrappers import RUNNERS, WRAPPERS
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -17,25 +18,6 @@ DEPTH_LIMIT = 8
 
 _SHELLS = r"(?:a|ba|da|k|mk|z|c|tc|fi)?sh"
 INTERPRETERS = re.compile(rf"{_SHELLS}|eval|source|\.|(?:python|pypy|perl|ruby|node|php|lua|pwsh)[\d.]*")
-# Programs that run the rest of their line: the options that take a value, and the operands before the command.
-_WRAPPERS = {
-    **dict.fromkeys(("builtin", "busybox", "command", "coproc", "nohup", "setsid", "unbuffer"), ("", 0)),
-    "env": ("-u -C --unset --chdir", 0),
-    "exec": ("-a", 0),
-    "flock": ("-w -E --timeout", 1),
-    "ionice": ("-c -n --class --classdata", 0),
-    "nice": ("-n --adjustment", 0),
-    "npx": ("-p --package", 0),
-    "stdbuf": ("-i -o -e --input --output --error", 0),
-    "sudo": ("-u -g --user --group", 0),
-    "taskset": ("", 1),
-    "time": ("-f -o --format --output", 0),
-    "timeout": ("-k -s --kill-after --signal", 1),
-    "xargs": ("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs", 0),
-}
-_RUNNERS = {(tool, "run") for tool in ("uv", "poetry", "pipenv", "pdm", "hatch")} | {
-    (tool, "exec") for tool in ("bundle", "npm", "pnpm", "yarn")
-}
 _HIDDEN_SUBSTITUTION = re.compile(r"`|\$\(")
 
 # None: a word that is known only when the line runs.
@@ -131,9 +113,12 @@ def _command(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
     program = call.program
     if program == "command" and rest[:1] in (["-v"], ["-V"]):
         yield call
-    elif program in _WRAPPERS or (program, *rest[:1]) in _RUNNERS:
-        yield call._replace(wraps=program in _WRAPPERS and program == call.path)
-        yield from _wrapped(program, rest if program in _WRAPPERS else rest[1:], depth + 1)
+    elif program in WRAPPERS:
+        yield call._replace(wraps=program == call.path)
+        yield from _wrapped(program, rest, depth + 1)
+    elif program in RUNNERS and rest[:1] == [RUNNERS[program]]:
+        yield call
+        yield from _wrapped(program, rest[1:], depth + 1)
     elif program in ("eval", "trap", "watch", "alias"):
         yield call
         lines = [word and word.partition("=")[2] for word in rest] if program == "alias" else rest
@@ -148,7 +133,7 @@ def _command(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
 
 
 def _wrapped(program: str, words: list[Word], depth: int) -> Iterator[Call | Unclear]:
-    valued, operands = _WRAPPERS.get(program, ("--with --extra --group --python -p --project", 0))
+    valued, operands = WRAPPERS.get(program, ("--with --extra --group --python -p --project", 0))
     while words and (word := words[0]) and (word.startswith("-") or "=" in word or operands):
         if program == "env" and re.match(r"-\w*S|--s", word):
             yield Unclear("env splits a string into a command")
