@@ -35,7 +35,8 @@ class Form(Stored):
     def _as_written(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return data
-        fields, tidy = _fields(cls), {}
+        fields = _fields(cls)
+        tidy = {}
         for key, value in data.items():
             name, is_list, choices = fields.get(_plain(key), (key, False, {}))
             if name in tidy:
@@ -50,12 +51,12 @@ class Form(Stored):
         return tidy
 
     def has_extra(self, name: str) -> bool:
-        """Whether this unknown field was given, in any spelling."""
+        """Return True if this unknown field was given, in any spelling."""
         return _plain(name) in map(_plain, self.model_extra or ())
 
 
 def short_for(field: str, written: Any) -> BeforeValidator:
-    """A value that is no mapping stands for this one field. `written` is what the schema allows."""
+    """Let a value that is no mapping stand for this one field. `written` is what the schema allows."""
     return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value}, written)
 
 
@@ -64,14 +65,14 @@ def _fields(model: type[BaseModel]) -> dict[str, tuple[str, bool, dict[str, str]
     fields = {}
     for name, field in model.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))
-        choices = {str(each).lower(): each for kind in kinds if get_origin(kind) is Literal for each in get_args(kind)}
+        choices = {str(arg).lower(): arg for kind in kinds if get_origin(kind) is Literal for arg in get_args(kind)}
         for spelling in getattr(field.validation_alias, "choices", None) or [field.alias or name]:
             fields[_plain(spelling)] = field.alias or name, get_origin(field.annotation) in (tuple, list), choices
     return fields
 
 
 def _plain(key: str) -> str:
-    """dependsOn, depends-on and Depends_On are all depends_on."""
+    """Return the key in one spelling, so that dependsOn, depends-on and Depends_On all match depends_on."""
     return re.sub(r"[-_ ]", "", key).lower()
 
 
@@ -92,17 +93,17 @@ class Source:
         found: Place = ()
         for part in place:
             names = (part, *self.synonyms.get(part, ()))
-            found += (next((each for each in names if _plain_place((*found, each)) in self.lines), part),)
+            found += (next((name for name in names if _plain_place((*found, name)) in self.lines), part),)
         return found
 
     def at(self, *place: str | int) -> str:
-        """FILE:LINE of that value or, if it is absent, of what should hold it."""
+        """Return FILE:LINE of that value or, if it is absent, of what should hold it."""
         place = _plain_place(self._as_written(place))
         known = (place[:length] for length in range(len(place), -1, -1) if place[:length] in self.lines)
         return f"{self.name}:{self.lines[next(known)]}"
 
     def describe(self, place: Place, problem: str = "") -> str:
-        parts = (f"[{each}]" if isinstance(each, int) else f".{one_line(each, 40)}" for each in self._as_written(place))
+        parts = (f"[{part}]" if isinstance(part, int) else f".{one_line(part, 40)}" for part in self._as_written(place))
         return ": ".join(filter(None, (self.at(*place), "".join(parts).lstrip("."), problem)))
 
     def refuse(self, line: int, problem: str) -> BadInput:
@@ -117,7 +118,10 @@ class Document(NamedTuple, Generic[M]):
 
 
 def load(model: type[M], text: str, name: str, hint: str = "correct the file, and try again") -> Document[M]:
-    """Raises BadInput. `name` is the file's, for messages. Plain values reach `model` as text: the id 1.10 stays."""
+    """Read `text` into `model`, or raise BadInput.
+
+    `name` is the file's, for messages. Plain values reach `model` as text, so the id 1.10 stays 1.10.
+    """
     source = Source(name, hint)
     if len(text) > SIZE_LIMIT:
         raise BadInput(f"{name} is longer than {SIZE_LIMIT:,} characters", "shorten it")
@@ -128,7 +132,7 @@ def load(model: type[M], text: str, name: str, hint: str = "correct the file, an
     try:
         value = model.model_validate(data, context=source)
     except ValidationError as error:
-        problems = [source.describe(each["loc"], _expected(each)) for each in error.errors()[:10]]
+        problems = [source.describe(problem["loc"], _expected(problem)) for problem in error.errors()[:10]]
         raise BadInput("\n".join(problems), hint) from error
     return Document(value, tuple(map(source.describe, _unknown(value, ()))), source)
 
@@ -153,10 +157,10 @@ def _unknown(value: object, place: Place) -> Iterator[Place]:
 
 
 def _unfenced(text: str, source: Source) -> str:
-    """What a Markdown fence holds, on the lines where it stood."""
-    fences = [each for each in _FENCE.finditer(text) if each[2].lower() in ("", "json", "jsonc", "yaml", "yml")]
-    fences = [each for each in fences if each[2]] or fences
-    lines = [text.count("\n", 0, each.start(3)) for each in fences[:8]]
+    """Return what a Markdown fence holds, padded so that its line numbers stay the same."""
+    fences = [fence for fence in _FENCE.finditer(text) if fence[2].lower() in ("", "json", "jsonc", "yaml", "yml")]
+    fences = [fence for fence in fences if fence[2]] or fences
+    lines = [text.count("\n", 0, fence.start(3)) for fence in fences[:8]]
     if len(fences) > 1:
         raise source.refuse(lines[1], f"there are fenced blocks on lines {listing(map(str, lines))}; keep only one")
     if fences:
@@ -167,7 +171,7 @@ def _unfenced(text: str, source: Source) -> str:
 
 
 def _parse(text: str, source: Source) -> Any:
-    """JSON is read as the YAML that it is, but for the tabs and surrogate pairs that only JSON has."""
+    """Parse YAML, and JSON as YAML, allowing for the tabs and surrogate pairs that only JSON has."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -180,9 +184,10 @@ def _parse(text: str, source: Source) -> Any:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         problem = one_line(getattr(error, "problem", None) or str(error), 200)
-        problem += "; it has no-break spaces, which do not count as spaces" * ("\xa0" in text)
+        if "\xa0" in text:
+            problem += "; it has no-break spaces, which do not count as spaces"
         raise source.refuse(line + 1, f"it is not valid JSON or YAML: {problem}") from error
-    documents = [each for each in documents if each is not None]
+    documents = [document for document in documents if document is not None]
     if len(documents) > 1:
         raise source.refuse(source.lines[()], "a second document begins here; keep only one")
     return next(iter(documents), None)
@@ -203,7 +208,8 @@ class _Reader:
 
     def value(self, event: Any, place: Place) -> Any:
         line = event.start_mark.line + 1
-        self.source.lines[place] = self.source.lines.get(place, line) if place else line
+        if not place or place not in self.source.lines:
+            self.source.lines[place] = line
         if _is(event, "Alias"):
             if event.anchor not in self.anchors:
                 raise self.source.refuse(line, f"*{one_line(event.anchor)} names no anchor; put a pattern in quotes")
@@ -212,7 +218,8 @@ class _Reader:
             return value
         if event.tag:
             raise self.source.refuse(line, f"{one_line(str(event.tag))} is read as a YAML tag; put the text in quotes")
-        values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, 0
+        values, characters, deepest = self.values, self.characters, self.deepest
+        self.deepest = 0
         self._count(line, 1, len(getattr(event, "value", "")), len(place))
         value = self._scalar(event) if _is(event, "Scalar") else self._collection(event, place)
         if event.anchor:

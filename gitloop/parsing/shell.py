@@ -25,7 +25,7 @@ Command = tuple[list[str], list[list[str]]]
 
 
 def commands(text: str) -> Iterator[Command]:
-    """Each simple command, whatever branch or substitution it stands in. A quote that never closes is passed over."""
+    """Yield each simple command, in any branch or substitution. A quote that never closes is passed over."""
     words: list[str] = []
     redirections: list[list[str]] = []
     operator = ""
@@ -36,9 +36,8 @@ def commands(text: str) -> Iterator[Command]:
         elif token["operator"]:
             operator = token[0]
         elif not token["comment"]:
-            for piece in re.findall(_QUOTED, token[0], re.DOTALL) if "$(" in token[0] or "`" in token[0] else ():
-                for inner in substitutions(piece) if piece[0] == '"' else ():
-                    yield from commands(inner)
+            if "$(" in token[0] or "`" in token[0]:
+                yield from _in_double_quotes(token[0])
             if operator:
                 redirections.append([">" if ">" in operator else "<", _unquoted(token[0])])
             else:
@@ -46,30 +45,40 @@ def commands(text: str) -> Iterator[Command]:
             operator = ""
 
 
+def _in_double_quotes(word: str) -> Iterator[Command]:
+    for piece in re.findall(_QUOTED, word, re.DOTALL):
+        if piece.startswith('"'):
+            for inner in substitutions(piece):
+                yield from commands(inner)
+
+
 def substitutions(text: str) -> Iterator[str]:
+    """Yield the text inside each innermost `$(...)` and each pair of backticks."""
     return filter(None, map("".join, re.findall(r"\\.|\$\(([^()]*)\)|`([^`]*)`", text)))
 
 
 def programs(line: str, depth: int = 0) -> Iterator[list[str]]:
-    """What a line starts: each program's bare name, then its arguments. A redirection is a program named `<` or `>`.
+    """Yield each program that a line starts: its bare name, then its arguments. A redirection is named `<` or `>`.
 
     Quoted text and here-documents stay text: a commit message that mentions a command does not run it.
     """
     if depth > _DEPTH:
         raise ValueError("it nests shells too deeply")
     if "<<" in line:
-        line = "\n".join(_without_text(line.split("\n")))
+        line = "\n".join(_without_here_documents(line.split("\n")))
     for words, redirections in commands(line):
         yield from redirections
         yield from _unwrapped(words, depth)
 
 
-def _without_text(rows: list[str]) -> Iterator[str]:
-    """All but the here-documents that are not a shell's script."""
-    last, closing = {row.strip(): at for at, row in enumerate(rows)}, None
+def _without_here_documents(rows: list[str]) -> Iterator[str]:
+    """Yield the rows, without the body of any here-document that is not a shell's script."""
+    last = {row.strip(): at for at, row in enumerate(rows)}
+    closing = None
     for at, row in enumerate(rows):
         if closing:
-            closing = None if row.strip() == closing else closing
+            if row.strip() == closing:
+                closing = None
             continue
         if (opening := re.search(_HEREDOC, row)) and last.get(opening[1], 0) > at:
             is_script = any(word.rpartition("/")[2] in SHELLS for word in row.split())

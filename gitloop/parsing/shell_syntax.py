@@ -41,6 +41,7 @@ class Unclear(NamedTuple):
 
 
 def calls(line: str, depth: int = 0) -> Iterator[Call | Unclear]:
+    """Yield each program that `line` would start, and an Unclear for each part that cannot be told."""
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 
@@ -69,7 +70,7 @@ def _text(node: "Node") -> str:
 
 
 def _hides_a_command(node: "Node") -> bool:
-    """The grammar misses substitutions in a few places, such as ${x#$(y)} and backticks inside backticks."""
+    """Return True for a leaf with a substitution that the grammar missed, as in ${x#$(y)} or nested backticks."""
     plain = not node.children and node.type not in ("raw_string", "comment", "ansi_c_string")
     return plain and bool(_HIDDEN_SUBSTITUTION.search(_text(node)))
 
@@ -88,6 +89,7 @@ def _words(command: "Node") -> list[Word]:
 
 
 def _literal(node: "Node") -> Word:
+    """Return the word without its quotes, or None if the shell would expand it."""
     text = _text(node)
     match node.type:
         case "word" | "number" if not node.named_children:
@@ -98,8 +100,10 @@ def _literal(node: "Node") -> Word:
         case "string" if all(child.type == "string_content" for child in node.named_children):
             return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
         case "command_name" | "concatenation":
+            if text == "{}":
+                return text
             parts = [_literal(child) for child in node.children]
-            return text if text == "{}" else None if None in parts else "".join(map(str, parts))
+            return None if None in parts else "".join(map(str, parts))
     return None if node.is_named or "$" in text else text
 
 
@@ -109,7 +113,8 @@ def _command(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
     if words[0] is None or depth > DEPTH_LIMIT:
         yield Unclear("the name of a program in it is computed, or nested too deep")
         return
-    call, rest = Call(words[0], tuple(words[1:])), words[1:]
+    rest = words[1:]
+    call = Call(words[0], tuple(rest))
     program = call.program
     if program == "command" and rest[:1] in (["-v"], ["-V"]):
         yield call
@@ -127,8 +132,8 @@ def _command(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
         yield from _interpreter(call, depth)
     else:
         yield call
-        for index, word in enumerate(rest if program == "find" else ()):
-            if word in ("-exec", "-execdir", "-ok", "-okdir"):
+        for index, word in enumerate(rest):
+            if program == "find" and word in ("-exec", "-execdir", "-ok", "-okdir"):
                 yield from _command(rest[index + 1 :], depth + 1)
 
 
@@ -137,10 +142,13 @@ def _wrapped(program: str, words: list[Word], depth: int) -> Iterator[Call | Unc
     while words and (word := words[0]) and (word.startswith("-") or "=" in word or operands):
         if program == "env" and re.match(r"-\w*S|--s", word):
             yield Unclear("env splits a string into a command")
-        operands -= bool(operands) and not word.startswith("-")
+        if operands and not word.startswith("-"):
+            operands -= 1
         words = words[2 if word in valued.split() else 1 :]
-    if words[:1] == ["-c"] or (words and " " in (words[0] or "")):
-        yield from _script(words[words[0] == "-c" :], depth)
+    if words[:1] == ["-c"]:
+        yield from _script(words[1:], depth)
+    elif words and " " in (words[0] or ""):
+        yield from _script(words, depth)
     else:
         yield from _command([*words, None] if words and program == "xargs" else words, depth)
 
@@ -153,14 +161,16 @@ def _script(words: list[Word], depth: int) -> Iterator[Call | Unclear]:
 
 
 def _interpreter(call: Call, depth: int) -> Iterator[Call | Unclear]:
-    is_shell, inline = bool(re.fullmatch(_SHELLS, call.program)), False
+    is_shell = bool(re.fullmatch(_SHELLS, call.program))
+    inline = False
     words = iter(call.arguments)
     for word in words:
         if word is None or word == "-" or word.startswith(("/dev/", "/proc/")) or (is_shell and word == "-s"):
             break
         if word in ("--version", "--test", "-m") or not word.startswith(("-", "+")):
             yield call._replace(wraps=inline and call.program == call.path)
-            yield from _script([word], depth) if inline else ()
+            if inline:
+                yield from _script([word], depth)
             return
         if is_shell:
             inline |= bool(re.fullmatch(r"-\w*c\w*", word))

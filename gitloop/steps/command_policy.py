@@ -1,4 +1,4 @@
-"""Whether a shell line from a plan, graph or packet may run. Every command in it is judged, however it is nested.
+"""Judge a shell line from a plan, graph or packet: every command in it, however it is nested.
 
 This reads the line, not the scripts that it calls: what those can reach is the sandbox's business.
 """
@@ -26,12 +26,15 @@ class CommandRuling(NamedTuple):
 
 
 def judge(line: str, *, allow: Sequence[str] = (), deny: Sequence[str] = ()) -> CommandRuling:
-    """`allow` and `deny` are the policy's `allow_commands` and `deny_commands`. With no `allow`, none is asked for."""
+    """Return the strictest ruling on any command in `line`.
+
+    `allow` and `deny` are the policy's `allow_commands` and `deny_commands`. An empty `allow` restricts nothing.
+    """
     return _judge(line, tuple(allow), tuple(deny))
 
 
 def objections(policy: Policy, lines: Iterable[str]) -> dict[str, CommandRuling]:
-    """The lines that are not simply allowed. The policy's own checks were approved when an owner signed them."""
+    """Return the lines that are not simply allowed. The policy's own checks are exempt: an owner signed them."""
     signed = {check.run for check in policy.checks.values()}
     rulings = {line: judge(line, allow=policy.allow_commands, deny=policy.deny_commands) for line in lines}
     return {line: ruling for line, ruling in rulings.items() if ruling.kind != "allowed" and line not in signed}
@@ -45,8 +48,8 @@ def _judge(line: str, allow: tuple[str, ...], deny: tuple[str, ...]) -> CommandR
 
 
 def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[str]) -> Iterator[CommandRuling]:
-    known = [each for each in found if isinstance(each, Call)]
-    yield from (CommandRuling("needs-approval", each.why) for each in found if isinstance(each, Unclear))
+    known = [call for call in found if isinstance(call, Call)]
+    yield from (CommandRuling("needs-approval", part.why) for part in found if isinstance(part, Unclear))
     for call in known:
         for rule in rules:
             program, *wanted = rule.split()
@@ -66,15 +69,15 @@ def _rulings(found: list[Call | Unclear], allow: Sequence[str], rules: Sequence[
 
 
 def _begins(call: Call, rule: list[str]) -> bool:
-    """To be allowed, a command must begin as the rule does: ./pytest is not pytest."""
+    """Return True if the command begins as an allowing rule does: ./pytest is not pytest."""
     words = [call.path, *call.arguments]
     return len(words) >= len(rule) and all(
-        w is not None and fnmatchcase(w, r) for w, r in zip(words, rule, strict=False)
+        word is not None and fnmatchcase(word, pattern) for word, pattern in zip(words, rule, strict=False)
     )
 
 
 def _has(call: Call, wanted: list[str]) -> bool:
-    """To be denied, it needs the rule's options in any order or spelling, and its subcommand after any options."""
+    """Return True if the command has a denying rule's options, in any order or spelling, and its subcommand."""
     given = [word for word in call.arguments if word is not None]
     operands = [word for word in wanted if not word.startswith("-")]
     return _options(call.program, wanted) <= _options(call.program, given) and _leads(given, operands)
@@ -93,6 +96,7 @@ def _options(program: str, words: list[str]) -> set[str]:
 
 
 def _leads(given: list[str], operands: list[str]) -> bool:
+    """Return True if `given` begins with these operands, apart from options and their values."""
     left = list(operands)
     for before, word in zip(["", *given], given, strict=False):
         if left and fnmatchcase(word, left[0]):
