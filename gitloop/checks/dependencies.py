@@ -18,12 +18,12 @@ _DECLARED = {
 
 
 def new_dependencies(path: str, base: bytes | None, new: bytes | None) -> list[str]:
-    """Those that `new` adds, or takes from a new place. Another version of an old one is not new."""
+    """Return the dependencies that `new` adds, or takes from a new place. Another version of an old one is not new."""
     return sorted(declared(path, new) - declared(path, base))
 
 
 def declared(path: str, content: bytes | None) -> set[str]:
-    """Each dependency's name, followed by its source when that is not the registry."""
+    """Return each dependency's name, followed by its source when that is not the registry."""
     name = basename(path)
     text = (content or b"").decode("utf-8-sig", errors="replace")
     if name in ("package.json", "Cargo.toml", "pyproject.toml", "Pipfile"):
@@ -44,7 +44,7 @@ def declared(path: str, content: bytes | None) -> set[str]:
 
 
 def requirements(lines: Iterable[object]) -> set[str]:
-    """The packages that Python requirement lines name."""
+    """Return the packages that Python requirement lines name."""
     names = set()
     for line in lines:
         if not isinstance(line, str):
@@ -68,7 +68,8 @@ def _listed(tables: Table, parent: str) -> Iterator[str]:
                 if isinstance(wanted, list) and not any("version" in row for row in wanted if isinstance(row, dict)):
                     yield from requirements(wanted)
                 else:
-                    yield f"{name} ({source})" if (source := _source(wanted)) else name
+                    source = _source(wanted)
+                    yield f"{name} ({source})" if source else name
         elif isinstance(value, dict):
             yield from _listed(value, key)
 

@@ -65,7 +65,9 @@ def detect(
 
 
 def _make_target(project: _Project, has_other_way: bool) -> str | None:
-    for target in ("test", "tests", "check") if project.which("make") else ():
+    if not project.which("make"):
+        return None
+    for target in ("test", "tests", "check"):
         if rule := re.search(rf"(?m)^(?:[\w-]+ +)*{target}(?: +[\w-]+)* *::?(?![:=]).*(\n\t.*)*", project.makefile()):
             needs_network = re.search(r"\b(tox|nox|docker|pip3? install|(uv|poetry|hatch|pipenv) run)\b", rule[0])
             return None if needs_network and has_other_way else target
@@ -95,7 +97,9 @@ def _node(project: _Project) -> _Suite | None:
         check = "npm run pretest --if-present && npm test --ignore-scripts"
     # These two name each test only when asked on the command line.
     if runner := re.fullmatch(r"(?:.*&& *)?(jest|vitest)(?: (?!.*(?:--verbose|--reporter))[^&|;]*)?", script):
-        check += (" --" if tool == "npm" else "") + (" --verbose" if runner[1] == "jest" else " --reporter=verbose")
+        if tool == "npm":
+            check += " --"
+        check += " --verbose" if runner[1] == "jest" else " --reporter=verbose"
     # Without CI, react-scripts watches for changes and never ends.
     variables = "CI=true " if "react-scripts" in script else ""
     # Early nyc insists on writing to the home folder, which the sandbox keeps read-only.
@@ -117,7 +121,8 @@ def _python(project: _Project) -> _Suite | None:
     roots = [f"$PWD/{root}" for root in ("src", "lib", "python") if _is_import_root(project, root)]
     variables = f'PYTHONPATH="{":".join([*roots, "$PWD"])}" ' if roots or _is_package(project) else ""
     if setup:
-        variables, python = f'PATH="$PWD/.venv/bin:$PATH" {variables}', ".venv/bin/python"
+        variables = f'PATH="$PWD/.venv/bin:$PATH" {variables}'
+        python = ".venv/bin/python"
     check = f"{python} {'-m pytest' if wants_pytest else unittest}"
     return _Suite("python", check, setup, r"(?i)pytest|unittest|manage\.py test", variables)
 
@@ -131,7 +136,7 @@ def _is_package(project: _Project) -> bool:
 
 
 def _unittest(project: _Project, tests: list[str]) -> str | None:
-    """Arguments with which unittest finds every one of these tests. It passes in silence over those it cannot."""
+    """Return arguments with which unittest finds all of these tests, if any do. It silently skips those it cannot."""
     for path in tests:
         text = project.read(path)
         if not re.search(r"unittest|TestCase", text) or re.search(r"(?m)^(async )?def test|pytest|^class \w+:", text):
@@ -153,17 +158,19 @@ def _requirement_files(project: _Project) -> list[str]:
 
 
 def _for_tests(groups: Table) -> list[str]:
-    return [name for name in ("test", "tests", "testing") if name in groups] or ["dev"] * ("dev" in groups)
+    names: list[str] = [name for name in ("test", "tests", "testing") if name in groups]
+    return ["dev"] if not names and "dev" in groups else names
 
 
 def _python_setup(project: _Project, python: str, test: str, wants_pytest: bool) -> str | None:
-    """A line that builds .venv in the checkout; None when this machine's Python is enough."""
+    """Return a line that builds .venv in the checkout, or None when this machine's Python is enough."""
     optional = project.table("pyproject.toml", "project", "optional-dependencies")
     optional |= project.table("setup.cfg", "options.extras_require")
     if "extras_require" in (script := project.text("setup.py")):
         optional |= {name: [] for name in re.findall(r"""["'](\w+)["']\s*:""", script)}
     grouped = project.table("pyproject.toml", "dependency-groups")
-    extras, groups, listed = _for_tests(optional), _for_tests(grouped), _requirement_files(project)
+    extras, groups = _for_tests(optional), _for_tests(grouped)
+    listed = _requirement_files(project)
     with_extras = "".join(f" --extra {name}" for name in extras)
     with_groups = "".join(f" --group {name}" for name in groups)
 
@@ -172,15 +179,18 @@ def _python_setup(project: _Project, python: str, test: str, wants_pytest: bool)
 
     # Both tools would otherwise install into the environment that the user has active or configured.
     if "uv.lock" in project.files and project.which("uv"):
-        members = " --all-packages" * bool(project.table("pyproject.toml", "tool", "uv", "workspace"))
+        members = " --all-packages" if project.table("pyproject.toml", "tool", "uv", "workspace") else ""
         sync = f"UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen{members}{with_extras}{with_groups}"
-        return sync + " && uv pip install --python .venv pytest" * lacks_pytest("uv.lock")
-    create = f"{python} -m venv .venv && echo '*' > .venv/.gitignore"
+        return f"{sync} && uv pip install --python .venv pytest" if lacks_pytest("uv.lock") else sync
+    steps = [f"{python} -m venv .venv", "echo '*' > .venv/.gitignore"]
     pip = ".venv/bin/python -m pip install -q"
     poetry = project.table("pyproject.toml", "tool", "poetry")
     if (poetry or "poetry.lock" in project.files) and project.which("poetry"):
         install = f'VIRTUAL_ENV="$PWD/.venv" poetry install --no-interaction{with_extras.replace("--extra", "-E")}'
-        return f"{create} && {install}" + f" && {pip} pytest" * lacks_pytest("poetry.lock")
+        steps.append(install)
+        if lacks_pytest("poetry.lock"):
+            steps.append(f"{pip} pytest")
+        return " && ".join(steps)
 
     needed = requirements(project.table("pyproject.toml", "project").get("dependencies", ()))
     needed |= poetry.get("dependencies", {}).keys()
@@ -190,19 +200,25 @@ def _python_setup(project: _Project, python: str, test: str, wants_pytest: bool)
         needed |= declared(path, project.text(path).encode())
     # Such a package cannot be imported until a build has made its version file or extension.
     built = re.search(r"(?i)[-_](scm|vcs)\b|cython|maturin|ext_modules", project.text("pyproject.toml", "setup.py"))
-    if not (needed - {"pytest", "python"} or built or ".venv/" in project.makefile()) and (
-        not wants_pytest or _has_pytest(project.which(python) or python, test)
-    ):
+    needs_venv = needed - {"pytest", "python"} or built or ".venv/" in project.makefile()
+    if not needs_venv and (not wants_pytest or _has_pytest(project.which(python) or python, test)):
         return None
-    wanted = "".join(f" -r {path}" for path in listed) + with_groups + " pytest" * wants_pytest
+    wanted = "".join(f" -r {path}" for path in listed) + with_groups
+    if wants_pytest:
+        wanted += " pytest"
     if _is_package(project) and poetry.get("package-mode", True):
-        wanted = f" -e {shlex.quote('.[' + ','.join(extras) + ']') if extras else '.'}{wanted}"
-    # The pip that comes with Python may be older than dependency groups.
-    return create + f" && {pip} 'pip>=25.1'" * bool(groups) + f" && {pip}{wanted}" * bool(wanted)
+        package = shlex.quote(f".[{','.join(extras)}]") if extras else "."
+        wanted = f" -e {package}{wanted}"
+    if groups:
+        # The pip that comes with Python may be older than dependency groups.
+        steps.append(f"{pip} 'pip>=25.1'")
+    if wanted:
+        steps.append(f"{pip}{wanted}")
+    return " && ".join(steps)
 
 
 def _has_pytest(python: str, tracked: str) -> bool:
-    """An environment that sits beside the project's own files does not count: a fresh checkout lacks it."""
+    """Return True if this Python has pytest, unless it sits among the project's files: a fresh checkout lacks it."""
     probe = (
         "import importlib.util, os, sys; sys.path.remove('');"
         "beside = os.path.exists(os.path.join(sys.prefix, '..', sys.argv[1]));"
@@ -222,7 +238,7 @@ def _cargo(project: _Project) -> _Suite | None:
     if "Cargo.toml" not in project.files or not project.which("cargo"):
         return None
     # Without --no-fail-fast, one failure on the base would hide the names of the tests after it.
-    members = " --workspace" * ("workspace" in project.table("Cargo.toml"))
+    members = " --workspace" if "workspace" in project.table("Cargo.toml") else ""
     return _Suite("cargo", f"cargo test{members} --no-fail-fast", "cargo fetch", r"(?i)\bcargo\)? (nex)?test\b")
 
 

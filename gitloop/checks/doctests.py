@@ -22,7 +22,7 @@ _RUST = (
 
 
 def _docstrings(source: bytes) -> Iterator[tuple[bytes, Doc]]:
-    """The first one after each name."""
+    """Yield the first docstring after each name, with that name."""
     name: bytes | None = b""
     for token in re.finditer(_PYTHON, source):
         if token["name"]:
@@ -33,7 +33,7 @@ def _docstrings(source: bytes) -> Iterator[tuple[bytes, Doc]]:
 
 
 def _doc_comments(source: bytes) -> Iterator[tuple[bytes, Doc]]:
-    """Each under the name that follows it, unless it is about the whole module."""
+    """Yield each doc comment with the name that follows it, or with none if it is about the whole module."""
     name = b""
     for token in reversed(list(re.finditer(_RUST, source))):
         if token["doc"]:
@@ -49,7 +49,7 @@ _LANGUAGES: dict[str, tuple[Callable[[bytes], Iterator[tuple[bytes, Doc]]], byte
 
 
 def as_base_has_them(path: str, base: bytes, new: bytes) -> bytes:
-    """`new`, with the base's documentation for each name whose examples changed."""
+    """Return `new`, with the base's documentation for each name whose examples changed."""
     find, example = _LANGUAGES.get(path.rpartition(".")[2], (None, b""))
     if find is None or not re.search(example, base):
         return new
@@ -60,7 +60,8 @@ def as_base_has_them(path: str, base: bytes, new: bytes) -> bytes:
             found[name].append((doc, re.findall(example, doc["doc"])))
         return found
 
-    now, swaps = by_name(new), []
+    now = by_name(new)
+    swaps = []
     for name, before in by_name(base).items():
         # Several things may have one name, as methods do. Those whose examples are on both sides stay out of it.
         had, has = ([examples for _, examples in side] for side in (before, now[name]))

@@ -1,4 +1,4 @@
-"""Leading an editable install, PYTHONPATH and PATH to the room, for where room_view.py cannot mount it."""
+"""Point an editable install, PYTHONPATH and PATH at the room, for where room_view.py cannot mount it."""
 
 import os
 import re
@@ -13,7 +13,7 @@ def redirect(project: Project, tree: str, room: Path, command: str) -> dict[str,
     if root is None:
         return {}
     given, programs = _entries("PYTHONPATH"), _entries("PATH")
-    folders = [Path(each).relative_to(root) for each in given if Path(each).is_relative_to(root)]
+    folders = [Path(entry).relative_to(root) for entry in given if Path(entry).is_relative_to(root)]
     folders += _editable_folders(root, [*programs, *re.findall(r"(?<![^\s'\"=])(/[^\s'\"]+/bin)/", command)])
 
     top = store.entries(tree)
@@ -21,26 +21,28 @@ def redirect(project: Project, tree: str, room: Path, command: str) -> dict[str,
         folders.append(Path("src" if "src" in top and not store.item(tree, "src/__init__.py") else "."))
     env = {}
     if folders:
-        env["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*(str(room / each) for each in folders), *given]))
-    inside = {each: Path(each).relative_to(root).as_posix() for each in programs if Path(each).is_relative_to(root)}
-    if moved := {each: str(room / place) for each, place in inside.items() if store.item(tree, place)}:
-        env["PATH"] = os.pathsep.join(moved.get(each, each) for each in programs)
+        env["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*(str(room / folder) for folder in folders), *given]))
+    inside = {entry: Path(entry).relative_to(root).as_posix() for entry in programs if Path(entry).is_relative_to(root)}
+    if moved := {entry: str(room / place) for entry, place in inside.items() if store.item(tree, place)}:
+        env["PATH"] = os.pathsep.join(moved.get(entry, entry) for entry in programs)
     return env
 
 
 def _entries(variable: str) -> list[str]:
-    return [each for each in os.environ.get(variable, "").split(os.pathsep) if each]
+    return [entry for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
 
 
 def _editable_folders(root: Path, program_folders: list[str]) -> list[Path]:
-    """Folders of `root` that the user's own site, or a Python in one of these folders, imports from."""
-    prefixes = {Path.home() / ".local", *(Path(each).parent for each in program_folders)}
-    inside, found = re.escape(root.as_posix()), []
+    """Return the folders of `root` that the user's own site, or a Python in one of these folders, imports from."""
+    prefixes = {Path.home() / ".local", *(Path(folder).parent for folder in program_folders)}
+    inside = re.escape(root.as_posix())
+    found = []
     sites = "Lib/site-packages" if os.name == "nt" else "lib/python*/site-packages"
     for site in sorted(site for prefix in prefixes for site in prefix.glob(sites)):
         for file in (*site.glob("*.pth"), *site.glob("__editable__*_finder.py")):
             text = file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
-            text = text.replace(os.sep * 2, "/").replace(os.sep, "/") if os.name == "nt" else text
+            if os.name == "nt":
+                text = text.replace(os.sep * 2, "/").replace(os.sep, "/")
             found += re.findall(rf"(?m)^{inside}(?:/(.*))?$", text)
             found += re.findall(rf"': '{inside}/(?:([^']*)/)?[^'/]+'", text)
-    return [Path(each) for each in found if not (root / each).is_relative_to(root / ".venv")]
+    return [Path(folder) for folder in found if not (root / folder).is_relative_to(root / ".venv")]

@@ -7,7 +7,7 @@ _LITERAL = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)"""
 
 
 def quoted_commands(source: str) -> Iterator[str]:
-    """What a Python or JavaScript program might hand to a shell: each string, or list of strings, as a line."""
+    """Yield each string, or list of strings, of a Python or JavaScript program, as a line that it might run."""
     source = re.sub(r"sys\.executable|process\.execPath", '"python"', source)
     for run in re.finditer(rf"{_LITERAL}(?:[\s,\[]+{_LITERAL})*", source):
         strings = [string[1:-1] for string in re.findall(_LITERAL, run[0])]
@@ -15,7 +15,7 @@ def quoted_commands(source: str) -> Iterator[str]:
 
 
 def local_imports(source: str) -> Iterator[str]:
-    """The files beside a Python or JavaScript program that it might import."""
+    """Yield the files beside a Python or JavaScript program that it might import."""
     for module in re.findall(r"(?m)^\s*(?:from|import)\s+\.?(\w+)", source):
         yield f"{module}.py"
     for module in re.findall(r"""(?:require\(|import\(?|from)\s*["']\./([^"'\n]+)""", source):
@@ -23,7 +23,7 @@ def local_imports(source: str) -> Iterator[str]:
 
 
 def recipes(text: str, targets: list[str]) -> str:
-    """What make or just runs for these targets and all that they depend on, as a shell script."""
+    """Return what make or just runs for these targets and all that they depend on, as a shell script."""
     text = re.sub(r"\\\r?\n", " ", text)
     variables = {"MAKE": "make", "CURDIR": "."}
     for name, value in re.findall(r"(?m)^(?:export +)?(\w+) *[:?+]*= *(.*)", text):
@@ -33,7 +33,8 @@ def recipes(text: str, targets: list[str]) -> str:
         text = re.sub(r"(?:\$[({]|\{\{ *)(\w+)(?: *\}\}|[)}])", lambda v: variables.get(v[1], f"${v[1]}")[:1024], text)
     rules = re.findall(r"(?m)^@?([^\s#:=][^\n#:=]*)::?(?![:=])(.*)((?:\n(?:[ \t#].*|(?:if|else|endif).*|\r?$))*)", text)
     first = [names.split()[0] for names, _, _ in rules if not names.startswith(".")][:1]
-    wanted, lines = list(targets or re.findall(r"\.DEFAULT_GOAL\W+(\S+)", text) or first), []
+    wanted = list(targets or re.findall(r"\.DEFAULT_GOAL\W+(\S+)", text) or first)
+    lines = []
     for target in wanted:
         for names, rest, body in rules:
             if any(re.fullmatch(re.escape(name).replace("%", ".*"), target) for name in names.split()):

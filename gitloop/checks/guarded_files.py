@@ -74,7 +74,7 @@ def is_guarded(path: str, by_policy: Sequence[str] = ()) -> bool:
 
 
 def is_test(path: str) -> bool:
-    """Whether this is a test, or a fixture or snapshot that tests use."""
+    """Return True if this is a test, or a fixture or snapshot that tests use."""
     return matcher(_TESTS)(path)
 
 
@@ -84,7 +84,7 @@ def changed_scripts(
     read_base: Callable[[str], bytes | None],
     read_new: Callable[[str], bytes | None],
 ) -> list[str]:
-    """The changed files that hold a script which one of `commands` runs, directly or through others.
+    """Return the changed files that hold a script which one of `commands` runs, directly or through others.
 
     A file named as a test is a test even when it is run directly, as in `python test_calc.py`: the second run puts
     the base's version back, so adding a case to it is free. `tests/run.py` and every shell script are scripts.

@@ -18,19 +18,19 @@ def may_hold_tests(path: str) -> bool:
 
 
 def as_base_has_them(path: str, base: bytes, new: bytes) -> bytes:
-    """The new code, with the base's tests and examples."""
+    """Return the new code, with the base's tests and examples."""
     return with_tests_of(path, doctests.as_base_has_them(path, base, new), base)
 
 
 def tests(path: str, content: bytes) -> bytes:
-    """The test modules and functions at the top level of a Rust file."""
+    """Return the test modules and functions at the top level of a Rust file."""
     if not path.endswith(".rs"):
         return b""
     return b"".join(item for item in _items(content) if re.match(_TEST_ITEM, item))
 
 
 def with_tests_of(path: str, code: bytes, other: bytes) -> bytes:
-    """`code`, with the tests of `other` in place of its own."""
+    """Return `code`, with the tests of `other` in place of its own."""
     wanted = tests(path, other)
     if wanted == tests(path, code):
         return code
@@ -39,15 +39,19 @@ def with_tests_of(path: str, code: bytes, other: bytes) -> bytes:
 
 
 def _items(source: bytes) -> Iterator[bytes]:
-    """Top-level items, each with the comments and attributes before it. Joined, they are the file again."""
+    """Yield the top-level items, each with the comments and attributes before it. Joined, they are the file again."""
     depth = start = 0
     about_the_file = False
     for token in re.finditer(_TOKEN, source):
         text, end = token[0], token.end()
         about_the_file |= depth == 0 and text.startswith((b"#![", b"//!", b"/*!"))
-        depth += (text in (b"(", b"[", b"{", b"#![")) - (text in (b")", b"]", b"}"))
+        if text in (b"(", b"[", b"{", b"#!["):
+            depth += 1
+        elif text in (b")", b"]", b"}"):
+            depth -= 1
         closes = text == b";" or (text == b"}" and source[end : end + 1] != b";")
         if depth == 0 and (closes or about_the_file):
             yield source[start:end]
-            start, about_the_file = end, False
+            start = end
+            about_the_file = False
     yield source[start:]

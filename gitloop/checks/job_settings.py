@@ -20,11 +20,11 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.sandbox import backends, credentials
 from gitloop.sandbox.jobs import Confinement
 from gitloop.sandbox.supervise import ctrl_c_ends_jobs
-from gitloop.worktrees import submodules
+from gitloop.worktrees import submodules, tampering
 
 
 class JobSettings(NamedTuple):
-    """The terms on which a task's programs run."""
+    """The sandbox, network and time limits with which a task's programs run."""
 
     project: Project
     # One snapshot, so that a change to the policy cannot reach half of a run.
@@ -65,12 +65,10 @@ class JobSettings(NamedTuple):
     def environment(self) -> dict[str, str]:
         if self.sandboxed:
             return {"GIT_LOOP_TASK": self.name, **filters.in_sandbox(self.project)}
-        from gitloop.worktrees import tampering
-
         return {"GIT_LOOP_TASK": self.name, **tampering.environment(self.project)}
 
     def confinement(self, checkout: Path, commit: str, *, setup: bool = False) -> Confinement | None:
-        """For a job in `checkout`, which holds `commit`."""
+        """Return what a job in `checkout`, which holds `commit`, may reach. None means no sandbox."""
         if not self.sandboxed:
             return None
         backends.require()
@@ -78,6 +76,7 @@ class JobSettings(NamedTuple):
         cache = dependencies(project, project.store.tree(commit), self.policy.setup, self.policy.setup_inputs).cache
         modules = submodules.of_user(project, commit)
         links = (checkout / module.path / ".git" for module in modules)
+        copies = [module.copy for module in modules if module.copy]
         # Named, so that they stay read-only even inside a folder that the user made writable.
         guarded = (project.store.path, project.user_checkout.checkout, project.outside)
         return Confinement(
@@ -86,9 +85,7 @@ class JobSettings(NamedTuple):
             read_only=(checkout / ".git", *(link for link in links if link.is_file())),
             readable=tuple(filter(None, guarded)),
             hidden=(*_private_folders(project), *_secret_files(project)),
-            stand_ins=_config_without_tokens(
-                project, [project.store.path, *(each.copy for each in modules if each.copy)]
-            ),
+            stand_ins=_config_without_tokens(project, [project.store.path, *copies]),
             variables=tuple(project.config.get("loop.passenv", ())),
             cache=project.outside / "caches" / cache,
             fills_cache=setup,
@@ -96,11 +93,9 @@ class JobSettings(NamedTuple):
 
     @contextmanager
     def watch(self) -> Iterator[list[str]]:
-        """Undo, afterwards, what the sandbox could not prevent. Yields a list that then names it."""
+        """Undo, when the block ends, what the sandbox could not prevent. Yields a list that then names it."""
         with ctrl_c_ends_jobs():
             if not self.sandboxed:
-                from gitloop.worktrees import tampering
-
                 with tampering.watch(self.project, self.name) as restored:
                     yield restored
                 return
@@ -112,7 +107,7 @@ class JobSettings(NamedTuple):
 
 
 def _private_folders(project: Project) -> list[Path]:
-    """Keys, and what belongs to other tasks. Each is made first, since only what exists can be hidden."""
+    """Return the folders of keys and of other tasks. Each is made first, since only what exists can be hidden."""
     folders = [
         places.keys_folder(),
         places.checkouts_folder() / "agents",
@@ -130,7 +125,10 @@ def _secret_files(project: Project) -> list[Path]:
 
 
 def _config_without_tokens(project: Project, gitdirs: list[Path]) -> dict[Path, str]:
-    """A remote's URL or header can carry one. Hiding the file would stop git from working at all."""
+    """Return a cleaned text for each git config that holds a token, as a remote's URL or header can.
+
+    Hiding the file would stop git from working at all.
+    """
     texts = {gitdir / "config": credentials.read_settings(str(gitdir / "config")) for gitdir in gitdirs}
     clean = {config: project.redactor.text(credentials.cleaned(text, {})) for config, text in texts.items()}
     return {config: text for config, text in clean.items() if text != texts[config]}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from posixpath import basename
 from typing import Any
 
@@ -37,9 +38,8 @@ _DECLARATIONS = {
 
 
 def parse(path: str, content: bytes | None) -> Table:
-    """A JSON, TOML or INI file as tables, empty when it is absent. Raises ValueError when it does not parse."""
+    """Return a JSON, TOML or INI file as tables, empty when it is absent. Raises ValueError when it does not parse."""
     import configparser
-    import tomllib
 
     if content is None:
         return {}
@@ -60,7 +60,7 @@ def parse(path: str, content: bytes | None) -> Table:
 
 
 def table(path: str, content: bytes | None, *keys: str) -> Table:
-    """The table under `keys`; empty when the file is broken or has none."""
+    """Return the table under `keys`, which is empty when the file is broken or has none."""
     try:
         found: Any = parse(path, content)
     except ValueError:
@@ -71,7 +71,7 @@ def table(path: str, content: bytes | None, *keys: str) -> Table:
 
 
 def as_base_has_it(path: str, base: bytes | None, new: bytes | None) -> bytes | None:
-    """A guarded file for the second run: the base's, but with the checkpoint's dependencies and packaging.
+    """Return a guarded file for the second run: the base's, but with the checkpoint's dependencies and packaging.
 
     None means that the file is absent.
     """
@@ -97,7 +97,7 @@ def _filled_lines(content: bytes) -> list[bytes]:
 
 
 def _merge(base: Any, new: Any, key: str, free: re.Pattern[str]) -> Any:
-    """Free values from `new` and the others from `base`. None stands for a value that is absent."""
+    """Take free values from `new` and the others from `base`. None stands for a value that is absent."""
     if key in ("bin", "example", "bench") and isinstance(new, list) and all(isinstance(row, dict) for row in new):
         known = {row.get("name"): row for row in base or () if isinstance(row, dict)}
         return [_merge(known.get(row.get("name")), row, key, free) or {} for row in new]

@@ -25,19 +25,19 @@ def find(project: Project, base: str) -> dict[str, Check]:
     # husky's hook is a stub that runs the file of the same name one folder up.
     script = hook.parent.parent / hook.name
     files = [hook, script] if hook.parent.name == "_" and script.is_file() else [hook]
-    contents = [each.read_bytes() for each in files]
+    contents = [file.read_bytes() for file in files]
     root = project.user_checkout.checkout
     lines = [content.decode(errors="replace") for content in contents if b"\0" not in content]
-    lines += [shlex.join(["sh", str(each.relative_to(root))]) for each in files if root and each.is_relative_to(root)]
+    lines += [shlex.join(["sh", str(file.relative_to(root))]) for file in files if root and file.is_relative_to(root)]
     # The digest keeps a pass of an earlier hook from being reused.
     edition = hashlib.sha256(b"\0".join(contents)).hexdigest()[:12]
-    own = (*(each.parent for each in files if each.parent != root), hook, hook.resolve())
+    own = (*(file.parent for file in files if file.parent != root), hook, hook.resolve())
     command = f"{shlex.quote(str(hook))} # {edition}"
     return {HOOK: Check(command, staged_on=base, runs=tuple(lines), files=tuple(map(str, own)))}
 
 
 def excuse(settings: JobSettings, base: str, changes: Mapping[str, Change], check: Check, ran: Run) -> str | None:
-    """Why a failed hook says nothing about the change: it lacks something here, for the base's own files too."""
+    """Return what a failed hook lacks here, if it lacks that for the base's files too: the change is not to blame."""
     if not _lack(ran):
         return None
     store, base_tree = settings.project.store, settings.project.store.tree(base)

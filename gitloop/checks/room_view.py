@@ -30,7 +30,8 @@ def in_place_of_checkouts(project: Project, room: Room, check: Check, confinemen
         own = [path for path in needed if checkout in path.parents]
         own += _dependencies(checkout, room.path, named)
         entries = dict(_entries(checkout, room.path, own))
-        aliases |= entries if len(entries) <= _MOST_ENTRIES else {}
+        if len(entries) <= _MOST_ENTRIES:
+            aliases |= entries
         emptied.append(checkout)
         kept += own
     if project.git.checkout in emptied:

@@ -55,7 +55,7 @@ class Room:
         return self.project.recall(f"rooms/{self.number}/setup-key")
 
     def prepare(self, commit: str, setup_key: str) -> bool:
-        """Make it hold exactly `commit`. Returns whether what setup made, under this key, is still there."""
+        """Make the room hold exactly `commit`. Return True if what setup made, under this key, is still there."""
         with locks.hold(self.job_lock):
             pass  # A killed check is being ended.
         try:
@@ -76,7 +76,8 @@ class Room:
         changed = store.changes(store.tree(held), store.tree(commit))
         if any(basename(path) == ".gitattributes" for path in changed):
             raise ValueError("files that did not change may now be checked out differently")
-        if ".gitmodules" in changed or any(side and side.mode == GITLINK for each in changed.values() for side in each):
+        modes = {side.mode for change in changed.values() for side in change if side}
+        if ".gitmodules" in changed or GITLINK in modes:
             raise ValueError("a submodule's files are kept as setup's are, so they must be those that setup saw")
         tracked = set(self.git.items("ls-files", "-z"))
         warm = self.setup_key == setup_key and self._sweep(tracked, json.loads(self._stamps.read_bytes()))
@@ -91,14 +92,15 @@ class Room:
         return warm
 
     def check_out(self, commit: str) -> None:
-        store, holds = self.project.store, self.gitdir / "holds"
+        store = self.project.store
+        holds = self.gitdir / "holds"
         holds.unlink(missing_ok=True)  # So that a checkout that is cut short is not built on.
         replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
         replace(self.gitdir / "HEAD", f"{commit}\n".encode())
         self.git.run("read-tree", "--reset", "-u", commit)
         submodules.fill_room(self.project, self.git, commit)
-        tree, included = store.tree(commit), self.project.included
-        copy_into(self.path, {path: file for path, file in included.items() if not store.item(tree, path)})
+        tree = store.tree(commit)
+        copy_into(self.path, {path: file for path, file in self.project.included.items() if not store.item(tree, path)})
         replace(holds, commit.encode())
 
     def stage_on(self, base: str, confinement: Confinement | None) -> tuple[Confinement | None, dict[str, str]]:
@@ -131,7 +133,8 @@ class Room:
         }
         replace(self._stamps, json.dumps(stamps).encode())
         self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
-        time.sleep(0.02 if stamps else 0)  # File times tick coarsely; a check's first write must get a later one.
+        if stamps:
+            time.sleep(0.02)  # File times tick coarsely; a check's first write must get a later one.
 
     @property
     def _stamps(self) -> Path:
@@ -145,7 +148,7 @@ class Room:
         replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")
 
     def _sweep(self, tracked: set[str], stamps: Stamps) -> bool:
-        """Delete every untracked file but setup's. Returns whether all of those are as setup left them."""
+        """Delete every untracked file but setup's. Return True if all of those are as setup left them."""
         intact = 0
         for path, entry in self._untracked(tracked, descend=stamps):
             if path not in stamps:
@@ -155,7 +158,7 @@ class Room:
         return intact == len(stamps)
 
     def _untracked(self, tracked: set[str], descend: Stamps | None) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        """Our own walk, since git would pass over a nested .git, a pipe or an empty folder."""
+        """Yield each untracked entry. Asking git would miss a nested .git, a pipe or an empty folder."""
         folders = {path.rpartition("/")[0] for path in tracked}
         folders |= {folder[:end] for folder in folders for end, letter in enumerate(folder) if letter == "/"}
         todo = [""]
@@ -174,7 +177,10 @@ class Room:
 
 
 def _is_bytecode_of(tracked: set[str], path: str) -> bool:
-    """Python would trust it for another version of the source that has the same size and time."""
+    """Return True if `path` is the cached bytecode of a tracked file.
+
+    Python would trust it for another version of the source that has the same size and time.
+    """
     folder, cache, name = path.rpartition("__pycache__/")
     return bool(cache) and f"{folder}{name.partition('.')[0]}.py" in tracked
 
@@ -187,12 +193,15 @@ def _stamp(entry: os.DirEntry[str]) -> int:
 
 @contextmanager
 def take(project: Project, setup_key: str) -> Iterator[Room]:
-    """A free room, preferring one that is already set up this way."""
+    """Lock and yield a free room, preferring one that is already set up this way."""
     rooms = [Room(project, number) for number in range(MOST)]
 
     def preference(room: Room) -> int:
-        made = room.gitdir.exists()
-        return 0 if room.setup_key == setup_key else 1 if not made and room.number < SPARE else 2 if made else 3
+        if room.setup_key == setup_key:
+            return 0
+        if room.gitdir.exists():
+            return 2
+        return 1 if room.number < SPARE else 3
 
     with ExitStack() as held:
         while True:

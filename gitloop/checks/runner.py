@@ -65,7 +65,7 @@ def run_all(
     fresh: bool = False,
     with_tests: Container[str] = (),
 ) -> dict[str, Run]:
-    """`with_tests` are the commands that are known to run tests."""
+    """Run the checks on `commit`, side by side. `with_tests` are the commands that are known to run tests."""
     calls = [partial(run, settings, commit, check, fresh=fresh) for check in checks.values()]
     with settings.watch():
         runs = dict(zip(checks, side_by_side(calls), strict=True))
@@ -73,7 +73,7 @@ def run_all(
 
 
 def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
-    """Apply the rule of that name, and say in the log why an exit status of 0 was not enough."""
+    """Apply `verdict.as_reported`, and say in the log why an exit status of 0 was not enough."""
     judged = verdict.as_reported(ran, ran_tests_before=ran_tests_before)
     if judged.outcome == ran.outcome:
         return ran
@@ -96,7 +96,8 @@ def trial(
     """Return the record of these runs, and add their logs to `bundle`."""
     results = []
     for name, ran in runs.items():
-        command, tests = checks[name].command, count(ran.tests)
+        command = checks[name].command
+        tests = count(ran.tests)
         text = f"$ {command}\n{ran.log.rstrip()}\n[{ran.outcome}]\n"
         is_counted = ran.outcome in ("passed", verdict.NO_TEST_RAN) and (tests.ran or tests.skipped)
         result = Result(
@@ -117,8 +118,13 @@ def trial(
 
 
 def run(settings: JobSettings, commit: str, check: Check, *, fresh: bool = False, reuse_failure: bool = False) -> Run:
-    """A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed."""
-    project, key, environment = settings.project, _key(settings, commit, check), _environment()
+    """Run one check on `commit`, and remember the result.
+
+    A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed.
+    """
+    project = settings.project
+    key = _key(settings, commit, check)
+    environment = _environment()
     earlier = passes.recall(project, key)
     if earlier and not fresh and verdict.stands_in(earlier, environment, failure_will_do=reuse_failure):
         return earlier
@@ -153,7 +159,8 @@ def _key(settings: JobSettings, commit: str, check: Check) -> str:
 
 
 def _run_in_room(settings: JobSettings, commit: str, check: Check) -> Run:
-    project, policy, tree = settings.project, settings.policy, settings.project.store.tree(commit)
+    project, policy = settings.project, settings.policy
+    tree = project.store.tree(commit)
     setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(settings))
     with rooms.take(project, setup_key) as room:
         log = project.local / "run" / f".room-{room.number}.log"
@@ -170,7 +177,15 @@ def _run_in_room(settings: JobSettings, commit: str, check: Check) -> Run:
             confinement, staged = room.stage_on(check.staged_on, confinement)
             env |= staged
         timeout = dict(settings.timeouts).get(check.command, settings.check_timeout)
-        job = Job(shell(check.command), room.path, log, timeout, confinement, env=env, lock=room.job_lock)
+        job = Job(
+            shell(check.command),
+            cwd=room.path,
+            log=log,
+            timeout=timeout,
+            confinement=confinement,
+            env=env,
+            lock=room.job_lock,
+        )
         return _execute(settings, job)
 
 
@@ -200,7 +215,7 @@ def set_up(settings: JobSettings, checkout: Path, confinement: Confinement | Non
         if (news := f"{settings.name}: setup: {line}") not in _announced:
             _announced.add(news)
             settings.project.say(news)
-    job = Job(shell(line), checkout, log, settings.check_timeout, confinement, lock=lock)
+    job = Job(shell(line), cwd=checkout, log=log, timeout=settings.check_timeout, confinement=confinement, lock=lock)
     if (ran := _execute(settings, job)).outcome != "passed":
         raise SetupFailed(ran)
 
@@ -209,18 +224,24 @@ def _execute(settings: JobSettings, job: Job) -> Run:
     ended = supervise.run(job._replace(env={**job.env, **settings.environment}), should_stop=settings.stopping)
     if ended.ending == "stopped":
         raise Stopped
-    tally = Tally()
+    counter = Tally()
     with job.log.open("rb") as file:
         for line in iter(partial(file.readline, 4096), b""):
-            tally.feed(line)
+            counter.feed(line)
     redactor = settings.project.redactor
-    tests = {redactor.text(name): outcome for name, outcome in tally.result().items()}
+    tests = {redactor.text(name): outcome for name, outcome in counter.result().items()}
     text = logs.clipped(job.log, redactor)
     if not ended.ok:
-        text += f"\nFailing tests: {listing(names, 20)}\n" if (names := failing(tests)) else ""
+        if names := failing(tests):
+            text += f"\nFailing tests: {listing(names, 20)}\n"
         text += _blame_sandbox(text, job.confinement)
-    outcome = "passed" if ended.ok else "timed out" if ended.ending == "timeout" else f"exit {ended.status}"
-    return Run("", outcome, round(ended.seconds, 3), text, tests, ended.enforced)
+    if ended.ok:
+        outcome = "passed"
+    elif ended.ending == "timeout":
+        outcome = "timed out"
+    else:
+        outcome = f"exit {ended.status}"
+    return Run(key="", outcome=outcome, seconds=round(ended.seconds, 3), log=text, tests=tests, enforced=ended.enforced)
 
 
 def _blame_sandbox(log: str, confinement: Confinement | None) -> str:

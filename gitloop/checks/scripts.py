@@ -38,7 +38,7 @@ def scripts_run(
     candidates: Collection[str],
     is_test_file: Callable[[str], bool],
 ) -> dict[str, object]:
-    """For each file that `commands` run, the part of it that they run. A wildcard is tried against `candidates`."""
+    """Map each file that `commands` run to the part of it that they run. A wildcard is tried against `candidates`."""
     trace = _Trace(read, candidates, is_test_file)
     for command in commands:
         trace.script(command, ("",))
@@ -46,7 +46,10 @@ def scripts_run(
 
 
 class _Trace:
-    """`folders` is everywhere that a command might be standing: we do not work out which `cd` took effect."""
+    """A search from commands to the files that they run.
+
+    `folders` is everywhere that a command might run: we do not work out which `cd` took effect.
+    """
 
     def __init__(
         self, read: Callable[[str], bytes | None], candidates: Collection[str], is_test_file: Callable[[str], bool]
@@ -57,7 +60,7 @@ class _Trace:
         self.seen: set[tuple[str, frozenset[str]]] = set()
 
     def script(self, text: str, folders: tuple[str, ...]) -> None:
-        """Scripts wait in a queue and are read once, since they may call each other in a circle."""
+        """Follow a script. Scripts wait in a queue and are read once, since they may call each other in a circle."""
         folders = tuple(dict.fromkeys(folders))[:_MOST_FOLDERS]
         if (text, frozenset(folders)) in self.seen:
             return
@@ -89,7 +92,7 @@ class _Trace:
                 folders = tuple(dict.fromkeys((*folders, *_places(words[-1], folders))))[:_MOST_FOLDERS]
 
     def _wrapped(self, words: list[str], folders: tuple[str, ...]) -> None:
-        """We do not know the wrapper's own options, so the command may begin at any word."""
+        """Follow a command from each word after a wrapper, since we do not know the wrapper's own options."""
         for start, word in enumerate(words[1:], 1):
             if word in _READERS:
                 break
@@ -146,7 +149,8 @@ class _Trace:
     def _file(self, word: str, folders: tuple[str, ...], only_executable: bool = False) -> None:
         # A loop's variable holds several words.
         for place in (place for part in {word, *word.split()} for place in _places(part, folders)):
-            for path in [path for path in self.candidates if fnmatchcase(path, place)] if "*" in place else [place]:
+            paths = [path for path in self.candidates if fnmatchcase(path, place)] if "*" in place else [place]
+            for path in paths:
                 if not path or self.is_test_file(path) or (content := self.read(path)) is None:
                     continue
                 text = content.decode(errors="replace")
@@ -161,8 +165,9 @@ class _Trace:
                     for line in embedded_shell.quoted_commands(text):
                         self.script(line, beside)
                     # At the root, what a script imports is the code under test.
-                    for module in embedded_shell.local_imports(text) if dirname(path) else ():
-                        self._file(module, (dirname(path),))
+                    if folder := dirname(path):
+                        for module in embedded_shell.local_imports(text):
+                            self._file(module, (folder,))
                 elif "\0" not in text:
                     self.script(re.sub(_AROUND_COMMANDS, "", text), beside)
 
@@ -193,12 +198,14 @@ class _Trace:
         return None
 
     def _rules(self, tool: str, arguments: list[str], folders: tuple[str, ...]) -> None:
-        named, moved = _values(arguments, "-f|--file|--makefile|--justfile"), _values(arguments, "-C|--directory")
+        named = _values(arguments, "-f|--file|--makefile|--justfile")
+        moved = _values(arguments, "-C|--directory")
         for folder in moved:
             folders = tuple(_places(folder, folders))
         targets = [word for word in arguments if not re.match(r"-|\w+=|\d+$|<", word) and word not in named + moved]
         for folder in folders:
-            files, text = [*(named or _RULE_FILES[tool])], ""
+            files = list(named or _RULE_FILES[tool])
+            text = ""
             for file in files:
                 for path in _places(file, (folder,)):
                     if (content := self.read(path)) is not None:
@@ -210,9 +217,10 @@ class _Trace:
 
 
 def _readings(text: str) -> list[list[str]]:
-    """Whole, as a shell would read it; and by the line, since in YAML or a here-document a quote may never close."""
+    """Return the text whole, and also line by line, since in YAML or a here-document a quote may never close."""
     text = re.sub(_HERE, ".", re.sub(r"(?m)^\s*#.*|\\\r?\n", " ", text))
-    return [[text], lines] if len(lines := text.splitlines()) > 1 else [lines]
+    lines = text.splitlines()
+    return [[text], lines] if len(lines) > 1 else [lines]
 
 
 def _commands(pieces: Iterable[str]) -> Iterator[list[str]]:
@@ -220,7 +228,7 @@ def _commands(pieces: Iterable[str]) -> Iterator[list[str]]:
         for words, redirections in shell.commands(piece):
             # Even in single quotes, a substitution may be evaluated later.
             yield from _commands(inner for word in words for inner in shell.substitutions(word))
-            yield [*words, *(word for each in redirections if each[0] == "<" for word in each)]
+            yield [*words, *(word for redirection in redirections if redirection[0] == "<" for word in redirection)]
 
 
 def _expand(word: str, variables: dict[str, str]) -> str:
@@ -232,7 +240,7 @@ def _values(arguments: list[str], options: str) -> list[str]:
 
 
 def _places(word: str, folders: tuple[str, ...]) -> list[str]:
-    """Where in the repository `word` might point. A variable at its start may stand for any of the folders."""
+    """Return where in the repository `word` might point. A variable at its start may stand for any of the folders."""
     word = re.sub(r"^(\$\w+|\$\{[^}]*\})/", "", word)
     paths = (normpath(join(folder, word)) for folder in folders)
     return [path if path != "." else "" for path in dict.fromkeys(paths) if not f"{path}/".startswith(("/", "../"))]

@@ -30,7 +30,9 @@ _OWN_CODE = {
 
 
 def inputs(command: str, declared: Sequence[str], files: Collection[str], read: Callable[[str], bytes]) -> list[str]:
-    """Reusing a setup that built the project's own code would test old code. So every file is an input, unless
+    """Return the files whose change makes setup run again.
+
+    Reusing a setup that built the project's own code would test old code. So every file is an input, unless
     policy lists the inputs or the command is known to do nothing but install dependencies.
     """
     if declared:
@@ -46,7 +48,8 @@ def inputs(command: str, declared: Sequence[str], files: Collection[str], read: 
         return list(files)
     is_python = re.search(_PYTHON, command)
     lists = _requirement_lists(command, files, text) if is_python else []
-    if any(map(_copies_own_code, [*(step.partition(" install")[2] or step for step in steps), *map(text, lists)])):
+    arguments = [step.partition(" install")[2] or step for step in steps]
+    if any(map(_copies_own_code, [*arguments, *map(text, lists)])):
         return list(files)
     is_input = matcher((*SETUP_INPUTS, *(_COMPILED if is_python else ())))
     return [path for path in files if is_input(path) or path in lists]
@@ -58,12 +61,12 @@ def _runs_own_code(name: str, text: str) -> bool:
 
 
 def _requirement_lists(command: str, files: Collection[str], text: Callable[[str], str]) -> list[str]:
-    """The files that the command passes to pip, and those that they include."""
+    """Return the files that the command passes to pip, and those that they include."""
     candidates = [path for path in files if path.endswith((".txt", ".in", ".pip"))]
     found: list[str] = []
     texts = [command]
-    for each in texts:
-        named = {basename(word) for word in re.findall(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", each)}
+    for source in texts:
+        named = {basename(word) for word in re.findall(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", source)}
         more = [path for path in candidates if basename(path) in named and path not in found]
         found += more
         texts += map(text, more)
@@ -71,7 +74,7 @@ def _requirement_lists(command: str, files: Collection[str], text: Callable[[str
 
 
 def _copies_own_code(arguments: str) -> bool:
-    """Whether these install a folder of the project, other than as a link to it."""
+    """Return True if these arguments install a folder of the project, other than as a link to it."""
     harmless = r"#.*|(?<!\S)(-[erc]|--(editable|requirement|constraint|python))[ =]*\S+|\w+=\S+|\S*\.venv\S*"
     rest = re.sub(rf"{harmless}|\S*https?://\S+|^\S*python\S* -m venv.*", "", arguments)
     return bool(re.search(r"""--no-editable|--install-links|file:|(?<![^\s'"])\.|\w/""", rest))

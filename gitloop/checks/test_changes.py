@@ -1,4 +1,4 @@
-"""Whether a change passes the checks as the user wrote them, and not only as it rewrote them.
+"""Find out whether a change passes the checks as the user wrote them, and not only as it rewrote them.
 
 Besides the checkpoint, the checks run on up to three trees:
 
@@ -33,7 +33,10 @@ class Findings(NamedTuple):
 
 
 def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
-    """`runs` are the checks on `commit`. Those that failed count too, since an override may waive them."""
+    """Run the checks on those other trees, and return what the change did to the tests.
+
+    `runs` are the checks on `commit`. Those that failed count too, since an override may waive them.
+    """
     policy, store = settings.policy, settings.project.store
     base_tree, tree = store.tree(base), store.tree(commit)
     changes = store.changes(base_tree, tree)
@@ -58,14 +61,23 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
     found += _submodules(changes)
     found += verdict.doubts(runs, on_base, as_base, list(restore))
     rewritten = [path for path in restore if path not in scripts and (changes[path].old or not _adds_a_test(path))]
-    if rewritten and (failed := [name for name in wanted if name not in passed]):
+    failed = [name for name in wanted if name not in passed]
+    if rewritten and failed:
         found.append(f"nothing shows whether these weaken {listing(failed)}, which failed: {listing(rewritten)}")
-    test_changes = tuple(map(printable, dict.fromkeys(found)))
-    return Findings(test_changes, restored, as_base, verdict.new_tests_fail_on_base(with_tests, on_base), on_base)
+    return Findings(
+        test_changes=tuple(map(printable, dict.fromkeys(found))),
+        restored=restored,
+        runs=as_base,
+        new_tests_fail_on_base=verdict.new_tests_fail_on_base(with_tests, on_base),
+        on_base=on_base,
+    )
 
 
 def _is_worth_comparing(ran: Run, is_policys: bool) -> bool:
-    """A task's own check is meant to fail on the base, and a second timeout is not worth the wait."""
+    """Return True if running this check on the base could tell us something.
+
+    A task's own check is meant to fail on the base, and a second timeout is not worth the wait.
+    """
     return ran.passed or bool(ran.tests) or (is_policys and ran.failed)
 
 
@@ -74,7 +86,7 @@ def _adds_a_test(path: str) -> bool:
 
 
 def _put_back(store: Store, policy: Policy, changes: Mapping[str, Change], scripts: list[str]) -> Edits:
-    """The edits that give the checkpoint the base's tests, test configuration and scripts."""
+    """Return the edits that give the checkpoint the base's tests, test configuration and scripts."""
     edits: Edits = {}
     for path, change in changes.items():
         if guarded_files.is_guarded(path, policy.guarded):
@@ -82,15 +94,16 @@ def _put_back(store: Store, policy: Policy, changes: Mapping[str, Change], scrip
             edits[path] = _item(store, change, content)
         elif path in scripts:
             edits[path] = change.old
-        elif (sides := _sources(store, path, change)) and (
-            content := inline_tests.as_base_has_them(path, *sides)
-        ) != sides[1]:
-            edits[path] = _item(store, change, content)
+        elif sides := _sources(store, path, change):
+            old, new = sides
+            content = inline_tests.as_base_has_them(path, old, new)
+            if content != new:
+                edits[path] = _item(store, change, content)
     return {path: item for path, item in edits.items() if item != changes[path].new}
 
 
 def _new_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
-    """The edits that give the base the checkpoint's tests, and nothing else."""
+    """Return the edits that give the base the checkpoint's tests, and nothing else."""
     edits: Edits = {}
     for path, change in changes.items():
         if change.new and guarded_files.is_test(path):
@@ -101,7 +114,7 @@ def _new_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
 
 
 def _sources(store: Store, path: str, change: Change) -> tuple[bytes, bytes] | None:
-    """The old and new text of an edited file that may hold tests of its own."""
+    """Return the old and new text of an edited file that may hold tests of its own."""
     old, new = (store.content(side) if inline_tests.may_hold_tests(path) else None for side in change)
     return None if old is None or new is None else (old, new)
 
@@ -113,7 +126,7 @@ def _item(store: Store, change: Change, content: bytes | None) -> Item | None:
 
 
 def _run_on(settings: JobSettings, *plans: tuple[str | None, Mapping[str, Check]]) -> list[Runs]:
-    """Each plan's checks on its commit, all side by side. The first plan judges, so no old failure stands in there."""
+    """Run each plan's checks on its commit, side by side. The first plan judges, so it reuses no old failure."""
 
     def attempt(index: int, commit: str, check: Check) -> Run:
         try:

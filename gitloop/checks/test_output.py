@@ -29,7 +29,7 @@ _MARKS = {
 
 
 def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """Variables to add to `env`, so that runners name each test.
+    """Return the variables to add to `env`, so that runners name each test.
 
     pytest 8 and later then name tests as they go, whatever -q says, and failures stay at the end of the log.
     A file that cannot be imported still fails the run, but no longer hides the other files' names.
@@ -43,6 +43,8 @@ def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
 
 
 class Tally:
+    """Collects each test's name and outcome from the lines that it is fed."""
+
     def __init__(self) -> None:
         self._names: Results = {}
         self._errors: Results = {}
@@ -61,7 +63,9 @@ class Tally:
 
     def feed(self, line: bytes) -> None:
         text = uncoloured(line[:_LONGEST_LINE].decode(errors="replace")).rstrip()
-        for pattern, handle in _rules() if text else ():
+        if not text:
+            return
+        for pattern, handle in _rules():
             if found := pattern.match(text):
                 handle(self, *found.groups(""))
                 break
@@ -86,7 +90,8 @@ class Tally:
             return ""
         if key in self._names and runner == "pytest":
             # The same test again: its teardown failed, or pytest was run twice.
-            outcome = outcome if outcome == "failed" or self._names[key] not in RAN else self._names[key]
+            if outcome != "failed" and self._names[key] in RAN:
+                outcome = self._names[key]
         elif key in self._names:
             self._repeats[key] += 1
             key += f" (#{self._repeats[key] + 1})"
@@ -135,9 +140,8 @@ class Tally:
     def _outcome(self, text: str) -> None:
         if self._waiting:
             runner, name = self._waiting
-            words, end = (
-                (_PYTEST, r"(?: \(.*)?(?: +\[.*\])?$") if runner == "pytest" else (_UNITTEST, r"""(?: ['"].*)?$""")
-            )
+            words = _PYTEST if runner == "pytest" else _UNITTEST
+            end = r"(?: \(.*)?(?: +\[.*\])?$" if runner == "pytest" else r"""(?: ['"].*)?$"""
             if found := re.search(f"(?<!SUB)({'|'.join(words)}){end}", text):
                 self._add(runner, name, words[found[1]])
                 self._waiting = None
@@ -171,7 +175,8 @@ class Tally:
         mark = mark.lstrip("0123456789")
         name = re.sub(r" (\((\d+m )?[\d.]+ ?m?s\)|[\d.]+m?s)(?=$| #)", "", name)
         # After its totals, a runner lists its failures again.
-        self._after_totals &= mark not in "✔✓▶✕\u00d7"
+        if mark in "✔✓▶✕\u00d7":
+            self._after_totals = False
         if self._suites and name == self._suites[-1]:
             self._suites.pop()
         elif mark == "▶":
@@ -191,40 +196,41 @@ class Tally:
                 self._node(runner, directive[1], "skipped" if outcome == "skipped" else "todo")
             else:
                 self._node(runner, name, outcome)
-        self._marked, self._suites, self._after_totals = [], [], True
+        self._marked, self._suites = [], []
+        self._after_totals = True
 
 
 @cache
 def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
-    """The first pattern that matches a line gets it, and its groups go to the handler."""
+    """Return the patterns with their handlers. The first that matches a line hands its groups to its handler."""
     marks = "|".join(sorted({re.escape(mark) for known in _MARKS.values() for mark in known}, key=len, reverse=True))
     test_id = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
     rules: list[tuple[str, Callable[..., object]]] = [
         (r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", Tally._cargo),
-        (r"test result: (.*)", lambda tally, text: tally._totals("cargo", text)),
-        (r"(\S+) --- FAILED$", lambda tally, name: tally._error("cargo", name)),
-        (r".*--- (PASS|FAIL|SKIP): (\S+) \(", lambda tally, word, name: tally._add("go", name, _WORDS[word])),
-        (r"FAIL\t(\S+) \[\w+ failed\]", lambda tally, name: tally._error("go", name)),
+        (r"test result: (.*)", lambda self, text: self._totals("cargo", text)),
+        (r"(\S+) --- FAILED$", lambda self, name: self._error("cargo", name)),
+        (r".*--- (PASS|FAIL|SKIP): (\S+) \(", lambda self, word, name: self._add("go", name, _WORDS[word])),
+        (r"FAIL\t(\S+) \[\w+ failed\]", lambda self, name: self._error("go", name)),
         (r"((?:[^\s:]+\.\w+)::[^\s\[]+(?:\[.*?\](?= |$))?)(.*)", Tally._pytest),
-        (rf"\[gw\d+\] (?:\[.*?\] )?(\w+) ({test_id})", lambda tally, word, name: tally._pytest(name, word)),
-        (rf"(?:FAILED|ERROR) ({test_id}|\S+\.py)(?: - |$)", lambda tally, name: tally._error("pytest", name)),
+        (rf"\[gw\d+\] (?:\[.*?\] )?(\w+) ({test_id})", lambda self, word, name: self._pytest(name, word)),
+        (rf"(?:FAILED|ERROR) ({test_id}|\S+\.py)(?: - |$)", lambda self, name: self._error("pytest", name)),
         (
             r"=* ?((?:\d+ [a-z ]+, )*\d+ (?:passed|failed|skipped|deselected|x\w+|errors?|warnings?)) in [\d.]+s",
-            lambda tally, text: tally._totals("pytest", text),
+            lambda self, text: self._totals("pytest", text),
         ),
         (r"(\w+) \((\w+(?:\.\w+)+)\)( \.\.\..*)?$", Tally._unittest),
-        (r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)", lambda tally, method, place: tally._unittest(method, place, "error")),
-        (r"Ran (\d{1,9}) tests? in ", lambda tally, total: tally._count("unittest", int(total), 0)),
+        (r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)", lambda self, method, place: self._unittest(method, place, "error")),
+        (r"Ran (\d{1,9}) tests? in ", lambda self, total: self._count("unittest", int(total), 0)),
         (r"(?:OK|FAILED) \((\w[\w ]*=\d.*)\)$", Tally._unittest_end),
         (r"\s*(not )?ok \d+ ?(- )?(.*?)(?: ?# ((?i:SKIP|TODO))\b.*)?$", Tally._tap),
         (r"(TAP version)|# (.*)", Tally._tap_comment),
         (r"\s+type: 'suite'$", Tally._tap_suite),
-        (r"\u2139 tests \d+$", lambda tally: tally._claim_marks("node")),
-        (r"  (\d+ (?:passing \(.*\)|pending|failing))$", lambda tally, text: tally._totals("mocha", text)),
-        (r"  (\d+ (?:tests? \w+|known failures?))$", lambda tally, text: tally._totals("ava", text)),
-        (r"Tests: +(.*\d total)$", lambda tally, text: tally._totals("jest", text)),
-        (r" +Tests  (\d.*\))$", lambda tally, text: tally._totals("vitest", text)),
-        (r"  ● (?!Console$)(?:.* \u203a )?(.+)", lambda tally, name: tally._error("jest", name)),
+        (r"\u2139 tests \d+$", lambda self: self._claim_marks("node")),
+        (r"  (\d+ (?:passing \(.*\)|pending|failing))$", lambda self, text: self._totals("mocha", text)),
+        (r"  (\d+ (?:tests? \w+|known failures?))$", lambda self, text: self._totals("ava", text)),
+        (r"Tests: +(.*\d total)$", lambda self, text: self._totals("jest", text)),
+        (r" +Tests  (\d.*\))$", lambda self, text: self._totals("vitest", text)),
+        (r"  ● (?!Console$)(?:.* \u203a )?(.+)", lambda self, name: self._error("jest", name)),
         # Only node prints marks at the margin. A bundler's ticks stand there too.
         (rf"(?:\s+|(?=[✔✖﹣⚠▶]))({marks}|▶|\d+\)) (.+)", Tally._mark),
         (
@@ -233,7 +239,7 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
         ),
         (
             r"\w+! +- Failed: +(\d+), Passed: +(\d+), Skipped: +(\d+)",
-            lambda tally, *counts: tally._totals("dotnet", "{} failed {} passed {} skipped".format(*counts)),
+            lambda self, *counts: self._totals("dotnet", "{} failed {} passed {} skipped".format(*counts)),
         ),
         (r"(.*)", Tally._outcome),
     ]
