@@ -43,12 +43,14 @@ _PLAIN_OPTIONS = ("--commit", "--land", "--json")
 
 
 def name(args: list[str]) -> str:
-    return " ".join(args[:2]) if " ".join(args[:2]) in {*ALONE, *FOR_THE_USER} else "".join(args[:1])
+    two_words = " ".join(args[:2])
+    return two_words if two_words in ALONE or two_words in FOR_THE_USER else "".join(args[:1])
 
 
 def needs_user(args: list[str]) -> str | None:
-    """What `git loop ARGS` does that only the user may allow, if anything."""
-    command, options = name(args), [arg for arg in args if arg.startswith("-")]
+    """Return what `git loop ARGS` does that only the user may allow, if anything."""
+    command = name(args)
+    options = [arg for arg in args if arg.startswith("-")]
     if not args or args[0].startswith("-") or options in (["-h"], ["--help"]):
         return None
     if command in ALONE:
@@ -57,7 +59,7 @@ def needs_user(args: list[str]) -> str | None:
 
 
 def task_decided(args: list[str]) -> str | None:
-    """The task, if this is a decision that policy could leave to an agent."""
+    """Return the task's name, if this is a decision that policy could leave to an agent."""
     plain = all(arg.partition("=")[0] in _PLAIN_OPTIONS for arg in args if arg.startswith("-"))
     # The shell has yet to expand these, perhaps into other options.
     literal = not any("$" in arg or "`" in arg for arg in args)

@@ -26,7 +26,7 @@ _VARIABLES = (
 
 
 def invocation(*args: str) -> list[str]:
-    """By its full path, since an editor's PATH may lack it."""
+    """Return the command line that runs git loop. It has the full path, since an editor's PATH may lack it."""
     script = Path(sys.executable).with_name("git-loop")
     return [str(script), *args] if script.exists() else ourselves(*args)
 

@@ -40,7 +40,7 @@ def _brief(project: Project) -> str:
 
 
 def on_request(folder: str, prompt: str) -> dict[str, object]:
-    """The user asks for a loop: set the repository up if need be, and let the prompt through only on good records."""
+    """Answer a request for a loop: set the repository up if need be, and block the prompt if its records are bad."""
     try:
         project = open_project(folder)
         news = "" if project.initialised else _set_up(project)
@@ -72,12 +72,14 @@ def _validate(project: Project) -> None:
     for task in status.views(project):
         if task["state"] == "broken":
             raise Untrusted(f"the records of {task['name']} are broken: {task['reason']}", task["next_command"])
-        if task["state"] not in FINISHED and (lost := recovery(project, task["name"])["missing_evidence"]):
+        if task["state"] in FINISHED:
+            continue
+        if lost := recovery(project, task["name"])["missing_evidence"]:
             raise Untrusted(f"evidence of {task['name']} is missing: {listing(lost)}", "git loop fsck --repair")
 
 
 def may_decide(agent: str, folder: str, name: str) -> bool:
-    """Whether policy lets this agent decide this task. Changed tests, or no checks, are always for a person."""
+    """Return True if policy lets this agent decide this task. Changed tests, or no checks, always need a person."""
     project = open_project(folder)
     return agent in project.policy.agent_auditors and TaskLedger.named(project, name).load().state == "verified"
 

@@ -1,4 +1,4 @@
-"""Whether the plugin works where it is installed. The clients skip a hook that does not, and say nothing."""
+"""Check that the plugin works where it is installed. The clients silently skip a hook that does not."""
 
 import json
 import shlex
@@ -24,19 +24,22 @@ _PATIENCE = 20
 
 
 def installed(prefix: Path = ROOT) -> dict[str, list[str]]:
-    """For each client: "user", "machine", both or neither."""
+    """Return where each client has the plugin: "user", "machine", both or neither."""
     machine = Machine(prefix)
-    return {
-        client: ["user"] * (user.enabled(client) is not None) + ["machine"] * machine.has(client)
-        for client in contents.CLIENTS
-    }
+    where: dict[str, list[str]] = {client: [] for client in contents.CLIENTS}
+    for client, scopes in where.items():
+        if user.enabled(client) is not None:
+            scopes.append("user")
+        if machine.has(client):
+            scopes.append("machine")
+    return where
 
 
 def findings(prefix: Path = ROOT) -> list[Finding]:
-    """The plugin is optional, so not having it is no fault."""
+    """Return what is wrong with the installed plugin. It is optional, so not having it is no fault."""
     try:
         where = installed(prefix)
-        return list(dict.fromkeys(each for client in where for each in _faults(client, where[client], prefix)))
+        return list(dict.fromkeys(fault for client in where for fault in _faults(client, where[client], prefix)))
     except LoopError as error:
         return [(error.message, error.hint)]
     except OSError as error:
@@ -65,7 +68,7 @@ def _codex_faults() -> Iterator[Finding]:
         yield "Codex did not say whether it trusts the plugin's hooks", "codex, then: /hooks"
     elif len(listed) < len(contents.hooks("codex")):
         yield "Codex does not load the plugin's hooks", f"codex features enable hooks && {_INSTALL}"
-    elif idle := [each["eventName"] for each in listed if not _runs(each)]:
+    elif idle := [hook["eventName"] for hook in listed if not _runs(hook)]:
         yield f"Codex has not been told to trust these hooks, and skips them: {listing(idle)}", "codex, then: /hooks"
 
 
@@ -74,7 +77,7 @@ def _runs(hook: dict[str, Any]) -> bool:
 
 
 def codex_hooks() -> list[dict[str, Any]] | None:
-    """Our hooks, as Codex lists them. Trust is bound to a hash that only Codex can work out, so we ask it."""
+    """Ask Codex to list our hooks. Its trust is bound to a hash that only Codex can work out."""
     requests = (
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "git-loop", "version": __version__}}},
         {"method": "initialized"},
@@ -90,7 +93,7 @@ def codex_hooks() -> list[dict[str, Any]] | None:
 
 
 def self_test(client: str) -> list[Finding]:
-    """Runs until it has passed once for this version of the client and of the plugin."""
+    """Return the plugin's faults in this client, unless it has passed once with these versions of both."""
     if not shutil.which(client):
         return []
     stamp = user.stamp(client)

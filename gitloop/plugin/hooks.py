@@ -33,10 +33,10 @@ def _before_tool(client: str, tool: str, given: Mapping[str, object], folder: st
         found = list(concerns(tool, given, folder))
     except ValueError as error:
         found = [Concern(f"git loop cannot read this command: {error}", folder)]
-    found = [each for each in found if each.task or each.folder is None or _is_gated(each.folder)]
+    found = [concern for concern in found if concern.task or concern.folder is None or _is_gated(concern.folder)]
     if not found:
         return None
-    concern = max(found, key=lambda each: each.refused)
+    concern = max(found, key=lambda concern: concern.refused)
     if len(found) == 1 and concern.task and _is_left_to(client, concern.folder or folder, concern.task):
         return None
     decision, why = "deny", f"Refused. {concern.why}."
@@ -46,7 +46,7 @@ def _before_tool(client: str, tool: str, given: Mapping[str, object], folder: st
         # Codex takes "ask" for a failed hook, and runs the command.
         why = f'Only the user may run this. Tell them "{concern.why}", and give them the command for their terminal.'
     output: Answer = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": why}
-    if decision == "ask" and (ours := [each.args for each in found if each.args]):
+    if decision == "ask" and (ours := [other.args for other in found if other.args]):
         from gitloop.base.consent import TOKEN_VARIABLE, issue_token
 
         # The client runs this in place of the agent's own command, and only if the user allows it.
@@ -65,19 +65,21 @@ def _is_left_to(client: str, folder: str, task: str) -> bool:
 
 
 def _git_folder(folder: str) -> str | None:
-    """Found by hand, since loading libgit2 takes longer than a hook may."""
+    """Return the git folder of the repository that holds `folder`. Loading libgit2 takes longer than a hook may."""
     # No path holds these, and the calls below would raise.
     folder = re.sub("[\0\ud800-\udc7f\udd00-\udfff]", "", folder)
     folder = os.path.realpath(os.path.expanduser(folder))
     while not os.path.exists(found := os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return None
+        folder = parent
     found = _followed(found) or found
     return _followed(os.path.join(found, "commondir")) or found
 
 
 def _followed(link: str) -> str | None:
-    """Where one of the files leads that tie a worktree to its repository."""
+    """Return the path that a worktree's `.git` or `commondir` file names, or None if there is no such file."""
     if not os.path.isfile(link):
         return None
     with open(link, errors="surrogateescape") as file:

@@ -39,7 +39,7 @@ class Machine:
 
     def install(self, clients: Sequence[str]) -> list[PlannedChange]:
         script = Path(contents.invocation()[0]).resolve()
-        if self.prefix == ROOT and not all(each.stat().st_mode & stat.S_IXOTH for each in (script, *script.parents)):
+        if self.prefix == ROOT and not all(path.stat().st_mode & stat.S_IXOTH for path in (script, *script.parents)):
             raise BadInput(
                 f"other users cannot run {script}",
                 "install git loop where all can read it, such as under /opt, and run that copy",
@@ -69,7 +69,8 @@ class Machine:
     def _with_ours(self) -> str:
         theirs = self._without_ours()
         servers = {"mcp_servers": {NAME: contents.server("codex")}} if contents.has_server() else {}
-        ours = "\n" * bool(theirs) + f"{_BEGIN}\n{tomlkit.dumps({'hooks': contents.hooks('codex'), **servers})}{_END}\n"
+        gap = "\n" if theirs else ""
+        ours = f"{gap}{_BEGIN}\n{tomlkit.dumps({'hooks': contents.hooks('codex'), **servers})}{_END}\n"
         text = theirs + (ours.replace("\n", "\r\n") if "\r\n" in theirs else ours)
         try:
             tomllib.loads(text.removeprefix("\ufeff"))
@@ -99,7 +100,7 @@ def _writing(path: Path, text: str) -> list[PlannedChange]:
 
 
 def _for_all(do: Callable[[], object]) -> None:
-    """An administrator's umask may hide new files from everyone else."""
+    """Call `do` with a umask that lets everyone read new files. An administrator's own may hide them."""
     before = os.umask(0o022)
     try:
         do()

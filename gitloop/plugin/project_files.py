@@ -33,7 +33,7 @@ def checkout(project: Project) -> Path:
 
 
 def _inside(root: Path, name: str) -> Path:
-    """A cloned repository's symlink must not lead our writes into the user's other files."""
+    """Resolve `name` within `root`. A cloned repository's symlink must not lead our writes to the user's files."""
     path = Path(os.path.realpath(root / name))
     if not path.is_relative_to(root) or ".git" in path.relative_to(root).parts:
         raise BadInput(f"{name} leads out of the project, to {path}", "replace that link, and try again")
@@ -42,7 +42,7 @@ def _inside(root: Path, name: str) -> Path:
 
 def _instructions(project: Project) -> str:
     policy = project.policy
-    lines = [f"# setup\n{policy.setup}"] * bool(policy.setup)
+    lines = [f"# setup\n{policy.setup}"] if policy.setup else []
     lines += [f"# {name}\n{check.run}" for name, check in policy.checks.items()]
     listed = "".join(f"\n    {line}" for line in "\n".join(lines).splitlines())
     checks = (
@@ -63,9 +63,11 @@ def _documents(project: Project) -> dict[Path, tuple[str, str]]:
 
 def stale_blocks(project: Project) -> Iterator[FileUpdate]:
     for path, (name, content) in sorted(_documents(project).items()):
-        text, shown = user_files.read(path), str(path.relative_to(checkout(project)))
+        text = user_files.read(path)
+        shown = str(path.relative_to(checkout(project)))
         try:
-            found, new = managed_blocks.find(text, name), managed_blocks.replace(text, name, content)
+            found = managed_blocks.find(text, name)
+            new = managed_blocks.replace(text, name, content)
         except BadInput as error:
             raise BadInput(f"{shown}: {error.message}", error.hint) from error
         write = partial(user_files.write, path, new)
@@ -92,10 +94,13 @@ def _stale_links(project: Project) -> Iterator[FileUpdate]:
 
 def _link(project: Project, link: Path, target: Path) -> None:
     # It may name a path of this machine, so it stays out of commits.
-    exclude, pattern = project.store.path / "info/exclude", f"/{link.relative_to(checkout(project))}"
+    exclude = project.store.path / "info/exclude"
+    pattern = f"/{link.relative_to(checkout(project))}"
     listed = exclude.read_bytes() if exclude.exists() else b""
     if os.fsencode(pattern) not in listed.splitlines():
-        replace(exclude, listed + b"\n" * (listed[-1:] not in b"\n") + os.fsencode(f"{pattern}\n"))
+        if listed and not listed.endswith(b"\n"):
+            listed += b"\n"
+        replace(exclude, listed + os.fsencode(f"{pattern}\n"))
     link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(target)
@@ -106,16 +111,16 @@ def pending(project: Project) -> list[FileUpdate]:
 
 
 def update(project: Project, *, force: bool) -> tuple[list[FileUpdate], list[FileUpdate]]:
-    """What was applied, and what was left since it is not safe."""
+    """Apply the pending updates. Return those applied, and those skipped since they would lose someone's edit."""
     found = pending(project)
-    applied = [each for each in found if force or each.state != "edited"]
-    for each in applied:
-        each.apply()
-    return applied, [each for each in found if each not in applied]
+    applied = [change for change in found if force or change.state != "edited"]
+    for change in applied:
+        change.apply()
+    return applied, [change for change in found if change not in applied]
 
 
 def commit_command(project: Project) -> str | None:
-    """How the documents get through the gate, if they are not committed yet."""
+    """Return the command that gets the documents through the gate, if they are not committed yet."""
     here, root = project.here, checkout(project)
     names = [str(path.relative_to(root)) for path in sorted(_documents(project))]
     changed = [row[3:] for row in here.items("status", "-z", "--no-renames", "--untracked-files=all", "--", *names)]

@@ -36,7 +36,8 @@ def _skill_folders(root: Path) -> list[Path]:
 
 
 def inspect(project: Project) -> dict[str, Any]:
-    root, names = project_files.checkout(project), _listed(project)
+    root = project_files.checkout(project)
+    names = _listed(project)
     found = detect(set(names), lambda name: (root / name).read_text("utf-8-sig", "replace"))
     policy = project.policy if project.initialised else None
     return {
@@ -56,7 +57,7 @@ def inspect(project: Project) -> dict[str, Any]:
 
 
 def audit(project: Project) -> Iterator[tuple[str, str]]:
-    """Where each fault is, and what it is."""
+    """Yield the place and description of each fault in the project's docs and skills."""
     root = project_files.checkout(project)
     for name in _listed(project):
         if name.lower().endswith((".md", ".markdown")) and not (root / name).is_symlink():
@@ -64,10 +65,12 @@ def audit(project: Project) -> Iterator[tuple[str, str]]:
     for folder in _skill_folders(root):
         if fault := _skill_fault(folder):
             yield str(folder.relative_to(root)), fault
-    for each in project_files.stale_blocks(project) if project.initialised else ():
-        if each.state != "missing":
-            command = "git loop setup --force" if each.state == "edited" else "git loop setup"
-            yield each.path, f"our block is {each.state}; to rewrite it: {command}"
+    if not project.initialised:
+        return
+    for block in project_files.stale_blocks(project):
+        if block.state != "missing":
+            command = "git loop setup --force" if block.state == "edited" else "git loop setup"
+            yield block.path, f"our block is {block.state}; to rewrite it: {command}"
 
 
 def _dead_links(root: Path, name: str) -> Iterator[tuple[str, str]]:
@@ -79,7 +82,8 @@ def _dead_links(root: Path, name: str) -> Iterator[tuple[str, str]]:
     for block in MarkdownIt().enable("table").parse(text):
         line = block.map[0] + 1 if block.map else 1
         for token in block.children or ():
-            line += token.type in ("softbreak", "hardbreak")
+            if token.type in ("softbreak", "hardbreak"):
+                line += 1
             link = str(token.attrs.get("href") or token.attrs.get("src") or "")
             path = unquote(re.split("[#?]", link)[0])
             if path and not re.match(r"//|[A-Za-z][\w+.-]*:", link):

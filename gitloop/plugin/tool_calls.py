@@ -27,7 +27,10 @@ _HOOKED = ("commit", "merge", "push", "pull", "rebase", "am", "cherry-pick", "re
 
 
 class Concern:
-    """Not a NamedTuple: importing `typing` would take a fifth of the time that a hook has."""
+    """A reason to refuse a tool call, or to put it to the user.
+
+    Not a NamedTuple: importing `typing` would take a fifth of the time that a hook has.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class Concern:
 
 
 def concerns(tool: str, given: Mapping[str, object], folder: str) -> Iterator[Concern]:
-    """`folder` is where the tool runs. Raises ValueError for a command that cannot be read."""
+    """Yield the concerns about a tool call in `folder`. Raises ValueError for a command that cannot be read."""
     text = given.get("command") or given.get("cmd") or ""
     if isinstance(workdir := given.get("workdir"), str):
         folder = _at(folder, workdir)
@@ -123,7 +126,7 @@ def _touching(who: str, paths: list[str], folder: str, *, writes: bool) -> Itera
 
 
 def _harm(inside: str, destroys: bool) -> str | None:
-    """Of a change to this path in the git folder."""
+    """Return the harm, if any, of changing this path in the git folder."""
     if re.fullmatch(r"config|hooks(/(pre-(commit|merge-commit|push)(\.legacy)?|.*[*?{$].*))?", inside):
         return _REMOVES
     if re.fullmatch(r"(refs/)?loop(/.*)?|packed-refs", inside) or (destroys and inside in ("", "*", "refs")):
@@ -182,7 +185,9 @@ def _rewrites(verb: str, args: list[str], line: str) -> bool:
     words = [arg for arg in args if not arg.startswith("-")]
     if verb == "update-ref":
         # The ref may come down a pipe, or from a variable.
-        return any(ref in (words[0] if words and "$" not in words[0] and "{" not in words[0] else line) for ref in ours)
+        is_literal = words and "$" not in words[0] and "{" not in words[0]
+        searched = words[0] if is_literal else line
+        return any(ref in searched for ref in ours)
     if verb == "symbolic-ref":
         return bool(words) and words[0].startswith(ours) and (len(words) > 1 or "-d" in args or "--delete" in args)
     if verb in ("push", "fetch", "pull"):

@@ -21,7 +21,7 @@ def folder() -> Path:
 
 
 def stamp(client: str) -> Path:
-    """Names the versions with which the self-test last passed."""
+    """Return the file that names the versions with which the self-test last passed."""
     return folder().with_name(f"plugin-tested-with-{client}")
 
 
@@ -38,7 +38,7 @@ def settings(client: str) -> dict[str, Any]:
 
 
 def enabled(client: str) -> bool | None:
-    """None if the client does not have the plugin."""
+    """Return True if the plugin is on in this client, False if it is off, and None if it is not installed."""
     entry = settings(client).get("enabledPlugins" if client == "claude" else "plugins", {}).get(ID)
     return None if entry is None else bool(entry.get("enabled", True) if isinstance(entry, dict) else entry)
 
@@ -48,9 +48,10 @@ def _knows_marketplace(client: str) -> bool:
 
 
 def install(clients: Sequence[str]) -> list[PlannedChange]:
-    """For every client on PATH, unless some are named. Those that have it are always brought up to date."""
+    """Plan an install for the named clients, or else all on PATH. Those that have it are always brought up to date."""
     present = [client for client in CLIENTS if shutil.which(client)]
-    if absent := [client for client in clients or ([] if present else CLIENTS) if client not in present]:
+    absent = [client for client in clients or CLIENTS if client not in present]
+    if absent and (clients or not present):
         raise BadInput(f"{' or '.join(absent)} must be on PATH", "install Claude Code or Codex, and try again")
     steps = writing_plugin(folder())
     for client in present:

@@ -1,4 +1,4 @@
-"""Whether a user's prompt asks for a loop. A yes can set a repository up, so any doubt is a no."""
+"""Tell whether a user's prompt asks for a loop. A yes can set a repository up, so any doubt is a no."""
 
 import re
 
@@ -44,8 +44,8 @@ def _is_request(sentence: str) -> bool:
         return False
     before = " ".join(sentence[: found.start()].split()[-3:])
     # "Fix the bug with git loop" is a request, and "there is a bug with git loop" is not.
-    is_order = re.match(r"(?:please )?(?:fix|resolve|handle|close|do|work on)\b", sentence)
-    return not re.search(_AGAINST, before) and bool(is_order or not re.search(_ABOUT, before))
+    is_imperative = re.match(r"(?:please )?(?:fix|resolve|handle|close|do|work on)\b", sentence)
+    return not re.search(_AGAINST, before) and bool(is_imperative or not re.search(_ABOUT, before))
 
 
 def asks_for_repair(prompt: str) -> bool:
