@@ -11,7 +11,7 @@ _TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
 
 def moment(time: str) -> datetime | None:
-    """A record's time is its signer's word, and may be anything."""
+    """Parse a record's time, or return None if it is unusable. It is its signer's word, and may be anything."""
     try:
         when = datetime.fromisoformat(time)
     except ValueError:
@@ -20,8 +20,9 @@ def moment(time: str) -> datetime | None:
 
 
 def length(seconds: float) -> str:
-    """In its two largest units: 2h 5m."""
-    parts, left = list[str](), round(seconds)
+    """Write a length of time in its two largest units: 2h 5m."""
+    parts: list[str] = []
+    left = round(seconds)
     for unit, size in _UNITS.items():
         count, left = divmod(left, size)
         if count or parts:
@@ -30,6 +31,7 @@ def length(seconds: float) -> str:
 
 
 def ago(time: str) -> str:
+    """Say how long ago a record's time was, in its largest unit: 3h, or `now` for under a minute."""
     when = moment(time)
     if when is None:
         return ""
@@ -42,14 +44,15 @@ def local(time: str) -> str:
 
 
 def seconds(text: str) -> float | None:
-    """The length of `90s` or `1h30m`."""
-    if not _LENGTH.fullmatch(text := text.strip().lower()):
+    """Parse a length of time such as `90s` or `1h30m`. Return None if `text` is not one."""
+    text = text.strip().lower()
+    if not _LENGTH.fullmatch(text):
         return None
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(r"([0-9.]+) ?([dhms])", text))
 
 
 def typed(text: str, now: datetime, *, ahead: bool, hint: str) -> datetime:
-    """The moment before or `ahead` of `now` that a length of time, a local time of day or an ISO date names."""
+    """Parse a length of time, a local time of day or an ISO date. The first two count back from `now`, or `ahead`."""
     sign = 1 if ahead else -1
     if (span := seconds(text)) is not None and span < 3e9:
         return now + timedelta(seconds=sign * span)
@@ -57,7 +60,9 @@ def typed(text: str, now: datetime, *, ahead: bool, hint: str) -> datetime:
         # On the wall clock, so that 06:00 is still 06:00 on the night that the clocks change.
         wall = now.astimezone().replace(tzinfo=None)
         when = wall.replace(hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0)
-        return (when if (when > wall) == ahead else when + timedelta(days=sign)).astimezone()
+        if (when > wall) != ahead:
+            when += timedelta(days=sign)
+        return when.astimezone()
     try:
         return datetime.fromisoformat(text.strip()).astimezone()
     except (ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""Whether a command comes from an agent's shell, and if so whether the user has confirmed it.
+"""The user's consent to a command that comes from an agent's shell.
 
 The user confirms with a yes at a terminal, or by allowing the plugin's question, which hands that one command a token.
 This stops accidents. An agent that means to can unset a variable, or read the key.
@@ -7,6 +7,7 @@ This stops accidents. An agent that means to can unset a variable, or read the k
 import json
 import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Sequence
@@ -47,7 +48,7 @@ def origin() -> Literal["terminal", "script", "agent"]:
 
 
 class Consent:
-    """The user's leave for this one command to sign with the personal key."""
+    """The user's permission for this one command to sign with the personal key."""
 
     def __init__(self) -> None:
         # The user said yes to this command, in an agent's shell.
@@ -60,21 +61,24 @@ class Consent:
     def is_given(self) -> bool:
         """Return True if the command may sign, without asking."""
         if self._needed and _use_token(sys.argv[1:]):
-            self.confirmed, self._needed = True, False
+            self._confirm()
         return not self._needed
+
+    def _confirm(self) -> None:
+        self.confirmed = True
+        self._needed = False
 
     def require(self, hint: str = "", act: str = "signs with the user's personal key") -> None:
         """Ask at the terminal if need be, and raise unless the command may sign."""
         if self.is_given():
             return
-        import shlex
-
-        command = one_line(shlex.join(["git", "loop", *sys.argv[1:]]), 300) if sys.argv[1:2] != ["hook"] else "git push"
+        is_hook = sys.argv[1:2] == ["hook"]
+        command = "git push" if is_hook else one_line(shlex.join(["git", "loop", *sys.argv[1:]]), 300)
         if os.isatty(0):
             sys.stderr.write(f"This is an agent's shell, and this {act}: {command}\nType yes to confirm: ")
             sys.stderr.flush()
             if sys.stdin.readline().strip().lower() == "yes":
-                self.confirmed, self._needed = True, False
+                self._confirm()
                 return
         raise Refused(
             f"this {act}, which an agent's shell may not do",
@@ -84,9 +88,10 @@ class Consent:
 
 def issue_token(commands: Sequence[Sequence[str]]) -> str:
     """Return a token that lets each of these `git loop` commands sign once."""
-    token, folder = os.urandom(16).hex(), _tokens()
-    for each in (folder.parent, folder):
-        each.mkdir(0o700, parents=True, exist_ok=True)
+    token = os.urandom(16).hex()
+    folder = _tokens_folder()
+    for private in (folder.parent, folder):
+        private.mkdir(0o700, parents=True, exist_ok=True)
     for old in folder.iterdir():
         with suppress(FileNotFoundError):
             if _has_expired(old):
@@ -97,8 +102,11 @@ def issue_token(commands: Sequence[Sequence[str]]) -> str:
 
 
 def _use_token(words: Sequence[str]) -> bool:
+    """Spend the token that was issued for the command with these arguments. Return False if there is none."""
     token = os.environ.get(TOKEN_VARIABLE, "")
-    for file in sorted(_tokens().glob(f"{token}-*")) if token.isalnum() else ():
+    if not token.isalnum():
+        return False
+    for file in sorted(_tokens_folder().glob(f"{token}-*")):
         with suppress(OSError, ValueError):
             if not _has_expired(file) and _is_same(json.loads(file.read_text()), words):
                 file.unlink()  # Of two commands that race for it, one fails here.
@@ -107,7 +115,10 @@ def _use_token(words: Sequence[str]) -> bool:
 
 
 def _is_same(shown: Sequence[str], words: Sequence[str]) -> bool:
-    """The user saw the words before the shell expanded them. Any other word must be just as it was."""
+    """Return True if `words` is the command that the user was shown.
+
+    The user saw the words before the shell expanded them. Any other word must be just as it was.
+    """
     patterns = (".*" if re.search(r"[$`*?{]|^~", word) else re.escape(word) for word in shown)
     return re.fullmatch("\0".join(patterns), "\0".join(words), re.DOTALL) is not None
 
@@ -116,5 +127,5 @@ def _has_expired(file: Path) -> bool:
     return time.time() - file.stat().st_mtime > _TOKEN_SECONDS
 
 
-def _tokens() -> Path:
+def _tokens_folder() -> Path:
     return keys_folder() / "confirmed"

@@ -12,7 +12,10 @@ from gitloop.base.programs import child_environment
 
 
 def ask(argv: Sequence[str], question: bytes, answers: Callable[[bytes], bool], timeout: float) -> bytes | None:
-    """The first line of its output that `answers`, if one comes in time. The program is then ended."""
+    """Send `question` to a program, and return the first line of its output that `answers` accepts.
+
+    Return None if no such line comes in time. Either way, the program is then ended.
+    """
     if sys.platform == "win32":
         return None
     pipe = subprocess.PIPE

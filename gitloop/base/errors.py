@@ -34,7 +34,7 @@ class Untrusted(LoopError):
 
 
 class NewerFormat(ValueError):
-    """Written by a later release. Not damage, so no repair may set it aside."""
+    """Data that a later release wrote. It is not damage, so no repair may set it aside."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} is newer than this git loop understands")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def read_line(path: Path) -> str:
+    """Return a file's text, stripped, or "" if there is no such file."""
     return path.read_text(errors="surrogateescape").strip() if path.is_file() else ""
 
 
@@ -21,7 +22,7 @@ def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def delete(path: Path) -> None:
-    """Never follows a link, and is not stopped by a folder that was made read-only."""
+    """Delete a file or a folder, even one that was made read-only. Never follow a link."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

@@ -6,21 +6,26 @@ from pathlib import Path
 
 
 def _working_in(folders: tuple[Path, ...]) -> Iterator[list[str]]:
+    """Yield the command line of each process whose working folder is inside one of these."""
     import psutil
 
     real = [folder.resolve() for folder in folders]
     for process in psutil.process_iter(["cwd", "cmdline"]):
-        if (cwd := process.info["cwd"]) and any(map(Path(cwd).is_relative_to, real)):
+        cwd = process.info["cwd"]
+        if cwd and any(Path(cwd).is_relative_to(folder) for folder in real):
             yield process.info["cmdline"] or ["?"]
 
 
 def anyone(folder: Path) -> str | None:
-    """The name of a program whose working folder is inside `folder`."""
+    """Return the name of a program whose working folder is inside `folder`, if there is one."""
     return next((os.path.basename(words[0]) for words in _working_in((folder,))), None)
 
 
 def git_runs(*folders: Path) -> bool:
-    """The git that only waits for `git loop` holds no lock, and does not count."""
+    """Return True if git is running in one of these folders.
+
+    The git that only waits for `git loop` holds no lock, and does not count.
+    """
     return any(_is_git(words[0]) and not _is_launcher(words) for words in _working_in(folders))
 
 

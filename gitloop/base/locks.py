@@ -15,15 +15,18 @@ else:
     from os import open as _open
 
     def _take(descriptor: int, *, shared: bool = False, block: bool = False) -> bool:
+        operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if not block:
+            operation |= fcntl.LOCK_NB
         try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if block else fcntl.LOCK_NB))
+            fcntl.flock(descriptor, operation)
         except BlockingIOError:
             return False
         return True
 
 
 class Busy(Exception):
-    pass
+    """Another holder did not release the lock in time."""
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterato
 
 
 def holder(path: Path) -> str | None:
-    """The purpose that `path` is held for, or None when it is free."""
+    """Return the purpose that `path` is held for, or None when it is free."""
     try:
         with open(_open(path, os.O_RDONLY)) as file:
             return None if _take(file.fileno(), shared=True) else file.read()

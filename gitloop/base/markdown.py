@@ -11,7 +11,10 @@ _OPENS_BLOCK = re.compile(r"^(?=[#+=-])|^[0-9]+(?=[.)](?: |$))")
 
 
 def inline(text: object) -> str:
-    return _OPENS_BLOCK.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", " ".join(printable(str(text)).split())))
+    """Return `text` on one line, escaped so that none of it is markup."""
+    line = " ".join(printable(str(text)).split())
+    escaped = _MARKUP.sub(r"\\\g<0>", line)
+    return _OPENS_BLOCK.sub(r"\g<0>\\", escaped)
 
 
 def _ticks(text: str, least: int) -> str:
@@ -34,19 +37,21 @@ class Code(str):
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Empty if there are no rows. A heading that ends in a colon sets its column to the right."""
-    body = [[_cell(each) for each in row] for row in rows]
+    """Return a table, or "" if there are no rows. A heading that ends in a colon aligns its column to the right."""
+    body = [[_cell(value) for value in row] for row in rows]
     if not body:
         return ""
-    right, titles = [each.endswith(":") for each in head], [each.rstrip(":") for each in head]
+    titles = [heading.rstrip(":") for heading in head]
+    to_right = [heading.endswith(":") for heading in head]
     # One long cell must not widen every row.
     widths = [
-        max(len(each) for each in (*column, "---") if len(each) <= 40) for column in zip(titles, *body, strict=True)
+        max(len(cell) for cell in (*column, "---") if len(cell) <= 40) for column in zip(titles, *body, strict=True)
     ]
-    rule = ["-" * (width - flush) + ":" * flush for width, flush in zip(widths, right, strict=True)]
+    rule = [":".rjust(width, "-") if right else "-" * width for width, right in zip(widths, to_right, strict=True)]
 
     def line(cells: Sequence[str]) -> str:
-        padded = (c.rjust(w) if flush else c.ljust(w) for c, w, flush in zip(cells, widths, right, strict=True))
+        columns = zip(cells, widths, to_right, strict=True)
+        padded = (cell.rjust(width) if right else cell.ljust(width) for cell, width, right in columns)
         return f"| {' | '.join(padded)} |"
 
     return "\n".join(map(line, [titles, rule, *body]))
@@ -59,7 +64,7 @@ def _cell(value: object) -> str:
 
 
 def section(title: str, *blocks: str, level: int = 2) -> str:
-    """Empty if its blocks are."""
+    """Return the blocks under a heading, or "" if they are all empty."""
     return document(f"{'#' * level} {title}", *blocks) if any(blocks) else ""
 
 

@@ -1,4 +1,4 @@
-"""Reading thousands of ledgers. A signature check holds the interpreter's lock, so forks share the work."""
+"""Forks that share the reading of thousands of ledgers, since a signature check holds the interpreter's lock."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ _work: Callable[[str], Any]
 
 
 def each(work: Callable[[str], T], names: Sequence[str]) -> list[T]:
-    """`work` only reads, and its results can be pickled."""
+    """Return `work(name)` for each name, in order. `work` must only read, and give results that can be pickled."""
     global _work
     cores = min(os.cpu_count() or 1, 4)
     if len(names) < WORTH_FORKING or cores < 2 or sys.platform != "linux" or threading.active_count() > 1:

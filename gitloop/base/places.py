@@ -10,13 +10,16 @@ def keys_folder() -> Path:
 
 
 def checkouts_folder() -> Path:
-    """Worktrees stay outside the repository, where no tool that searches parent folders finds the user's files."""
+    """Return the folder for worktrees.
+
+    It is outside the repository, so that no tool that searches parent folders finds the user's files.
+    """
     from platformdirs import user_data_path
 
     return user_data_path("git-loop", appauthor=False).resolve()
 
 
 def shipped(name: str) -> Path:
-    """A file under `hooks/` or `templates/`: inside the package in a wheel, beside it in a checkout."""
+    """Return the path of a file in `hooks/` or `templates/`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent.parent
     return package / name if (package / name).exists() else package.parent / name

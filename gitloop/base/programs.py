@@ -12,17 +12,29 @@ from gitloop.base.errors import BadInput
 
 # `git rev-parse --local-env-vars`, less the user's `-c` settings, plus what hooks and servers are given.
 REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "INTERNAL_SUPER_PREFIX"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "NAMESPACE", "CONFIG"),
-        *("GRAFT_FILE", "SHALLOW_FILE", "NO_REPLACE_OBJECTS", "REPLACE_REF_BASE"),
-    )
+    {
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_COMMON_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_PREFIX",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_QUARANTINE_PATH",
+        "GIT_NAMESPACE",
+        "GIT_CONFIG",
+        "GIT_GRAFT_FILE",
+        "GIT_SHALLOW_FILE",
+        "GIT_NO_REPLACE_OBJECTS",
+        "GIT_REPLACE_REF_BASE",
+    }
 )
 
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Our environment, without the variables that would point a child's git at our repository."""
+    """Return our environment, without the variables that would point a child's git at our repository."""
     inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     return {**inherited, **(extra or {})}
 
@@ -30,7 +42,7 @@ def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 def _start(
     argv: Sequence[str | Path], env: Mapping[str, str] | None, *, apart: bool = False, **how: Any
 ) -> "subprocess.Popen[bytes]":
-    """`apart` puts it beyond the reach of our terminal, and of a signal to our process group."""
+    """Start a program. `apart` puts it beyond the reach of our terminal, and of a signal to our process group."""
     env = child_environment(env)
     if sys.platform == "win32":
         from gitloop.base import windows
@@ -81,7 +93,7 @@ def beginning(argv: Sequence[str], cwd: Path, env: Mapping[str, str], most: int)
 
 
 def ourselves(*args: str) -> list[str]:
-    """The command line that runs `git loop ARGS` with this very installation."""
+    """Return the command line that runs `git loop ARGS` with this very installation."""
     return [sys.executable, "-P", "-m", "gitloop", *args]
 
 

@@ -30,6 +30,7 @@ _SHAPES = (
     ("SendGrid key", ("SG.",), r"SG\.[\w-]{22}\.[\w-]{43,}"),
     ("age key", ("AGE-SECRET-KEY-1",), r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
 )
+_SHORTEST_TOKEN = 17
 # Worth taking out of a log, but too common in tests and examples to block a change for.
 _LIKELY = (
     (("eyJ",), r"(?<![\w-])(eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,})"),
@@ -58,18 +59,19 @@ class Secret(NamedTuple):
 
 
 def holds_token(text: str) -> bool:
-    """Whether `text` holds a token of a known shape, a private key or an authorization header."""
+    """Return True if `text` holds a token of a known shape, a private key or an authorization header."""
     return any(_tokens(text)) or any(_keys(text)) or "authorization:" in text.lower()
 
 
 class Redactor:
-    """Knows token shapes, private keys, the given `secrets`, and the values of our secret variables."""
+    """A finder of secrets: token shapes, private keys, the given `secrets`, and the values of our secret variables."""
 
     def __init__(self, secrets: Mapping[str, str] = {}) -> None:
         """`secrets` gives each value with a few words on where it is from."""
         known = dict(secrets)
         for name, value in os.environ.items():
-            known |= dict.fromkeys([value] if is_secret(name, value) else url_passwords(value), f"value of {name}")
+            secret_parts = [value] if is_secret(name, value) else url_passwords(value)
+            known |= dict.fromkeys(secret_parts, f"value of {name}")
         self._values = {form: kind for value, kind in known.items() for form in _forms(value.strip())}
         self._is_public: Callable[[str], bool] = lambda value: False
 
@@ -85,8 +87,10 @@ class Redactor:
         return max([KEY_SPAN, *(4 * len(value) for value in self._values)])
 
     def find(self, text: str) -> list[Secret]:
-        """The secrets that we are sure enough of to block a diff or a prompt."""
-        found, line, counted, covered = [], 1, 0, 0
+        """Return the secrets that we are sure enough of to block a diff or a prompt."""
+        found = []
+        line = 1
+        counted = covered = 0
         for start, end, kind in sorted(self._sure(text)):
             if start >= covered:
                 line += text.count("\n", counted, start)
@@ -96,7 +100,7 @@ class Redactor:
         return found
 
     def text(self, text: str, start: int = 0, end: int | None = None) -> str:
-        """`text[start:end]` without its secrets, including any that the slice cuts through."""
+        """Return `text[start:end]` without its secrets, including any that the slice cuts through."""
         end = len(text) if end is None else end
         spans = [(first, last) for first, last, _ in self._sure(text)]
         spans += [match.span(1) for hints, pattern in _LIKELY for match in _matches(hints, pattern, text)]
@@ -124,8 +128,9 @@ def _matches(hints: tuple[str, ...], pattern: str, text: str) -> Iterable[re.Mat
 
 
 def _tokens(text: str) -> Iterator[tuple[int, int, str]]:
-    # The shortest token has 17 characters.
-    for kind, hints, pattern in _SHAPES if len(text) >= 17 else ():
+    if len(text) < _SHORTEST_TOKEN:
+        return
+    for kind, hints, pattern in _SHAPES:
         for match in _matches(hints, pattern, text):
             if _starts_word(text, match.start()) and not _made_up(match[0]):
                 yield *match.span(), kind
@@ -142,7 +147,10 @@ def _made_up(token: str) -> bool:
 
 
 def _forms(value: str) -> list[str]:
-    """The ways in which a value shows up: as it is, inside a JSON string, and line by line in a diff."""
+    """Return the ways in which a value shows up: as it is, inside a JSON string, and line by line in a diff.
+
+    A value that is too short or too ordinary to be a secret has none.
+    """
     shortest = 6 if re.search(r"[A-Za-z]", value) and re.search(r"[^A-Za-z_-]", value) else 8
     if len(value) < shortest or len(set(value)) < 4 or re.search(_PLACEHOLDER, value):
         return []
@@ -150,7 +158,8 @@ def _forms(value: str) -> list[str]:
     if re.fullmatch(_ORDINARY, value) and not re.fullmatch(r"(?=.*\d)(?=.*[A-Z])[A-Za-z0-9/]{32,}", value):
         return []
     escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return [value, escaped, *(re.findall(_KEY_LINE, value) if "\n" in value else ())]
+    key_lines = re.findall(_KEY_LINE, value) if "\n" in value else []
+    return [value, escaped, *key_lines]
 
 
 def _key_edges(text: str) -> list[re.Match[str]]:
@@ -158,7 +167,7 @@ def _key_edges(text: str) -> list[re.Match[str]]:
 
 
 def _keys(text: str) -> Iterator[tuple[int, int, str]]:
-    """Key blocks, whole or cut short. Code that only names the header has no key material right after it."""
+    """Yield private key blocks, whole or cut short. Code that only names the header has no key material after it."""
     edges = _key_edges(text)
     for edge, following in zip(edges, [*edges[1:], None], strict=False):
         if edge[1] == "BEGIN":
@@ -175,7 +184,7 @@ def _keys(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _key_endings(text: str) -> Iterator[tuple[int, int]]:
-    """Key material before a footer, as `tail` prints it."""
+    """Yield the spans of key material before a footer, as `tail` prints it."""
     after = 0
     for edge in _key_edges(text):
         if edge[1] == "END":

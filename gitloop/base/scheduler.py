@@ -30,25 +30,30 @@ def run(
     begun: dict[str, Future[bool]] = {}
 
     def met(need: str) -> bool:
-        done = begun.get(need)
-        return need not in needs or bool(done and done.done() and not done.exception() and done.result())
+        if need not in needs:
+            return True
+        future = begun.get(need)
+        return bool(future and future.done() and not future.exception() and future.result())
 
     with ThreadPoolExecutor(max(len(needs), 1)) as pool:
         while waiting:
-            running = [each for each in begun.values() if not each.done()]
-            free = jobs - sum(node not in placeless and not each.done() for node, each in begun.items())
+            running = [future for future in begun.values() if not future.done()]
+            placed = [node for node, future in begun.items() if node not in placeless and not future.done()]
+            free = jobs - len(placed)
             ready = {node for node in waiting if all(map(met, needs[node]))}
             for node in list(waiting):
-                if (node in ready and (free > 0 or node in placeless) and not held_up(node)) or at_once(node):
+                has_place = free > 0 or node in placeless
+                if (node in ready and has_place and not held_up(node)) or at_once(node):
                     waiting.remove(node)
                     begun[node] = pool.submit(work, node)
                     running.append(begun[node])
-                    free -= node not in placeless
+                    if node not in placeless:
+                        free -= 1
             if running:
                 wait(running, _POLL_SECONDS, FIRST_COMPLETED)
             elif ready:
                 time.sleep(_POLL_SECONDS)
             else:
                 break
-    for each in begun.values():
-        each.result()
+    for future in begun.values():
+        future.result()

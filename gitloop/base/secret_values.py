@@ -70,7 +70,7 @@ def _could_be_password(value: str) -> bool:
 
 
 def _normal(name: str) -> str:
-    """dbPassword, db-password and db.password are all DB_PASSWORD."""
+    """Return a setting's name in one spelling: dbPassword, db-password and db.password are all DB_PASSWORD."""
     return re.sub(r"[.-]|(?<=[a-z])(?=[A-Z])", "_", name).upper()
 
 

@@ -20,7 +20,7 @@ def terminal_name() -> str | None:
 
 
 def open_terminal(path: str) -> int:
-    """For writing. It does not become our terminal, and one that is paused does not hold us up."""
+    """Open a terminal for writing. It does not become ours, and one that is paused does not hold us up."""
     if sys.platform == "win32":
         refuse_windows("the bell")
     return os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)

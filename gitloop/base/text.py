@@ -48,7 +48,7 @@ def is_name(name: str) -> bool:
 
 
 def required(text: str, what: str, hint: str) -> str:
-    """`text`, stripped, unless it is empty or past the limit."""
+    """Return `text`, stripped and printable. Raise if it is empty or past the limit."""
     if not text.strip():
         raise BadInput(f"the {what} is empty", hint)
     if len(text) > TEXT_LIMIT:

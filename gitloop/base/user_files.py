@@ -11,7 +11,7 @@ SIZE_LIMIT = 4 << 20
 
 
 def read(path: Path) -> str:
-    """Empty if there is no such file."""
+    """Return the file's text, or "" if there is no such file."""
     if not path.exists():
         return ""
     if not path.is_file() or path.stat().st_size > SIZE_LIMIT:
@@ -19,13 +19,14 @@ def read(path: Path) -> str:
             f"{path} is not a file of at most {SIZE_LIMIT >> 20} MiB", "shorten or replace it, and try again"
         )
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := path.read_bytes().decode()):
+        text = path.read_bytes().decode()
+        if "\0" not in text:
             return text
     raise BadInput(f"{path} is not UTF-8 text, or holds a NUL byte", "save it as UTF-8, and try again")
 
 
 def write(path: Path, text: str) -> None:
-    """Through a symbolic link, not over it."""
+    """Replace the file's text, and keep its mode. Write through a symbolic link, not over it."""
     file = path.resolve()
     if file.exists():
         mode = stat.S_IMODE(file.stat().st_mode)

@@ -29,9 +29,16 @@ _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel.CreateJobObjectW.restype = _kernel.CreateFileW.restype = ctypes.c_ssize_t
 
 # From winnt.h, winbase.h and winerror.h.
-_SHARE_ALL, _OPEN_ALWAYS, _CREATE_SUSPENDED = 7, 4, 4
-_FAIL_IMMEDIATELY, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
-_ACCOUNTING, _EXTENDED_LIMITS, _SILENT_BREAKAWAY, _KILL_ON_CLOSE = 1, 9, 0x1000, 0x2000
+_SHARE_ALL = 7
+_OPEN_ALWAYS = 4
+_CREATE_SUSPENDED = 4
+_FAIL_IMMEDIATELY = 1
+_EXCLUSIVE = 2
+_LOCK_VIOLATION = 33
+_ACCOUNTING = 1
+_EXTENDED_LIMITS = 9
+_SILENT_BREAKAWAY = 0x1000
+_KILL_ON_CLOSE = 0x2000
 
 
 def _call(function: str, *arguments: object) -> int:
@@ -58,11 +65,12 @@ def prepare() -> None:
             raise
 
     # git wraps these two calls in the same way.
-    os.unlink, os.replace = _patient(unlink_even_read_only), _patient(os.replace)
+    os.unlink = _retrying(unlink_even_read_only)
+    os.replace = _retrying(os.replace)
 
 
 def _again_in_utf8() -> int:
-    """git's files are UTF-8, and Python can be told so only as it starts."""
+    """Run this command again in UTF-8 mode. git's files are UTF-8, and Python can be told so only as it starts."""
     for number in (signal.SIGINT, signal.SIGBREAK):
         signal.signal(number, lambda *_: None)  # The console sends it to the child too.
     # The child dies with us, but what the child starts, such as a detached run, does not.
@@ -70,8 +78,8 @@ def _again_in_utf8() -> int:
         return child.wait()
 
 
-def _patient(change: Callable[..., None]) -> Callable[..., None]:
-    """A file cannot be replaced or deleted while a reader or a virus scanner has it open."""
+def _retrying(change: Callable[..., None]) -> Callable[..., None]:
+    """Wrap `change` so that it retries. No file can be replaced or deleted while a reader or virus scanner has it."""
 
     def retried(*arguments: object, **options: object) -> None:
         for pause in (0, 0.01, 0.02, 0.05, 0.1, 0.3, 0.5, 1):
@@ -84,7 +92,7 @@ def _patient(change: Callable[..., None]) -> Callable[..., None]:
 
 
 def open_lock(path: Path, flags: int, mode: int = 0) -> int:
-    """As os.open, but the file can be deleted while it is held."""
+    """Open a file as os.open does, but so that it can be deleted while it is held."""
     creating = flags & os.O_CREAT
     access = _winapi.GENERIC_READ | (_winapi.GENERIC_WRITE if creating else 0)
     disposition = _OPEN_ALWAYS if creating else _winapi.OPEN_EXISTING
@@ -98,8 +106,12 @@ def open_lock(path: Path, flags: int, mode: int = 0) -> int:
 
 
 def take_lock(descriptor: int, *, shared: bool = False, block: bool = False) -> bool:
-    """A locked byte cannot be read, so it lies far past the file's end. We poll, since Ctrl-C cannot end a wait."""
-    handle, flags = HANDLE(msvcrt.get_osfhandle(descriptor)), _FAIL_IMMEDIATELY | (0 if shared else _EXCLUSIVE)
+    """Lock an open file. Return False if another holds it, or with `block`, wait.
+
+    A locked byte cannot be read, so it lies far past the file's end. We poll, since Ctrl-C cannot end a wait.
+    """
+    handle = HANDLE(msvcrt.get_osfhandle(descriptor))
+    flags = _FAIL_IMMEDIATELY | (0 if shared else _EXCLUSIVE)
     overlapped = ctypes.create_string_buffer(struct.pack("PPIIP", 0, 0, 1 << 30, 0, 0))
     while not _kernel.LockFileEx(handle, flags, 0, 1, 0, overlapped):
         if ctypes.get_last_error() != _LOCK_VIOLATION:
@@ -112,7 +124,7 @@ def take_lock(descriptor: int, *, shared: bool = False, block: bool = False) -> 
 
 @cache
 def _unix_tools() -> Path:
-    """Git for Windows keeps its own programs in mingw64/libexec/git-core, and sh in usr/bin."""
+    """Return the folder of Git's sh: usr/bin, where git's own programs are in mingw64/libexec/git-core."""
     programs = os.fsdecode(subprocess.run(["git", "--exec-path"], capture_output=True).stdout).strip()
     folder = Path(os.path.normpath(f"{programs}/../../../usr/bin"))
     if not programs or not (folder / "sh.exe").is_file():
@@ -121,7 +133,7 @@ def _unix_tools() -> Path:
 
 
 def command(argv: Sequence[str | Path], env: dict[str, str]) -> str:
-    """The command line for `argv`. If that calls sh, Git's is used, and its tools are added to the PATH in `env`."""
+    """Return the command line for `argv`. If that calls sh, use Git's, and add its tools to the PATH in `env`."""
     if argv[0] not in ("sh", "/bin/sh"):
         return subprocess.list2cmdline(argv)
     env["PATH"] = os.pathsep.join(dict.fromkeys([str(_unix_tools()), *env.get("PATH", "").split(os.pathsep)]))
