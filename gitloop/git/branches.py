@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -23,13 +24,14 @@ STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"
 
 
 def holder(repository: Repository, branch: str) -> Git | None:
-    """The checkout that is on `branch`."""
+    """Return the checkout that is on `branch`. Raise if it is in a rebase, or has lost its link to the repository."""
     for git in (repository.git, *linked(repository.store.path)):
         on_it = checked_out(git.gitdir) == branch
         rebasing = f"refs/heads/{branch}" in (read_line(git.gitdir / kind / "head-name") for kind in REBASES)
         if not ((on_it or rebasing) and git.checkout and git.checkout.is_dir()):
             continue
-        if git is not repository.git and (owner := link_of(git.checkout)) and not is_attached(git):
+        owner = None if git is repository.git else link_of(git.checkout)
+        if owner and not is_attached(git):
             if owner.is_dir():
                 continue
             message = f"{branch} is checked out in {git.checkout}, which has lost its link to the repository"
@@ -41,19 +43,20 @@ def holder(repository: Repository, branch: str) -> Git | None:
 
 
 def pathspecs(paths: list[str], *, from_top: bool = False) -> str:
-    """For a hint: these very files, whatever their names. With `from_top`, it works from any folder."""
+    """Return pathspecs, for a hint, that match just these files. With `from_top`, they work from any folder."""
     plain, literal = (":/", ":(top,literal)") if from_top else ("", ":(literal)")
     return shlex.join((literal if re.search(r"^[:!^]|[*?[\\]", path) else plain) + path for path in paths)
 
 
 def command(git: Git, words: str) -> str:
-    """For a hint: a git command that acts on this checkout, from wherever it is typed."""
+    """Return a git command, for a hint, that acts on this checkout from wherever it is typed."""
     return f"git {words}" if git.checkout == Path.cwd() else f"git -C {shlex.quote(str(git.checkout))} {words}"
 
 
 def require_movable(repository: Repository, branch: str, old: str, new: str) -> tuple[Git | None, dict[str, Item]]:
-    """Refuse if moving `branch` would touch an uncommitted edit. Returns its checkout, and `already_written`."""
-    git, store = holder(repository, branch), repository.store
+    """Raise if moving `branch` would touch an uncommitted edit. Return its checkout, and `already_written`."""
+    store = repository.store
+    git = holder(repository, branch)
     if git is None or git.checkout is None or old == new:
         return git, {}
     if not all(store.contains(new, head) for head in merge_heads(git)):
@@ -81,14 +84,15 @@ def making_way(git: Git, paths: list[str]) -> str:
     if len(untracked) <= 3:
         rename = " && ".join(shlex.join(["mv", path, path + suffix]) for path in untracked)
     else:
-        replace(listed := git.gitdir / "loop-in-the-way", nul_separated(untracked))
+        listed = git.gitdir / "loop-in-the-way"
+        replace(listed, nul_separated(untracked))
         script = shlex.quote(f'for file; do mv "$file" "$file{suffix}"; done')
         rename = f"xargs -0 sh -c {script} sh < {shlex.quote(str(listed))}"
     return f"keep yours under the ending {suffix}, then run this again: {rename}"
 
 
 def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
-    """Untracked files where new files or their folders must go. read-tree would overwrite those that are ignored."""
+    """Return the untracked files where new files or their folders must go. read-tree would overwrite ignored ones."""
     folders = {str(folder) for path in added for folder in PurePosixPath(path).parents[:-1]}
     places = [*added, *(folder for folder in folders if not (checkout / folder).is_dir())]
     taken = [place for place in places if os.path.lexists(checkout / place)]
@@ -98,9 +102,10 @@ def _untracked_at(git: Git, checkout: Path, added: list[str]) -> list[str]:
 def _in_the_way(
     git: Git, old: str, new: str, changes: dict[str, Change], untracked: list[str]
 ) -> tuple[list[str], dict[str, Item]]:
-    """The files that hold something to lose, and those that are already written."""
-    trial = ("read-tree", "--dry-run", "-m", "-u", old, new)
-    if (done := git.call(*trial)).returncode == 0 and not untracked:
+    """Return the files that hold something to lose, and those that are already written."""
+    dry_run = ("read-tree", "--dry-run", "-m", "-u", old, new)
+    done = git.call(*dry_run)
+    if done.returncode == 0 and not untracked:
         return [], {}
     git.require_sound(done)
     rows = git.items(*STATUS)  # It also refreshes the index, which may only have been stale.
@@ -109,24 +114,26 @@ def _in_the_way(
         return paths, written
     with spare_index(git, copy=True) as spare:
         enter(spare, written)
-        if spare.call(*trial).returncode == 0:
+        if spare.call(*dry_run).returncode == 0:
             return [], written
         dirty = [row[3:] for row in rows if row[:2] != " D" and row[3:] not in written]
         if not dirty:
-            spare.run(*trial)  # No edit explains it, so let git say why.
+            spare.run(*dry_run)  # No edit explains it, so let git say why.
     return [path for path in dirty if path in changes] or dirty, written
 
 
 def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> dict[str, Item]:
-    """Files that are ahead of the index and hold just what `changes` brings, as a killed checkout leaves them."""
+    """Return the files that are ahead of the index and hold just what `changes` brings, as after a killed checkout."""
     staged = {PurePosixPath(row[3:]) for row in status if row[0] not in " ?"}
     above = {folder for path in staged for folder in path.parents}
     wanted = {}
     for row in status:
-        path, item = PurePosixPath(row[3:]), changes.get(row[3:], Change(None, None)).new
+        name = row[3:]
+        path = PurePosixPath(name)
+        item = changes[name].new if name in changes else None
         # Entering it in the index must displace nothing that was staged.
         if item and item.mode != GITLINK and path not in above and staged.isdisjoint((path, *path.parents)):
-            wanted[row[3:]] = item
+            wanted[name] = item
     if not wanted:
         return {}
     with spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
@@ -136,14 +143,14 @@ def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> 
 
 
 def enter(git: Git, files: dict[str, Item]) -> None:
-    """Put these in the index, after which read-tree leaves their files alone."""
+    """Put these files in the index, after which read-tree leaves them alone."""
     if rows := [f"{item.mode} {item.oid}\t{path}" for path, item in files.items()]:
         git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows), finish=True)
 
 
 @contextmanager
 def spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
-    import shutil
+    """Yield a `Git` with a temporary index, which starts empty or as a `copy` of the real one."""
     import tempfile
 
     with tempfile.TemporaryDirectory() as folder:
@@ -153,7 +160,10 @@ def spare_index(git: Git, *, copy: bool) -> Iterator[Git]:
 
 
 def move(repository: Repository, branch: str, old: str, new: str) -> bool:
-    """False if the branch is no longer at `old`. Files go first: repeating that step after a crash is harmless."""
+    """Move `branch` and its checkout from `old` to `new`. Return False if the branch is no longer at `old`.
+
+    The files go first: repeating that step after a crash is harmless.
+    """
     git, written = require_movable(repository, branch, old, new)
     if repository.store.ref(f"refs/heads/{branch}") != old:
         return False

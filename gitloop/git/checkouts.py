@@ -9,18 +9,18 @@ from gitloop.git.program import Git
 
 
 def checked_out(gitdir: Path) -> str | None:
-    """The branch that a checkout is on."""
+    """Return the branch that a checkout is on, or None if its HEAD is detached."""
     head = read_line(gitdir / "HEAD")
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
 
 def merge_heads(git: Git) -> list[str]:
-    """What an unfinished merge in this checkout is bringing in."""
+    """Return the commits that an unfinished merge in this checkout is bringing in."""
     return read_line(git.gitdir / "MERGE_HEAD").split()
 
 
 def link_of(checkout: Path) -> Path | None:
-    """The gitdir that a checkout's .git file names."""
+    """Return the gitdir that a checkout's .git file names."""
     link = checkout / ".git"
     if link.is_symlink() or not link.is_file() or link.stat().st_size > 8192:
         return None
@@ -30,10 +30,12 @@ def link_of(checkout: Path) -> Path | None:
 
 
 def linked(gitdir: Path) -> Iterator[Git]:
-    """The worktrees that the repository lists. A copy of a repository lists the original's."""
+    """Yield the worktrees that the repository lists. A copy of a repository lists the original's."""
     for link in sorted(gitdir.glob("worktrees/*/gitdir")):
-        yield Git(link.parent, Path(os.path.normpath(link.parent / read_line(link))).parent)
+        dot_git = Path(os.path.normpath(link.parent / read_line(link)))
+        yield Git(link.parent, dot_git.parent)
 
 
 def is_attached(git: Git) -> bool:
+    """Return True if the checkout's .git file points back to this gitdir."""
     return git.checkout is not None and link_of(git.checkout) == git.gitdir.resolve()

@@ -12,13 +12,18 @@ CUT = f"[the diff is over {LIMIT >> 20} MiB, and is cut here]\n"
 
 
 def one_row(path: str) -> str:
-    """A file's name may hold a line break, and must not pass for two rows of a list."""
+    """Escape a file's name for a list. It may hold a line break, and must not pass for two rows."""
     return printable(path.replace("\r", "\\r").replace("\n", "\\n"))
 
 
 def changed_files(changes: dict[str, Change]) -> str:
-    letters = ("A" if old is None else "D" if new is None else "M" for old, new in changes.values())
-    return "".join(f"{letter} {one_row(path)}\n" for letter, path in zip(letters, changes, strict=True))
+    return "".join(f"{_status_letter(change)} {one_row(path)}\n" for path, change in changes.items())
+
+
+def _status_letter(change: Change) -> str:
+    if change.old is None:
+        return "A"
+    return "D" if change.new is None else "M"
 
 
 def diff(repository: Repository, base: str, commit: str, form: str = "--patch") -> str:

@@ -11,22 +11,23 @@ from gitloop.git.repository import Repository
 
 
 def settings(repository: Repository) -> tuple[str, ...]:
-    """Config for git in a worktree or a room, under which each filter finds its code in the user's own checkout."""
+    """Return config for git in a worktree or a room, under which each filter finds its code in the user's checkout."""
     lines = {key: values[-1] for key, values in repository.config.items() if key.startswith(("filter.", "hook."))}
     return _settings(lines, repository.user_checkout.checkout or repository.store.path)
 
 
 @lru_cache(64)
 def of_submodule(gitdir: Path, checkout: Path) -> tuple[str, ...]:
-    """The same, from the user's copy of a submodule."""
+    """Return the same config as `settings`, from the user's copy of a submodule."""
     rows = Git(gitdir, gitdir).run("config", "-z", "--get-regexp", r"^(filter|hook)\.", ok=(0, 1)).split("\0")
     lines = {key: line for key, _, line in (row.partition("\n") for row in rows)}
     return _settings(lines, checkout if checkout.is_dir() else gitdir)
 
 
 def in_sandbox(repository: Repository) -> dict[str, str]:
-    """Variables for a job. Git LFS writes to the repository even for `git status`, so it gets a throw-away store."""
-    store, line = repository.store.path, repository.setting("filter.lfs.process")
+    """Return variables that give a job's Git LFS a throw-away store. It writes to its store even for `git status`."""
+    store = repository.store.path
+    line = repository.setting("filter.lfs.process")
     if not line or not any((store / name).is_dir() for name in ("lfs", "modules")):
         return {}
     # It reads large files from beside any alternate. A repository that a test makes for itself is left alone.
@@ -40,14 +41,16 @@ def _settings(lines: dict[str, str], root: Path) -> tuple[str, ...]:
     programs = {key: line for key, line in lines.items() if line and key.endswith((".clean", ".smudge", ".process"))}
     anchored = {key: _anchored(line, root, key.endswith(".process")) for key, line in programs.items()}
     filters = (f"{key}={line}" for key, line in anchored.items() if line != programs[key])
-    # git 2.54 cannot turn off a whole event, as git.py asks, but only each hook by its name.
+    # git 2.54 cannot turn off a whole event, as program.py asks, but only each hook by its name.
     hooks = (key.removesuffix(".event") for key in lines if key.startswith("hook.") and key.endswith(".event"))
     return (*filters, *(f"{hook}.enabled=false" for hook in hooks))
 
 
 def _anchored(line: str, root: Path, is_process: bool) -> str:
-    # git expands % in all but a process.
-    folder = shlex.quote(str(root)).replace("%", "%" if is_process else "%%")
+    """Rewrite a filter's shell line so that it runs the scripts under `root`, and not a worker's copies."""
+    folder = shlex.quote(str(root))
+    if not is_process:
+        folder = folder.replace("%", "%%")  # git expands % in all but a process.
     if not is_process and "%f" not in line:
         return f"cd {folder} || exit; unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; {line}"
 

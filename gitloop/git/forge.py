@@ -12,7 +12,7 @@ from gitloop.git.repository import Repository
 
 
 class PullRequestState(NamedTuple):
-    """How a pull request stands."""
+    """A pull request's state, the result of its CI, and any conflict with its target."""
 
     url: str
     # open, merged or closed.
@@ -23,7 +23,8 @@ class PullRequestState(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return f"{self.state}, CI {self.ci}" + ", conflicts" * self.conflicts
+        summary = f"{self.state}, CI {self.ci}"
+        return f"{summary}, conflicts" if self.conflicts else summary
 
     def next_command(self, task: str) -> str:
         if self._must_land_again:
@@ -88,13 +89,15 @@ class RequestStatus(Address):
 
     @property
     def request(self) -> PullRequestState:
-        results = {each.conclusion or each.state or "PENDING" for each in self.status_check_rollup or ()}
+        results = {check.conclusion or check.state or "PENDING" for check in self.status_check_rollup or ()}
         unsuccessful = results - {"SUCCESS", "NEUTRAL", "SKIPPED"}
         if unsuccessful:
             ci = "pending" if unsuccessful <= {"PENDING", "EXPECTED"} else "failing"
         else:
             ci = "passing" if results else "none"
-        return PullRequestState(self.url, self.state.lower(), ci, self.mergeable == "CONFLICTING")
+        return PullRequestState(
+            url=self.url, state=self.state.lower(), ci=ci, conflicts=self.mergeable == "CONFLICTING"
+        )
 
 
 class Listed(RequestStatus, Titled):
@@ -120,10 +123,12 @@ def gh(repository: Repository, *args: str, stdin: str = "") -> str:
 
 
 def one(repository: Repository, shape: type[F], *args: str) -> F:
+    """Run `gh ARGS --json` with the fields of `shape`, and parse the object that it prints."""
     return _parsed(shape, _as_json(repository, shape, args), args)
 
 
 def several(repository: Repository, shape: type[F], *args: str) -> list[F]:
+    """Run `gh ARGS --json` with the fields of `shape`, and parse the list that it prints."""
     return _parsed(list[shape], _as_json(repository, shape, args), args)  # type: ignore[valid-type]
 
 

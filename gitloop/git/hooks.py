@@ -20,9 +20,19 @@ from gitloop.git.repository import Repository
 GATES = ("pre-commit", "pre-merge-commit", "pre-push")
 # The ref whose notes our settings have `git log` show.
 NOTES = "refs/notes/loop"
-_OTHERS = (
-    *("applypatch-msg", "pre-applypatch", "post-applypatch", "prepare-commit-msg", "commit-msg", "post-commit"),
-    *("pre-rebase", "post-checkout", "post-merge", "post-rewrite", "pre-auto-gc", "sendemail-validate"),
+_OTHER_HOOKS = (
+    "applypatch-msg",
+    "pre-applypatch",
+    "post-applypatch",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+    "pre-rebase",
+    "post-checkout",
+    "post-merge",
+    "post-rewrite",
+    "pre-auto-gc",
+    "sendemail-validate",
 )
 _MARK = b"# git-loop gate."
 # One line in .git/config brings in all our settings. It stands last, so that `npm install` rerunning husky's
@@ -40,13 +50,16 @@ def _sealed(shim: bytes) -> bytes:
 
 
 def _is_whole(path: Path) -> bool:
-    """A shim of ours, just as this or another release wrote it."""
+    """Return True if this is a shim of ours, just as this or another release wrote it."""
     data = path.read_bytes() if path.is_file() else b""
     return _MARK in data[:100] and data == _sealed(data[: -len(_sealed(b""))])
 
 
-def _is_stump(path: Path) -> bool:
-    """Cut off before the end of our mark. It does nothing, and must not be kept in place of the user's hook."""
+def _is_truncated(path: Path) -> bool:
+    """Return True if this is a shim that was cut off before the end of our mark.
+
+    It does nothing, and must not be kept in place of the user's hook.
+    """
     return path.is_file() and not path.is_symlink() and (b"#!/bin/sh\n" + _MARK).startswith(path.read_bytes())
 
 
@@ -56,6 +69,7 @@ def _displaced(folder: Path) -> Path:
 
 
 def users_path(repository: Repository, name: str, ours: str) -> Path | None:
+    """Return the path that the user set for `name` in their config, ignoring any value that ends in `ours`."""
     values = [value for value in repository.config.get(name, ()) if value and not value.endswith(ours)]
     root = repository.user_checkout.checkout or repository.store.path
     return root / os.path.expanduser(values[-1]) if values else None
@@ -72,7 +86,7 @@ def _active_folder(repository: Repository) -> Path:
 
 
 def _legacy(hook: Path) -> Path:
-    """Where the pre-commit framework keeps the hook that it replaced, which it goes on running."""
+    """Return where the pre-commit framework keeps the hook that it replaced, which it goes on running."""
     return hook.with_name(f"{hook.name}.legacy")
 
 
@@ -81,18 +95,19 @@ def _is_framework(hook: Path) -> bool:
 
 
 def _is_chained(hook: Path) -> bool:
+    """Return True if this hook is the pre-commit framework's, and hands on to our shim."""
     return _is_ours(_legacy(hook)) and _is_framework(hook)
 
 
 def users_hook(repository: Repository, name: str) -> Path | None:
-    """The hook that git would run if we were not here."""
+    """Return the hook that git would run if we were not here."""
     folders = (_users_folder(repository) or repository.store.path / "hooks", _displaced(_active_folder(repository)))
     found = (folder / name for folder in folders)
     return next((path for path in found if os.access(path, os.X_OK) and not _is_ours(path)), None)
 
 
 def missing(repository: Repository, gates: tuple[str, ...] = GATES) -> list[str]:
-    """The gates that git would not run, or not in full."""
+    """Return the gates that git would not run, or not in full."""
 
     def runs(hook: Path) -> bool:
         shim = _legacy(hook) if _is_chained(hook) else hook
@@ -103,7 +118,7 @@ def missing(repository: Repository, gates: tuple[str, ...] = GATES) -> list[str]
 
 
 def damaged(repository: Repository) -> list[Path]:
-    """The files of an installation, other than the gates, that are not as `install` would leave them."""
+    """Return the files of an installation, other than the gates, that are not as `install` would leave them."""
     redirected = _is_redirected(repository)
     found = [
         repository.local / name
@@ -111,7 +126,7 @@ def damaged(repository: Repository) -> list[Path]:
         if not repository.holds(name, text)
     ]
     shims = sorted(repository.local.glob("hooks/[!.]*-*")) if redirected else []
-    return found + [path for path in shims if _is_stump(path) or (_is_ours(path) and not _is_whole(path))]
+    return found + [path for path in shims if _is_truncated(path) or (_is_ours(path) and not _is_whole(path))]
 
 
 def tool_called(repository: Repository, gate: str) -> Path | None:
@@ -138,7 +153,7 @@ def install(repository: Repository, tool: Path, gates: tuple[str, ...] = GATES) 
     names = set(gates)
     if redirected:
         # The remaining hooks run very often, or change what git does by existing, so they get a shim only if used.
-        names |= {*_OTHERS, *(path.name for path in (theirs or plain).glob("*-*") if "." not in path.name)}
+        names |= {*_OTHER_HOOKS, *(path.name for path in (theirs or plain).glob("*-*") if "." not in path.name)}
         _restore(plain)
     shim = shipped("hooks/gate.sh").read_text().replace("@REDIRECTED@", "yes" if redirected else "")
     for name in names:
@@ -150,19 +165,20 @@ def install(repository: Repository, tool: Path, gates: tuple[str, ...] = GATES) 
 
 
 def _make_way(hook: Path) -> Path:
-    """Returns where the shim for this hook belongs."""
+    """Set aside any hook of the user's that is in the way, and return where our shim belongs."""
     if _is_chained(hook) and os.access(hook, os.X_OK):
         return _legacy(hook)
     # Copies that other tools made of our shim. lefthook will not install while its own is there.
     for copy in (_legacy(hook), hook.with_name(f"{hook.name}.old")):
         if _is_ours(copy):
             copy.unlink()
-    if os.path.lexists(hook) and not (_is_ours(hook) or _is_stump(hook)):
+    if os.path.lexists(hook) and not (_is_ours(hook) or _is_truncated(hook)):
         _set_aside(hook)
     return hook
 
 
 def _settings(repository: Repository, redirected: bool) -> dict[str, str]:
+    """Return the text of each of our config files, by its name under .git/loop."""
     files = {}
     text = f"[notes]\n\tdisplayRef = {quoted(NOTES)}\n"
     text += f'[gpg "ssh"]\n\tallowedSignersFile = {quoted((repository.local / "allowed_signers").as_posix())}\n'
@@ -187,6 +203,7 @@ def _is_redirected(repository: Repository) -> bool:
 
 
 def follow_move(repository: Repository) -> None:
+    """Rewrite our settings, which hold full paths, after the repository has moved."""
     if installed(repository):
         _write_settings(repository, _is_redirected(repository))
 
@@ -219,7 +236,7 @@ def _restore(folder: Path) -> None:
         place = folder / path.name
         if path.is_symlink() and path.readlink() == Path("..", folder.name, path.name):
             path.unlink()
-        elif not os.path.lexists(place) or _same(path, place) or _is_stump(place):
+        elif not os.path.lexists(place) or _same(path, place) or _is_truncated(place):
             path.replace(place)
         elif _is_framework(place) and not _is_framework(path) and not os.path.lexists(_legacy(place)):
             path.rename(_legacy(place))

@@ -14,7 +14,7 @@ class Merge(NamedTuple):
 
 
 def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
-    """The change from `base` to `theirs`, made on `ours`."""
+    """Apply the change from `base` to `theirs` on top of `ours`."""
     store = repository.store
     base_tree, our_tree, their_tree = map(store.tree, (base, ours, theirs))
     if base_tree in (our_tree, their_tree):
@@ -32,7 +32,7 @@ def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
 
 
 def commit_as_user(repository: Repository, tree: str, parents: list[str], message: str) -> str:
-    """Authored and signed as the user's git config says."""
+    """Write a commit that is authored and signed as the user's git config says, and return its id."""
     options = [word for parent in parents for word in ("-p", parent)]
     # commit-tree, being plumbing, does not read this setting by itself.
     if (repository.setting("commit.gpgsign") or "false").lower() not in ("false", "no", "off", "0"):

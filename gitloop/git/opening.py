@@ -39,7 +39,7 @@ def open_repository(start: str | Path | None, asked_in: str | Path | None = None
 
 
 def _require_safe(start: str | Path | None) -> None:
-    """libgit2 knows only some forms of safe.directory, so git decides whether another user's repository is trusted."""
+    """Raise unless git trusts this repository of another user's. libgit2 knows only some forms of safe.directory."""
     named = {} if start or "GIT_DIR" not in os.environ else {"GIT_DIR": os.environ["GIT_DIR"]}
     done = call(["git", "rev-parse", "--git-dir"], cwd=Path(start or "."), env=named)
     if done.returncode:

@@ -21,18 +21,23 @@ from gitloop.base.programs import beginning, call
 OLDEST = (2, 38)
 # What our commands can fire. Since git 2.54 a hook can be set in config, and core.hooksPath does not stop those.
 _HOOK_EVENTS = ("post-index-change", "reference-transaction", "post-checkout", "post-merge", "pre-auto-gc", "pre-push")
-# No hook or monitor runs, no submodule is entered, and what is written survives a power cut.
+# No hook or fsmonitor runs, no submodule is entered, and what is written survives a power cut.
 _SETTINGS = (
     *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS),
-    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
-    *("core.fsync=committed", "core.fsyncMethod=batch"),
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "submodule.recurse=false",
+    "core.fsync=committed",
+    "core.fsyncMethod=batch",
 )
-_OURS = ("--no-replace-objects", "--literal-pathspecs", *(word for each in _SETTINGS for word in ("-c", each)))
 _DOCTOR = "git loop doctor --fix"
 # For a checkout that must hold every file, and in which no change may go unseen.
-THOROUGH = tuple(
-    f"core.{each}"
-    for each in ("sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "trustctime=true", "checkStat=default")
+THOROUGH = (
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
 )
 
 
@@ -52,10 +57,17 @@ class Git(NamedTuple):
         finish: bool = False,
         most: int | None = None,
     ) -> CompletedProcess[bytes]:
-        """`as_user` runs it with the user's settings and hooks. With `finish`, it outlives a signal to us."""
-        place = [f"--git-dir={self.gitdir}", *([f"--work-tree={self.checkout}"] if self.checkout else [])]
-        settings = (word for each in self.settings for word in ("-c", each))
-        argv = ["git", *place, *(() if as_user else _OURS), *settings, *args]
+        """Run git, whatever its exit status. Try again for a moment if another git holds a lock.
+
+        `as_user` runs it with the user's settings and hooks. With `finish`, it outlives a signal to us. With `most`, it
+        is ended once it has printed more than that many bytes.
+        """
+        argv = ["git", f"--git-dir={self.gitdir}"]
+        if self.checkout:
+            argv.append(f"--work-tree={self.checkout}")
+        if not as_user:
+            argv += ["--no-replace-objects", "--literal-pathspecs", *_config_options(_SETTINGS)]
+        argv += [*_config_options(self.settings), *args]
         env = {**self.env, **(env or {})}
         if most:
             return beginning(argv, self.checkout or self.gitdir, env, most)
@@ -78,6 +90,7 @@ class Git(NamedTuple):
         ok: Container[int] = (0,),
         most: int | None = None,
     ) -> str:
+        """Run git as `call` does, and return its output. Raise unless its exit status is in `ok`."""
         done = self.call(*args, stdin=stdin, env=env, as_user=as_user, finish=finish, most=most)
         if done.returncode not in ok:
             self.require_sound(done)
@@ -87,7 +100,8 @@ class Git(NamedTuple):
 
     def require_sound(self, done: CompletedProcess[bytes]) -> None:
         """Refuse, with the cure, if git failed on what a killed git leaves behind."""
-        said, lock = done.stderr.decode(errors="replace"), self.gitdir / "index.lock"
+        said = done.stderr.decode(errors="replace")
+        lock = self.gitdir / "index.lock"
         of_task = self.gitdir.match("worktrees/loop-*")
         if "index.lock" in said and lock.exists():
             # `doctor` leaves the user's own, which `git commit` holds for as long as its editor is open.
@@ -99,8 +113,12 @@ class Git(NamedTuple):
             raise Refused(f"git's index in {self.checkout or self.gitdir} is damaged", _DOCTOR)
 
     def items(self, *args: str) -> list[str]:
-        """The output of a command that was given -z."""
+        """Run a command that was given -z, and return the items of its output."""
         return self.run(*args).split("\0")[:-1]
+
+
+def _config_options(settings: tuple[str, ...]) -> list[str]:
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def require_recent() -> None:
@@ -114,7 +132,7 @@ def require_recent() -> None:
 
 
 def quoted(value: str) -> str:
-    """As git reads a value in a config file, or a path in a list."""
+    """Quote a value as git reads it in a config file, or in a list of paths."""
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 

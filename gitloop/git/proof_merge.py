@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
 _SETTINGS = (
-    *("merge.renames=true", "merge.renameLimit=7000", "merge.directoryRenames=false"),
+    "merge.renames=true",
+    "merge.renameLimit=7000",
+    "merge.directoryRenames=false",
     f"core.attributesFile={os.devnull}",
 )
 _NO_CONFIG = {
@@ -47,9 +49,12 @@ class ProofMerge:
         """Merge without opening a file. Return None if both sides changed the same one, which is for git."""
         if base in (ours, theirs) or ours == theirs:
             return theirs if base == ours else ours
-        before, result, after = self._entries(base), dict(self._entries(ours)), self._entries(theirs)
+        before = self._entries(base)
+        result = dict(self._entries(ours))
+        after = self._entries(theirs)
         for name in {name for name, _ in before.items() ^ after.items()}:
-            old, current, new = before.get(name), result.pop(name, None), after.get(name)
+            old, new = before.get(name), after.get(name)
+            current = result.pop(name, None)
             if current not in (old, new):
                 if any(side and side.mode != TREE for side in (old, current, new)):
                     return None
@@ -70,13 +75,15 @@ class ProofMerge:
         objects.add_backend(pygit2.OdbBackendLoose(str(folder / "objects"), 1, False), 1)
 
         def commit(tree: str, parent: str = "") -> str:
-            lines = [f"tree {tree}", *([f"parent {parent}"] if parent else [])]
+            lines = [f"tree {tree}"]
+            if parent:
+                lines.append(f"parent {parent}")
             lines += [f"{role} git loop <git-loop@localhost> 0 +0000" for role in ("author", "committer")]
             return str(objects.write(ObjectType.COMMIT, "\n".join([*lines, "", ""]).encode()))
 
         # git 2.39 has no --merge-base, so the two sides get a history in which `base` is the only choice.
         root = commit(base)
-        git = Git(folder, None, (*_SETTINGS, "core.fsync=none"), _NO_CONFIG | self._borrowed_objects())
+        git = Git(folder, settings=(*_SETTINGS, "core.fsync=none"), env=_NO_CONFIG | self._borrowed_objects())
         done = git.call("merge-tree", "--write-tree", "--no-messages", commit(ours, root), commit(theirs, root))
         if not done.stdout:
             why = done.stderr.decode(errors="replace").strip()
@@ -95,7 +102,10 @@ class ProofMerge:
         return scratch
 
     def _borrowed_objects(self) -> dict[str, str]:
-        """On a server, what is being pushed still lies in a quarantine folder, which these variables name."""
+        """Return the variable that lets the scratch repository read our objects.
+
+        On a server, those that are being pushed still lie in a quarantine folder, which GIT_OBJECT_DIRECTORY names.
+        """
         folders = [str(self.store.path / "objects"), os.environ.get("GIT_OBJECT_DIRECTORY")]
         listed = [quoted(os.path.abspath(folder)) for folder in folders if folder]
         return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(listed)}

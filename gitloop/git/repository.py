@@ -53,6 +53,7 @@ class Repository:
             return None
 
     def recall(self, name: str) -> str | None:
+        """Return the text of the file `name` under .git/loop, or None if it is missing or empty."""
         try:
             return os.fsdecode((self.local / name).read_bytes()).strip() or None
         except FileNotFoundError:
@@ -63,6 +64,7 @@ class Repository:
         return (self.recall(name) or "") == text and (self.local / name).exists()
 
     def remember(self, name: str, text: str | None) -> None:
+        """Write the file `name` under .git/loop or, for None, delete it."""
         if text is None:
             (self.local / name).unlink(missing_ok=True)
         else:
@@ -70,7 +72,7 @@ class Repository:
 
     @cached_property
     def clone(self) -> str:
-        """Tells this clone's tasks from those that another one runs."""
+        """This clone's id, which tells its tasks from those that another one runs."""
         return self.recall("clone") or "unknown"
 
     @cached_property
@@ -89,7 +91,7 @@ class Repository:
         self.__dict__.pop("config", None)
 
     def identity(self) -> str:
-        """The user's email, as git would put it in a commit."""
+        """Return the user's email, as git would put it in a commit."""
         done = self.git.call("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
         email = done.stdout.decode(errors="replace").partition("<")[2].partition(">")[0]
         if done.returncode or not email:
@@ -99,7 +101,7 @@ class Repository:
 
     @cached_property
     def user_checkout(self) -> Git:
-        """Where the user's untracked files are. In a bare repository it is one of their worktrees, never a task's."""
+        """The checkout with the user's untracked files. In a bare repository: a worktree of theirs, never a task's."""
         if self.git.checkout:
             return self.git
         if self.here.checkout and not self.here.gitdir.name.startswith(PREFIX):
@@ -115,7 +117,7 @@ class Repository:
         if not root or not (root / ".worktreeinclude").is_file():
             return {}
         patterns = (root / ".worktreeinclude").read_text("utf-8-sig", "surrogateescape").splitlines()
-        wanted = [f"--exclude={each}" for each in map(str.rstrip, patterns) if each and not each.startswith("#")]
+        wanted = [f"--exclude={line}" for line in map(str.rstrip, patterns) if line and not line.startswith("#")]
         listed = self.user_checkout.items("ls-files", "-z", "--others", "--ignored", *wanted) if wanted else []
         return {path: root / path for path in listed if (root / path).is_file()}
 

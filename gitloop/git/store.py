@@ -35,7 +35,8 @@ class Change(NamedTuple):
 
 def tree_bytes(entries: Mapping[str, Item]) -> bytes:
     """Return a tree object's content, as git stores it."""
-    rows = sorted((os.fsencode(name) + b"/" * (item.mode == TREE), item) for name, item in entries.items())
+    # git sorts a folder as if its name ended in a slash.
+    rows = sorted((os.fsencode(f"{name}/" if item.mode == TREE else name), item) for name, item in entries.items())
     return b"".join(b"%s %s\0%s" % (mode.encode(), name.rstrip(b"/"), bytes.fromhex(oid)) for name, (mode, oid) in rows)
 
 
@@ -55,7 +56,7 @@ class Store:
         return self.odb.exists(oid)
 
     def read(self, oid: str) -> bytes:
-        """Raises KeyError if the object is missing."""
+        """Return an object's content. Raise KeyError if it is missing."""
         try:
             return self.odb.read(oid)[1]
         except KeyError:
@@ -70,7 +71,7 @@ class Store:
             return self.odb.read_header(oid)[1]
 
     def fetch(self, oid: str) -> None:
-        """A partial clone gets a file or a folder when it is first read, which only git can do."""
+        """Fetch an object that a partial clone lacks, which only git can do."""
         if not self.has(oid) and self.is_partial:
             done = Git(self.path).call("cat-file", "-t", oid)
             if done.returncode:
@@ -105,19 +106,20 @@ class Store:
         return str(found.id if isinstance(found, pygit2.Tree) else found.peel(pygit2.Commit).tree_id)
 
     def has_name(self, commit: str, name: str) -> bool:
-        """Whether its top folder has this entry, without parsing the others."""
-        self.fetch(tree := self.tree(commit))
+        """Return True if the commit's top folder has this entry, without parsing the others."""
+        tree = self.tree(commit)
+        self.fetch(tree)
         return name in self.repository[tree].peel(pygit2.Tree)
 
     def peel(self, oid: str) -> str | None:
-        """The commit that `oid` is or tags, if we have one."""
+        """Return the commit that `oid` is or tags, if we have one."""
         try:
             return str(self.repository[oid].peel(pygit2.Commit).id)
         except (KeyError, ValueError):
             return None
 
     def scratch_commit(self, tree: str, *parents: str, message: str = "git loop") -> str:
-        """An unsigned commit that only holds a tree or keeps its parents reachable."""
+        """Write an unsigned commit that only holds a tree or keeps its parents reachable."""
         self.fetch(tree)
         nobody = pygit2.Signature("git loop", "git-loop@localhost")
         # Not create_commit, which on a full disk returns the id of a commit that it did not write.
@@ -125,6 +127,7 @@ class Store:
         return self.write(str(text).encode(), ObjectType.COMMIT)
 
     def contains(self, tip: str, commit: str) -> bool:
+        """Return True if `commit` is `tip` or one of its ancestors."""
         return tip == commit or (self.has(commit) and self.repository.descendant_of(tip, commit))
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -132,7 +135,7 @@ class Store:
         return str(base) if base else None
 
     def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
-        """Commits that `tip` has and none of `hidden` has, children first."""
+        """Return the commits that `tip` has and none of `hidden` has, children first."""
         walker = self.repository.walk(tip, SortMode.TOPOLOGICAL)
         for oid in hidden:
             if commit := self.peel(oid):
@@ -177,7 +180,7 @@ class Store:
         return {path: change.new for path, change in self.changes(None, tree).items() if change.new}
 
     def edit(self, tree: str | None, edits: Mapping[str, Item | None]) -> str:
-        """`tree` with these paths set or, for None, removed."""
+        """Write a copy of `tree` with these paths set or, for None, removed. Return its id."""
         entries = self.entries(tree)
         folders: dict[str, dict[str, Item | None]] = {}
         for path, item in edits.items():
@@ -191,7 +194,8 @@ class Store:
         for name, inner in folders.items():
             old = entries.get(name)
             folder = old.oid if old and old.mode == TREE else None
-            if (new := self.edit(folder, inner)) != EMPTY_TREE:
+            new = self.edit(folder, inner)
+            if new != EMPTY_TREE:
                 entries[name] = Item(TREE, new)
             elif folder:
                 del entries[name]
@@ -204,7 +208,7 @@ class Store:
             return None
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        """Direct refs under these prefixes, which end in a slash, without reading any object or any other ref."""
+        """Return the direct refs under these prefixes, which end in a slash. Read no object and no other ref."""
         found: dict[str, str] = {}
         # Loose before packed, as git reads them: `git pack-refs` packs a ref before it deletes the loose one.
         for name in (name for prefix in prefixes for name in self._loose(prefix)):
@@ -218,6 +222,7 @@ class Store:
         return self._packed(prefixes) | found
 
     def names(self, prefix: str) -> set[str]:
+        """Return the names of the refs under `prefix`."""
         return {*self._loose(prefix), *self._packed((prefix,))}
 
     def _packed(self, prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -226,8 +231,12 @@ class Store:
         found: dict[str, str] = {}
         for prefix in prefixes:
             # git sorts the file, so little but the wanted rows lies between the first of them and the last.
-            if (first := data.find(mark := b" " + os.fsencode(prefix))) >= 40:
-                rows = os.fsdecode(data[first - 40 : data.find(b"\n", data.rfind(mark)) + 1 or None]).split("\n")
+            mark = b" " + os.fsencode(prefix)
+            first = data.find(mark)
+            if first >= 40:  # A row is 40 hex digits, a space and the name.
+                last_newline = data.find(b"\n", data.rfind(mark))
+                end = last_newline + 1 if last_newline >= 0 else len(data)
+                rows = os.fsdecode(data[first - 40 : end]).split("\n")
                 found |= {row[41:]: row[:40] for row in rows if row.startswith(prefix, 41)}
         return found
 
