@@ -28,15 +28,16 @@ class Bundle:
         self.files: dict[str, bytes] = {}
 
     def add(self, name: str, content: str | bytes) -> str:
-        """Past the limit, a file is refused, and text is cut."""
+        """Add a file, and return its path in the evidence. Past the limit, text is cut, and bytes are refused."""
         redactor = self.project.redactor
         if isinstance(content, str):
-            data = redactor.text(content[: FILE_LIMIT + redactor.reach], end=FILE_LIMIT).encode(
-                errors="surrogateescape"
-            )
+            redacted = redactor.text(content[: FILE_LIMIT + redactor.reach], end=FILE_LIMIT)
+            data = redacted.encode(errors="surrogateescape")
             if max(len(data), len(content)) > FILE_LIMIT:
                 data = data[: FILE_LIMIT - len(_CUT)] + _CUT
-        elif len(data := content) <= FILE_LIMIT:
+        elif len(content) > FILE_LIMIT:
+            data = content  # It is refused below, so there is no need to redact it.
+        else:
             data = redactor.text(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if len(data) > FILE_LIMIT:
             raise BadInput(
@@ -63,7 +64,9 @@ def describe(path: str, data: bytes) -> File:
 
 class Evidence:
     def __init__(self, project: Project, name: str) -> None:
-        self.project, self.store, self.ref = project, project.store, EVIDENCE + name
+        self.project = project
+        self.store = project.store
+        self.ref = EVIDENCE + name
         # Files that an owner removed on purpose. The task's ledger sets this whenever it is read.
         self.purged: set[str] = set()
 
@@ -76,9 +79,8 @@ class Evidence:
         def extended(tip: str | None) -> str:
             tip = tip and self.store.peel(tip)
             tree = self.store.edit(self.store.tree(tip) if tip else None, items)
-            return signed_commits.write(
-                self.store, signer, key.name, tree, [tip] if tip else [], f"Evidence: {message}"
-            )
+            parents = [tip] if tip else []
+            return signed_commits.write(self.store, signer, key.name, tree, parents, f"Evidence: {message}")
 
         self.update(extended)
 
@@ -88,7 +90,7 @@ class Evidence:
         return tip
 
     def read(self, file: File, commit: str | None = None) -> bytes | None:
-        """The file, only if it is exactly what the manifest says."""
+        """Return the file's content, only if it is exactly what the manifest says."""
         commit = commit or self.store.ref(self.ref)
         try:
             item = self._item(commit, file.path) if commit else None
@@ -104,7 +106,10 @@ class Evidence:
         return found
 
     def files(self, commit: str) -> dict[str, Item]:
-        """Of a commit that may have come from anywhere: a few small trees can name a billion files."""
+        """Return a commit's files, by path. Raise if they are past the limits.
+
+        The commit may have come from anywhere, and a few small trees can name a billion files.
+        """
         found: dict[str, Item] = {}
         count = 0
         try:
@@ -121,25 +126,28 @@ class Evidence:
         return found
 
     def text(self, manifest: Iterable[File], path: str) -> str:
-        """For people and prompts, never for a decision."""
+        """Return a file's text for people and prompts, never for a decision. A missing file gives a placeholder."""
         data = next((self.read(file) for file in manifest if file.path == path), None)
         return "[this evidence file is not in this clone]" if data is None else data.decode(errors="replace")
 
     def output(self, file: File | None) -> str:
         """Return what a failing job printed, or nothing if that stayed in another clone."""
-        return ((file and self.read(file)) or b"").decode(errors="replace")
+        data = self.read(file) if file else None
+        return (data or b"").decode(errors="replace")
 
     def faults(self, manifest: Iterable[File]) -> list[File]:
+        """Return the manifest's files that are missing or changed, other than those that were purged."""
         return [file for file in manifest if file.path not in self.purged and self.read(file) is None]
 
     def versions(self) -> list[str]:
-        """Every commit of it that this clone has had, newest first. Some may be missing."""
+        """Return every commit of the evidence that this clone has had, newest first. Some may be missing."""
         tips = dict.fromkeys(filter(None, (self.store.ref(self.ref), self.project.seen(self.ref))))
         return [oid for tip in tips for oid, _ in reversed(signed_commits.ancestry(self.store, tip))]
 
     def damaged(self, manifest: Iterable[File]) -> list[File]:
-        """The faults, less the files that another clone made and has not shared with this one."""
-        faults, store = self.faults(manifest), self.store
+        """Return the faults, less the files that another clone made and has not shared with this one."""
+        store = self.store
+        faults = self.faults(manifest)
         versions = self.versions() if faults else []
         if not all(map(store.peel, versions)):
             return faults

@@ -23,20 +23,23 @@ from gitloop.ledger.tasks import TASKS, Broken, TaskLedger
 
 Row = TypeVar("Row")
 
-_FILES = _SUMMARIES, ACTIVITIES = "index", "index-activity"
+_SUMMARIES = "index"
+ACTIVITIES = "index-activity"
+_FILES = (_SUMMARIES, ACTIVITIES)
 
 
 class Table(Generic[Row]):
     def __init__(self, project: Project, file: str, row: Callable[[TaskLedger], Row]) -> None:
-        self._project, self._row, self._path = project, row, project.local / file
+        self._project = project
+        self._row = row
+        self._path = project.local / file
         self._edition = f"{__version__} {SHAPE} {project.trust.tip}"
         made_for, rows = json.loads(_read(self._path) or "[0, 0]")
         self.rows: dict[str, Row] = rows if made_for == self._edition else {}
 
     def make(self, names: list[str]) -> dict[str, Row]:
-        return dict(
-            zip(names, parallel.each(lambda name: self._row(TaskLedger(self._project, name)), names), strict=True)
-        )
+        rows = parallel.each(lambda name: self._row(TaskLedger(self._project, name)), names)
+        return dict(zip(names, rows, strict=True))
 
     def keep(self, rows: dict[str, Row]) -> None:
         if rows != self.rows:
@@ -50,23 +53,27 @@ def _checksum(data: bytes) -> bytes:
 
 
 def _read(path: Path) -> bytes | None:
-    """None unless the file is as it was written."""
+    """Return a table's data, or None unless the file is as it was written."""
     with suppress(OSError), path.open("rb") as file:
-        if file.readline(9) == _checksum(data := file.read()):
+        checksum = file.readline(9)
+        data = file.read()
+        if checksum == _checksum(data):
             return data
     return None
 
 
 def summaries(project: Project, *, keep: bool = True) -> dict[str, Summary]:
-    table, tips = Table(project, _SUMMARIES, summary), tasks.tips(project)
+    """Return every task's summary, by name. With `keep`, save those that had to be made anew."""
+    table = Table(project, _SUMMARIES, summary)
+    tips = tasks.tips(project)
 
-    def current(name: str) -> bool:
-        row, tip = table.rows.get(name), tips[name]
-        return bool(
-            row and row["tip"] == tip and (row["state"] in FINISHED or project.seen(TASKS + name) in (tip, None))
-        )
+    def is_current(name: str) -> bool:
+        row = table.rows.get(name)
+        if not row or row["tip"] != tips[name]:
+            return False
+        return row["state"] in FINISHED or project.seen(TASKS + name) in (tips[name], None)
 
-    fresh = table.make([name for name in tips if not current(name)])
+    fresh = table.make([name for name in tips if not is_current(name)])
     found = {name: fresh.get(name) or table.rows[name] for name in sorted(tips)}
     if keep:
         table.keep(found)
@@ -83,13 +90,15 @@ def summary(ledger: TaskLedger) -> Summary:
 
 
 def in_state(project: Project, *states: str) -> list[Task]:
-    """Loaded and verified afresh."""
-    names = (name for name, each in summaries(project).items() if each["state"] in states)
-    return [task for name in names if (task := TaskLedger(project, name).load()).state in states]
+    """Return the tasks that are in one of these states, loaded and verified afresh."""
+    names = (name for name, row in summaries(project).items() if row["state"] in states)
+    loaded = (TaskLedger(project, name).load() for name in names)
+    return [task for task in loaded if task.state in states]
 
 
 def is_damaged(project: Project) -> bool:
-    return any(_read(path) is None for file in _FILES if (path := project.local / file).exists())
+    paths = (project.local / file for file in _FILES)
+    return any(path.exists() and _read(path) is None for path in paths)
 
 
 def forget(project: Project) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization as forms
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from gitloop.base.errors import BadInput, Refused
@@ -33,20 +33,23 @@ def create(which: Which, person: str) -> None:
 def generate(path: Path, comment: str) -> None:
     """Make the key unless it exists, and its .pub file unless that is right."""
     _make(path)
-    public, beside = _read(path).public, Path(f"{path}.pub")
+    public = _read(path).public
+    beside = Path(f"{path}.pub")
     if not (beside.exists() and beside.read_text().startswith(public)):
         beside.write_text(f"{public} {comment}\n", newline="\n")
 
 
 def _make(path: Path) -> None:
-    """Linking it into place means that a race never replaces a key in use."""
+    """Make the private key unless it exists. It is linked into place, so that a race never replaces a key in use."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         import tempfile
 
-        key = Ed25519PrivateKey.generate()
+        private = Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+        )
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()))
+            draft.write(private)
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
@@ -55,13 +58,14 @@ def _make(path: Path) -> None:
 def renew(which: Which) -> None:
     """Retire the key for a new one. Every repository needs it, so there is no moment without one."""
     path = keys_folder() / which
-    _make(fresh := Path(f"{path}.next"))
+    fresh = Path(f"{path}.next")
+    _make(fresh)
     os.link(path, f"{path}.retired-{time.time_ns()}")
     fresh.replace(path)
 
 
 def load(which: Which, listed: Callable[[str], object] = lambda public: True) -> Signer:
-    """The current key or, if only a retired one is `listed`, that one."""
+    """Return the current key or, if only a retired one is `listed`, that one."""
     current = _read(keys_folder() / which)
     if listed(current.public):
         return current
@@ -71,19 +75,19 @@ def load(which: Which, listed: Callable[[str], object] = lambda public: True) ->
 
 def _read(path: Path) -> Signer:
     try:
-        key = forms.load_ssh_private_key(path.read_bytes(), None)
+        key = serialization.load_ssh_private_key(path.read_bytes(), None)
     except FileNotFoundError:
         raise BadInput(f"there is no key at {path}", "git loop init") from None
     except (ValueError, TypeError) as error:
         raise BadInput(f"cannot read {path}: {error}", f"restore it, or run: git loop init --key {path}") from error
     if not isinstance(key, Ed25519PrivateKey):
         return of_user(path)
-    public = key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode()
+    public = key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
     return Signer(public, partial(sshsig.sign, key))
 
 
 def of_user(path: Path) -> Signer:
-    """The user's own SSH key. ssh-keygen does the signing, so a passphrase, an agent or hardware all work."""
+    """Return a signer for the user's own SSH key. ssh-keygen signs, so a passphrase, an agent or hardware all work."""
 
     def sign(message: bytes, namespace: str) -> bytes:
         done = call(["ssh-keygen", "-Y", "sign", "-n", namespace, "-f", path], stdin=message)
@@ -92,16 +96,17 @@ def of_user(path: Path) -> Signer:
             raise Refused(f"ssh-keygen could not sign with {path}: {why}", f"ssh-add {str(path).removesuffix('.pub')}")
         return done.stdout
 
-    return Signer(public_key(str(path if path.suffix == ".pub" else f"{path}.pub"))[0], sign)
+    public, _ = public_key(str(path) if path.suffix == ".pub" else f"{path}.pub")
+    return Signer(public, sign)
 
 
 def public_key(given: str) -> tuple[str, str]:
-    """A public key and its comment, from the key itself or the path of its .pub file."""
+    """Return a public key and its comment, given the key itself or the path of its .pub file."""
     hint = "give an SSH public key, or the path of its .pub file, such as one from: git loop key show"
     text = Path(given).read_text("utf-8-sig", "replace") if os.path.isfile(given) else given
     words = text.split()
     try:
-        forms.load_ssh_public_key(" ".join(words[:2]).encode())
+        serialization.load_ssh_public_key(" ".join(words[:2]).encode())
     except (ValueError, UnsupportedAlgorithm):
         what = "that is a private key" if "PRIVATE KEY" in text else f"{given[:80]} is not an SSH public key"
         raise BadInput(what, hint) from None

@@ -31,8 +31,10 @@ _RECORD_TREE = f"{FILE} {RECORD}\0".encode()
 
 class Ledger:
     def __init__(self, project: Project, ref: str, trust: Trust | None = None) -> None:
-        """With `trust`, it is judged by that policy, not by the repository's newest."""
-        self.project, self.ref, self._trust = project, ref, trust
+        """Open the ledger at `ref`. With `trust`, it is judged by that policy, not by the repository's newest."""
+        self.project = project
+        self.ref = ref
+        self._trust = trust
         self._verified: dict[str, Entry] = {}
 
     def read(self) -> Reading:
@@ -45,9 +47,8 @@ class Ledger:
     def read_at(self, tip: str | None) -> Reading:
         trust = self._trust or self.project.trust
         commits = signed_commits.ancestry(self.project.store, tip, trust.knows) if tip else []
-        return chain.read(
-            [self._link(oid, commit, trust) for oid, commit in commits], trust, is_memory=self.ref == MEMORY
-        )
+        links = [self._link(oid, commit, trust) for oid, commit in commits]
+        return chain.read(links, trust, is_memory=self.ref == MEMORY)
 
     def _link(self, oid: str, commit: signed_commits.Signed | ValueError, trust: Trust) -> Link:
         if isinstance(commit, ValueError):
@@ -90,13 +91,14 @@ class Ledger:
         return signed_commits.write(project.store, signer, key.name, tree, parents, headline)
 
     def publish(self, old: str | None, new: str | None) -> bool:
+        """Move the ledger from `old` to `new`. Return False if another writer moved it first."""
         if published := self.project.store.swap(self.ref, old, new):
             self.project.see(self.ref, new)
         return published
 
 
 def _require_no_secret(value: object, field: str, redactor: "Redactor") -> None:
-    """Rewriting a name, a path or a command would change what the record means."""
+    """Raise if `value` holds a secret. Redacting a name, a path or a command would change what the record means."""
     if isinstance(value, dict):
         for name, item in value.items():
             _require_no_secret([name, item], name, redactor)

@@ -52,7 +52,7 @@ def failures(task: Task) -> Iterator[Note]:
 def proposals(task: Task) -> list[Proposal]:
     events = (step.entry.event for step in task.history)
     reports = (event.report for event in events if isinstance(event, r.RoundEnded) and event.report)
-    return list(dict.fromkeys(each for report in reports for each in report.proposals))
+    return list(dict.fromkeys(proposal for report in reports for proposal in report.proposals))
 
 
 class Objection(NamedTuple):
@@ -68,7 +68,8 @@ class Objection(NamedTuple):
 def objections(task: Task) -> Iterator[Objection]:
     base = task.started.base
     for entry, _, _ in task.history:
-        if isinstance(event := entry.event, r.OnCommit):
+        event = entry.event
+        if isinstance(event, r.OnCommit):
             base = event.base
         elif isinstance(event, r.Decided) and event.decision != "ACCEPTED":
             yield Objection(entry.oid, base, event.commit, paths_in(event.reason)[:30])
@@ -80,11 +81,11 @@ def paths_in(text: str) -> list[str]:
 
 
 def marks(task: Task) -> dict[str, Any]:
-    """For the index: enough to tell which tasks are worth loading. Empty for a task that went smoothly."""
+    """Return what the index needs to tell which tasks are worth loading. It is empty if the task went smoothly."""
     found = {
-        "objections": [list(each) for each in objections(task)],
+        "objections": [list(objection) for objection in objections(task)],
         "failed": any(failures(task)),
-        "proposes": [each.id for each in proposals(task)],
+        "proposes": [proposal.id for proposal in proposals(task)],
     }
     return {key: value for key, value in found.items() if value}
 

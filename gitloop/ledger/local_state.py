@@ -19,7 +19,7 @@ class _Text:
 
 
 class _Switch:
-    """On while its file exists."""
+    """A flag that is on while its file exists."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._file = name
@@ -33,11 +33,12 @@ class _Switch:
 
 class LocalState:
     def __init__(self, repository: Repository, name: str) -> None:
-        self.repository, self.name = repository, name
+        self.repository = repository
+        self.name = name
 
     @property
     def folder(self) -> Path:
-        """It also holds locks and full transcripts. No sandbox can see into it."""
+        """The folder of these files, which also holds locks and full transcripts. No sandbox can see into it."""
         return self.repository.local / "run" / self.name
 
     # Commands that are under way, so that the same command can finish one that was cut short.

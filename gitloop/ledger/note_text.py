@@ -19,7 +19,9 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
     found = []
     if result["tests_passed"] is not None:
         found.append(f"{counted(result['tests_passed'], 'test')} passed, {result['tests_skipped'] or 0:,} skipped")
-    return [*found, "flaky"] if result["flaky"] else found
+    if result["flaky"]:
+        found.append("flaky")
+    return found
 
 
 def describe_result(result: Mapping[str, Any]) -> str:
@@ -27,23 +29,27 @@ def describe_result(result: Mapping[str, Any]) -> str:
     return f"{result['name']} {result['outcome']}" + (f" ({said})" if said else "")
 
 
-def describe(trial: r.CheckRun | None) -> str:
-    return ", ".join(describe_result(vars(result)) for result in (trial.results if trial else ())) or "none"
+def describe(run: r.CheckRun | None) -> str:
+    if run is None or not run.results:
+        return "none"
+    return ", ".join(describe_result(vars(result)) for result in run.results)
 
 
 def checks_on(task: Task, tree: str | None) -> str:
     """Describe the checks on a landed commit with this tree. They may have run only on another."""
-    trial = next((each for each in reversed(task.trials) if each.tree == tree), None)
-    if trial:
-        return describe(trial)
-    return f"not checked as this commit; on its checkpoint {task.commit[:7]}: {describe(next(iter(task.trials), None))}"
+    for run in reversed(task.trials):
+        if run.tree == tree:
+            return describe(run)
+    first_run = next(iter(task.trials), None)
+    return f"not checked as this commit; on its checkpoint {task.commit[:7]}: {describe(first_run)}"
 
 
 def notes_of(task: Task) -> dict[str, str]:
     """Return one paragraph for each commit that this task has something to say about."""
     notes: dict[str, list[str]] = {}
     for entry, _, _ in task.history:
-        if isinstance(checked := entry.event, r.Checked) and checked.commit != checked.base:
+        checked = entry.event
+        if isinstance(checked, r.Checked) and checked.commit != checked.base:
             by = "Verified-by" if checked.verdict == "verified" else "Checked-by"
             notes[checked.commit] = [f"{by}: {entry.signer.name}", f"Checks: {describe(checked.trial)}"]
             if checked.verdict != "verified":
@@ -67,11 +73,13 @@ def _acceptances(task: Task) -> list[str]:
         lines.append(f"Accepted-by: {who} (via {via})")
         if decided.allow_test_changes and task.checked and task.checked.test_changes:
             lines.append("Test-changes: allowed")
-    return [*lines, f"Override: {one_line(task.override, 200)}"] if task.override else lines
+    if task.override:
+        lines.append(f"Override: {one_line(task.override, 200)}")
+    return lines
 
 
 def _landed_commits(task: Task) -> dict[str, str | None]:
-    """Return each with its tree, where a record gives that."""
+    """Return each commit that the task landed as, with its tree where a record gives that."""
     trees = {landing.tip: landing.trial.tree for landing in task.landings}
     trees |= {recheck.tip: recheck.trial.tree for recheck in task.rechecks}
     for entry, _, _ in task.history:

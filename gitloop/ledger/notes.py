@@ -35,35 +35,41 @@ def read(project: Project, commit: str, tip: str | None = None) -> str:
 
 
 def stored(project: Project) -> dict[str, str]:
-    store, tip = project.store, project.store.ref(REF)
+    """Return every note as it is stored, by commit."""
+    store = project.store
+    tip = store.ref(REF)
     files = store.files(store.tree(tip)) if tip and store.peel(tip) else {}
     return {path.replace("/", ""): _decoded(project, item) for path, item in files.items()}
 
 
 def is_diverted(project: Project) -> bool:
-    """Whether `git log` shows some other ref's notes under our name."""
+    """Return True if `git log` shows some other ref's notes under our name."""
     alias = project.store.repository.references.get(ALIAS)
     return alias is not None and alias.target != REF
 
 
 def expected(of_each_task: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Return every note as it should be, by commit, given each task's paragraphs."""
     paragraphs: dict[str, list[str]] = {}
     for of_task in of_each_task:
         for commit, paragraph in of_task.items():
             paragraphs.setdefault(commit, []).append(paragraph)
-    return {commit: _text(each) for commit, each in paragraphs.items()}
+    return {commit: _text(of_commit) for commit, of_commit in paragraphs.items()}
 
 
 def is_ours(project: Project, tip: str | None) -> bool:
+    """Return True if our machine key signed `tip`, or one that we have since retired."""
     try:
         signer = signed_commits.Signed(project.store, tip).signer() if tip else None
     except ValueError:
         return False
-    if signer in (None, project.machine.public):
-        return signer is not None
+    if signer == project.machine.public:
+        return True
+    if signer is None:
+        return False
     from gitloop.ledger import keys
 
-    return keys.load("machine", lambda public: public == signer).public == signer  # One that we have since rotated.
+    return keys.load("machine", lambda public: public == signer).public == signer
 
 
 def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterable[str], every: EveryTask) -> None:
@@ -76,8 +82,11 @@ def refresh(project: Project, name: str, load: Callable[[], Task], also: Iterabl
         ours = notes_of(load())
         texts = {}
         for commit in {*ours, *also}:
-            others = [each for each in read(project, commit, tip).split("\n\n") if named(each) not in ([], [name])]
-            texts[commit] = _text([*others, *([ours[commit]] if commit in ours else [])])
+            before = read(project, commit, tip).split("\n\n")
+            paragraphs = [paragraph for paragraph in before if named(paragraph) not in ([], [name])]
+            if commit in ours:
+                paragraphs.append(ours[commit])
+            texts[commit] = _text(paragraphs)
         return _commit(project, tip, texts, f"Notes of {name}")
 
     project.store.update(REF, updated)
@@ -97,6 +106,6 @@ def _commit(project: Project, parent: str | None, texts: Mapping[str, str], mess
     edits = {_path(oid): Item(FILE, store.write(f"{text}\n".encode())) if text else None for oid, text in texts.items()}
     tree = store.edit(store.tree(parent) if parent else None, edits)
     key = project.policy.holder(project.machine.public)
-    return signed_commits.write(
-        store, project.machine, key.name if key else "machine", tree, [parent] if parent else [], message
-    )
+    name = key.name if key else "machine"
+    parents = [parent] if parent else []
+    return signed_commits.write(store, project.machine, name, tree, parents, message)

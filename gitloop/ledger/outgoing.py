@@ -59,21 +59,24 @@ def builds_on_superseded(project: Project, task: Task) -> bool:
 
 def _superseded_before(project: Project, task: Task) -> set[str]:
     """Return the checkpoints of the tasks that this one comes after, which those tasks have since left behind."""
-    store, found = project.store, set()
+    store = project.store
+    found = set()
     for earlier in tasks.predecessors(project, task):
         target = store.ref(f"refs/heads/{earlier.started.target}")
         alive = [commit for commit in (target, *sharing.commits(earlier)) if commit and store.has(commit)]
-        found |= {old for old in sharing.superseded(earlier) if not any(store.contains(each, old) for each in alive)}
+        found |= {old for old in sharing.superseded(earlier) if not any(store.contains(kept, old) for kept in alive)}
     return found
 
 
 def holds_any(store: Store, commit: str, unwanted: set[str]) -> bool:
-    return any(store.contains(commit, each) for each in unwanted)
+    """Return True if `commit` is one of `unwanted`, or descends from one."""
+    return any(store.contains(commit, oid) for oid in unwanted)
 
 
 def _evidence(ledger: TaskLedger, task: Task, ours: str, theirs: str | None) -> str | None:
     project, store = ledger.project, ledger.project.store
-    here, there = ledger.evidence.files(ours), ledger.evidence.files(theirs) if theirs else {}
+    here = ledger.evidence.files(ours)
+    there = ledger.evidence.files(theirs) if theirs else {}
     current = set() if builds_on_superseded(project, task) else sharing.files(task)
     allowed = (current | there.keys()) - task.purged
     wanted = {path: item for path, item in (there | here).items() if path in allowed}
@@ -83,9 +86,8 @@ def _evidence(ledger: TaskLedger, task: Task, ours: str, theirs: str | None) -> 
     if wanted == here and all(store.contains(ours, parent) for parent in parents):
         return ours
     signer, key = project.signer("verifier", "supervisor", "auditor", "owner")
-    return signed_commits.write(
-        store, signer, key.name, store.edit(None, wanted), parents, "Evidence: the current work"
-    )
+    tree = store.edit(None, wanted)
+    return signed_commits.write(store, signer, key.name, tree, parents, "Evidence: the current work")
 
 
 class Settled:
@@ -93,16 +95,21 @@ class Settled:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._rows = dict(row.partition(" ")[::2] for row in (project.recall(_SETTLED) or "").splitlines())
+        self._rows: dict[str, str] = {}
+        for line in (project.recall(_SETTLED) or "").splitlines():
+            ref, _, row = line.partition(" ")
+            self._rows[ref] = row
         self._changed = False
 
     def holds(self, ref: str, ours: Mapping[str, str], theirs: str | None) -> bool:
+        """Return True if `ref` was settled, and neither it, its task's ledger nor the remote's copy has moved since."""
         return ref in self._rows and self._rows[ref] == _row(ours.get(TASKS + _task(ref)), ours.get(ref), theirs)
 
     def add(self, ref: str, theirs: str | None) -> None:
         store = self._project.store
         if ref.startswith((WORK, EVIDENCE)) and store.ref(ref) != theirs:
-            self._rows[ref], self._changed = _row(store.ref(TASKS + _task(ref)), store.ref(ref), theirs), True
+            self._rows[ref] = _row(store.ref(TASKS + _task(ref)), store.ref(ref), theirs)
+            self._changed = True
 
     def save(self) -> None:
         if self._changed:
@@ -126,5 +133,6 @@ def holds_earlier_rounds(store: Store, task: Task) -> bool:
 
 
 def checkpoints_in(store: Store, tip: str, base: str) -> list[str]:
+    """Return the checkpoints that `tip` adds to `base`, other than commits collected on a feature's branch."""
     ours = filter(store.is_by_the_tool, store.between(tip, [base]))
     return [oid for oid in ours if not named(store.commit(oid).message, COLLECTED)]

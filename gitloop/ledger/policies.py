@@ -44,7 +44,10 @@ class Trust(trust.Trust):
         return parse(signed_commits.bounded(self.store, item.oid).decode() if item else "")
 
     def require_root(self, given: str) -> None:
-        """`given` comes from the user. A blank, as from a variable that CI does not set, must pin nothing less."""
+        """Raise unless the root of trust is the one that the user gave.
+
+        A blank, as from a variable that CI does not set, is refused too: it must not switch the check off.
+        """
         hint = "give all 40 digits from the first line of an owner's: git loop policy show"
         if not given.strip():
             raise BadInput("the root of trust is blank", hint)
@@ -64,7 +67,7 @@ class Trust(trust.Trust):
 
     @property
     def revocations(self) -> str | None:
-        """Changes whenever a key loses a role."""
+        """An id that changes whenever a key loses a role."""
         item = self.item("honoured")
         return item.oid if item else None
 
@@ -76,7 +79,7 @@ def lines(oids: Iterable[str]) -> str:
 def commit(
     store: Store, signer: "Signer", name: str, parents: Sequence[str], files: Mapping[str, str], message: str
 ) -> str:
-    """A signed policy commit: its first parent's files, with `files` replaced. It is not yet published."""
+    """Write a signed policy commit: its first parent's files, with `files` replaced. It is not yet published."""
     edits = {path: Item(FILE, store.write(text.encode())) for path, text in files.items()}
     tree = store.edit(store.tree(parents[0]) if parents else None, edits)
     oid = signed_commits.write(store, signer, name, tree, parents, message)

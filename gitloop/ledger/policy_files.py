@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gitloop.git import hooks
-from gitloop.git.hooks import users_path
 from gitloop.ledger.project import Project
 
 
@@ -17,7 +16,7 @@ def refresh(project: Project) -> None:
 def _derived(project: Project) -> dict[str, str]:
     signers = [f'{key.name} namespaces="git" {key.key}' for key in project.trust.keys]
     # git reads one file of allowed signers, so ours carries the user's own along.
-    theirs = users_path(project, "gpg.ssh.allowedsignersfile", "/loop/allowed_signers")
+    theirs = hooks.users_path(project, "gpg.ssh.allowedsignersfile", "/loop/allowed_signers")
     if theirs and theirs.is_file():
         signers.insert(0, theirs.read_text(errors="surrogateescape"))
     # A shim guards every branch unless it reaches the last line.
@@ -25,7 +24,7 @@ def _derived(project: Project) -> dict[str, str]:
 
 
 def stale(project: Project) -> list[Path]:
-    """Return those of the files that the policy would have otherwise."""
+    """Return the derived files that are not as the policy would have them."""
     wanted = _derived(project) if project.recall("clone") else {}
     return [project.local / name for name, text in wanted.items() if not project.holds(name, text)]
 

@@ -22,7 +22,7 @@ _ID = re.compile(rb"[0-9a-f]{40}")
 
 
 class Damaged(Untrusted):
-    """A file of this clone's own, which no other clone and no repair of the records can mend."""
+    """A file of this clone's own is damaged. No other clone and no repair of the records can mend it."""
 
     def __reduce__(self) -> tuple[type["Damaged"], tuple[str, str]]:
         return Damaged, (self.message, self.hint)  # A fork that reads ledgers hands it back.
@@ -43,7 +43,8 @@ class Project(Repository):
     @property
     def trust(self) -> Trust:
         """The newest policy. It is looked up at each use, so that a long run obeys a revocation."""
-        seen, tip = self.seen(policies.REF), self.store.ref(policies.REF)
+        seen = self.seen(policies.REF)
+        tip = self.store.ref(policies.REF)
         if self._trust is None or self._trust.tip != tip:
             if tip is None and seen is None:
                 raise BadInput("git loop is not set up in this repository", "git loop init")
@@ -68,7 +69,7 @@ class Project(Repository):
             raise Damaged(error.message, hint) from None
 
     def unpinned_trust(self) -> Trust | None:
-        """The policy as this clone last knew it, whatever its root."""
+        """Return the policy as this clone last knew it, whatever its root."""
         tip = self.seen(policies.REF) or self.store.ref(policies.REF)
         return Trust(self.store, tip, None) if tip else None
 
@@ -82,17 +83,18 @@ class Project(Repository):
         return data.decode()
 
     def seen(self, ref: str) -> str | None:
-        """The newest tip of a ledger that this clone has known. Read it before the ref, which moves first."""
+        """Return the newest tip of a ledger that this clone has known. Read it before the ref, which moves first."""
         return self._recall_id(ref.replace("refs/loop", "seen", 1))
 
     def see(self, ref: str, tip: str | None) -> None:
+        """Remember `tip` as the newest tip of a ledger, so that a rewind is noticed."""
         self.remember(ref.replace("refs/loop", "seen", 1), tip)
 
     @cached_property
     def machine(self) -> "Signer":
         from gitloop.ledger import keys
 
-        return keys.load("machine", self._lists)
+        return keys.load("machine", self._policy_lists)
 
     @cached_property
     def personal(self) -> "Signer":
@@ -101,7 +103,7 @@ class Project(Repository):
         if os.environ.get("GIT_LOOP_TASK"):
             raise Refused("a worker or a check may not sign with the personal key", "leave that to the user")
         own = self.setting("loop.personalkey")
-        key = keys.of_user(Path(own).expanduser()) if own else keys.load("personal", self._lists)
+        key = keys.of_user(Path(own).expanduser()) if own else keys.load("personal", self._policy_lists)
 
         def sign(message: bytes, namespace: str) -> bytes:
             self.consent.require()
@@ -109,7 +111,7 @@ class Project(Repository):
 
         return key._replace(sign=sign)
 
-    def _lists(self, public_key: str) -> bool:
+    def _policy_lists(self, public_key: str) -> bool:
         return not self.store.ref(policies.REF) or self.policy.holder(public_key) is not None
 
     def make_keys(self, person: str) -> None:
@@ -124,11 +126,14 @@ class Project(Repository):
             self.__dict__.pop(which, None)
 
     def signer(self, *roles: Role) -> tuple["Signer", Key]:
-        """The key of ours that policy lets sign in one of `roles`: the machine's wherever that will do."""
+        """Return the key of ours that policy lets sign in one of `roles`: the machine's wherever that will do."""
         policy = self.policy
-        for which in ("machine", "personal") if {"supervisor", "verifier"} & set(roles) else ("personal",):
+        machine_may_sign = "supervisor" in roles or "verifier" in roles
+        candidates = ("machine", "personal") if machine_may_sign else ("personal",)
+        for which in candidates:
             signer: Signer = getattr(self, which)
-            if (key := policy.holder(signer.public)) and set(key.roles) & set(roles):
+            key = policy.holder(signer.public)
+            if key and set(key.roles) & set(roles):
                 return signer, key
         hint = "ask an owner" if roles == ("owner",) else "send an owner the lines that this prints: git loop key show"
         raise Refused(f"policy gives none of your keys the role {roles[0] if len(roles) == 1 else 'of any kind'}", hint)
@@ -142,7 +147,7 @@ class Project(Repository):
 
     @cached_property
     def redactor(self) -> "Redactor":
-        """Knows the user's secrets. A value that the default branch's files already hold is none."""
+        """A redactor that knows the user's secrets. A value that the default branch's files already hold is not one."""
         from gitloop.base.redact import Redactor
         from gitloop.ledger import secret_files
 

@@ -24,12 +24,12 @@ Refs = dict[str, str]
 
 
 def names(project: Project) -> list[str]:
-    """The remotes, with the one for records first."""
+    """Return the names of the remotes, with the one for records first."""
     urls = (key for key in project.config if key.startswith("remote.") and key.endswith(".url"))
-    found = sorted(
-        (key.removeprefix("remote.").removesuffix(".url") for key in urls), key=lambda name: name != "origin"
-    )
-    return list(dict.fromkeys([*project.config.get("loop.remote", ())[-1:], *found]))
+    found = [key.removeprefix("remote.").removesuffix(".url") for key in urls]
+    found.sort(key=lambda name: name != "origin")
+    for_records = project.config.get("loop.remote", [])[-1:]
+    return list(dict.fromkeys([*for_records, *found]))
 
 
 class Remote:
@@ -40,12 +40,15 @@ class Remote:
                 f"there is no remote {name or next(iter(known), 'to share records with')}",
                 f"git remote add {name or 'origin'} URL",
             )
-        self.project, self.store, self.name = project, project.store, name or known[0]
+        self.project = project
+        self.store = project.store
+        self.name = name or known[0]
         # Outside refs/remotes/, so that `git fetch --prune` leaves it alone.
         self._tracking = f"refs/loop-remotes/{self.name}/"
         self._branch = f"refs/loop-carriers/{self.name}/{BRANCH}"
 
     def git(self, *args: str, stdin: bytes = b"") -> tuple[int, str, str]:
+        """Run git in the user's checkout. Return its exit status, stdout and stderr."""
         quiet = {} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"}
         done = self.project.user_checkout.call(*args, env=quiet, stdin=stdin)
         return done.returncode, os.fsdecode(done.stdout), done.stderr.decode(errors="replace").strip()
@@ -55,7 +58,7 @@ class Remote:
         return self.store.ref(self._branch) is not None
 
     def known(self, *refs: str) -> Refs:
-        """What it held when we last spoke: these refs, or all."""
+        """Return what the remote held when we last spoke to it: these refs, or all."""
         if tip := self.store.ref(self._branch):
             listed = (self.store.content(self.store.item(self.store.tree(tip), "refs")) or b"").decode(errors="replace")
             found = {ref: oid for oid, ref in re.findall(r"(?m)^([0-9a-f]{40}) (\S+)$", listed)}
@@ -70,7 +73,8 @@ class Remote:
 
     def fetch(self, *more: str, evidence: bool = True) -> Refs:
         specs = [f"+{LOOP}*:{self._tracking}*", f"+refs/heads/{BRANCH}*:{self._branch}*", *more]
-        specs += [] if evidence else [f"^{LOOP}evidence/*"]
+        if not evidence:
+            specs.append(f"^{LOOP}evidence/*")
         self.fetch_refs("--prune", self.name, *specs)
         return self.known()
 
@@ -98,22 +102,23 @@ class Remote:
         *,
         on_branch: bool = False,
     ) -> str | None:
-        """Returns why the remote refused, if it did. Only the refs in `replacing` may do anything but advance, and
-        only from their `known` value.
+        """Push these refs. Return why the remote refused, or None if it did not.
+
+        Only the refs in `replacing` may do anything but advance, and only from their `known` value.
         """
         if on_branch or self.on_branch:
-            return self._push_branch(updates, bool(replacing))
+            return self._push_branch(updates, afresh=bool(replacing))
         # The policy goes first, then each task's files and ledger together.
         ordered = sorted(updates, key=lambda ref: (ref != policies.REF, ref.rpartition("/")[2]))
         for start in range(0, len(ordered), 3000):
-            some = ordered[start : start + 3000]
-            leases = [f"--force-with-lease={ref}:{known.get(ref, '')}" for ref in some if ref in replacing]
-            if refusal := self.push_refs(*leases, *(f"{updates[ref] or ''}:{ref}" for ref in some)):
+            batch = ordered[start : start + 3000]
+            leases = [f"--force-with-lease={ref}:{known.get(ref, '')}" for ref in batch if ref in replacing]
+            if refusal := self.push_refs(*leases, *(f"{updates[ref] or ''}:{ref}" for ref in batch)):
                 if policies.REF not in known and "[remote rejected]" in refusal and "hint: git loop" not in refusal:
                     self.project.say(f"{self.name} refuses refs/loop/*, so the records go on the branch {BRANCH}")
-                    return self._push_branch(updates, False)
+                    return self._push_branch(updates, afresh=False)
                 return refusal
-            commands = (f"update {self._tracked(ref)} {updates[ref] or '0' * 40}\n" for ref in some)
+            commands = (f"update {self._tracked(ref)} {updates[ref] or '0' * 40}\n" for ref in batch)
             self.project.git.run(
                 "-c", "core.fsync=none", "update-ref", "--stdin", stdin="".join(commands).encode(), finish=True
             )
@@ -126,7 +131,8 @@ class Remote:
         return "\n".join([*rejected[:3], said]) if status else None
 
     def _push_branch(self, updates: Mapping[str, str | None], afresh: bool) -> str | None:
-        store, old = self.store, self.store.ref(self._branch)
+        store = self.store
+        old = store.ref(self._branch)
         held = {ref: tip for ref, tip in {**self.known(), **updates}.items() if tip}
         listing = "".join(f"{tip} {ref}\n" for ref, tip in sorted(held.items()))
         tree = store.edit(None, {"refs": Item(FILE, store.write(listing.encode()))})
@@ -140,12 +146,13 @@ class Remote:
 
 
 def holders(project: Project) -> list[Remote]:
-    """The remotes that we know to hold our ledger."""
-    return [remote for name in names(project) if (remote := Remote(project, name)).known(policies.REF)]
+    """Return the remotes that we know to hold our ledger."""
+    remotes = (Remote(project, name) for name in names(project))
+    return [remote for remote in remotes if remote.known(policies.REF)]
 
 
 def remote_tips(project: Project, remote: str | None = None) -> list[str]:
-    """Where the protected branches of a remote, or of every remote, were when we last fetched."""
+    """Return where the protected branches of a remote, or of every remote, were when we last fetched."""
     prefix = f"refs/remotes/{remote}/" if remote else "refs/remotes/"
 
     def branch(ref: str) -> str:
@@ -164,7 +171,7 @@ def guarded_tips(project: Project, policy: Policy) -> list[str]:
 
 
 def code_remote(project: Project, branch: str) -> Remote:
-    """Where `branch` lives, which need not be where the records do."""
+    """Return the remote where `branch` lives, which need not be where the records do."""
     others = [name for name in names(project) if name != project.setting("loop.remote") or name == "origin"]
     tracked = project.setting(f"branch.{branch}.remote")
     return Remote(project, tracked if tracked in others else next(iter(others), None))

@@ -1,4 +1,4 @@
-"""Whether a command is working on a task or a feature in this clone, and how another tells it to stop.
+"""Finding out if a command is working on a task or a feature in this clone, and telling it to stop.
 
 All of it is locks, which the kernel frees when their holder dies. So no crash leaves a mark that misleads.
 """
@@ -35,12 +35,12 @@ class RunHandle(NamedTuple):
 
     @property
     def purpose(self) -> str | None:
-        """What the command that holds it is doing. None: no command does."""
+        """What the command that holds it is doing, or None if no command does."""
         return locks.holder(self.lock)
 
     @property
     def is_detached(self) -> bool:
-        """A detached run has yet to finish with it, though no driver may hold it this moment."""
+        """True if a detached run has yet to finish with it, though no driver may hold it this moment."""
         return locks.holder(self.detached_lock) is not None
 
     @property
@@ -49,7 +49,7 @@ class RunHandle(NamedTuple):
 
     @property
     def is_busy(self) -> bool:
-        """It is running, or some other command is working on it."""
+        """True if it is running, or some other command is working on it."""
         return self.is_detached or self.purpose is not None
 
     def end_detached(self) -> None:
@@ -69,7 +69,8 @@ class RunHandle(NamedTuple):
 
 def wait(runs: Iterable[RunHandle], seconds: float | None = None) -> bool:
     """Wait until none of these is busy. Return False if time ran out."""
-    runs, began = list(runs), time.monotonic()
+    runs = list(runs)
+    began = time.monotonic()
     while any(run.is_busy for run in runs):
         if seconds is not None and time.monotonic() - began > seconds:
             return False

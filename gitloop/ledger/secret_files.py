@@ -29,7 +29,9 @@ def find(git: Git) -> list[Path]:
 def _below(place: str) -> Iterator[Path]:
     if is_sensitive(os.path.basename(place), ()) and os.path.isfile(place):
         yield Path(place)
-    for folder, inner, files in os.walk(place) if not os.path.islink(place) else ():
+    if os.path.islink(place):
+        return
+    for folder, inner, files in os.walk(place):
         name = os.path.basename(folder)
         if name in _SKIPPED or "conda-meta" in inner or is_rebuilt(name, files.__contains__):
             inner.clear()

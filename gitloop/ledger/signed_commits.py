@@ -15,8 +15,9 @@ from gitloop.git.store import EMPTY_TREE, Item, Store
 if TYPE_CHECKING:
     from gitloop.ledger.keys import Signer
 
-# How much of a chain is read on nobody's word.
-CHAIN_COMMITS, CHAIN_BYTES = 10_000, 16 * 2**20
+# How much of a chain is read before each further commit must be signed by a known key.
+CHAIN_COMMITS = 10_000
+CHAIN_BYTES = 16 * 2**20
 
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 _SIGNATURE = re.compile(rb"\ngpgsig (.*(?:\n .*)*)")
@@ -24,7 +25,7 @@ _SIGNATURE = re.compile(rb"\ngpgsig (.*(?:\n .*)*)")
 
 def write(store: Store, signer: "Signer", name: str, tree: str, parents: Sequence[str], message: str) -> str:
     who = f"git loop <{re.sub('[<>]', '', name)}> {int(time.time())} {time.strftime('%z')}"
-    head = "\n".join([f"tree {tree}", *(f"parent {each}" for each in parents), f"author {who}", f"committer {who}"])
+    head = "\n".join([f"tree {tree}", *(f"parent {oid}" for oid in parents), f"author {who}", f"committer {who}"])
     body = f"\n\n{message.strip()}\n".encode()
     signature = signer.sign(head.encode() + body, "git").strip().replace(b"\n", b"\n ")
     return store.write(head.encode() + b"\ngpgsig " + signature + body, ObjectType.COMMIT)
@@ -42,7 +43,7 @@ class Signed:
         self.parents = tuple(header[2].decode().split()[1::2])
 
     def signer(self) -> str:
-        """The public key that signed it. Raises ValueError."""
+        """Return the public key that signed it. Raise ValueError if it has no valid signature."""
         found = _SIGNATURE.search(self.raw, 0, self.raw.find(b"\n\n"))
         if not found:
             raise ValueError("it is not signed")
@@ -53,7 +54,7 @@ Ancestry = list[tuple[str, Signed | ValueError]]
 
 
 def bounded(store: Store, oid: str) -> bytes:
-    """An object that may have come from anywhere. Raises ValueError if it is missing, damaged or too large."""
+    """Read an object that may have come from anywhere. Raise ValueError if it is missing, damaged or too large."""
     try:
         if store.size(oid) > RECORD_LIMIT:
             raise ValueError(f"object {oid[:7]} is larger than {RECORD_LIMIT >> 20} MiB")
@@ -65,7 +66,7 @@ def bounded(store: Store, oid: str) -> bytes:
 
 
 def entries(store: Store, tree: str) -> dict[str, Item]:
-    """Of a tree that may have come from anywhere. Raises ValueError."""
+    """Return the entries of a tree that may have come from anywhere. Raise ValueError if it cannot be read."""
     if tree != EMPTY_TREE:
         bounded(store, tree)
     try:
@@ -75,7 +76,7 @@ def entries(store: Store, tree: str) -> dict[str, Item]:
 
 
 def ancestry(store: Store, tip: str, knows: Callable[[str], bool] = lambda public_key: False) -> Ancestry:
-    """`tip` and its ancestors, parents first, and a first parent before the others.
+    """Return `tip` and its ancestors, parents first, and a first parent before the others.
 
     Past the limits, only commits signed by a key that it `knows` are followed. So a flood from a stranger is cut
     short, and cannot push a good record out of reach.
@@ -92,7 +93,8 @@ def ancestry(store: Store, tip: str, knows: Callable[[str], bool] = lambda publi
             stack.append((oid, True))
             try:
                 commit = Signed(store, oid)
-                named, size = named + len(commit.parents), size + len(commit.raw)
+                named += len(commit.parents)
+                size += len(commit.raw)
                 if (named >= CHAIN_COMMITS or size > CHAIN_BYTES) and not _is_vouched_for(commit, knows):
                     raise ValueError(
                         f"its chain is past the limit of {CHAIN_COMMITS:,} commits or {CHAIN_BYTES >> 20} MiB"

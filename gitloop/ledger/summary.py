@@ -63,7 +63,9 @@ def next_of(summary: Summary, state: str) -> Next:
 
 def summarise(task: Task) -> Summary:
     results = task.checked.trial.results if task.checked and task.checked.trial else ()
-    landed = [*task.rewritten, *(task.landings[-1].commits if task.landings else ())]
+    landed = list(task.rewritten)
+    if task.landings:
+        landed += task.landings[-1].commits
     states: list[State] = [task.state] if task.state in FINISHED else [task.state, "running", "stalled"]
     return {
         "name": task.name,
@@ -77,7 +79,7 @@ def summarise(task: Task) -> Summary:
         "landed_as": next(iter(landed), None) if task.state == "landed" else None,
         "pull_request": task.pull_request if task.landings else None,
         "scope": list(task.started.scope),
-        "after": [each.partition("@")[0] for each in task.started.after],
+        "after": [earlier.partition("@")[0] for earlier in task.started.after],
         "agent": "command" if task.worker.command else task.worker.agent or task.agent,
         "plan": task.steps.summary() if task.steps else None,
         "rounds": task.rounds,
@@ -91,7 +93,7 @@ def summarise(task: Task) -> Summary:
         "updated": task.history[-1].entry.record.time,
         "months": sorted({step.entry.record.time[:7] for step in task.history}),
         "id": task.id,
-        "after_ids": [each.partition("@")[2] for each in task.started.after],
+        "after_ids": [earlier.partition("@")[2] for earlier in task.started.after],
         "clone": task.clone,
         "marks": marks(task),
         "output": task.output.model_dump() if task.output else None,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from gitloop.base import locks
+from gitloop.base import locks, parallel
 from gitloop.base.consent import shell_agent
 from gitloop.base.errors import BadInput, Refused, Untrusted
 from gitloop.base.text import is_name, one_line
@@ -36,21 +36,24 @@ class Broken(Untrusted):
 
 
 def tips(project: Project) -> dict[str, str | None]:
-    """Every task's name and ledger tip. None marks a ledger that this clone once had and has lost."""
+    """Return every task's ledger tip, by name. None marks a ledger that this clone once had and has lost."""
     seen = project.local / "seen" / "tasks"
     lost = dict.fromkeys(name for name in os.listdir(seen) if name[0] != ".") if seen.is_dir() else {}
     return lost | {ref.removeprefix(TASKS): tip for ref, tip in project.store.refs(TASKS).items()}
 
 
 def predecessors(project: Project, task: Task) -> list[Task]:
-    """Every task that this one comes after, directly or not, earliest first."""
+    """Return every task that this one comes after, directly or not, earliest first."""
     found: dict[str, Task] = {}
 
     def visit(later: Task) -> None:
-        for name, _, wanted in (each.partition("@") for each in later.started.after):
+        for reference in later.started.after:
+            name, _, wanted = reference.partition("@")
             if wanted not in found:
                 ledger = TaskLedger(project, renamed(name, wanted))
-                earlier = (ledger if ledger.exists else TaskLedger.named(project, name)).load()
+                if not ledger.exists:
+                    ledger = TaskLedger.named(project, name)
+                earlier = ledger.load()
                 visit(earlier)
                 found[wanted] = earlier
 
@@ -59,7 +62,7 @@ def predecessors(project: Project, task: Task) -> list[Task]:
 
 
 def renamed(name: str, task_id: str) -> str:
-    """What a task is called once it turns out that another clone gave its name to another."""
+    """Return the name that a task gets when another clone turns out to have given its name to a different task."""
     return f"{name[:55]}-{task_id[:8]}"
 
 
@@ -83,7 +86,7 @@ class TaskLedger(Ledger):
 
     @classmethod
     def named(cls, project: Project, name: str) -> "TaskLedger":
-        """The ledger of a task that the user named."""
+        """Return the ledger of a task that the user named. Raise if there is no such task."""
         ledger = cls(project, name)
         project.trust  # noqa: B018 - outside a set-up repository, say that instead
         if not ledger.exists:
@@ -102,6 +105,7 @@ class TaskLedger(Ledger):
         return self.fold(self.read())
 
     def fold(self, reading: Reading) -> Task:
+        """Compute the task from its records. Raise Broken if one of them cannot be trusted."""
         if not reading.bad:
             first = reading.good[0] if reading.good else None
             if first and isinstance(first.event, Started):
@@ -161,7 +165,7 @@ class TaskLedger(Ledger):
 
     @contextmanager
     def hold(self, purpose: str, wait: float = 1) -> Iterator[None]:
-        """Only one command at a time works on a task or its worktree."""
+        """Hold the task's lock, so that only one command at a time works on it or its worktree."""
         try:
             with locks.hold(self.run.lock, purpose, wait=wait):
                 with locks.hold(self.job_lock, wait=30):
@@ -173,16 +177,16 @@ class TaskLedger(Ledger):
 
     @property
     def job_lock(self) -> Path:
-        """Held while any process of a worker lives, even after its driver was killed."""
+        """The lock that is held while any process of a worker lives, even after its driver was killed."""
         return self.local.folder / "job.lock"
 
     @property
     def queue_lock(self) -> Path:
-        """Held while a detached run waits for a place for it."""
+        """The lock that is held while a detached run waits for a place for this task."""
         return self.local.folder / "queued.lock"
 
     def state(self, task: Task) -> State:
-        """The task's state, given what is alive on this machine."""
+        """Return the task's state, given what is alive on this machine."""
         return live_state(self.project, self.name, task.state, task.clone)
 
 
@@ -202,8 +206,6 @@ def rebuild_notes(project: Project) -> None:
 
 
 def _every_tasks_notes(project: Project) -> Iterable[dict[str, str]]:
-    from gitloop.base import parallel
-
     def of_task(name: str) -> dict[str, str]:
         try:
             return notes_of(TaskLedger(project, name).load())

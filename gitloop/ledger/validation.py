@@ -15,9 +15,10 @@ def require_no_secret(project: Project, text: str, what: str) -> None:
 
 
 def patterns(given: Sequence[str]) -> tuple[str, ...]:
-    cleaned = tuple("*" if each in (".", "./") else re.sub(r"^(!?)\./", r"\1/", each) for each in given)
+    """Return the path patterns in the form in which they are stored. Raise if one is malformed or can match nothing."""
+    cleaned = tuple("*" if pattern in (".", "./") else re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given)
     try:
-        if any(not each.strip() or each.startswith("#") or ".." in each.split("/") for each in cleaned):
+        if any(not pattern.strip() or pattern.startswith("#") or ".." in pattern.split("/") for pattern in cleaned):
             raise ValueError("it can match nothing")
         matcher(cleaned)
     except ValueError as error:
