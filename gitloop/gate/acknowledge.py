@@ -13,15 +13,16 @@ from gitloop.team import policy
 
 
 def acknowledge(project: Project, span: str, reason: str) -> list[str]:
-    """`span` is A..B, or one commit. Returns those of its commits that nothing covered."""
+    """Let the commits of `span`, which is A..B or one commit, stand. Return those of them that nothing covered."""
     start, dots, end = span.partition("..")
     if end.startswith("."):
         raise BadInput("a range has two dots", f"git loop acknowledge {start}..{end[1:]}")
-    history, trust = History(project, strict=False), project.trust
+    history = History(project, strict=False)
+    trust = project.trust
     if dots:
-        judged = ranges.judge(
-            history, ranges.resolve(project, end or "HEAD"), [ranges.resolve(project, start or "HEAD")]
-        )
+        tip = ranges.resolve(project, end or "HEAD")
+        base = ranges.resolve(project, start or "HEAD")
+        judged = ranges.judge(history, tip, [base])
     else:
         judged = gate.Judgement(covers(history, [ranges.resolve(project, span)], trust.acknowledged))
     if not judged.covers:
@@ -30,8 +31,8 @@ def acknowledge(project: Project, span: str, reason: str) -> list[str]:
         )
     if judged.uncovered:
         listed = {ACKNOWLEDGED: policies.lines([*trust.acknowledged, *judged.uncovered])}
-        message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}" + (
-            f": {one_line(reason)}" if reason else ""
-        )
+        message = f"Acknowledge {counted(len(judged.uncovered), 'commit')}"
+        if reason:
+            message += f": {one_line(reason)}"
         policy.change(project, trust.text(), message, listed)
     return judged.uncovered

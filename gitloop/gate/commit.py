@@ -37,7 +37,7 @@ def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
 
 
 def _way_in(project: Project, branch: str, merging: list[str]) -> str:
-    """The command that does what the refused one was meant to."""
+    """Return a hint with the command that does what the refused one was meant to."""
     # What `git commit -a` or `git commit FILE` staged is in an index of its own, which the refusal throws away.
     index = os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
     command = "git loop commit -a" if index == "index.lock" else "git loop commit"
@@ -59,18 +59,20 @@ def _staged_tree(project: Project) -> str:
 
 
 def _in_worktree(ledger: TaskLedger, merging: list[str]) -> None:
-    project, store, task = ledger.project, ledger.project.store, ledger.load()
+    project, store = ledger.project, ledger.project.store
+    task = ledger.load()
     if task.state in FINISHED:
         return
-    tree, head = _staged_tree(project), project.here.run("rev-parse", "HEAD").strip()
+    tree = _staged_tree(project)
+    head = project.here.run("rev-parse", "HEAD").strip()
     # A file that stands as a parent or the base has it is not this commit's doing.
-    own = set.intersection(*(set(store.changes(store.tree(each), tree)) for each in (head, *merging, task.base)))
+    own = set.intersection(*(set(store.changes(store.tree(commit), tree)) for commit in (head, *merging, task.base)))
     faults = {path: why for path, why in screening.faults(project, store.tree(head), tree).items() if path in own}
     if faults:
         raise Refused(listing(f"{path} {why}" for path, why in faults.items()), _take_out(list(faults)))
-    if strays := scope.out_of_scope(task, sorted(own)):
-        message = f"out of the scope of {task.name} ({listing(task.started.scope)}): {listing(strays)}"
-        raise Refused(message, _take_out(strays))
+    if outside := scope.out_of_scope(task, sorted(own)):
+        message = f"out of the scope of {task.name} ({listing(task.started.scope)}): {listing(outside)}"
+        raise Refused(message, _take_out(outside))
 
 
 def _take_out(paths: list[str]) -> str:

@@ -22,13 +22,21 @@ class History:
     def __init__(
         self, project: Project, *, strict: bool, trust: Trust | None = None, pending: Mapping[str, str] = {}
     ) -> None:
-        """`strict` judges every acceptance by the newest policy, as for a push; otherwise a landing is judged by
-        the policy that it was made under. `trust` and the refs in `pending` stand in for the repository's own.
+        """Open the history. `trust` and the refs in `pending` stand in for the repository's own.
+
+        `strict` judges every acceptance by the newest policy, as for a push. Otherwise a landing is judged by the
+        policy that it was made under.
         """
-        self.project, self.store, self.strict = project, project.store, strict
-        self.trust, self.pending = trust or project.trust, pending
-        self.has, self.peel, self.contains = self.store.has, self.store.peel, self.store.contains
-        self.merge_base, self.merged = self.store.merge_base, ProofMerge(self.store).merged
+        self.project = project
+        self.store = project.store
+        self.strict = strict
+        self.trust = trust or project.trust
+        self.pending = pending
+        self.has = self.store.has
+        self.peel = self.store.peel
+        self.contains = self.store.contains
+        self.merge_base = self.store.merge_base
+        self.merged = ProofMerge(self.store).merged
         self.commit = lru_cache(2048)(self._commit)
         self.touched = lru_cache(2048)(self._touched)
         self._between = lru_cache(8)(self.store.between)
@@ -43,12 +51,14 @@ class History:
         self._above: Sequence[str] = ()
 
     def proof(self, name: str) -> Proof | None:
+        """Return a task's proof, or None if it has none. A task whose records cannot be trusted goes into `broken`."""
         if name not in self._proofs:
             self._proofs[name] = None
             ledger = TaskLedger(self.project, name, self.trust)
             if ledger.ref in self.pending or ledger.exists:
                 try:
-                    task = ledger.fold(ledger.read_at(tip) if (tip := self.pending.get(ledger.ref)) else ledger.read())
+                    tip = self.pending.get(ledger.ref)
+                    task = ledger.fold(ledger.read_at(tip) if tip else ledger.read())
                     policy = self.trust.tip if self.strict else task.landed_under or self.trust.tip
                     self._proofs[name] = proof_of(task, self.trust.policies[policy])
                 except Broken as error:
@@ -56,19 +66,21 @@ class History:
         return self._proofs[name]
 
     def preload(self, names: Iterable[str]) -> None:
-        """Only a speed-up. A task with no proof is read again when asked for, to learn why."""
+        """Read these tasks' proofs in parallel, only for speed. A task with none is read again later, to learn why."""
         wanted = [name for name in dict.fromkeys(names) if name not in self._proofs]
         self._proofs |= {proof.task: proof for proof in parallel.each(self.proof, wanted) if proof}
 
     def names(self, commit: Commit) -> Iterator[str]:
+        """Yield the tasks that a commit's message or note names."""
         yield from named(commit.message)
         yield from named(notes.read(self.project, commit.oid))
 
     def hinted(self, commit: Commit) -> Iterator[Proof]:
+        """Return the proofs of the tasks that a commit's message or note names."""
         return filter(None, map(self.proof, self.names(commit)))
 
     def _commit(self, oid: str) -> Commit:
-        """Return it with the parents that it really has. libgit2 would obey the user's grafts."""
+        """Return a commit with the parents that it really has. libgit2 would obey the user's grafts."""
         commit = self.store.commit(oid)
         if oid not in self.grafted:
             return commit
@@ -84,6 +96,7 @@ class History:
         return frozenset(self.changed(self.commit(commit.parents[0]).tree, commit.tree))
 
     def candidates(self, commit: Commit) -> Iterator[Proof]:
+        """Yield the proofs that could cover a commit: those that name it, then those that touch the same files."""
         names = self._unspent(commit)
         self.preload(names)
         for proof in filter(None, map(self.proof, names)):
@@ -101,27 +114,31 @@ class History:
             self._by_commit.setdefault(oid, []).append(proof)
         if self.has(proof.base) and self.has(proof.commit):
             paths = set(self.changed(self.commit(proof.base).tree, self.commit(proof.commit).tree))
-            own = map(self.commit, self.between(proof.commit, [proof.base])) if proof.adopted else ()
-            for path in paths.union(*(self.touched(each) for each in own if len(each.parents) == 1)):
+            if proof.adopted:
+                for commit in map(self.commit, self.between(proof.commit, [proof.base])):
+                    if len(commit.parents) == 1:
+                        paths |= self.touched(commit)
+            for path in paths:
                 self._by_path.setdefault(path, []).append(proof)
 
     def _of_renamed_files(self, commit: Commit) -> Iterator[Proof]:
         """Yield the changes to a file that has since been renamed to one that the commit touches."""
-        parent, touched = self.commit(commit.parents[0]), self.touched(commit)
-        proofs = {proof.task: proof for each in self._by_path.values() for proof in each}
+        parent = self.commit(commit.parents[0])
+        touched = self.touched(commit)
+        proofs = {proof.task: proof for of_path in self._by_path.values() for proof in of_path}
         for proof in proofs.values():
             if any(self.contains(parent.oid, landed) for landed in proof.landed):
                 continue
             base = self.commit(proof.base).tree
             own = self.store.changes(base, self.commit(proof.commit).tree)
-            strangers = touched - own.keys()
-            if strangers and not any(self.store.item(base, path) for path in strangers):
+            unexplained = touched - own.keys()
+            if unexplained and not any(self.store.item(base, path) for path in unexplained):
                 gone = [path for path, change in own.items() if change.old and not self.store.item(parent.tree, path)]
-                if len(gone) >= len(strangers):
+                if len(gone) >= len(unexplained):
                     yield proof
 
     def _unspent(self, commit: Commit) -> list[str]:
-        """The tasks to add to the candidates. One that landed in the commit's own past cannot cover it again.
+        """Return the tasks to add to the candidates. One that landed in the commit's own past cannot cover it again.
 
         The index says which did, so that a refusal need not verify 10,000 ledgers. If it erred, a gate would stay shut.
         """
@@ -129,7 +146,8 @@ class History:
             since = (self.between(tip, commit.parents) for tip in self._above if self._spent)
             return [name for oids in since for oid in oids for name in self._spent.pop(oid, ())]
         arriving = (ref.removeprefix(tasks.TASKS) for ref in self.pending if ref.startswith(tasks.TASKS))
-        names, self._spent = {*arriving, *tasks.tips(self.project)}, {}
+        names = {*arriving, *tasks.tips(self.project)}
+        self._spent = {}
         if len(names - self._proofs.keys()) >= WORTH_INDEXING and not self.pending and self.project.recall("clone"):
             from gitloop.ledger import index
 

@@ -15,7 +15,7 @@ from gitloop.core.next_step import next_command
 from gitloop.gate import push_records
 from gitloop.gate.history import History
 from gitloop.git.store import Store
-from gitloop.ledger import remotes
+from gitloop.ledger import outgoing, remotes
 from gitloop.ledger.evidence import EVIDENCE
 from gitloop.ledger.note_text import CHECKPOINT, named
 from gitloop.ledger.project import Project
@@ -25,7 +25,7 @@ _ID = re.compile("[0-9a-f]{40}")
 
 
 def well_formed(store: Store, updates: list[Update]) -> list[Update]:
-    """On a server these are a client's words, which git has yet to check."""
+    """Return `updates`, or raise if one is malformed. On a server they are a client's words, as yet unchecked."""
     for ref, old, new in updates:
         if not (_ID.fullmatch(old) and _ID.fullmatch(new)):
             raise BadInput(f"the update of {one_line(ref)} does not name two objects", "git push")
@@ -35,7 +35,7 @@ def well_formed(store: Store, updates: list[Update]) -> list[Update]:
 
 
 def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
-    """Raises unless the whole push may go."""
+    """Raise unless the whole push may go, and send the records that prove it."""
     rows = [line.rsplit(" ", 3) for line in lines if line]
     if any(len(row) != 4 for row in rows):
         raise BadInput("that is not what git gives a pre-push hook", "git push")
@@ -51,7 +51,8 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         # git was given a URL, which may still be one of our remotes.
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
         remote = next((key.removeprefix("remote.").rpartition(".")[0] for key in urls), remote)
-    history, known = History(project, strict=True), remotes.remote_tips(project, remote)
+    history = History(project, strict=True)
+    known = remotes.remote_tips(project, remote)
     judged = judge_updates(history, updates, known)
     refuse_checkpoints(history, updates, f"refs/remotes/{remote}/")
     # Sending can bring records back, or rename a task, whose proof then has yet to go.
@@ -62,8 +63,6 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
 
 
 def _holds_more_than_may_go(project: Project, ref: str, old: str, new: str) -> bool:
-    from gitloop.ledger import outgoing
-
     return outgoing.tip(project, ref, project.store.peel(old)) != new
 
 
@@ -106,6 +105,7 @@ def require_whole(history: History, name: str, judged: Judgement) -> None:
 
 
 def require_deep(history: History, name: str, judged: Judgement) -> None:
+    """Raise if the edge of a shallow clone is among the judged commits."""
     if not judged.covers.keys().isdisjoint(read_line(history.store.path / "shallow").split()):
         raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
 
@@ -141,7 +141,8 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
 
 def adopt_command(project: Project, name: str, revision: str, target: str | None) -> str:
     """Return the command that adopts commits for the branch `target`. With none, `adopt` picks it."""
-    command, policy = f"git loop adopt {name} {revision}", project.policy
+    policy = project.policy
+    command = f"git loop adopt {name} {revision}"
     if target is None or target == policy.default_branch or not policy.protects(target):
         return command
     command += f" --base {shlex.quote(target)}"
@@ -173,7 +174,10 @@ def refuse_checkpoints(history: History, updates: Sequence[Update], published_un
     for ref, old, new in updates:
         is_judged = protects(history.trust.policy, ref) or ref.startswith("refs/tags/")
         is_ours = ref == f"refs/heads{carrier}" or ref.startswith(("refs/loop", "refs/notes/"))
-        if is_judged or is_ours or (tip := history.peel(new)) is None:
+        if is_judged or is_ours:
+            continue
+        tip = history.peel(new)
+        if tip is None:
             continue
         published = [oid for name, oid in history.store.refs(published_under).items() if not name.endswith(carrier)]
         commits = history.between(tip, [old, *published, *history.trust.baseline])
@@ -188,12 +192,15 @@ def refuse_checkpoints(history: History, updates: Sequence[Update], published_un
 
 def _agents_work(history: History, tip: str, commits: list[str]) -> Iterator[tuple[str, str]]:
     """Yield each of these commits that holds an agent's work, with its task's name."""
+    if not commits:
+        return
     for oid in commits:
         yield from ((oid, name) for name in named(history.commit(oid).message, CHECKPOINT))
     # A commit that the agent or a person made in its worktree has no trailer, but is on the task's branch.
-    for ref, head in history.store.refs("refs/heads/loop/").items() if commits else ():
+    for ref, head in history.store.refs("refs/heads/loop/").items():
         ledger = TaskLedger(history.project, ref.removeprefix("refs/heads/loop/"), history.trust)
-        if (shared := history.merge_base(tip, head)) in commits and ledger.exists:
+        shared = history.merge_base(tip, head)
+        if shared in commits and ledger.exists:
             task = ledger.load()
             target = history.store.ref(f"refs/heads/{task.started.target}") or task.base
             adopted = [event.commit for event in task.verdicts if event.adopted]

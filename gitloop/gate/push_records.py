@@ -12,11 +12,11 @@ from gitloop.ledger.tasks import TASKS, WORK
 
 
 def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
-    """Only to a remote that already holds our ledger. No evidence goes, and of the checkpoints only accepted ones.
+    """Send the records that prove a push. Return True if records came back, by which it must be judged again.
 
-    Returns whether records came back, by which the push must be judged again.
+    They go only to a remote that already holds our ledger. No evidence goes, and of the checkpoints only accepted ones.
     """
-    covers = {oid: cover for each in judged for oid, cover in each.covers.items() if cover}
+    covers = {oid: cover for judgement in judged for oid, cover in judgement.covers.items() if cover}
     name = project.setting("loop.remote") or pushed_to
     if not covers or name not in names(project):
         return False
@@ -46,7 +46,7 @@ def send(project: Project, pushed_to: str, judged: Sequence[Judgement]) -> bool:
 
 
 def _really_pushing() -> bool:
-    """git does not tell a hook of `--dry-run`, so we read its command line. In doubt, nothing is sent."""
+    """Return True if the push is known not to be a dry run. git does not tell a hook, so we read its command line."""
     import psutil
 
     for process in psutil.Process().parents()[:5]:

@@ -22,7 +22,7 @@ def resolve(project: Project, revision: str) -> str:
 
 
 def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
-    """The gate's rule on what `tip` adds to `known` and to the history from before `init`."""
+    """Apply the gate's rule to what `tip` adds to `known` and to the history from before `init`."""
     return gate.judge(history, tip, known, history.trust)
 
 
@@ -40,9 +40,9 @@ def uncovered(project: Project, tip: str) -> list[str]:
 
 
 def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
-    """A person's commits up to `tip`: those that `target` lacks or, if it has them all, those that no gate covers."""
-    store, target_tip = project.store, project.branch_tip(target)
-    base = store.merge_base(tip, target_tip)
+    """Return a person's commits up to `tip`: those that `target` lacks or, if it has them all, the uncovered ones."""
+    store = project.store
+    base = store.merge_base(tip, project.branch_tip(target))
     if base == tip:
         unaccepted = uncovered(project, tip)
         while base and any(store.contains(base, commit) for commit in unaccepted):
@@ -62,14 +62,16 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
 
 def _built_on(project: Project, commit: str) -> str | None:
     """Return a commit's parent. Of a pull's two, it is the remote's, or other people's work would be adopted too."""
-    store, parents = project.store, project.store.commit(commit).parents
-    if parents[1:]:
+    store = project.store
+    parents = store.commit(commit).parents
+    if len(parents) > 1:
         remote = remotes.remote_tips(project)
-        parents = tuple(each for each in parents if any(store.contains(tip, each) for tip in remote)) or parents
+        parents = tuple(parent for parent in parents if any(store.contains(tip, parent) for tip in remote)) or parents
     return next(iter(parents), None)
 
 
 def screened(project: Project, base: str, tip: str) -> Checkpoint:
+    """Return the commits from `base` to `tip` as a checkpoint. Raise if one holds a secret or fails screening."""
     # Refused before anything is recorded, since a record would keep the secret reachable.
     if faults := screening.faults_in_history(project, base, tip):
         exempt = shlex.join(map(exactly, faults))
@@ -77,6 +79,6 @@ def screened(project: Project, base: str, tip: str) -> Checkpoint:
         raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
     redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
     for commit in map(project.store.commit, project.store.between(tip, [base])):
-        for secret in redactor.find(commit.message):
-            raise Refused(f"the message of {commit.oid[:7]} has a secret ({secret.kind})", "give it another message")
+        if found := redactor.find(commit.message):
+            raise Refused(f"the message of {commit.oid[:7]} has a secret ({found[0].kind})", "give it another message")
     return Checkpoint(base, tip)

@@ -22,6 +22,7 @@ _SYNC = "git loop sync"
 
 
 def pre_receive(project: Project, lines: Iterable[str]) -> None:
+    """Raise unless the server may take the whole push, both its records and its branches."""
     rows = [line.split(" ", 2) for line in lines if line]
     if any(len(row) != 3 for row in rows):
         raise BadInput("that is not what git gives a pre-receive hook", "git push")
@@ -40,7 +41,8 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
             raise Refused(f"records are append-only, and this push would delete, rewind or replace {ref}", _SYNC)
 
     pending = {ref: new for ref, _, new in records}
-    root, tip = project.root, pending.get(policies.REF) or store.ref(policies.REF)
+    root = project.root
+    tip = pending.get(policies.REF) or store.ref(policies.REF)
     if root is None or tip is None:
         raise Untrusted("this server has no policy yet", f"push the records first: {_SYNC}")
     trust = Trust(store, tip, root)
@@ -49,9 +51,8 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
     history = History(project, strict=True, trust=trust, pending=pending)
     refuse_checkpoints(history, updates, "refs/heads/")
     branches = store.refs("refs/heads/").items()
-    judge_updates(
-        history, updates, [tip for ref, tip in branches if trust.policy.protects(ref.removeprefix("refs/heads/"))]
-    )
+    known = [oid for ref, oid in branches if trust.policy.protects(ref.removeprefix("refs/heads/"))]
+    judge_updates(history, updates, known)
 
 
 def _require_sound(project: Project, trust: Trust, update: Update, pending: dict[str, str]) -> None:
@@ -62,15 +63,18 @@ def _require_sound(project: Project, trust: Trust, update: Update, pending: dict
     elif ref.startswith((EVIDENCE, WORK)):
         tip = pending.get(ledger.ref) or project.store.ref(ledger.ref)
         task = ledger.fold(ledger.read_at(tip)) if tip else None
-        if not (_keeps_work(project.store, task, update) if ref.startswith(WORK) else _keeps_evidence(ledger, update)):
+        is_kept = _keeps_work(project.store, task, update) if ref.startswith(WORK) else _keeps_evidence(ledger, update)
+        if not is_kept:
             raise Refused(f"{ref} is append-only: it may only grow, or lose what an owner has purged", _SYNC)
     elif ref != policies.REF and (fault := Ledger(project, ref, trust).read_at(new).fault):
         raise Untrusted(f"{ref}: {fault}", _SYNC)
 
 
 def _keeps_evidence(ledger: TaskLedger, update: Update) -> bool:
+    """Return True if the update loses or changes no evidence but what was purged, and holds none of that."""
     _, old, new = update
-    purged, files = ledger.evidence.purged, ledger.evidence.files(new)
+    purged = ledger.evidence.purged
+    files = ledger.evidence.files(new)
     before = ledger.evidence.files(old) if old != NOTHING else {}
     rewritten = old != NOTHING and not ledger.project.store.contains(new, old)
     kept = all(files.get(path) == item for path, item in before.items() if path not in purged)
@@ -78,13 +82,14 @@ def _keeps_evidence(ledger: TaskLedger, update: Update) -> bool:
 
 
 def _keeps_work(store: Store, task: Task | None, update: Update) -> bool:
+    """Return True if the update drops checkpoints only for a purge, and holds no purged one."""
     _, old, new = update
     purged = task.purged_checkpoints if task else set()
     if holds_any(store, new, purged):
         return False
     if old == NOTHING or store.contains(new, old):
         return True
-    had = (commit for commit in (sharing.commits(task) if task else ()) if store.contains(old, commit))
-    return holds_any(store, old, purged) and all(
-        store.contains(new, oid) or holds_any(store, oid, purged) for oid in had
-    )
+    if task is None or not holds_any(store, old, purged):
+        return False
+    had = (commit for commit in sharing.commits(task) if store.contains(old, commit))
+    return all(store.contains(new, oid) or holds_any(store, oid, purged) for oid in had)

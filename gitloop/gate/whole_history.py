@@ -36,14 +36,20 @@ class HistoryReport(NamedTuple):
 
     @property
     def summary(self) -> str:
-        covered = sum(line.covered for line in self.commits)
-        checks = "checked" if self.checked else "not checked here" if self.commits else "not judged"
+        covered = sum(1 for commit in self.commits if commit.covered)
+        if self.checked:
+            checks = "checked"
+        elif self.commits:
+            checks = "not checked here"
+        else:
+            checks = "not judged"
         return f"{counted(len(self.commits), 'commit')} judged, {covered} covered; the tip {self.tip[:7]} is {checks}"
 
 
 def prove(
     project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None
 ) -> HistoryReport:
+    """Judge the history of `revision`, back to `since` or to `init`. Uncovered commits give the report a `refusal`."""
     history = _history(project, root)
     if oldest_policy is not None and not any(
         oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
@@ -57,7 +63,7 @@ def prove(
     history.preload(name for oid in commits for name in named(history.commit(oid).message))
     judged = ranges.judge(history, tip, known)
     require_whole(history, revision, judged)
-    lines = [_line(history, oid, cover) for oid, cover in judged.covers.items()]
+    judged_commits = [_judged_commit(history, oid, cover) for oid, cover in judged.covers.items()]
     error = refusal(history, revision, revision, judged, None) if judged.uncovered else None
     if isinstance(error, NotInATask):
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
@@ -65,10 +71,16 @@ def prove(
     is_shared = not history.pending and project.store.names("refs/loop-remotes/")
     if error and is_shared and not isinstance(error, RecordsMissing):
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
-    return HistoryReport(tip, lines, judged.checked and bool(lines), error, history.trust.migrated)
+    return HistoryReport(
+        tip=tip,
+        commits=judged_commits,
+        checked=judged.checked and bool(judged_commits),
+        refusal=error,
+        migrated=history.trust.migrated,
+    )
 
 
-def _line(history: History, oid: str, cover: Cover | None) -> JudgedCommit:
+def _judged_commit(history: History, oid: str, cover: Cover | None) -> JudgedCommit:
     proof = cover.proof if cover else None
     return JudgedCommit(
         commit=oid,
@@ -83,28 +95,35 @@ def _line(history: History, oid: str, cover: Cover | None) -> JudgedCommit:
 
 
 def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:
-    """For the pre-commit framework, which describes one pushed ref in variables and not on stdin."""
-    history, ref = _history(project, root), env.get("PRE_COMMIT_REMOTE_BRANCH", "")
+    """Judge a push for the pre-commit framework, which describes one pushed ref in variables and not on stdin."""
+    history = _history(project, root)
+    ref = env.get("PRE_COMMIT_REMOTE_BRANCH", "")
     new = ranges.resolve(project, env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH", "HEAD"))
-    known = project.store.refs(prefix := f"refs/remotes/{env.get('PRE_COMMIT_REMOTE_NAME')}/")
+    prefix = f"refs/remotes/{env.get('PRE_COMMIT_REMOTE_NAME')}/"
+    known = project.store.refs(prefix)
     tips = [tip for name, tip in known.items() if history.trust.policy.protects(name.removeprefix(prefix))]
-    judge_updates(history, [Update(ref, known.get(prefix + ref.removeprefix("refs/heads/"), NOTHING), new)], tips)
+    old = known.get(prefix + ref.removeprefix("refs/heads/"), NOTHING)
+    judge_updates(history, [Update(ref, old, new)], tips)
 
 
 def _history(project: Project, root: str | None) -> History:
-    """A clone that never joined needs no key and no set-up: it reads the remote's records, as they are."""
+    """Open the history under the root of trust.
+
+    A clone that never joined needs no key and no set-up: it reads the remote's records, as they are.
+    """
     if root is None and project.recall("root") is None:
         hint = "git loop gate --trust ROOT; an owner finds ROOT on the first line of: git loop policy show"
         raise BadInput("this clone has no root of trust", hint)
-    history = History(project, strict=False) if project.initialised else _borrowed(project)
+    history = History(project, strict=False) if project.initialised else _history_from_remote(project)
     if root is not None:
         history.trust.require_root(root)
     return history
 
 
-def _borrowed(project: Project) -> History:
+def _history_from_remote(project: Project) -> History:
     for name in remotes.names(project):
-        if policies.REF in (theirs := remotes.Remote(project, name).fetch(evidence=False)):
+        theirs = remotes.Remote(project, name).fetch(evidence=False)
+        if policies.REF in theirs:
             trust = Trust(project.store, theirs[policies.REF], project.recall("root"))
             return History(project, strict=False, trust=trust, pending=theirs)
     raise Untrusted("no remote holds a ledger", "an owner shares it with git loop sync; or: git remote add records URL")
