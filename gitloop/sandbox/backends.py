@@ -1,9 +1,4 @@
-"""The sandbox around a job: bubblewrap where it works, else Landlock; Seatbelt on macOS.
-
-The keeper imports this package too, so everything slow is imported where it is used.
-"""
-
-from __future__ import annotations
+"""The sandbox around a job: bubblewrap where it works, else Landlock; Seatbelt on macOS."""
 
 import os
 import stat
@@ -12,16 +7,14 @@ from contextlib import suppress
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.posix_only import refuse_windows
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gitloop.sandbox.jobs import Confinement
+from gitloop.sandbox import causes
+from gitloop.sandbox.jobs import Confinement
 
 _chosen: dict[str, str | None] = {}
 
 
 def backend() -> str | None:
-    """The sandbox that jobs get here. GIT_LOOP_SANDBOX narrows the choice to one, and cannot turn it off."""
+    """Return the sandbox that jobs get here. GIT_LOOP_SANDBOX narrows the choice to one, and cannot turn it off."""
     forced = os.environ.get("GIT_LOOP_SANDBOX", "")
     if forced not in _chosen:
         _chosen[forced] = _choose(forced)
@@ -29,6 +22,7 @@ def backend() -> str | None:
 
 
 def require() -> None:
+    """Refuse unless a sandbox works on this machine."""
     if sys.platform == "win32":
         refuse_windows("the sandbox", "pass --no-sandbox")
     if backend() is None:
@@ -41,21 +35,20 @@ def require() -> None:
 
 
 def likely_cause(log_tail: str, confinement: Confinement | None) -> str | None:
-    """A sentence that names the setting to change, when a job's failure looks like the sandbox's doing."""
-    from gitloop.sandbox import causes
-
+    """Return a sentence that names the setting to change, if a job's failure looks like the sandbox's doing."""
     return causes.likely(log_tail, confinement) if confinement else None
 
 
 def scratch_folder() -> str:
-    """Holds the temporary files of every running job, so that hiding it hides them from one another."""
+    """Return the one folder for all jobs' temporary files, so that hiding it hides them from one another."""
     if sys.platform == "win32":
         refuse_windows("the sandbox")
     temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
     os.makedirs(temporary, exist_ok=True)
     # The name may be taken: by another user, or by the real root when we are root only in a namespace.
-    for suffix in ("", *range(2, 50)):
-        folder = os.path.join(temporary, f"git-loop-{os.getuid()}{suffix and f'.{suffix}'}")
+    for attempt in range(1, 50):
+        suffix = "" if attempt == 1 else f".{attempt}"
+        folder = os.path.join(temporary, f"git-loop-{os.getuid()}{suffix}")
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
         found = os.lstat(folder)

@@ -1,8 +1,9 @@
-"""Drawing up what a keeper is told to do, and what the evidence may say about it afterwards."""
+"""Build the spec that a keeper is given for a job, and say afterwards what was enforced."""
 
 import os
 
 from gitloop.base.programs import child_environment
+from gitloop.sandbox.confine import confine, describe
 from gitloop.sandbox.job_spec import JobSpec
 from gitloop.sandbox.jobs import NOTHING_ENFORCED, Job
 
@@ -10,7 +11,7 @@ from gitloop.sandbox.jobs import NOTHING_ENFORCED, Job
 _ANNOUNCE = ("/bin/sh", "-c", 'echo started >&3; exec "$@" 3>&-', "git-loop")
 
 
-def draw_up(job: Job, marker: str, scratch: str) -> JobSpec:
+def build_spec(job: Job, marker: str, scratch: str) -> JobSpec:
     spec = JobSpec(
         argv=[*_ANNOUNCE, *map(os.fspath, job.argv)],
         cwd=os.path.realpath(job.cwd),
@@ -23,8 +24,6 @@ def draw_up(job: Job, marker: str, scratch: str) -> JobSpec:
         copy=None,
     )
     if job.confinement:
-        from gitloop.sandbox.confine import confine
-
         confine(spec, job, job.confinement, scratch)
     spec["env"] |= {**job.env, marker: "1"}
     return spec
@@ -33,6 +32,4 @@ def draw_up(job: Job, marker: str, scratch: str) -> JobSpec:
 def enforced(job: Job, spec: JobSpec, namespaces: bool) -> str:
     if job.confinement is None:
         return NOTHING_ENFORCED
-    from gitloop.sandbox.confine import describe
-
     return describe(spec, job.confinement, namespaces)

@@ -4,28 +4,24 @@ import functools
 import os
 import shutil
 import sys
-from typing import TYPE_CHECKING
 
 from gitloop.base.posix_only import refuse_windows
 from gitloop.base.programs import call
+from gitloop.sandbox.job_spec import Layer
 
 if sys.platform == "win32":
     refuse_windows()
 
-if TYPE_CHECKING:
-    from gitloop.sandbox.job_spec import Layer
-
-_BASE = (
-    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+_BASE = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+if os.getuid() == 0:
     # An agent's own sandbox, nested in ours, cannot map root without this one.
-    *(("--cap-add", "CAP_SETFCAP") if os.getuid() == 0 else ()),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-)
+    _BASE += ["--cap-add", "CAP_SETFCAP"]
+_BASE += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
 
 
 @functools.cache
 def _program() -> str:
-    """Found once, before any job has had the chance to put its own on PATH."""
+    """Return the path of bwrap, or "". It is looked up once, before any job can put its own on PATH."""
     found = shutil.which("bwrap")
     return os.path.abspath(found) if found else ""
 
@@ -37,8 +33,10 @@ def works() -> bool:
     return call([_program(), *_BASE, "--unshare-net", "/bin/sh", "-c", ":"]).returncode == 0
 
 
-def command(layers: "list[Layer]", cwd: str, network: bool) -> list[str]:
-    words = [_program(), *_BASE, *([] if network else ["--unshare-net"])]
+def command(layers: list[Layer], cwd: str, network: bool) -> list[str]:
+    words = [_program(), *_BASE]
+    if not network:
+        words.append("--unshare-net")
     sealed = []
     for path, access, source in layers:
         if access == "link":
@@ -47,5 +45,6 @@ def command(layers: "list[Layer]", cwd: str, network: bool) -> list[str]:
             words += ["--bind" if access == "write" else "--ro-bind", source, path]
         else:
             words += ["--tmpfs", path]
-            sealed += ["--remount-ro", path] if access == "hide" else []
+            if access == "hide":
+                sealed += ["--remount-ro", path]
     return [*words, *sealed, "--chdir", cwd, "--"]

@@ -28,24 +28,27 @@ _NO_LINKS = {"UV_LINK_MODE": "copy"}
 
 
 def variables(env: Mapping[str, str], cache: str, filled: str | None, fills: bool) -> dict[str, str]:
-    """`env` for a job that sees our cache at `cache`. `filled` is where to look for what setup left."""
+    """Return `env` with the package managers pointed at `cache`, the path where the job sees our cache.
+
+    `filled` is where to look for what setup left. `fills` says that this job is the setup.
+    """
     home = env.get("HOME", "")
 
-    def ours(name: str, theirs: str) -> bool:
+    def use_ours(name: str, theirs: str) -> bool:
         # These tools can build offline from a read-only store, so the user's serves until setup has filled ours.
         return fills or not os.path.isdir(theirs) or bool(filled and os.path.isdir(f"{filled}/{name}"))
 
     chosen = {name: f"{cache}/{folder}" for name, folder in _CACHES.items()} | _NO_LINKS
     cargo = _cargo_home(env)
-    if ours("cargo/registry", cargo) or ours("cargo/git", cargo):
+    if use_ours("cargo/registry", cargo) or use_ours("cargo/git", cargo):
         chosen["CARGO_HOME"] = f"{cache}/cargo"
-    if ours("go-mod", env.get("GOMODCACHE") or f"{env.get('GOPATH') or home + '/go'}/pkg/mod"):
+    if use_ours("go-mod", env.get("GOMODCACHE") or f"{env.get('GOPATH') or home + '/go'}/pkg/mod"):
         chosen["GOMODCACHE"] = f"{cache}/go-mod"
     if fills:
         # Go keeps its checksum database under GOPATH, wherever the modules go.
         chosen["GOPATH"] = f"{cache}/go"
     # Maven's launcher splits its options at spaces, and has no quoting.
-    if ours("maven", f"{home}/.m2/repository") and " " not in cache:
+    if use_ours("maven", f"{home}/.m2/repository") and " " not in cache:
         chosen["MAVEN_OPTS"] = f"{env.get('MAVEN_OPTS', '')} -Dmaven.repo.local={cache}/maven".lstrip()
     # npm reads its variables in either case.
     replaced = {name.upper() for name in chosen}
@@ -53,7 +56,10 @@ def variables(env: Mapping[str, str], cache: str, filled: str | None, fills: boo
 
 
 def bring_settings(env: Mapping[str, str], cache: str) -> None:
-    """Cargo and Gradle keep settings and cache in one folder, so moving the cache would lose a private registry."""
+    """Copy the user's Cargo and Gradle settings into `cache`, without their credentials.
+
+    These tools keep settings and cache in one folder, so moving the cache would lose a private registry.
+    """
     gradle = env.get("GRADLE_USER_HOME") or f"{env.get('HOME', '')}/.gradle"
     for tool, theirs, name in (("cargo", _cargo_home(env), "config.toml"), ("gradle", gradle, "gradle.properties")):
         if text := credentials.cleaned(credentials.read_settings(f"{theirs}/{name}"), env):
@@ -65,7 +71,7 @@ def _cargo_home(env: Mapping[str, str]) -> str:
 
 
 def _write(folder: str, name: str, text: str) -> None:
-    """An earlier setup may have left links here, and we are not confined: follow none."""
+    """Write a file without following links: an earlier setup may have left some here, and we are not confined."""
     if os.path.islink(folder):
         os.unlink(folder)
     with suppress(FileExistsError):

@@ -20,6 +20,7 @@ _PATH = r"""(?<![\w.:/])/[^\s'"`:,()]+"""
 
 
 def likely(tail: str, limits: Confinement) -> str | None:
+    """Return a sentence on what the sandbox probably refused and what to do about it, or None."""
     if not limits.network and re.search(_OFFLINE, tail):
         return (
             "The sandbox gives this command no network: fetch what it needs in the setup command, or use `--network`."
@@ -32,7 +33,8 @@ def likely(tail: str, limits: Confinement) -> str | None:
     secret = [os.path.realpath(path) for path in limits.hidden]
     secret += map(os.path.realpath, credentials.files(os.environ, limits.variables))
     for line in reversed(tail.splitlines()):
-        read_only, denied = re.search(_READ_ONLY, line), re.search(_DENIED, line)
+        read_only = re.search(_READ_ONLY, line)
+        denied = re.search(_DENIED, line)
         # A line often starts with the path of the program that complains, so the last one is the subject.
         paths = re.findall(_PATH, re.sub(_SHELL, "", line))
         path = os.path.realpath(paths[-1]) if paths and "\0" not in line else ""
@@ -59,8 +61,8 @@ def likely(tail: str, limits: Confinement) -> str | None:
         if held_back and re.search(rf"\b{re.escape(name)}\b", tail):
             return f"The sandbox withholds {name}; to pass it on, run `git config --add loop.passEnv {name}`."
     if any(re.search(_READ_ONLY, line) and not any(path in line for path in secret) for line in tail.splitlines()):
-        but = " The path of your checkout is read-only all the same." if limits.aliases else ""
-        return _writable("refused a write", "DIR") + but
+        caveat = " The path of your checkout is read-only all the same." if limits.aliases else ""
+        return _writable("refused a write", "DIR") + caveat
     return None
 
 

@@ -50,9 +50,17 @@ _SETTINGS = {
     "home/.pip/pip.conf": "PIP_CONFIG_FILE",
     "config/uv/uv.toml": "UV_CONFIG_FILE",
     "home/.gitconfig": "GIT_CONFIG_GLOBAL",
-    **dict.fromkeys(("config/git/config", "config/pnpm/rc", "config/go/env", "home/.yarnrc", "home/.yarnrc.yml"), ""),
-    **dict.fromkeys(("home/.m2/settings.xml", "home/.gradle/gradle.properties"), ""),
-    **dict.fromkeys(("home/.cargo/config.toml", "home/.cargo/config", "home/.condarc", "home/.bunfig.toml"), ""),
+    "config/git/config": "",
+    "config/pnpm/rc": "",
+    "config/go/env": "",
+    "home/.yarnrc": "",
+    "home/.yarnrc.yml": "",
+    "home/.m2/settings.xml": "",
+    "home/.gradle/gradle.properties": "",
+    "home/.cargo/config.toml": "",
+    "home/.cargo/config": "",
+    "home/.condarc": "",
+    "home/.bunfig.toml": "",
 }
 _LOGIN_IN_URL = r"(?<=://)[^\s/:@]*:[^\s/@]+@|(?<=https://)[^\s/@]+@"
 _SECRET_SETTING = (
@@ -62,10 +70,12 @@ _SECRET_SETTING = (
 
 
 def passed(name: str, variables: Sequence[str]) -> bool:
+    """Return True if `name` matches one of `variables`, the names or globs that a job may see."""
     return any(fnmatchcase(name, pattern) for pattern in variables)
 
 
 def withheld(name: str, value: str) -> bool:
+    """Return True if this variable is kept from a job by default."""
     return name in _SERVICES or is_secret(name, value) or holds_token(value)
 
 
@@ -83,7 +93,7 @@ def without_credentials(env: Mapping[str, str], variables: Sequence[str]) -> dic
 
 
 def files(env: Mapping[str, str], variables: Sequence[str]) -> list[str]:
-    """The credential files and folders that exist."""
+    """Return the credential files and folders that exist."""
     paths = [*_IN_SYSTEM, *_HOST_KEYS]
     for kind, names in (("home", _IN_HOME), ("config", _IN_CONFIG), ("data", _IN_DATA), ("cache", _IN_CACHE)):
         paths += [f"{folder}/{name}" for folder in _folders(env, kind) for name in names]
@@ -94,13 +104,16 @@ def files(env: Mapping[str, str], variables: Sequence[str]) -> list[str]:
 
 
 def pointers(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the name and path of each variable that says where a credential is kept."""
     for name, value in env.items():
         if name in _POINTERS or (name.endswith(("_FILE", "_PATH")) and re.search(_FILE_POINTER, name)):
-            yield from ((name, path) for path in value.split(":") if path.startswith("/") and path[:5] != "/dev/")
+            for path in value.split(":"):
+                if path.startswith("/") and not path.startswith("/dev/"):
+                    yield name, path
 
 
 def mixed_settings(env: Mapping[str, str], visible: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
-    """Each settings file that holds a credential: its path, its text without that, and a variable to name a copy."""
+    """Yield each settings file that holds a credential: its path, its cleaned text, and a variable to name a copy."""
     chosen = {name.upper(): value for name, value in env.items()}
     places = {}
     for place, variable in _SETTINGS.items():
@@ -111,7 +124,9 @@ def mixed_settings(env: Mapping[str, str], visible: Mapping[str, str]) -> Iterat
     if cargo := env.get("CARGO_HOME"):
         places[f"{cargo}/config.toml"] = ""
     for path, variable in places.items():
-        if (text := read_settings(path)) != (clean := cleaned(text, visible)):
+        text = read_settings(path)
+        clean = cleaned(text, visible)
+        if clean != text:
             yield path, clean, variable
 
 
@@ -123,14 +138,16 @@ def read_settings(path: str) -> str:
 
 
 def cleaned(text: str, visible: Mapping[str, str]) -> str:
-    """Settings without their credentials. A line that takes its own from a `visible` variable stays."""
+    """Return settings without their credentials. A line that takes its own from a `visible` variable stays."""
     if "</" in text:
         text = re.sub(r"(?s)<(password|passphrase|httpHeaders)>(?!\$\{env\.).*?</\1>", "", text)
     lines = []
     for line in text.splitlines(keepends=True):
         if "${" in line and (named := re.search(r"\$\{(\w+)", line)) and named[1] in visible:
             lines.append(line)
-        elif not re.search(_SECRET_SETTING, bare := _without_login(line)) and not holds_token(bare):
+            continue
+        bare = _without_login(line)
+        if not re.search(_SECRET_SETTING, bare) and not holds_token(bare):
             lines.append(bare)
     return "".join(lines)
 
@@ -140,7 +157,7 @@ def _without_login(text: str) -> str:
 
 
 def _folders(env: Mapping[str, str], kind: str) -> list[str]:
-    """The folder in use first, then the usual ones: moving HOME does not make the real one's files harmless."""
+    """Return the folder in use, then the usual ones: moving HOME does not make the real one's files harmless."""
     account = ""
     if sys.platform != "win32":
         with suppress(KeyError):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def enter(spec: JobSpec, notes: int) -> None:
+    """Confine this process as `spec` says. If it gets namespaces of its own, say so on the descriptor `notes`."""
     if spec["backend"] == "seatbelt":
         if spec["copy"]:
             _copy(*spec["copy"])
@@ -27,7 +28,8 @@ def enter(spec: JobSpec, notes: int) -> None:
     if own_mounts or spec["copy"]:
         from gitloop.sandbox import namespaces
 
-        if inside := namespaces.work():
+        inside = namespaces.work()
+        if inside:
             namespaces.own_user()
         if spec["copy"] and not (inside and namespaces.overlay(*spec["copy"])):
             _copy(*spec["copy"])
@@ -51,7 +53,7 @@ def enter(spec: JobSpec, notes: int) -> None:
 
 
 def use_copy_in_place(spec: JobSpec) -> None:
-    """With no mounts the copy cannot take the cache's path, so the job is pointed at the copy's own."""
+    """Point the job at the copy's own path, since with no mounts the copy cannot take the cache's."""
     if spec["copy"]:
         cache, copy = spec["copy"]
         spec["env"] = {name: value.replace(cache + "/", copy + "/") for name, value in spec["env"].items()}

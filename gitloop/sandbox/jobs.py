@@ -1,4 +1,4 @@
-"""A job is a program that we do not trust: a worker, a setup command or a check."""
+"""A job, what it may reach and how it ended. A job is a program that we do not trust: a worker, setup or a check."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The process between us and a job. It outlives us just long enough to end everything that the job started.
+"""The keeper: the process between us and a job. It outlives us just long enough to end all that the job started.
 
 It starts once for each job, so it and all it imports keep clear of slow modules such as typing, enum and pathlib.
 """
@@ -33,6 +33,7 @@ _NOTES = 3
 
 
 def main(lifeline: str, report: str, scratch: str) -> NoReturn:
+    """Read a spec from the descriptor `lifeline`, run its job, write the result to `report`, and remove `scratch`."""
     # Signals become bytes on a pipe, so none can interrupt the clearing up.
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -52,6 +53,7 @@ def main(lifeline: str, report: str, scratch: str) -> NoReturn:
 
 
 def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
+    """Run the job until it exits, times out or is stopped, then end every process that it left."""
     notes, their_notes = os.pipe()
     child = os.fork()
     if child == 0:
@@ -60,7 +62,8 @@ def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
     watched = select.poll()
     for descriptor in (lifeline, signals, notes):
         watched.register(descriptor, select.POLLIN)
-    heard, stop = "", False
+    heard = ""
+    stop = False
     began = time.monotonic()
     deadline = began + _SETUP_SECONDS
     ending: Ending
@@ -69,15 +72,18 @@ def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
             # Read the clock first and look for an ending second: a job that beat the clock is then always seen.
             now = time.monotonic()
             status = orphans.reap(child)
-            if status is not None or stop or now >= deadline:
-                ending = "exited" if status is not None else "stopped" if stop else "timeout"
-                if status is None:
-                    os.kill(child, signal.SIGKILL)
+            if status is not None:
+                ending = "exited"
+                break
+            if stop or now >= deadline:
+                ending = "stopped" if stop else "timeout"
+                os.kill(child, signal.SIGKILL)
                 break
             for descriptor, _ in watched.poll(min(deadline - now, 3600) * 1000):
                 data = os.read(descriptor, 4096)
                 if descriptor != notes:
-                    stop |= descriptor == lifeline or set(data) != {signal.SIGCHLD}
+                    if descriptor == lifeline or set(data) != {signal.SIGCHLD}:
+                        stop = True
                     continue
                 heard += data.decode(errors="replace")
                 if not data or "started" in heard:

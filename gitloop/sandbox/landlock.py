@@ -31,7 +31,7 @@ _MOUNTED_DEVICES = ("/dev/ptmx", "/dev/pts", "/dev/shm")
 
 
 def version() -> int:
-    """0 where the kernel has no Landlock."""
+    """Return the kernel's version of Landlock, or 0 if it has none."""
     try:
         return linux.call("syscall", _CREATE, None, 0, 1)
     except OSError:
@@ -39,20 +39,28 @@ def version() -> int:
 
 
 def shut_abstract_sockets() -> None:
-    """Has no rule about files, which would forbid bubblewrap its mounts."""
+    """Cut this process off from the host's abstract sockets, where Landlock can.
+
+    The ruleset has no rule about files, which would forbid bubblewrap its mounts.
+    """
     if version() >= SCOPES:
         _apply(_ruleset(0, _ABSTRACT_SOCKETS))
 
 
 def restrict(layers: list[Layer], *, mounted: bool) -> None:
-    """`mounted` says that the layers are in place as mounts, which already hide what is to be hidden."""
+    """Limit this process to the access that `layers` give.
+
+    `mounted` says that the layers are in place as mounts, which already hide what is to be hidden.
+    """
     known = version()
     later = ((2, _REFER), (TRUNCATION, _TRUNCATE), (5, _DEVICE_CONTROL), (SOCKET_PATHS, _CONNECT))
-    handled = _REFER - 1 | sum(right for since, right in later if known >= since)
+    handled = (_REFER - 1) | sum(right for since, right in later if known >= since)
     ruleset = _ruleset(handled, _ABSTRACT_SOCKETS | _SIGNALS if known >= SCOPES else 0)
-    read, write = _EXECUTE | _READ_FILE | _LIST, handled & ~_MAKE_DEVICES
+    read = _EXECUTE | _READ_FILE | _LIST
+    write = handled & ~_MAKE_DEVICES
 
-    rights = {"/": read, "/dev": 0} | dict.fromkeys(_DEVICES + (_MOUNTED_DEVICES if mounted else ()), write)
+    devices = _DEVICES + _MOUNTED_DEVICES if mounted else _DEVICES
+    rights = {"/": read, "/dev": 0} | dict.fromkeys(devices, write)
     for path, access, _ in layers:
         if access == "write" or (mounted and access == "private"):
             rights[path] = write
@@ -67,7 +75,9 @@ def restrict(layers: list[Layer], *, mounted: bool) -> None:
             _allow(ruleset, path, allowed)
             return
         _allow(ruleset, path, allowed & _LIST)
-        for name in os.listdir(path) if os.access(path, os.R_OK) and os.path.isdir(path) else ():
+        if not (os.access(path, os.R_OK) and os.path.isdir(path)):
+            return
+        for name in os.listdir(path):
             if below + name not in rights:
                 grant(below + name, allowed)
 
@@ -90,7 +100,8 @@ def _allow(ruleset: int, path: str, allowed: int) -> None:
     except OSError:
         return
     mode = os.fstat(descriptor).st_mode
-    allowed &= -1 if stat.S_ISDIR(mode) else _ON_FILES
+    if not stat.S_ISDIR(mode):
+        allowed &= _ON_FILES
     if allowed and not stat.S_ISLNK(mode):
         linux.call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)
     os.close(descriptor)

@@ -1,11 +1,10 @@
 """A job's log: written within a bound, and read back clipped and redacted."""
 
+import hashlib
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from gitloop.base.redact import Redactor
+from gitloop.base.redact import Redactor
 
 HEAD = 8 << 20
 TAIL = 4 << 20
@@ -13,7 +12,10 @@ LARGEST = 32 << 20
 
 
 class Writer:
-    """Writes through at once, so that the log can be followed and outlives us. Drops the middle of a flood."""
+    """A log of at most LARGEST bytes, which drops the middle of a flood.
+
+    Each write is flushed, so that the log can be followed and outlives us.
+    """
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,8 +39,8 @@ class Writer:
         self._file.close()
 
 
-def clipped(log: Path, redactor: "Redactor", limit: int = 200_000) -> str:
-    """The log without secrets: all of it, or its first and last `limit / 2` bytes."""
+def clipped(log: Path, redactor: Redactor, limit: int = 200_000) -> str:
+    """Return the log without secrets: all of it, or its first and last `limit / 2` bytes."""
     with log.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size <= limit:
@@ -55,8 +57,6 @@ def clipped(log: Path, redactor: "Redactor", limit: int = 200_000) -> str:
 
 
 def sha256(log: Path) -> str:
-    import hashlib
-
     with log.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -23,7 +23,10 @@ _AT_CWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 
 
 def work() -> bool:
-    """Tried in a child: some systems let a process into a user namespace, and then allow it nothing there."""
+    """Return True if we can make namespaces and use them.
+
+    A child tries it all, since some systems let a process into a user namespace and then allow it nothing there.
+    """
     child = os.fork()
     if child == 0:
         try:
@@ -36,6 +39,7 @@ def work() -> bool:
 
 
 def own_user() -> None:
+    """Enter new user and mount namespaces, keeping our user and group ids."""
     user, group = os.getuid(), os.getgid()
     linux.call("unshare", _NEW_USER | _NEW_MOUNTS)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
@@ -45,13 +49,14 @@ def own_user() -> None:
 
 
 def overlay(cache: str, copy: str) -> bool:
-    """Show `cache` at `copy`, with changes kept beside it. Some file systems cannot hold those."""
+    """Show `cache` at `copy`, with changes kept beside it. Return False if the file system cannot hold those."""
     if sys.platform != "linux":
         return False
-    os.mkdir(copy + ".changes")
-    os.mkdir(copy + ".work")
+    changes, workdir = copy + ".changes", copy + ".work"
+    os.mkdir(changes)
+    os.mkdir(workdir)
     # Named by descriptor, since a comma or a colon in a path would split the options.
-    lower, upper, work = (f"/proc/self/fd/{os.open(p, os.O_PATH)}" for p in (cache, copy + ".changes", copy + ".work"))
+    lower, upper, work = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (cache, changes, workdir))
     options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
     try:
         linux.call("mount", "overlay", copy, "overlay", _NO_SUID | _NO_DEVICES, options)
@@ -61,13 +66,14 @@ def overlay(cache: str, copy: str) -> bool:
 
 
 def isolate(layers: list[Layer], network: bool) -> None:
-    """Returns in a grandchild, which has its own process ids, mounts and, unless `network`, loopback."""
+    """Mount `layers` and go on in a grandchild, with its own process ids, mounts and, unless `network`, loopback."""
     linux.call("unshare", _NEW_PIDS | _NEW_IPC | (0 if network else _NEW_NETWORK))
     _continue_in_child()
     linux.prctl(linux.SET_PDEATHSIG, 9)
     if not network:
         # SIOCSIFFLAGS on any socket, with IFF_UP.
-        linux.call("ioctl", linux.call("socket", 2, 2 | os.O_CLOEXEC, 0), 0x8914, struct.pack("16sH22x", b"lo", 1))
+        socket = linux.call("socket", 2, 2 | os.O_CLOEXEC, 0)
+        linux.call("ioctl", socket, 0x8914, struct.pack("16sH22x", b"lo", 1))
     _mount(layers)
     # Process 1 stays behind. When it ends, the kernel ends all the rest.
     _continue_in_child()
@@ -75,6 +81,7 @@ def isolate(layers: list[Layer], network: bool) -> None:
 
 
 def _continue_in_child() -> None:
+    """Fork, and return only in the child. The parent waits for it, and exits with its status."""
     if child := os.fork():
         while (ended := os.wait())[0] != child:
             pass

@@ -21,7 +21,7 @@ def adopt_orphans() -> None:
 
 
 def reap(child: int) -> int | None:
-    """Collect the children that have ended. Returns the status of `child` if it is one of them."""
+    """Collect the children that have ended. Return the status of `child` if it is one of them."""
     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
         if ended[0] == child:
             return shell_status(ended[1])
@@ -34,7 +34,7 @@ def shell_status(wait_status: int) -> int:
 
 
 def end_all(child: int, marker: str) -> None:
-    """Return only when no descendant is left."""
+    """Kill every descendant, and return only when none is left."""
     if sys.platform != "linux":
         _kill(-child)
         end_marked(marker)
@@ -56,12 +56,16 @@ def end_all(child: int, marker: str) -> None:
 
 
 def end_marked(marker: str) -> None:
-    """The second best, with no keeper to adopt orphans: find them by a variable that they inherited."""
+    """Kill every process that inherited the variable `marker`. This finds orphans that no keeper has adopted."""
     import psutil
 
-    while marked := [one for one in psutil.process_iter(["environ"]) if marker in (one.info["environ"] or ())]:
-        for one in marked:
-            _kill(one.pid)
+    while True:
+        processes = psutil.process_iter(["environ"])
+        marked = [process.pid for process in processes if marker in (process.info["environ"] or ())]
+        if not marked:
+            return
+        for pid in marked:
+            _kill(pid)
         time.sleep(0.005)
 
 

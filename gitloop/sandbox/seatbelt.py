@@ -1,11 +1,7 @@
 """The Seatbelt profile for a job on macOS. In a profile, the last rule that matches wins."""
 
-from typing import TYPE_CHECKING
-
 from gitloop.base.programs import call
-
-if TYPE_CHECKING:
-    from gitloop.sandbox.job_spec import Layer
+from gitloop.sandbox.job_spec import Layer
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 _BASE = """(version 1)
@@ -32,12 +28,13 @@ _RULES = {
 
 
 def works() -> bool:
-    return call([*command([("/private/tmp", "write", "")], True), "/usr/bin/true"]).returncode == 0
+    return call([*command([("/private/tmp", "write", "")], network=True), "/usr/bin/true"]).returncode == 0
 
 
-def command(layers: "list[Layer]", network: bool) -> list[str]:
+def command(layers: list[Layer], network: bool) -> list[str]:
     # Paths go in as parameters, so that no name can be read as part of the profile.
-    rules, parameters = [_BASE, _NETWORK if network else ""], []
+    rules = [_BASE, _NETWORK if network else ""]
+    parameters = []
     for number, (path, access, _) in enumerate(layers):
         if access in _RULES:
             rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))

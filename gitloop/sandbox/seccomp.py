@@ -29,7 +29,11 @@ def install(*, internet: bool, unix: bool) -> None:
     if not works():
         return
     architecture, socket, socketpair, keyring = _MACHINES[os.uname().machine]
-    families = [_NETLINK, *([_UNIX] if unix else []), *([_INET, _INET6] if internet else [])]
+    families = [_NETLINK]
+    if unix:
+        families += [_UNIX]
+    if internet:
+        families += [_INET, _INET6]
     # Another architecture's calls, and io_uring, would be ways around the rules that follow.
     steps = [_step(_LOAD, _ARCHITECTURE), _step(_IF_EQUAL, architecture, skip_if=1), _step(_RETURN, _ABSENT)]
     steps += [_step(_LOAD, _NUMBER), _step(_IF_AT_LEAST, 1 << 30, skip_unless=1), _step(_RETURN, _ABSENT)]
@@ -52,4 +56,8 @@ def _when(value: int, steps: list[bytes]) -> list[bytes]:
 
 
 def _only(values: list[int]) -> list[bytes]:
-    return [*(step for value in values for step in _when(value, [_step(_RETURN, _ALLOW)])), _step(_RETURN, _DENY)]
+    """Return steps that allow the call if the loaded value is one of `values`, and deny it otherwise."""
+    steps = []
+    for value in values:
+        steps += _when(value, [_step(_RETURN, _ALLOW)])
+    return [*steps, _step(_RETURN, _DENY)]

@@ -1,4 +1,4 @@
-"""The one door for programs that we do not trust.
+"""Run a job. Every program that we do not trust is started here.
 
 A keeper process stands between us and each job. It owns the clock and the lock, and ends the job when we close its
 lifeline, which the kernel does for us if we are killed. On Windows a job object does the keeper's work.
@@ -15,16 +15,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from io import FileIO
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from gitloop.base import locks
 from gitloop.base.errors import Refused
 from gitloop.base.posix_only import refuse_windows
 from gitloop.sandbox import backends, logs
+from gitloop.sandbox.job_spec import JobSpec, Result
 from gitloop.sandbox.jobs import Job, Outcome
-
-if TYPE_CHECKING:
-    from gitloop.sandbox.job_spec import JobSpec, Result
 
 LONGEST_LINE = 4 << 20
 # Set when the whole command is being given up: it stops every job, in every thread.
@@ -71,15 +69,18 @@ def run(
 def _attempt(
     job: Job, lock: int | None, on_lines: Callable[[bytes], None] | None, stopping: Callable[[], bool]
 ) -> Outcome | None:
+    """Run `job` under a new keeper. Return None if it ended before its sandbox was up."""
     name = os.urandom(6).hex()
     scratch = os.path.join(backends.scratch_folder(), name) if job.confinement else ""
     began = time.monotonic()
     with ExitStack() as stack:
         log = stack.enter_context(closing(logs.Writer(job.log)))
-        (their_lifeline, lifeline), (report, their_report) = _pipe(stack), _pipe(stack)
+        their_lifeline, lifeline = _pipe(stack)
+        report, their_report = _pipe(stack)
         passed = [their_lifeline.fileno(), their_report.fileno()]
-        # Without `site` it starts sooner; only Linux can find strays without an installed package.
-        python = [sys.executable, "-I", *(["-S"] if sys.platform == "linux" else []), "-c", _KEEPER, _ROOT]
+        # Without `site` it starts sooner; only Linux can find orphans without an installed package.
+        flags = ["-I", "-S"] if sys.platform == "linux" else ["-I"]
+        python = [sys.executable, *flags, "-c", _KEEPER, _ROOT]
         keeper = subprocess.Popen(
             [*python, *map(str, passed), scratch],
             bufsize=0,
@@ -96,11 +97,11 @@ def _attempt(
         try:
             their_lifeline.close()
             their_report.close()
-            # Drawn up while the keeper's interpreter starts.
+            # The spec is built while the keeper's interpreter starts.
             from gitloop.sandbox import briefing
 
-            given = briefing.draw_up(job, marker, scratch)
-            _send(given, lifeline)
+            spec = briefing.build_spec(job, marker, scratch)
+            _send(spec, lifeline)
             _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
         finally:
             lifeline.close()
@@ -115,7 +116,7 @@ def _attempt(
     ending, status, seconds, notes = result
     if ending == "exited" and "started" not in notes:
         return None
-    return Outcome(ending, status, seconds, briefing.enforced(job, given, "namespaces" in notes))
+    return Outcome(ending, status, seconds, briefing.enforced(job, spec, "namespaces" in notes))
 
 
 def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
@@ -123,13 +124,13 @@ def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
     return stack.enter_context(FileIO(read)), stack.enter_context(FileIO(write, "w"))
 
 
-def _send(spec: "JobSpec", lifeline: FileIO) -> None:
+def _send(spec: JobSpec, lifeline: FileIO) -> None:
     with open(lifeline.fileno(), "wb", closefd=False) as file:
         marshal.dump(marshal.dumps(spec), file)  # type: ignore[arg-type]
 
 
 class _Lines:
-    """Hands on many lines at a time, since a call for each would take minutes on a flood."""
+    """A buffer that hands on whole lines, many at a time, since a call for each would take minutes on a flood."""
 
     def __init__(self, on_lines: Callable[[bytes], None] | None) -> None:
         self._on_lines = on_lines
@@ -162,13 +163,15 @@ def _relay(
     if sys.platform == "win32":
         refuse_windows()
     assert keeper.stdin and keeper.stdout
-    stdin, stdout, unsent = keeper.stdin.fileno(), keeper.stdout.fileno(), memoryview(prompt)
+    stdin, stdout = keeper.stdin.fileno(), keeper.stdout.fileno()
+    unsent = memoryview(prompt)
     os.set_blocking(stdin, False)
     watched = select.poll()
     watched.register(stdin, select.POLLOUT)
     for pipe in filter(None, (keeper.stdout, keeper.stderr, report)):
         watched.register(pipe, select.POLLIN)
-    over, due = False, 0.0
+    over = False
+    due = 0.0
     # The end of a pipe cannot be waited for: the job may have handed it to a program that is not ours to end.
     while (ready := watched.poll(0 if over else _POLL_SECONDS * 1000)) or not over:
         for descriptor, _ in ready:
@@ -197,7 +200,10 @@ def _relay(
 
 @contextmanager
 def ctrl_c_ends_jobs() -> Iterator[None]:
-    """Python interrupts only the main thread, which would then wait for the checks that other threads run."""
+    """Make Ctrl-C stop the jobs of every thread.
+
+    Python interrupts only the main thread, which would then wait for the checks that other threads run.
+    """
     on_main_thread = threading.current_thread() is threading.main_thread()
     if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield

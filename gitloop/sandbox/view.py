@@ -16,19 +16,20 @@ def within(path: str, folder: str) -> bool:
 
 
 class View:
-    """The deepest layer decides. On one path, the last one added does."""
+    """A set of layers, of which the deepest decides. On one path, the last one added does."""
 
     def __init__(self) -> None:
         self._layers: dict[str, Layer] = {}
 
     def add(self, access: Access, paths: Iterable[str | os.PathLike[str]], source: str = "") -> None:
+        """Give `access` to each of `paths` that exists. With `source`, that is shown in its place."""
         for path in map(os.path.realpath, paths):
             if not os.path.exists(path):
                 continue
+            default = path
             if access in ("hide", "private"):
-                self._layers[path] = (path, access, source or ("" if os.path.isdir(path) else os.devnull))
-            else:
-                self._layers[path] = (path, access, source or path)
+                default = "" if os.path.isdir(path) else os.devnull
+            self._layers[path] = (path, access, source or default)
 
     def alias(self, path: str, source: str) -> None:
         if os.path.islink(source):
@@ -66,11 +67,14 @@ class View:
             self._layers[path] = (path, "read", path)
 
     def layers(self) -> list[Layer]:
-        """Parents first, without the layers that would change nothing."""
+        """Return the layers, parents first, without those that would change nothing."""
         needed: dict[str, Layer] = {}
         for path, access, source in self._layers.values():
-            around = self.access(parent := os.path.dirname(path))
-            if access == around != "write" or (access == "link" and around not in ("private", "hide")):
+            parent = os.path.dirname(path)
+            around = self.access(parent)
+            if access == around and access != "write":
+                continue
+            if access == "link" and around not in ("private", "hide"):
                 continue
             if access == "hide" and around == "private" and source:
                 continue
@@ -83,7 +87,7 @@ class View:
 
 
 def host_sockets(env: dict[str, str]) -> Iterator[str]:
-    """Sockets that the host's programs listen on. A read-only mount does not stop a connection to one."""
+    """Yield the sockets that the host's programs listen on. A read-only mount does not stop a connection to one."""
     paths = {env.get("SSH_AUTH_SOCK", ""), env.get("DOCKER_HOST", "").removeprefix("unix://")}
     if os.path.exists("/proc/net/unix"):
         with open("/proc/net/unix", errors="surrogateescape") as table:

@@ -20,8 +20,10 @@ assert sys.platform == "win32"
 def run(job: Job, on_stdout: Callable[[bytes], None], stopping: Callable[[], bool]) -> Outcome:
     if job.confinement:
         backends.require()
-    env, pipe = child_environment(job.env), subprocess.PIPE
-    line, printed = windows.command(job.argv, env), queue.Queue[tuple[bytes, bool]](64)
+    env = child_environment(job.env)
+    line = windows.command(job.argv, env)
+    printed = queue.Queue[tuple[bytes, bool]](64)
+    pipe = subprocess.PIPE
 
     def relay() -> None:
         with suppress(queue.Empty):
@@ -37,11 +39,12 @@ def run(job: Job, on_stdout: Callable[[bytes], None], stopping: Callable[[], boo
             line, 0, hidden, cwd=job.cwd, env=env, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe
         ) as child:
             _thread(_feed, child.stdin, job.stdin)
-            readers = [_thread(_drain, each, each is child.stdout, printed) for each in (child.stdout, child.stderr)]
+            outputs = (child.stdout, child.stderr)
+            readers = [_thread(_drain, output, output is child.stdout, printed) for output in outputs]
             outcome = _wait(child, job.timeout, relay, stopping)
         # The end of a pipe may never come: the job may have handed it to a program that is not ours to end.
         patience = time.monotonic() + 2
-        while (any(each.is_alive() for each in readers) and time.monotonic() < patience) or not printed.empty():
+        while (any(reader.is_alive() for reader in readers) and time.monotonic() < patience) or not printed.empty():
             relay()
     return outcome
 
@@ -49,7 +52,8 @@ def run(job: Job, on_stdout: Callable[[bytes], None], stopping: Callable[[], boo
 def _wait(
     child: "subprocess.Popen[bytes]", timeout: float, relay: Callable[[], None], stopping: Callable[[], bool]
 ) -> Outcome:
-    began, due = time.monotonic(), 0.0
+    began = time.monotonic()
+    due = 0.0
     while True:
         # The clock first: a job that beat it is then always seen to have ended.
         seconds = time.monotonic() - began
@@ -65,7 +69,7 @@ def _wait(
 
 
 def _thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    """Windows cannot poll a pipe, so each has a thread."""
+    """Start `work` in a thread. Windows cannot poll a pipe, so each pipe has one."""
     thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread
