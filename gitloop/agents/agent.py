@@ -1,4 +1,4 @@
-"""What the workflows know of an agent, and what the user's git config says of it."""
+"""The interface that every agent has, and its settings from the user's git config."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -36,27 +36,36 @@ class Agent(ABC):
         self.settings = settings
 
     def model_for(self, complexity: str | None) -> str | None:
-        """None leaves the choice to the agent."""
+        """Return the model for a task of this complexity. None leaves the choice to the agent."""
         return self.settings.models.get((complexity or "").upper(), self.settings.model)
 
     def require_this_system(self) -> None:  # noqa: B027
-        """Raises if it cannot be run on this kind of system."""
+        """Raise if it cannot be run on this kind of system."""
 
     @abstractmethod
     def cuts_network(self) -> bool:
-        """Whether, on this machine, its commands and web tools can be kept off the network."""
+        """Return True if, on this machine, its commands and web tools can be kept off the network."""
 
     @abstractmethod
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         """Run it once. `should_stop` is asked again and again, with what the turn has used so far."""
 
     def salvage(self, request: Request) -> Turn:
-        """What can still be told of a turn whose driver died, from the log that it left."""
-        failure = Failure("stopped", "its driver died")
-        return Turn("", None, None, Usage(), failure, 0, (), "unknown: its driver died", request.model)
+        """Return what can still be told of a turn whose driver died, from the log that it left."""
+        return Turn(
+            text="",
+            report=None,
+            conversation=None,
+            usage=Usage(),
+            failure=Failure("stopped", "its driver died"),
+            seconds=0,
+            argv=(),
+            enforced="unknown: its driver died",
+            model=request.model,
+        )
 
     def _confinement(self, request: Request) -> Confinement | None:
-        """The request's confinement, with what the user's settings add."""
+        """Return the request's confinement, with what the user's settings add."""
         asked = request.confinement
         if asked is None:
             return None
@@ -73,7 +82,7 @@ class Agent(ABC):
 
 
 def failure_of(outcome: Outcome, request: Request) -> Failure | None:
-    """What went wrong, judged only by how the process ended."""
+    """Return what went wrong, judged only by how the process ended."""
     if outcome.ending == "timeout":
         return Failure("timeout", f"the agent did not finish in {request.timeout:g} s")
     if outcome.ending == "stopped":

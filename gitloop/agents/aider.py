@@ -1,4 +1,4 @@
-"""aider: a profile, written from its documentation."""
+"""The adapter for aider: a profile, written from its documentation."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,8 @@ class Aider(Client):
         words = ["--yes-always", "--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--no-check-update"]
         words += ["--no-pretty", "--no-stream", "--no-analytics", "--no-detect-urls", "--no-suggest-shell-commands"]
         words += [f"--input-history-file={ours / 'input'}", f"--chat-history-file={ours / 'chat.md'}"]
-        words += ["--dry-run"] if request.read_only else []
+        if request.read_only:
+            words += ["--dry-run"]
         return [*words, f"--message-file={ours / PROMPT_FILE}", *option("--model", request.model)]
 
     def environment(self, request: Request) -> dict[str, str]:
@@ -42,14 +43,15 @@ class Aider(Client):
 
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         turn = super().take_turn(request, should_stop=should_stop)
-        # No option moves this cache out of the checkout.
-        for cache in () if request.read_only else request.cwd.glob(".aider.tags.cache.v*"):
-            delete(cache)
+        if not request.read_only:
+            # No option moves this cache out of the checkout.
+            for cache in request.cwd.glob(".aider.tags.cache.v*"):
+                delete(cache)
         return turn
 
 
 class _Stream(Stream):
-    """Plain text. It exits 0 after an error, and prints a count of tokens after each answer."""
+    """aider's plain text output. It exits 0 after an error, and prints a count of tokens after each answer."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -64,4 +66,6 @@ class _Stream(Stream):
         if error := re.match(rb"litellm\.(\w+Error)", line):
             self.failure = failure_for(_STATUSES.get(error[1], 0), line.decode(errors="replace"))
         elif line.startswith(b"Tokens: "):
-            self.finished, self.failure, self.text = True, None, self._output.text
+            self.finished = True
+            self.failure = None
+            self.text = self._output.text

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.agents.agent import Agent, Settings
+from gitloop.agents.plain import Plain
 from gitloop.agents.turn import Request
 from gitloop.base.errors import BadInput
 
@@ -41,10 +42,10 @@ _KEYS = ("like", "command", "model", "modelLow", "modelMed", "modelHigh", "histo
 
 
 def command(line: str) -> Agent:
-    """The `--command` worker."""
+    """Return the `--command` worker."""
     if not line.strip():
         raise BadInput("the worker's command is empty", "give a shell line: --command './work.sh'")
-    return _plain("command", line, Settings(external=False))
+    return Plain("command", line, Settings(external=False))
 
 
 def find(name: str, config: Config) -> Agent:
@@ -53,11 +54,12 @@ def find(name: str, config: Config) -> Agent:
     if kind in KNOWN:
         return _adapter(kind)(name, _program(name, settings), settings)
     if settings.command:
-        return _plain(name, settings.command, settings)
+        return Plain(name, settings.command, settings)
     raise _unknown(name, config)
 
 
 def default(config: Config) -> str:
+    """Return the agent that `loop.agent` names, or else the first known client that is installed."""
     if chosen := config.get("loop.agent", [""])[-1]:
         return chosen
     # One that the user defined may be meant only to audit, so it is never chosen unasked.
@@ -70,13 +72,14 @@ def default(config: Config) -> str:
 
 
 def installed(config: Config) -> list[str]:
-    """The names that `find` would accept, in order of preference."""
+    """Return the names that `find` would accept, in order of preference."""
     return [name for name in _names(config) if _runs(name, config)]
 
 
 def faults(config: Config) -> Iterator[BadInput]:
-    """Why an agent that the user configured, or chose as the default, cannot be used."""
-    for name in dict.fromkeys([*_configured(config), *filter(None, config.get("loop.agent", ())[-1:])]):
+    """Yield an error for each agent that the user configured, or chose as the default, and that cannot be used."""
+    chosen = filter(None, config.get("loop.agent", ())[-1:])
+    for name in dict.fromkeys([*_configured(config), *chosen]):
         try:
             find(name, config)
         except BadInput as error:
@@ -84,9 +87,14 @@ def faults(config: Config) -> Iterator[BadInput]:
 
 
 def return_logins(state: Path) -> None:
-    """Before a task's state is deleted: a turn that was killed may have left the only good token there."""
+    """Give the user any newer tokens in a task's `state` folder.
+
+    Call it before that folder is deleted: a turn that was killed may have left the only good token there.
+    """
+    request = Request(prompt="", cwd=state, log=state, state=state, timeout=0, confinement=None)
     for kind in KNOWN:
-        _adapter(kind)(kind, (), Settings()).home(Request("", state, state, state, 0, None)).return_logins()
+        client = _adapter(kind)(kind, (), Settings())
+        client.home(request).return_logins()
 
 
 def _adapter(kind: str) -> "type[Client]":
@@ -94,14 +102,10 @@ def _adapter(kind: str) -> "type[Client]":
     return adapter
 
 
-def _plain(name: str, line: str, settings: Settings) -> Agent:
-    from gitloop.agents.plain import Plain
-
-    return Plain(name, line, settings)
-
-
 def _configured(config: Config) -> Iterator[str]:
-    return filter(None, (key.removeprefix(_PREFIX).rpartition(".")[0] for key in config if key.startswith(_PREFIX)))
+    """Return the NAME of each `loop.agent.NAME.*` key."""
+    names = (key.removeprefix(_PREFIX).rpartition(".")[0] for key in config if key.startswith(_PREFIX))
+    return filter(None, names)
 
 
 def _names(config: Config) -> list[str]:
@@ -117,7 +121,7 @@ def _runs(name: str, config: Config) -> bool:
 
 
 def _program(name: str, settings: Settings) -> tuple[str, ...]:
-    """The client or its wrapper, by absolute path. A missing wrapper is an error, never the plain client."""
+    """Return the client or its wrapper, by absolute path. A missing wrapper is an error, never the plain client."""
     known = KNOWN[settings.like or name]
     fix = f"git config {_PREFIX}{name}.command /path/to/wrapper"
     try:

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import json
 import os
@@ -60,7 +60,9 @@ class Claude(Client):
             settings["sandbox"] = {"enabled": False}
         if shell := self.offline_shell(request):
             settings["env"] = {"CLAUDE_CODE_SHELL_PREFIX": f"{shell} -c", "CLAUDE_CODE_SHELL": "bash"}
-        words += [f"--settings={json.dumps(settings)}", *([] if self.resumes else ["--no-session-persistence"])]
+        words += [f"--settings={json.dumps(settings)}"]
+        if not self.resumes:
+            words += ["--no-session-persistence"]
         return [*words, *option("--model", request.model), *option("--resume", request.conversation)]
 
     def environment(self, request: Request) -> dict[str, str]:
@@ -85,19 +87,22 @@ class _Stream(Stream):
     def read(self, event: StreamEvent) -> None:
         match event["type"].text, event["subtype"].text:
             case "system", "init":
-                self.conversation, self.model = event["session_id"].text or None, event["model"].text or None
+                self.conversation = event["session_id"].text or None
+                self.model = event["model"].text or None
             case "system", "api_retry":
                 delay = event["retry_delay_ms"].number / 1000
                 status = event["error_status"].number
                 obstacle = failure_for(status, f"claude kept retrying: {event['error'].text}", time.time() + delay)
                 self.retrying(obstacle, delay)
                 # The first retries may be with a refreshed token. More cannot help.
-                self.hopeless |= status == 401 and event["attempt"].number > 2
+                if status == 401 and event["attempt"].number > 2:
+                    self.hopeless = True
             case "rate_limit_event", _:
                 limit = event["rate_limit_info"]
                 self._until = limit["resetsAt"].number if limit["status"].text == "rejected" else None
             case "assistant", _:
-                self.obstacle, self._error = None, event["error"].text
+                self.obstacle = None
+                self._error = event["error"].text
                 # A message comes once for each of its blocks.
                 if (name := event["message"]["id"].text) not in self._counted:
                     self._counted.add(name)
@@ -106,13 +111,16 @@ class _Stream(Stream):
                 self._finish(event)
 
     def _finish(self, event: StreamEvent) -> None:
-        self.finished, self.text, self.failure = True, event["result"].text, None
+        self.finished = True
+        self.text = event["result"].text
+        self.failure = None
         # `modelUsage` and the cost are totals for the conversation, with subagents. `usage` is neither.
-        models = event["modelUsage"].value
-        each = [StreamEvent(model) for model in models.values()] if isinstance(models, dict) else []
-        read = sum(model.total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for model in each)
-        written = sum(model.total("outputTokens") for model in each)
-        own, cost = _usage(event["usage"]), event["total_cost_usd"].number
+        by_model = event["modelUsage"].value
+        models = [StreamEvent(model) for model in by_model.values()] if isinstance(by_model, dict) else []
+        read = sum(model.total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for model in models)
+        written = sum(model.total("outputTokens") for model in models)
+        own = _usage(event["usage"])
+        cost = event["total_cost_usd"].number
         self.usage = Usage(
             input=max(read - self._used.input, own.input, self.usage.input),
             output=max(written - self._used.output, own.output, self.usage.output),

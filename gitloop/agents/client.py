@@ -24,6 +24,8 @@ PROVIDER_VARIABLES = ("*_API_KEY", "ANTHROPIC_*", "OPENAI_*")
 
 
 class Client(Agent):
+    """An agent CLI that we know. Each has an adapter, which is a subclass of this."""
+
     # The client's own variables, which the sandbox lets through.
     variables: ClassVar[tuple[str, ...]]
     # How it complains, before it starts a turn, of a conversation or a login that it does not have.
@@ -55,11 +57,11 @@ class Client(Agent):
     def stream(self, request: Request) -> Stream: ...
 
     def written(self, request: Request) -> Mapping[str, bytes]:
-        """Files for its state folder, by name."""
+        """Return the files to write into its state folder, by name."""
         return {} if self.reads_stdin else {PROMPT_FILE: request.prompt.encode()}
 
     def failure_in(self, status: int, stream: Stream) -> Failure | None:
-        """The failure that the client reported, given its exit status."""
+        """Return the failure that the client reported, given its exit status."""
         return stream.failure
 
     def require_this_system(self) -> None:
@@ -69,7 +71,7 @@ class Client(Agent):
         return self.takes_shell and offline.nests()
 
     def offline_shell(self, request: Request) -> Path | None:
-        """The shell for the client's commands, when they are to have no network."""
+        """Return the shell for the client's commands, when they are to have no network."""
         wanted = self.takes_shell and request.offline and self.cuts_network()
         return request.state / "offline" / "bash" if wanted else None
 
@@ -78,8 +80,11 @@ class Client(Agent):
 
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         request = self._settled(request)
-        home, stream, argv = self.home(request), self.stream(request), self.command_line(request)
-        home = home if self.resumes else home._replace(history=())
+        home = self.home(request)
+        if not self.resumes:
+            home = home._replace(history=())
+        stream = self.stream(request)
+        argv = self.command_line(request)
         polled = time.monotonic()
 
         def watch() -> bool:
@@ -95,9 +100,16 @@ class Client(Agent):
             if shell := self.offline_shell(request):
                 offline.write_shell(shell, home.ours)
             env = {**request.env, **self.environment(request)}
-            confinement = self._widened(request, home, fixed)
-            prompt = request.prompt.encode()
-            job = Job(argv, request.cwd, request.log, request.timeout, confinement, prompt, env, request.lock)
+            job = Job(
+                argv=argv,
+                cwd=request.cwd,
+                log=request.log,
+                timeout=request.timeout,
+                confinement=self._widened(request, home, fixed),
+                stdin=request.prompt.encode(),
+                env=env,
+                lock=request.lock,
+            )
             outcome = supervise.run(job, on_lines=stream.feed_lines, should_stop=watch)
             stream.poll()
         finally:
@@ -125,16 +137,20 @@ class Client(Agent):
         return super().salvage(request)._replace(conversation=conversation, usage=stream.usage)
 
     def _settled(self, request: Request) -> Request:
+        """Return `request` with its model chosen, its state folder resolved, and no conversation unless it resumes."""
         if not (self.resumes and request.conversation):
             request = request._replace(conversation=None, used=None)
         return request._replace(state=request.state.resolve(), model=request.model or self.settings.model)
 
     def _widened(self, request: Request, home: Home, fixed: list[Path]) -> Confinement | None:
+        """Return the request's confinement, with what the client itself needs. The `fixed` files stay read-only."""
         asked = self._confinement(request)
         if asked is None:
             return None
         shell = self.offline_shell(request)
-        needed = [*self.needs(), *home.lent(), *([shell.parent] if shell else [])]
+        needed = [*self.needs(), *home.lent()]
+        if shell:
+            needed.append(shell.parent)
         return asked._replace(
             writable=(*asked.writable, home.ours),
             read_only=(*asked.read_only, *fixed),
@@ -143,28 +159,34 @@ class Client(Agent):
         )
 
     def needs(self) -> list[Path]:
-        """What it must be able to read, beside its state folder: its program, and the client behind a wrapper."""
+        """Return what it must read, beside its state folder: its program, and the client behind a wrapper."""
         paths = []
         for found in filter(None, map(shutil.which, (self.program[0], self.settings.like or self.name, "node"))):
             real = Path(found).resolve()
-            paths.append(next((folder for folder in real.parents[::-1] if folder.name == "node_modules"), real))
+            packages = [folder for folder in real.parents if folder.name == "node_modules"]
+            paths.append(packages[-1] if packages else real)
         return paths
 
     def _failure(self, request: Request, outcome: Outcome, stream: Stream) -> Failure | None:
         if outcome.ending != "exited":
             stuck = stream.hopeless or outcome.ending == "timeout"
-            return (stuck and stream.obstacle) or failure_of(outcome, request)
+            if stuck and stream.obstacle:
+                return stream.obstacle
+            return failure_of(outcome, request)
         failure = self.failure_in(outcome.status, stream) or failure_of(outcome, request)
         if not stream.started:
             # It never began, so the log holds only its own complaint.
-            said = "\n".join(files.tail(request.log).decode(errors="replace").strip().splitlines()[-20:])
+            lines = files.tail(request.log).decode(errors="replace").strip().splitlines()
+            said = "\n".join(lines[-20:])
             if request.conversation and any(words in said for words in self.lost):
                 return Failure("lost-conversation", f"{self.name} no longer has conversation {request.conversation}")
             if any(words in said for words in self.logged_out):
                 failure = Failure("login", "it found no login")
             failure = failure or Failure("error", f"{self.name} did not start a turn")
             return failure._replace(message=f"{failure.message}: {said}" if said else failure.message)
-        return failure or (None if stream.finished else Failure("error", f"{self.name} ended in mid-turn"))
+        if failure is None and not stream.finished:
+            return Failure("error", f"{self.name} ended in mid-turn")
+        return failure
 
     def _network_note(self, request: Request) -> str:
         if not request.offline:
@@ -179,5 +201,5 @@ def pointer_to(prompt: Path) -> str:
 
 
 def option(flag: str, value: str | None) -> list[str]:
-    """One word, so that no value can be taken for a flag."""
+    """Return `flag=value` if there is a value. It is one word, so that no value can be taken for a flag."""
     return [f"{flag}={value}"] if value else []

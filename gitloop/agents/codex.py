@@ -1,4 +1,4 @@
-"""Codex."""
+"""The adapter for Codex."""
 
 import re
 from contextlib import suppress
@@ -61,11 +61,17 @@ class Codex(Client):
 
     def arguments(self, request: Request) -> list[str]:
         # Its sandbox is for cutting the network, or for when ours is off. A rule can lift a command out of it.
-        own = request.confinement is None or (request.offline and self.cuts_network())
-        mode = ("read-only" if request.read_only else "workspace-write") if own else "danger-full-access"
+        if request.confinement is None or (request.offline and self.cuts_network()):
+            mode = "read-only" if request.read_only else "workspace-write"
+        else:
+            mode = "danger-full-access"
         words = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", f"--sandbox={mode}"]
-        words += [*option("--model", request.model), *([] if self.resumes else ["--ephemeral"])]
-        return [*words, *(["resume", "--", request.conversation] if request.conversation else []), "-"]
+        words += option("--model", request.model)
+        if not self.resumes:
+            words += ["--ephemeral"]
+        if request.conversation:
+            words += ["resume", "--", request.conversation]
+        return [*words, "-"]
 
     def environment(self, request: Request) -> dict[str, str]:
         return {"CODEX_HOME": str(self.home(request).ours)}
@@ -77,7 +83,8 @@ class Codex(Client):
 class _Stream(Stream):
     def __init__(self, request: Request, sessions: Path) -> None:
         super().__init__()
-        self._request, self._sessions = request, sessions
+        self._request = request
+        self._sessions = sessions
 
     def read(self, event: StreamEvent) -> None:
         match event["type"].text:
@@ -102,7 +109,7 @@ class _Stream(Stream):
                 self.failure = _failure(event["error"]["message"].text)
 
     def poll(self) -> None:
-        """The events give usage only when a turn succeeds. The session file has it all along."""
+        """Read the usage so far from the session file. The events give it only when a turn succeeds."""
         with suppress(OSError):
             for path in self._sessions.glob("*/*/*/*.jsonl"):
                 if self.conversation and path.stem.endswith(self.conversation) and not self.finished:
@@ -119,7 +126,7 @@ class _Stream(Stream):
 
 
 def _failure(message: str) -> Failure:
-    """Its errors are prose."""
+    """Tell the kind of failure from the words of `message`, since Codex gives its errors as prose."""
     if status := re.search(r"status:? (\d{3})\b", message):
         return failure_for(int(status[1]), message)
     if re.search(r"usage limit|rate limit", message, re.IGNORECASE):
@@ -130,14 +137,18 @@ def _failure(message: str) -> Failure:
 
 
 def _until(message: str) -> float | None:
-    """From a local time, with a date unless it is today. The seconds are cut off, so round up."""
+    """Return when a limit lifts, in seconds since the epoch, if `message` says.
+
+    It gives a local time, with a date unless it is today. The seconds are cut off, so this rounds up.
+    """
     when = re.search(r"again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", message)
     if when is None:
         return None
     month, day, year, hour, minute, half = when.groups()
     try:
         date = datetime.strptime(f"{month} {day} {year}", "%b %d %Y") if month else datetime.now()
-        moment = date.replace(hour=int(hour) % 12 + 12 * (half == "P"), minute=int(minute), second=0, microsecond=0)
+        hour_of_day = int(hour) % 12 + (12 if half == "P" else 0)
+        moment = date.replace(hour=hour_of_day, minute=int(minute), second=0, microsecond=0)
         return (moment + timedelta(minutes=1)).timestamp()
     except (ValueError, OverflowError):
         return None

@@ -1,4 +1,4 @@
-"""Cursor's CLI: a profile, written from its documentation."""
+"""The adapter for Cursor's CLI: a profile, written from its documentation."""
 
 from pathlib import Path
 
@@ -37,5 +37,6 @@ class _Stream(Stream):
     def read(self, event: StreamEvent) -> None:
         self.conversation = event["session_id"].text or self.conversation
         if event["type"].text == "result":
-            self.finished, self.text = True, event["result"].text
+            self.finished = True
+            self.text = event["result"].text
             self.failure = Failure("error", self.text or "cursor failed") if event["is_error"].value else None

@@ -13,7 +13,7 @@ _TAIL = 1 << 20
 
 
 def require_links() -> None:
-    """A client's state folder is made of symlinks, and read without following any. Windows gives us neither."""
+    """Refuse on Windows, where we can neither make a state folder's symlinks nor read it without following any."""
     if sys.platform == "win32":
         refuse_windows("a built-in agent", "give its command line with --command")
 
@@ -30,7 +30,7 @@ def _parent(path: Path) -> Iterator[int]:
 
 
 def tail(path: Path) -> bytes:
-    """The last megabyte of a regular file; nothing, for anything else."""
+    """Return the last megabyte of a regular file, and nothing for anything else."""
     if sys.platform == "win32":
         refuse_windows()
     with suppress(OSError), _parent(path) as folder:

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 import json
 
@@ -30,7 +30,11 @@ class Gemini(Client):
 
     def written(self, request: Request) -> dict[str, bytes]:
         # Nobody is there to approve a plan.
-        denied = ["enter_plan_mode", *(_WEB if request.offline else []), *(_WRITING if request.read_only else [])]
+        denied = ["enter_plan_mode"]
+        if request.offline:
+            denied += _WEB
+        if request.read_only:
+            denied += _WRITING
         return {_POLICY: f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'.encode()}
 
     def arguments(self, request: Request) -> list[str]:
@@ -55,7 +59,8 @@ class _Stream(Stream):
     def read(self, event: StreamEvent) -> None:
         match event["type"].text:
             case "init":
-                self.conversation, self.model = event["session_id"].text or None, event["model"].text or None
+                self.conversation = event["session_id"].text or None
+                self.model = event["model"].text or None
             case "message" if event["role"].text == "assistant":
                 self.text += event["content"].text
             case "tool_use":

@@ -14,6 +14,8 @@ from gitloop.base.files import delete
 
 
 class Home(NamedTuple):
+    """The user's own folder for a client, and the one that we give it in a task."""
+
     users: Path
     ours: Path
     # Globs for what the user's folder lends to ours, and for what lasts in ours.
@@ -22,10 +24,11 @@ class Home(NamedTuple):
     logins: tuple[str, ...] = ()
 
     def lent(self) -> list[Path]:
+        """Return the user's settings files and folders that the client gets too."""
         return [path for pattern in self.settings for path in self.users.glob(pattern) if path.exists()]
 
     def open(self, written: Mapping[str, bytes]) -> list[Path]:
-        """Make it ready, with `written` in place of the user's files. Returns the files that must not change."""
+        """Fill our folder, with `written` in place of the user's files. Return the files that must not change."""
         self.ours.mkdir(parents=True, exist_ok=True)
         self.ours.chmod(0o700)
         # A turn that was killed may have left the only good token.
@@ -55,7 +58,7 @@ class Home(NamedTuple):
             login.take_back(self.users / name, self.ours / name)
 
     def close(self) -> None:
-        """Leave no copy of a login or of settings, which can hold keys too."""
+        """Delete all but the conversation, so that no copy is left of a login or of settings, which can hold keys."""
         self.ours.chmod(0o700)
         self.return_logins()
         for path in self.ours.iterdir():
@@ -64,4 +67,5 @@ class Home(NamedTuple):
 
 
 def users_folder(variable: str, default: str) -> Path:
+    """Return the folder that the environment's `variable` names, or else `default` under the home folder."""
     return Path(os.environ.get(variable) or Path.home() / default).absolute()

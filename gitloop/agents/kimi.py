@@ -1,4 +1,4 @@
-"""Kimi Code: a profile, written from its documentation."""
+"""The adapter for Kimi Code: a profile, written from its documentation."""
 
 from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
 from gitloop.agents.home import Home, users_folder
@@ -37,7 +37,9 @@ class Kimi(Client):
 class _Stream(Stream):
     def read(self, event: StreamEvent) -> None:
         if event["role"].text == "assistant":
-            self.text, self.finished, self.obstacle = event["content"].text, not event["tool_calls"].items, None
+            self.text = event["content"].text
+            self.finished = not event["tool_calls"].items
+            self.obstacle = None
         elif event["type"].text == "session.resume_hint":
             self.conversation = event["session_id"].text or None
         elif event["type"].text == "turn.step.retrying":

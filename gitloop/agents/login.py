@@ -37,6 +37,7 @@ def hand_over(users: Path, ours: Path) -> None:
 
 
 def _with_tokens(old: object, new: object, key: str = "") -> object:
+    """Return the JSON value `old` with its tokens and their times taken from `new`, and nothing else."""
     if isinstance(old, dict) and isinstance(new, dict):
         return {name: _with_tokens(value, new.get(name), name) for name, value in old.items()}
     alike = any(isinstance(old, kind) and isinstance(new, kind) for kind in (str, int | float))

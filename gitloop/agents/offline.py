@@ -13,12 +13,18 @@ from gitloop.sandbox.jobs import Confinement, Job
 
 @cache
 def nests() -> bool:
-    """Whether that works here. Landlock and Seatbelt forbid it, and so do some distributions."""
+    """Return True if a sandbox can start inside ours. Landlock and Seatbelt forbid it, and so do some distributions."""
     if backends.backend() != "bubblewrap":
         return False
     with tempfile.TemporaryDirectory() as folder:
-        confinement = Confinement(writable=(), network=True)
-        return supervise.run(Job((*_wrap(), "--", "true"), Path("/"), Path(folder, "log"), 60, confinement)).ok
+        job = Job(
+            argv=(*_wrap(), "--", "true"),
+            cwd=Path("/"),
+            log=Path(folder, "log"),
+            timeout=60,
+            confinement=Confinement(writable=(), network=True),
+        )
+        return supervise.run(job).ok
 
 
 def write_shell(path: Path, home: Path) -> None:

@@ -1,4 +1,4 @@
-"""opencode."""
+"""The adapter for opencode."""
 
 import json
 import os
@@ -38,7 +38,8 @@ class Opencode(Client):
     def arguments(self, request: Request) -> list[str]:
         # With a title, it asks no model for one.
         words = ["run", "--format=json", "--title=git-loop", "--print-logs", "--log-level=ERROR"]
-        words += [] if request.read_only else ["--auto"]
+        if not request.read_only:
+            words += ["--auto"]
         return [*words, *option("--model", request.model), *option("--session", request.conversation)]
 
     def environment(self, request: Request) -> dict[str, str]:
@@ -84,7 +85,9 @@ class _Stream(Stream):
         part = event["part"]
         match event["type"].text:
             case "step_start":
-                self.text, self.finished, self.failure = "", False, None
+                self.text = ""
+                self.finished = False
+                self.failure = None
             case "text":
                 self.text += part["text"].text
             case "step_finish":
@@ -100,7 +103,7 @@ class _Stream(Stream):
                 self.failure = failure_for(status, data["message"].text or name, until)
 
     def poll(self) -> None:
-        """It waits as long as a service tells it to, with no event. Its last log line is the only sign."""
+        """Look for a retry in the last log line. opencode waits as long as a service tells it to, with no event."""
         last = files.tail(self._log).rstrip().rpartition(b"\n")[2]
         if retry := _RETRY.fullmatch(last):
             message = retry[1].decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Pi."""
+"""The adapter for Pi."""
 
 import json
 import re
@@ -41,9 +41,13 @@ class Pi(Client):
         words = ["-p", "--mode", "json", "--no-approve", "--session-dir", str(sessions)]
         if request.offline or request.read_only:
             words += ["--no-mcp", "--tools", "read,grep,find,ls" if request.read_only else "read,bash,edit,write"]
-        words += ["--model", request.model] if request.model else []
-        words += ["--session", request.conversation] if request.conversation else []
-        return words if self.resumes else [*words, "--no-session"]
+        if request.model:
+            words += ["--model", request.model]
+        if request.conversation:
+            words += ["--session", request.conversation]
+        if not self.resumes:
+            words += ["--no-session"]
+        return words
 
     def environment(self, request: Request) -> dict[str, str]:
         return {"PI_CODING_AGENT_DIR": str(self.home(request).ours)}

@@ -53,6 +53,9 @@ class Plain(Agent):
         return not self.external and backends.backend() is not None
 
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
+        env = dict(request.env)
+        if request.model:
+            env["GIT_LOOP_MODEL"] = request.model
         job = Job(
             argv=shell(self.line),
             cwd=request.cwd,
@@ -60,15 +63,24 @@ class Plain(Agent):
             timeout=request.timeout,
             confinement=self._confinement(request),
             stdin=request.prompt.encode(),
-            env={**request.env, **({"GIT_LOOP_MODEL": request.model} if request.model else {})},
+            env=env,
             lock=request.lock,
         )
-        output, usage = Output(), Usage()
+        output = Output()
+        usage = Usage()
         outcome = supervise.run(job, on_lines=output.add, should_stop=lambda: should_stop(usage))
         failure = failure_of(outcome, request)
         report = None
         if request.wants_report and not failure:
             report = read_report(output.ending) or Report(status="done")
         return Turn(
-            output.text, report, None, usage, failure, outcome.seconds, job.argv, outcome.enforced, request.model
+            text=output.text,
+            report=report,
+            conversation=None,
+            usage=usage,
+            failure=failure,
+            seconds=outcome.seconds,
+            argv=job.argv,
+            enforced=outcome.enforced,
+            model=request.model,
         )

@@ -15,22 +15,23 @@ _STATUS = re.compile(r'"status"\s*:\s*"?(\w*)')
 
 
 def read_report(text: str) -> Report | None:
-    """The last JSON object in `text` that has a `status`. One that cannot be read counts as `in_progress`."""
+    """Return the last JSON object in `text` that has a `status`. One that cannot be read counts as `in_progress`."""
     if len(text) > LIMIT:
         return _unread(_STATUS.findall(text), f"The report's message is over the limit of {LIMIT:,} characters.")
     objects, debris = _split(text)
     reports = [fields for fields in objects if "status" in fields]
-    stray = _STATUS.findall(debris)
+    broken_statuses = _STATUS.findall(debris)
     # What looks whole may be only a part of a broken report, so a status in the debris comes first.
-    if not reports or {"blocked", "in_progress"}.intersection(stray):
-        return _unread(stray, "The report is not valid JSON.")
+    if not reports or {"blocked", "in_progress"}.intersection(broken_statuses):
+        return _unread(broken_statuses, "The report is not valid JSON.")
     return _salvage(reports[-1])
 
 
 def _split(text: str) -> tuple[list[dict[str, Any]], str]:
-    """The JSON objects in `text`, and what else it holds from the first broken object on."""
+    """Return the JSON objects in `text`, and what else it holds from the first broken object on."""
     objects: list[dict[str, Any]] = []
-    debris, position = "", 0
+    debris = ""
+    position = 0
     while opening := _OPENING.search(text, position):
         if debris:
             debris += text[position : opening.start()]
@@ -40,10 +41,13 @@ def _split(text: str) -> tuple[list[dict[str, Any]], str]:
         except (ValueError, RecursionError) as error:
             position = max(error.pos, opening.end()) if isinstance(error, json.JSONDecodeError) else len(text)
             debris += text[opening.start() : position]
-    return objects, debris and debris + text[position:]
+    if debris:
+        debris += text[position:]
+    return objects, debris
 
 
 def _unread(statuses: list[str], why: str) -> Report | None:
+    """Return a report of unfinished work in place of one that cannot be read, or None if no status was seen."""
     if not statuses:
         return None
     return Report(status="blocked" if "blocked" in statuses else "in_progress", summary=why, unfinished=(why,))

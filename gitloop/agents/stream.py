@@ -79,6 +79,7 @@ class Stream:
         """Learn what the client leaves out of its events. Called every second, and at the end."""
 
     def retrying(self, obstacle: Failure, delay: float = 0) -> None:
+        """Note that the client will retry in `delay` seconds. Once that takes it past PATIENCE, it is hopeless."""
         if self.obstacle is None:
             self._since = time.monotonic()
         self.obstacle = obstacle
@@ -86,7 +87,7 @@ class Stream:
 
 
 def failure_for(status: float, message: str, until: float | None = None) -> Failure:
-    """The failure that an HTTP status stands for."""
+    """Return the failure that an HTTP status stands for."""
     if status == 429:
         return Failure("limit", message, until or None)
     return Failure("login" if status == 401 else "error", message)

@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
     @property
     def offline(self) -> bool:
-        """Whether the agent's commands are to have no network."""
+        """True if the agent's commands are to have no network."""
         return self.confinement is not None and not self.confinement.network
 
 
