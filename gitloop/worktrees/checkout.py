@@ -32,13 +32,16 @@ class Edit(NamedTuple):
 
 class Checkout:
     def __init__(self, project: Project, name: str) -> None:
-        self.project, self.store, self.name = project, project.store, name
+        self.project = project
+        self.store = project.store
+        self.name = name
         self.local = LocalState(project, name)
         self.branch = f"refs/heads/loop/{name}"
         self.gitdir = self.store.path / "worktrees" / f"{PREFIX}{name}"
         # The folder's place is remembered in two ways, since either may be deleted.
         registered = read_line(self.gitdir / "gitdir")
-        registered = "" if registered.endswith(f"/.{name}.scaffold/.git") else registered
+        if registered.endswith(f"/.{name}.scaffold/.git"):
+            registered = ""
         known = os.path.dirname(registered) or self.local.worktree
         self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
         self.private = PrivateFiles(project, name, self.path)
@@ -60,14 +63,16 @@ class Checkout:
         return self.store.ref(head.removeprefix("ref: ")) if head.startswith("ref: ") else head or None
 
     def status(self, *options: str, refresh: bool = True) -> list[Edit]:
+        """Return the edits, without untracked private files. With `refresh`, git may rewrite the index."""
         private = self.private.paths()
-        rows = self.git.items(*(() if refresh else ("--no-optional-locks",)), *branches.STATUS, *options)
+        git_options = [] if refresh else ["--no-optional-locks"]
+        rows = self.git.items(*git_options, *branches.STATUS, *options)
         edits = (Edit(row[:2], row[3:]) for row in rows)
         return [edit for edit in edits if edit.code != "??" or edit.path not in private]
 
     def submodule_edits(self) -> list[str]:
-        """Uncommitted changes inside submodules, which no checkpoint can hold."""
-        return [f"{each.path}/{path}" for each in self.modules() if each.filled for path in each.edits()]
+        """Return the uncommitted changes inside submodules, which no checkpoint can hold."""
+        return [f"{module.path}/{path}" for module in self.modules() if module.filled for path in module.edits()]
 
     def stage(self, edits: list[Edit], env: dict[str, str] | None = None) -> None:
         gone = [edit.path for edit in edits if edit.deleted]
@@ -80,9 +85,13 @@ class Checkout:
             self.git.run("update-index", *options, "-z", "--stdin", stdin=nul_separated(paths), env=env, finish=True)
 
     def rescue(self, *commits: str, unless: str | None = None) -> bool:
+        """Keep under the rescue ref those `commits` that neither `unless` nor the task's work ref contains.
+
+        Return True if there were any.
+        """
         kept = [tip for tip in (unless, self.store.ref(WORK + self.name)) if tip]
         present = filter(self.store.peel, commits)
-        lost = [each for each in present if not any(self.store.contains(tip, each) for tip in kept)]
+        lost = [commit for commit in present if not any(self.store.contains(tip, commit) for tip in kept)]
         if lost:
             self.store.keep(RESCUE + self.name, *lost)
         return bool(lost)

@@ -28,7 +28,7 @@ class Checkpoint(NamedTuple):
     withheld: tuple[str, ...] = ()
     # `git status` as the worker left it.
     status: str = ""
-    # They are the commits of a pull request that someone else opened.
+    # True for the commits of a pull request that someone else opened.
     from_another_account: bool = False
 
 
@@ -40,9 +40,8 @@ def commit(project: Project, task: Task, tree: str, parents: list[str], subject:
     """Sign a commit with the machine key. Each of `labels` becomes a trailer that names the task."""
     signer, key = project.signer("verifier")
     trailers = "\n".join(f"{label}: {task.name}" for label in labels)
-    return signed_commits.write(
-        project.store, signer, key.name, tree, parents, f"{one_line(f'{task.name}: {subject}')}\n\n{trailers}"
-    )
+    title = one_line(f"{task.name}: {subject}")
+    return signed_commits.write(project.store, signer, key.name, tree, parents, f"{title}\n\n{trailers}")
 
 
 def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, subject: str) -> str:
@@ -56,17 +55,20 @@ def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, 
     if not (parents and store.contains(under, base)):
         parents.append(base)
     by_agent = task.agent or shell_agent() or named(store.commit(task.commit).message, CHECKPOINT)
-    return commit(project, task, tree, parents, subject, *([CHECKPOINT] if by_agent else []))
+    labels = [CHECKPOINT] if by_agent else []
+    return commit(project, task, tree, parents, subject, *labels)
 
 
 def _without_checkpoints(store: Store, tip: str, base: str) -> str:
     """Return what is left of `tip` below its oldest checkpoint: a person's own commits, or a feature's."""
     while found := checkpoints_in(store, tip, base):
-        tip = next(iter(store.commit(found[-1]).parents), base)
+        parents = store.commit(found[-1]).parents
+        tip = parents[0] if parents else base
     return tip
 
 
 def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
+    """Commit the worktree's files, leaving out those that may not be committed, and put its branch at the result."""
     project, store = worktree.project, worktree.store
     worktree.ensure(task.commit)
     if not by_agent and any((worktree.gitdir / name).exists() for name in branches.REBASES):
@@ -105,7 +107,10 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
 
 
 def _edits(worktree: Worktree) -> list[Edit]:
-    """git obeys a deleted .gitattributes while the index has it, and under its rules a changed file can look clean."""
+    """Return the worktree's edits, after staging the deletion of any .gitattributes.
+
+    git obeys a deleted .gitattributes while the index has it, and under its rules a changed file can look clean.
+    """
     edits = worktree.status(refresh=False)
     if rules := [edit for edit in edits if edit.deleted and edit.path.rpartition("/")[2] == ".gitattributes"]:
         worktree.stage(rules)
@@ -114,7 +119,10 @@ def _edits(worktree: Worktree) -> list[Edit]:
 
 
 def _evict_planted(worktree: Worktree, *commits: str) -> None:
-    """An earlier round may have taken a submodule out of .gitmodules, so the base's count too."""
+    """Take away any repository that the worker made in the folder of a submodule of `commits`.
+
+    An earlier round may have taken a submodule out of .gitmodules, so the caller names the base too.
+    """
     for commit in dict.fromkeys(commits):
         for module in submodules.each(worktree.project, worktree.git, commit):
             if module.in_place and submodules.is_foreign(worktree.git, module.folder):
@@ -123,31 +131,43 @@ def _evict_planted(worktree: Worktree, *commits: str) -> None:
 
 
 def _unfit_to_stage(worktree: Worktree, edits: list[Edit], base_tree: str) -> dict[str, str]:
-    """Files are screened before they are staged, so that a secret does not even become an object."""
-    project, unfit = worktree.project, {}
+    """Return the edited paths that may not be committed, each with the reason.
+
+    Files are screened before they are staged, so that a secret does not even become an object.
+    """
+    unfit = {}
     for code, path in edits:
         if path.endswith("/") or (code[1] in "MT" and submodules.is_foreign(worktree.git, worktree.path / path)):
             unfit[path] = "is a repository of its own"
-        elif code[1] not in " D" and (reason := _too_large(worktree, path)):
-            unfit[path] = reason
         elif code[1] not in " D":
-            content = screening.read_untrusted(worktree.path / path)
-            if reason := screening.fault(project, base_tree, path, content):
+            reason = _too_large(worktree, path)
+            if not reason:
+                content = screening.read_untrusted(worktree.path / path)
+                reason = screening.fault(worktree.project, base_tree, path, content)
+            if reason:
                 unfit[path] = reason
     return unfit
 
 
 def _too_large(worktree: Worktree, path: str) -> str | None:
-    """A filter, such as Git LFS, may make it small. What it makes is judged once it is staged."""
+    """Return the reason if a file is too large to stage, unless it has a filter.
+
+    A filter, such as Git LFS, may make it small. What it makes is judged once it is staged.
+    """
     place = worktree.path / path
-    reason = screening.too_large(worktree.project, path, place.lstat().st_size if os.path.lexists(place) else 0)
-    return (
-        reason if reason and worktree.git.items("check-attr", "-z", "filter", "--", path)[-1] == "unspecified" else None
-    )
+    size = place.lstat().st_size if os.path.lexists(place) else 0
+    reason = screening.too_large(worktree.project, path, size)
+    if not reason:
+        return None
+    has_filter = worktree.git.items("check-attr", "-z", "filter", "--", path)[-1] != "unspecified"
+    return None if has_filter else reason
 
 
 def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:
-    """A person's own commits stay in the history, up to the first checkpoint. An agent's are folded into ours."""
+    """Return a commit of `tree`, which is `head` itself if a person has already made one.
+
+    A person's own commits stay in the history, up to the first checkpoint. An agent's are folded into ours.
+    """
     store = project.store
     unrecorded_round = by_agent or open_round(task)
     own = not unrecorded_round and store.contains(head, base) and not screening.faults_in_history(project, base, head)
@@ -158,8 +178,9 @@ def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, 
 
 
 def _base(project: Project, task: Task, heads: list[str]) -> str:
-    """The task's base, or a newer commit of its target if the worker merged or rebased onto one."""
-    store, base = project.store, task.base
+    """Return the task's base, or a newer commit of its target if the worker merged or rebased onto one."""
+    store = project.store
+    base = task.base
     target = store.ref(f"refs/heads/{task.started.target}")
     for head in heads:
         fork = store.merge_base(head, target) if target and head != task.commit else None

@@ -15,15 +15,18 @@ from gitloop.ledger.project import Project
 
 class PrivateFiles:
     def __init__(self, project: Project, task: str, checkout: Path) -> None:
-        self._project, self._checkout = project, checkout
-        self._always, self._made = f"run/{task}/private", f"run/{task}/made-by-setup"
+        self._project = project
+        self._checkout = checkout
+        self._always = f"run/{task}/private"
+        self._made = f"run/{task}/made-by-setup"
 
     def add(self, paths: Iterable[str]) -> None:
-        """Keep these out whatever becomes of them."""
+        """Keep `paths` out of every checkpoint, even once they are edited."""
         if new := set(paths):
             self._project.remember(self._always, "\0".join(["", *(self._listed() | new), ""]))
 
     def add_from_setup(self, paths: list[str]) -> None:
+        """Keep `paths` out until they are edited, or for good if they lie in a folder of dependencies or caches."""
         rebuilt = in_rebuilt_folders(self._checkout, paths)
         self.add(rebuilt)
         if stamps := {path: self._stamp(path) for path in paths if path not in rebuilt}:
@@ -33,7 +36,7 @@ class PrivateFiles:
         return self._listed() | {path for path, stamp in self._stamps().items() if self._stamp(path) == stamp}
 
     def perhaps_edited(self) -> set[str]:
-        """Return those that stay out even when edited, and that no tool makes again."""
+        """Return the paths that stay out even when edited, and that no tool makes again."""
         listed = self._listed()
         return listed - in_rebuilt_folders(self._checkout, listed)
 

@@ -1,4 +1,4 @@
-"""A repository that was moved, renamed or copied. Its worktrees lie outside it, so they did not come along.
+"""Setting up a repository that was moved, renamed or copied. Its worktrees lie outside it, and did not come along.
 
 Only the very folder that made them takes them over. A copy gets its own, and never touches the original's.
 """
@@ -14,6 +14,7 @@ from gitloop.base.files import read_line, replace
 from gitloop.git import checkouts, hooks
 from gitloop.git.repository import PREFIX, Place
 from gitloop.ledger.project import Project
+from gitloop.worktrees.worktree import Worktree
 
 
 def mark(project: Project, folder: str | None = None) -> None:
@@ -23,7 +24,7 @@ def mark(project: Project, folder: str | None = None) -> None:
 
 
 def _identity(project: Project) -> str:
-    """A rename keeps it, and no copy has it."""
+    """Return the device and inode of our local folder. A rename keeps them, and no copy has them."""
     info = project.local.stat()
     return f"{info.st_dev}:{info.st_ino}"
 
@@ -33,7 +34,10 @@ def _new_folder(project: Project) -> str:
 
 
 def settle(project: Project) -> None:
-    """The new place is noted last, so after a crash all of this is repeated."""
+    """Bring the worktrees and hooks in line with where the repository now is.
+
+    The new place is noted last, so after a crash all of this is repeated.
+    """
     if not os.access(project.local, os.W_OK):
         return  # Then no command can lock a task, which comes before touching its worktree.
     try:
@@ -48,24 +52,27 @@ def settle(project: Project) -> None:
 
 
 def _retrace(project: Project) -> None:
-    """The note is damaged. A worktree or a room tells the folder, and its link tells where the repository was."""
+    """Rebuild a damaged note of the repository's place.
+
+    A worktree or a room tells the folder, and its link tells where the repository was.
+    """
     root = project.store.path
     for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
         checkout = (gitdir / read_line(gitdir / "gitdir")).parent
-        folder, inside = checkout.parent.parent, gitdir.relative_to(root)
+        folder = checkout.parent.parent
+        inside = gitdir.relative_to(root)
         link = checkouts.link_of(checkout)
         if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():
             if link == gitdir.resolve():
-                return mark(project, folder.name)
-            return project.remember(
-                "place", json.dumps(Place(str(link.parents[len(inside.parts) - 1]), "", folder.name))
-            )
-    return mark(project)
+                mark(project, folder.name)
+            else:
+                old_root = link.parents[len(inside.parts) - 1]
+                project.remember("place", json.dumps(Place(str(old_root), "", folder.name)))
+            return
+    mark(project)
 
 
 def _settle(project: Project, old: Place) -> None:
-    from gitloop.worktrees.worktree import Worktree
-
     before = Path(old.gitdir, "loop", "place")
     twin = before.is_file() and json.dumps(old.folder).encode() in before.read_bytes()
     if twin and before.parent.samefile(project.local):
@@ -73,12 +80,14 @@ def _settle(project: Project, old: Place) -> None:
     renamed = not twin and old.identity == _identity(project)
     folder = old.folder if renamed else _new_folder(project)
     names = {path.name.removeprefix(PREFIX) for path in project.store.path.glob(f"worktrees/{PREFIX}*")}
-    for name in (
-        path.name for path in project.local.glob("run/*") if path.name in names or (path / "worktree").exists()
-    ):
+    for state in project.local.glob("run/*"):
+        name = state.name
+        if name not in names and not (state / "worktree").exists():
+            continue
         worktree = Worktree(project, name)
         if not renamed:
-            theirs, ours = worktree.path, project.outside.with_name(folder) / "tasks" / name
+            theirs = worktree.path
+            ours = project.outside.with_name(folder) / "tasks" / name
             # With no original in sight this may be a move to another disk, and the edits are needed here.
             if not twin and theirs.is_dir():
                 shutil.copytree(theirs, ours, symlinks=True, ignore=_special_files)
@@ -96,5 +105,5 @@ def _settle(project: Project, old: Place) -> None:
 
 
 def _special_files(folder: str, names: list[str]) -> list[str]:
-    """Sockets and pipes, which cannot be copied."""
-    return [name for name in names if (path := Path(folder, name)).is_socket() or path.is_fifo()]
+    """Return the sockets and pipes among `names`, which cannot be copied."""
+    return [name for name in names if Path(folder, name).is_socket() or Path(folder, name).is_fifo()]

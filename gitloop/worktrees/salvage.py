@@ -18,7 +18,7 @@ LIMIT = 100 * 2**20
 
 
 def unsaved(worktree: Checkout, *, read_only: bool = False) -> list[Edit]:
-    """Every edit, ignored files among them. A path that ends in a slash is a repository."""
+    """Return every edit, ignored files among them. A path that ends in a slash is a repository."""
     if not read_only:
         _reveal(worktree)
     status = worktree.status("--ignored=matching", refresh=not read_only)
@@ -32,7 +32,7 @@ def unsaved(worktree: Checkout, *, read_only: bool = False) -> list[Edit]:
 
 
 def _reveal(worktree: Checkout) -> None:
-    """`git status` hides edits to files that are marked assume-unchanged or skip-worktree."""
+    """Clear the marks assume-unchanged and skip-worktree, under which `git status` hides edits."""
     marked = (line[2:] for line in worktree.git.items("ls-files", "-v", "-z") if line[0] in "hsS")
     present = [path for path in marked if os.path.lexists(worktree.path / path)]
     worktree.update_index(present, "--no-assume-unchanged")
@@ -40,7 +40,7 @@ def _reveal(worktree: Checkout) -> None:
 
 
 def _precious(worktree: Checkout, path: str) -> Iterator[str]:
-    """The files at an untracked path that may exist nowhere else."""
+    """Yield the files at an untracked path that may exist nowhere else."""
     place = worktree.path / path
     if place.is_symlink():
         yield path
@@ -56,17 +56,23 @@ def _precious(worktree: Checkout, path: str) -> Iterator[str]:
 
 
 def obstacle(worktree: Checkout, edits: list[Edit]) -> str | None:
-    """Why no commit can hold all that the worktree does."""
+    """Return why no commit can hold all that the worktree does, or None if one can."""
     if nested := next((edit.path for edit in edits if edit.path.endswith("/")), None):
         return f"{nested} in it is a repository of its own"
     filled = [module for module in worktree.modules() if module.filled]
     loose = (f"{module.path}/{path}".rstrip("/") for module in filled for path in module.untracked())
-    if files := [*worktree.submodule_edits(), *(file for path in loose for file in _precious(worktree, path))]:
+    files = worktree.submodule_edits()
+    for path in loose:
+        files += _precious(worktree, path)
+    if files:
         return f"its submodules hold files that are in no commit: {listing(files)}"
     # A repository that was added to the index no longer shows as untracked.
-    for prefix, git in (("", worktree.git), *((f"{module.path}/", module.git) for module in filled)):
-        links = (prefix + row.partition("\t")[2] for row in git.items("ls-files", "-s", "-z") if row[:6] == GITLINK)
-        for path in set(links) - {module.path for module in filled}:
+    repositories = [("", worktree.git)]
+    repositories += [(f"{module.path}/", module.git) for module in filled]
+    for prefix, git in repositories:
+        rows = git.items("ls-files", "-s", "-z")
+        links = {prefix + row.partition("\t")[2] for row in rows if row.startswith(GITLINK)}
+        for path in links - {module.path for module in filled}:
             if os.path.lexists(worktree.path / path / ".git"):
                 return f"{path}/ in it is a repository of its own"
             if (worktree.path / path).is_dir() and (files := list(_precious(worktree, path))):
@@ -74,12 +80,13 @@ def obstacle(worktree: Checkout, edits: list[Edit]) -> str | None:
     present = (edit.path for edit in edits if os.path.lexists(worktree.path / edit.path))
     sizes = [((worktree.path / path).lstat().st_size, path) for path in present]
     if sum(size for size, _ in sizes) > LIMIT:
-        return f"it holds over {LIMIT >> 20} MiB of files that are in no commit, such as {listing([max(sizes)[1]])}"
+        _, largest = max(sizes)
+        return f"it holds over {LIMIT >> 20} MiB of files that are in no commit, such as {largest}"
     return None
 
 
 def foreseen_obstacle(worktree: Checkout, commit: str) -> str | None:
-    """Why its removal would keep it, as far as can be told without changing anything."""
+    """Return why `Worktree.remove` would keep the worktree, as far as can be told without changing anything."""
     git, head = worktree.git, worktree.head()
     if reason := submodules.stranded(worktree.project, git, head or commit, f"loop/{worktree.name}"):
         return reason
@@ -89,14 +96,15 @@ def foreseen_obstacle(worktree: Checkout, commit: str) -> str | None:
 
 
 def snapshot(worktree: Checkout, edits: list[Edit]) -> str:
-    """A commit of the files. What was staged, if anything, is its parent."""
+    """Return a commit of the files. What was staged, if anything, is its parent."""
     store, head = worktree.store, worktree.head()
     parents = [head] if head else []
     staged = worktree.git.call("write-tree")
     if staged.returncode == 0 and any(edit.staged for edit in edits):
         parents = [store.scratch_commit(staged.stdout.decode().strip(), *parents, message="Staged files")]
     # A copy of the index, so that a crash cannot leave an ignored file staged for the next checkpoint.
-    index = {"GIT_INDEX_FILE": str(shutil.copy2(worktree.gitdir / "index", worktree.gitdir / "rescue-index"))}
+    copy = shutil.copy2(worktree.gitdir / "index", worktree.gitdir / "rescue-index")
+    index = {"GIT_INDEX_FILE": str(copy)}
     worktree.stage(edits, index)
     tree = worktree.git.run("write-tree", env=index).strip()
     return store.scratch_commit(tree, *parents, message=f"Files from the worktree of {worktree.name}")
@@ -117,18 +125,20 @@ def take_stock(worktree: Checkout) -> None:
             aside = worktree.local.folder / f"submodule-{os.urandom(4).hex()}"
             shutil.move(module.folder, aside)
             module.folder.mkdir()
-            say(f"{name}: what was in its unfinished submodule {listing([module.path])} is now in {aside}")
+            say(f"{name}: what was in its unfinished submodule {module.path} is now in {aside}")
 
 
 def is_unwritten(worktree: Checkout, edit: Edit) -> bool:
-    """A tracked file that a checkout did not reach, or only created."""
+    """Return True for a tracked file that a checkout did not reach, or only created."""
     return edit.code == " D" or (edit.code == " M" and (worktree.path / edit.path).lstat().st_size == 0)
 
 
 def finish_filling(worktree: Checkout) -> None:
     """Write the files that are missing or half written, and leave every other as it is."""
     take_stock(worktree)
-    root, name, edits = worktree.path.resolve(), worktree.name, worktree.status()
+    root = worktree.path.resolve()
+    name = worktree.name
+    edits = worktree.status()
     _check_out(worktree, [edit.path for edit in edits if edit.deleted and _is_vacant(root / edit.path)])
     halves = [edit for edit in edits if edit.code == " M" and _is_half_written(worktree, edit.path)]
     # A person who deletes a file's last lines leaves the same.
@@ -142,15 +152,17 @@ def finish_filling(worktree: Checkout) -> None:
 
 
 def _is_vacant(place: Path) -> bool:
-    """Nothing is there, and no file or link stands where one of its folders must."""
-    nearest = next(each for each in (place, *place.parents) if os.path.lexists(each))
+    """Return True if nothing is at `place`, and no file or link stands where one of its folders must."""
+    nearest = next(path for path in (place, *place.parents) if os.path.lexists(path))
     return nearest != place and nearest.is_dir() and nearest.resolve() == nearest
 
 
 def _is_half_written(worktree: Checkout, path: str) -> bool:
-    if (place := worktree.path / path).is_symlink() or not place.is_file():
+    place = worktree.path / path
+    if place.is_symlink() or not place.is_file():
         return False
-    whole, part = os.fsencode(worktree.git.run("cat-file", "--filters", f"HEAD:{path}")), place.read_bytes()
+    whole = os.fsencode(worktree.git.run("cat-file", "--filters", f"HEAD:{path}"))
+    part = place.read_bytes()
     return len(part) < len(whole) and whole.startswith(part)
 
 

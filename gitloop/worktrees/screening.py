@@ -22,18 +22,24 @@ _BUILD_INTO_TARGET = ("Cargo.toml", "pom.xml")
 
 def fault(project: Project, base_tree: str | None, path: str, content: bytes | None) -> str | None:
     """Return why this new content may not be committed. What the base already had is not the change's fault."""
-    exempt, store = project.policy.allow_sensitive, project.store
+    store = project.store
+    exempt = project.policy.allow_sensitive
     if is_sensitive(path, exempt):
         return "is a sensitive file"
     redactor = project.redactor.trusting(secret_files.held_by(store, base_tree))
-    in_name, found = redactor.find(path), redactor.find((content or b"")[:SCAN_LIMIT].decode(errors="replace"))
+    text = (content or b"")[:SCAN_LIMIT].decode(errors="replace")
+    in_name = redactor.find(path)
+    found = redactor.find(text)
     before = store.item(base_tree, path) if base_tree and (in_name or found) else None
     if in_name and before is None:
         return "has a secret in its name"
     if not found or matcher(exempt)(path):
         return None
     old = (store.content(before) or b"").decode(errors="replace")
-    return next((f"has a secret on line {each.line} ({each.kind})" for each in found if each.value not in old), None)
+    for secret in found:
+        if secret.value not in old:
+            return f"has a secret on line {secret.line} ({secret.kind})"
+    return None
 
 
 def too_large(project: Project, path: str, size: int) -> str | None:
@@ -48,6 +54,7 @@ def _stored_fault(project: Project, base_tree: str | None, path: str, new: Item)
 
 
 def faults(project: Project, old_tree: str | None, new_tree: str) -> dict[str, str]:
+    """Return the paths that `new_tree` adds or changes and that may not be committed, each with the reason."""
     store = project.store
     changes = store.changes(old_tree, new_tree).items()
     found = {path: _stored_fault(project, old_tree, path, new) for path, (_, new) in changes if new}
@@ -55,7 +62,7 @@ def faults(project: Project, old_tree: str | None, new_tree: str) -> dict[str, s
 
 
 def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
-    """A file that one commit adds and the next removes would still be pushed."""
+    """Return the faults of every commit after `base`: a file that one adds and the next removes is still pushed."""
     store = project.store
     found: dict[str, str] = {}
     for commit in map(store.commit, store.between(tip, [base])):
@@ -67,14 +74,14 @@ def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
 
 
 def build_output(project: Project, base: str, commit: str, changed: Mapping[str, Change]) -> list[str]:
-    """The folders of it, and the compiled programs, that `commit` adds. What the base has is tracked on purpose."""
-    store, exempt = project.store, matcher(project.policy.allow_sensitive)
+    """Return the build folders and compiled programs that `commit` adds. What the base has is tracked on purpose."""
+    store = project.store
+    exempt = matcher(project.policy.allow_sensitive)
     before, after = store.tree(base), store.tree(commit)
 
     def is_output(folder: PurePosixPath) -> bool:
-        if folder.name == "target" and any(
-            store.item(after, str(folder.with_name(name))) for name in _BUILD_INTO_TARGET
-        ):
+        manifests = (str(folder.with_name(name)) for name in _BUILD_INTO_TARGET)
+        if folder.name == "target" and any(store.item(after, path) for path in manifests):
             return True
         return is_rebuilt(folder.name, lambda name: store.item(after, f"{folder}/{name}") is not None)
 
@@ -84,7 +91,8 @@ def build_output(project: Project, base: str, commit: str, changed: Mapping[str,
     added = [f"{folder}/" for folder in outermost if not store.item(before, folder)]
     loose = (path for path in changed if not exempt(path) and found.isdisjoint(PurePosixPath(path).parents))
     new = (path for path in loose if changed[path].old is None)
-    return sorted([*added, *(path for path in new if is_compiled(store.content(changed[path].new)))])
+    compiled = [path for path in new if is_compiled(store.content(changed[path].new))]
+    return sorted(added + compiled)
 
 
 def is_compiled(content: bytes | None) -> bool:
@@ -92,7 +100,7 @@ def is_compiled(content: bytes | None) -> bool:
 
 
 def read_untrusted(path: Path, limit: int = SCAN_LIMIT) -> bytes | None:
-    """A regular file's first bytes. A link is not followed, and a pipe is not waited for."""
+    """Return a regular file's first bytes, or None. A link is not followed, and a pipe is not waited for."""
     try:
         if stat.S_ISREG(os.lstat(path).st_mode):
             with path.open("rb") as file:

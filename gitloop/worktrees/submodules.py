@@ -22,6 +22,7 @@ from gitloop.git.checkouts import link_of
 from gitloop.git.program import THOROUGH, Git, quoted
 from gitloop.git.store import GITLINK, Store
 from gitloop.ledger.project import Project
+from gitloop.sandbox import credentials
 
 
 class Submodule(NamedTuple):
@@ -41,31 +42,36 @@ class Submodule(NamedTuple):
     def lenders(self) -> list[Path]:
         """Object folders that may hold its commits. One that a task made is only in that task's worktree."""
         tasks = sorted(self.project.store.path.glob("worktrees/*/modules"))
-        found = (*filter(None, [self.copy]), *(each.parent / self.place for each in tasks))
-        return [each / "objects" for each in found if (each / "objects").is_dir()]
+        gitdirs = [self.copy] if self.copy else []
+        gitdirs += [modules.parent / self.place for modules in tasks]
+        return [gitdir / "objects" for gitdir in gitdirs if (gitdir / "objects").is_dir()]
 
     @property
     def git(self) -> Git:
-        trusted, users = self.copy or self.project.store.path, self.project.user_checkout
+        """A git that works on this submodule's files and index, but runs in a repository of the user's."""
+        trusted = self.copy or self.project.store.path
+        users = self.project.user_checkout
         settings = (*THOROUGH, *filters.of_submodule(trusted, (users.checkout or users.gitdir) / self.path))
         lent = {
             "GIT_INDEX_FILE": str(self.gitdir / "index"),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted(str(each)) for each in self.lenders),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted(str(lender)) for lender in self.lenders),
         }
         # Some checkout is always named, or git would look for the one in that config, which may be gone.
         return Git(trusted, self.folder if self.folder.is_dir() else trusted, settings, lent)
 
     @property
     def in_place(self) -> bool:
-        """Its folder is there, and no link leads it elsewhere."""
+        """True if its folder is there, and no link leads it elsewhere."""
         return self.folder.is_dir() and self.folder.resolve() == self.folder
 
     @property
     def filled(self) -> bool:
+        """True if it is checked out, and linked to the repository that we made for it."""
         return self.in_place and link_of(self.folder) == self.gitdir.resolve()
 
     @property
     def available(self) -> bool:
+        """True if its commit can be borrowed."""
         return bool(self.lenders) and self.git.call("cat-file", "-e", self.commit).returncode == 0
 
     def head(self) -> str | None:
@@ -73,6 +79,7 @@ class Submodule(NamedTuple):
         return store.ref("HEAD") if store else None
 
     def lacking(self) -> Refused:
+        """Return the error for a commit that is not available."""
         where = shlex.quote(str(self.copy or self.folder))
         message = f"your copy of the submodule {self.path} lacks the commit {self.commit[:7]}"
         return Refused(message, f"git --git-dir={where} fetch origin {self.commit}")
@@ -82,23 +89,25 @@ class Submodule(NamedTuple):
             replace(self.folder / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
 
     def check_out(self, since: str | None = None, *, from_tasks: bool = False) -> None:
-        """With `since`, its present commit, edits are carried over. Without, they are overwritten."""
+        """Check out its commit. With `since`, the commit that it is at now, edits are kept; without, overwritten."""
         if not (self.gitdir / "HEAD").exists():
             self._create()
-        borrowed = self.lenders if from_tasks else [self.copy / "objects"] if self.copy else []
-        if not from_tasks and (own := _open(self.gitdir)) and not own.has(self.commit):
+        borrowed = [self.copy / "objects"] if self.copy else []
+        if from_tasks:
+            borrowed = self.lenders
+        elif (own := _open(self.gitdir)) and not own.has(self.commit):
             borrowed = self.lenders  # It builds on another task's commit.
         objects = self.gitdir / "objects"
         # Relative, so that they hold when the repository is moved or copied.
-        if lines := [os.fsencode(os.path.relpath(each, objects)) + b"\n" for each in borrowed if each != objects]:
+        lines = [os.fsencode(os.path.relpath(lender, objects)) + b"\n" for lender in borrowed if lender != objects]
+        if lines:
             replace(objects / "info" / "alternates", b"".join(lines))
-        self.git.run("read-tree", "-u", *(("-m", since) if since else ("--reset",)), self.commit, finish=True)
+        mode = ["-m", since] if since else ["--reset"]
+        self.git.run("read-tree", "-u", *mode, self.commit, finish=True)
         replace(self.gitdir / "HEAD", f"{self.commit}\n".encode())
         self.link()
 
     def _create(self) -> None:
-        from gitloop.sandbox import credentials
-
         config = "[core]\nbare = false\nsplitIndex = false\n"
         for name in ("refs", "objects"):
             (self.gitdir / name).mkdir(parents=True, exist_ok=True)
@@ -114,28 +123,40 @@ class Submodule(NamedTuple):
         replace(self.gitdir / "HEAD", f"{self.commit}\n".encode())
 
     def edits(self) -> list[str]:
-        """Tracked files that differ from its HEAD, in the folder or in its index."""
-        head, options = self.head() or self.commit, ("-z", "--name-only", "--no-renames", "--ignore-submodules=dirty")
-        found = (self.git.items("diff", *options, *side, head, "--") for side in ((), ("--cached",)))
-        return sorted({path for paths in found for path in paths})
+        """Return the tracked files that differ from its HEAD, in the folder or in its index."""
+        head = self.head() or self.commit
+        options = ("-z", "--name-only", "--no-renames", "--ignore-submodules=dirty")
+        in_folder = self.git.items("diff", *options, head, "--")
+        in_index = self.git.items("diff", *options, "--cached", head, "--")
+        return sorted({*in_folder, *in_index})
 
     def untracked(self) -> list[str]:
-        """Ignored files among them."""
+        """Return its untracked paths, ignored ones among them."""
         return self.git.items("ls-files", "-z", "--others", "--directory")
 
 
 def each(project: Project, git: Git, commit: str) -> Iterator[Submodule]:
-    """The submodules of `commit`, checked out at `git`. One is entered only after the caller has dealt with it."""
-    root, users = git.checkout, project.user_checkout
+    """Yield the submodules of `commit`, checked out at `git`. One is entered only once the caller has dealt with it."""
+    root = git.checkout
+    users = project.user_checkout
 
     def inside(parent: Git, commit: str, path_prefix: str, place_prefix: str) -> Iterator[Submodule]:
         assert root
         for name, path, oid in _declared(parent, commit):
-            path, place = path_prefix + path, f"{place_prefix}modules/{name}"
+            path = path_prefix + path
+            place = f"{place_prefix}modules/{name}"
             copies = [users.gitdir / place, project.store.path / place]
-            copies += [users.checkout / path / ".git"] if users.checkout else []
-            copy = next((each for each in copies if (each / "HEAD").is_file() and (each / "objects").is_dir()), None)
-            module = Submodule(project, path, oid, root.resolve() / path, place, git.gitdir / place, copy)
+            if users.checkout:
+                copies.append(users.checkout / path / ".git")
+            module = Submodule(
+                project=project,
+                path=path,
+                commit=oid,
+                folder=root.resolve() / path,
+                place=place,
+                gitdir=git.gitdir / place,
+                copy=next(filter(_is_repository, copies), None),
+            )
             yield module
             if module.filled and os.path.lexists(module.folder / ".gitmodules"):
                 yield from inside(module.git, module.head() or oid, f"{path}/", f"{place}/")
@@ -144,19 +165,25 @@ def each(project: Project, git: Git, commit: str) -> Iterator[Submodule]:
         yield from inside(Git(project.store.path), commit, "", "")
 
 
+def _is_repository(gitdir: Path) -> bool:
+    return (gitdir / "HEAD").is_file() and (gitdir / "objects").is_dir()
+
+
 @lru_cache(16)
 def of_user(project: Project, commit: str) -> list[Submodule]:
-    """The submodules of `commit`, as the user's own checkout has them."""
+    """Return the submodules of `commit`, as the user's own checkout has them."""
     users = project.user_checkout
     return list(each(project, Git(users.gitdir, users.checkout or users.gitdir), commit))
 
 
 def _declared(git: Git, commit: str) -> Iterator[tuple[str, str, str]]:
-    """Name, path and commit. A worker may have written .gitmodules, so no name or path may lead outside."""
+    """Yield each submodule's name, path and commit. A worker may have written .gitmodules, so none may lead outside."""
     listed = os.fsdecode(git.call("config", "-z", "--no-includes", f"--blob={commit}:.gitmodules", "--list").stdout)
     pairs = re.findall(r"(?:^|(?<=\0))submodule\.([^\0\n]+)\.path\n([^\0]+)", listed)
     names = {path: name for name, path in dict(pairs).items() if _stays_inside(name) and _stays_inside(path)}
-    for row in git.items("ls-tree", "-z", "--full-tree", commit, "--", *names) if names else ():
+    if not names:
+        return
+    for row in git.items("ls-tree", "-z", "--full-tree", commit, "--", *names):
         facts, _, path = row.partition("\t")
         if facts.startswith(GITLINK) and path in names:
             yield names[path], path, facts[-40:]
@@ -185,7 +212,7 @@ def fill(project: Project, git: Git, commit: str, *, afresh: bool) -> None:
 
 
 def fill_room(project: Project, git: Git, commit: str) -> None:
-    """No check may pass for want of a submodule that the user has."""
+    """Check out a clean room's submodules, or refuse: no check may pass for want of one that the user has."""
     for module in each(project, git, commit):
         if module.in_place and module.available:
             module.check_out(from_tasks=True)
@@ -196,12 +223,15 @@ def fill_room(project: Project, git: Git, commit: str) -> None:
 def follow(project: Project, git: Git, old: str, new: str) -> list[Submodule]:
     """Take a worktree's submodules from `old` to `new`, or its next checkpoint would undo the difference.
 
-    Returns those that `new` no longer has.
+    Return those that `new` no longer has.
     """
     before = {module.path: module for module in each(project, git, old)}
     for module in each(project, git, new):
         was = before.pop(module.path, None)
-        if was and was.filled and was.commit != module.commit and (head := was.head()) != module.commit:
+        if not was or not was.filled or was.commit == module.commit:
+            continue
+        head = was.head()
+        if head != module.commit:
             if not module.available:
                 raise module.lacking()
             if head != was.commit:
@@ -213,7 +243,7 @@ def follow(project: Project, git: Git, old: str, new: str) -> list[Submodule]:
 
 
 def is_foreign(git: Git, folder: Path) -> bool:
-    """Whether it holds a repository other than one of this checkout's submodules."""
+    """Return True if `folder` holds a repository other than one of this checkout's submodules."""
     if folder.is_symlink() or not os.path.lexists(folder / ".git"):
         return False
     link = link_of(folder)
@@ -221,7 +251,7 @@ def is_foreign(git: Git, folder: Path) -> bool:
 
 
 def stranded(project: Project, git: Git, commit: str, branch: str) -> str | None:
-    """Why a worktree's submodule repositories cannot go: which commits they alone hold, and how to save those."""
+    """Return why a worktree's submodule repositories cannot go: which commits they alone hold, and how to save them."""
     if not (git.gitdir / "modules").is_dir():
         return None
     known = {module.gitdir: module for module in each(project, git, commit)}
@@ -233,7 +263,15 @@ def stranded(project: Project, git: Git, commit: str, branch: str) -> str | None
         place = gitdir.relative_to(git.gitdir).as_posix()
         copy = project.store.path / place
         # One that the task has since removed, or never recorded.
-        former = Submodule(project, place, "", gitdir, place, gitdir, copy if copy.is_dir() else None)
+        former = Submodule(
+            project=project,
+            path=place,
+            commit="",
+            folder=gitdir,
+            place=place,
+            gitdir=gitdir,
+            copy=copy if copy.is_dir() else None,
+        )
         module = known.get(gitdir, former)
         if (store := _open(gitdir)) is None:
             return f"the repository {gitdir} cannot be read"
@@ -241,13 +279,14 @@ def stranded(project: Project, git: Git, commit: str, branch: str) -> str | None
             which = f"the commit {tips[0][:7]} in its submodule {module.path} exists nowhere else"
             if module.copy is None:
                 return f"{which}; push it from {gitdir}"
-            specs = (f"{tip}:refs/heads/{branch}-{tip[:7]}" for tip in tips)
-            return f"{which}; to save it: {shlex.join(['git', f'--git-dir={module.copy}', 'fetch', folder, *specs])}"
+            refspecs = [f"{tip}:refs/heads/{branch}-{tip[:7]}" for tip in tips]
+            fetch = shlex.join(["git", f"--git-dir={module.copy}", "fetch", folder, *refspecs])
+            return f"{which}; to save it: {fetch}"
     return None
 
 
 def _only_in(store: Store, module: Submodule) -> list[str]:
-    """The tips of what neither the user's copy nor a remote has."""
+    """Return the tips of what neither the user's copy nor a remote has."""
     refs = store.refs("refs/")
     pushed = {tip for ref, tip in refs.items() if ref.startswith("refs/remotes/")}
     logs = "\n".join(read_line(store.path / "logs" / name) for name in ("HEAD", "refs/stash"))

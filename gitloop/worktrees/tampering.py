@@ -1,4 +1,4 @@
-"""With no sandbox, a worker can change the repository itself. This notices, and puts things back.
+"""Notice and put back what a worker changed in the repository itself, as it can when there is no sandbox.
 
 The user works on meanwhile, so changes must be told apart. A job's git signs its reflog entries with our name and
 traces its commands to a file of ours. That catches a careless worker; one that means to hide can.
@@ -34,6 +34,8 @@ Files = dict[str, tuple[int, bytes]]
 
 
 class Picture(NamedTuple):
+    """The watched files and refs, as they were before any job began."""
+
     files: Files
     refs: dict[str, str]
     # The last entry of each reflog.
@@ -45,20 +47,24 @@ def _folder(project: Project) -> Path:
 
 
 def environment(project: Project) -> dict[str, str]:
+    """Return the variables by which a job's git commands can be told from the user's."""
     return {"GIT_COMMITTER_NAME": _WORKER, "GIT_TRACE": str(_folder(project) / "trace")}
 
 
 @contextmanager
 def watch(project: Project, task: str) -> Iterator[list[str]]:
-    """Yields a list that, afterwards, names what was put back.
+    """Put back what jobs change in the repository during the block. Yield a list that then names what was put back.
 
     Jobs that overlap share one picture, so that none takes another's damage for the original. It is on disk until
     the last of them ends, so it also outlives a killed driver.
     """
-    folder, restored = _folder(project), list[str]()
-    turn, saved, ours = folder / "lock", folder / "picture", folder / f"watcher-{os.urandom(4).hex()}"
+    folder = _folder(project)
+    lock = folder / "lock"
+    saved = folder / "picture"
+    ours = folder / f"watcher-{os.urandom(4).hex()}"
+    restored: list[str] = []
     with ExitStack() as watching:
-        with locks.hold(turn):
+        with locks.hold(lock):
             if not saved.exists():
                 delete(folder / "trace")
                 replace(saved, marshal.dumps(tuple(_picture(project))), 0o600)
@@ -67,7 +73,7 @@ def watch(project: Project, task: str) -> Iterator[list[str]]:
         try:
             yield restored
         finally:
-            with locks.hold(turn):
+            with locks.hold(lock):
                 named = _named_by_jobs(folder / "trace")
                 restored += _restore_files(project, task, before.files, named)
                 restored += _restore_refs(project, task, before, named)
@@ -81,11 +87,17 @@ def watch(project: Project, task: str) -> Iterator[list[str]]:
 
 def _picture(project: Project) -> Picture:
     refs = _refs(project)
-    return Picture(_files(project), refs, {name: last for name in refs for last in _reflog(project, name)[-1:]})
+    files = _files(project)
+    reflogs = {}
+    for name in refs:
+        if entries := _reflog(project, name):
+            reflogs[name] = entries[-1]
+    return Picture(files, refs, reflogs)
 
 
 def _files(project: Project) -> Files:
-    root, files = project.store.path, {}
+    root = project.store.path
+    files = {}
     for path in (path for pattern in _WATCHED for path in root.glob(pattern)):
         name = path.relative_to(root).as_posix()
         if path.is_symlink():
@@ -106,7 +118,7 @@ def _reflog(project: Project, name: str) -> list[str]:
 
 
 def _named_by_jobs(trace: Path) -> set[str]:
-    """The words that jobs gave to git commands which change config or refs."""
+    """Return the words that jobs gave to git commands which change config or refs."""
     if not trace.is_file():
         return set()
     with trace.open(errors="replace") as lines:
@@ -115,7 +127,9 @@ def _named_by_jobs(trace: Path) -> set[str]:
 
 
 def _restore_files(project: Project, task: str, before: Files, named: set[str]) -> list[str]:
-    after, restored = _files(project), []
+    """Put the watched files back as they were `before`, keeping a copy of what is replaced. Return what to report."""
+    after = _files(project)
+    restored = []
     undone = project.local / "run" / task / "undone"
     for name in sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name)):
         path = project.store.path / name
@@ -138,21 +152,21 @@ def _restore_files(project: Project, task: str, before: Files, named: set[str]) 
 
 
 def _redo_everyday_settings(project: Project, undone: Path, named: set[str]) -> bool:
-    """Keep the user's new upstreams and remotes. Returns whether nothing else differed."""
+    """Keep the user's new upstreams and remotes. Return True if nothing else differed."""
     config = project.store.path / "config"
     old, new = _settings(config), _settings(undone)
     known = {key for key, _ in old}
 
-    def users(key: str) -> bool:
+    def is_users(key: str) -> bool:
         everyday = _EVERYDAY.fullmatch(key)
         return everyday is not None and key not in named and everyday[2] not in named
 
     for key, value in new:
-        if key not in known and users(key):
+        if key not in known and is_users(key):
             project.git.run("config", "--file", str(config), "--add", "--", key, value)
     # Deleting a branch takes its settings with it.
     for key in known - {key for key, _ in new}:
-        if users(key) and key.startswith("branch."):
+        if is_users(key) and key.startswith("branch."):
             project.git.run("config", "--file", str(config), "--unset-all", key)
     return sorted(_settings(config)) == sorted(new)
 
@@ -160,11 +174,15 @@ def _redo_everyday_settings(project: Project, undone: Path, named: set[str]) -> 
 def _settings(file: Path) -> list[tuple[str, str]]:
     # Asked outside the repository, whose own config may be past reading.
     listed = call(["git", "config", "--file", file, "--list", "-z"], cwd=Path("/")).stdout
-    return [(key, value) for key, _, value in (row.partition("\n") for row in os.fsdecode(listed).split("\0")[:-1])]
+    rows = [row.partition("\n") for row in os.fsdecode(listed).split("\0")[:-1]]
+    return [(key, value) for key, _, value in rows]
 
 
 def _restore_refs(project: Project, task: str, before: Picture, named: set[str]) -> list[str]:
-    store, after, restored = project.store, _refs(project), []
+    """Undo what jobs did to refs, keeping their commits under the rescue ref. Return what to report."""
+    store = project.store
+    after = _refs(project)
+    restored = []
     for name in sorted(before.refs.keys() | after.keys()):
         found = after.get(name)
         if name.startswith("refs/loop/"):
@@ -181,7 +199,10 @@ def _restore_refs(project: Project, task: str, before: Picture, named: set[str])
 
 
 def _rightful_record(project: Project, name: str, old: str | None, found: str | None) -> str | None:
-    """We write these ourselves meanwhile, but only ever forwards. Notes are rebuilt."""
+    """Return where a ref under refs/loop/ should point.
+
+    We write these ourselves meanwhile, but only ever forwards. The exception is the notes, which are rebuilt.
+    """
     if old in (None, found):
         return found
     if found and project.store.peel(found) and (project.store.contains(found, str(old)) or name.endswith("/notes")):
@@ -190,14 +211,17 @@ def _rightful_record(project: Project, name: str, old: str | None, found: str | 
 
 
 def _as_the_user_left(project: Project, name: str, before: Picture, found: str | None, named: set[str]) -> str | None:
-    old, short = before.refs.get(name), name.split("/", 2)[2]
+    """Return where the ref `name` should point: where the user last put it, or None if it should not exist."""
+    old = before.refs.get(name)
+    short = name.split("/", 2)[2]
     entries = _reflog(project, name)
     if old == found and entries[-1:] in ([], [before.reflogs.get(name)]):
         return found
     if not entries:
         # A tag has no reflog, and git deletes a branch's along with it.
         protected = found is None and name.startswith("refs/heads/") and project.policy.protects(short)
-        return old if protected or {name, short, "--stdin"} & named or name.startswith("refs/replace/") else found
+        named_by_job = not named.isdisjoint((name, short, "--stdin"))
+        return old if protected or named_by_job or name.startswith("refs/replace/") else found
     # An entry is the old id, the new id and who moved it.
     newer = takewhile(lambda entry: entry != before.reflogs.get(name), reversed(entries))
     return next((entry[41:81] for entry in newer if not entry[82:].startswith(_WORKER)), old)

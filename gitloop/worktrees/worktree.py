@@ -14,7 +14,7 @@ from gitloop.base.text import listing
 from gitloop.git import branches, checkouts
 from gitloop.git.program import Git
 from gitloop.ledger.tasks import RESCUE
-from gitloop.worktrees import submodules
+from gitloop.worktrees import salvage, submodules
 from gitloop.worktrees.checkout import Checkout
 
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
@@ -24,7 +24,7 @@ _SCAFFOLD = "refs/heads/loop/-scaffold"
 
 class Worktree(Checkout):
     def set_stale_folder_aside(self) -> None:
-        """Clear the place for a new task. After a restored backup, one that the repository has forgotten is there."""
+        """Move aside the folder of a task that the repository has forgotten, as after a restored backup."""
         if self._holds_files() and not self.gitdir.exists():
             aside = self.path.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
             if checkouts.link_of(self.path):
@@ -42,8 +42,6 @@ class Worktree(Checkout):
             self.path.mkdir(parents=True, exist_ok=True)
         unregistered = self._attach(commit)
         if unfilled and self._holds_files():
-            from gitloop.worktrees import salvage
-
             salvage.finish_filling(self)
             self.local.worktree = str(self.path)
         elif unfilled or unregistered or not (self.gitdir / "index").exists():
@@ -67,10 +65,15 @@ class Worktree(Checkout):
         return not self.path.is_dir() and self.local.placed not in (None, "nothing")
 
     def rescue_staged(self) -> tuple[str, str] | None:
-        """Before the index is reset, since it may be the last copy. Returns HEAD and the staged tree, if unlike."""
+        """Save what is staged, and return HEAD and the staged tree. Return None if nothing is staged.
+
+        Call it before the index is reset, since that may be the last copy.
+        """
         head = self.head() if (self.gitdir / "index").exists() else None
-        tree = Git(self.gitdir).call("write-tree").stdout.decode().strip() if head else ""
-        if not (head and tree) or tree == self.store.tree(head):
+        if not head:
+            return None
+        tree = Git(self.gitdir).call("write-tree").stdout.decode().strip()
+        if not tree or tree == self.store.tree(head):
             return None
         self.rescue(self.store.scratch_commit(tree, head, message="Staged files"))
         self.project.say(f"{self.name}: what was staged in its worktree is saved in {RESCUE}{self.name}")
@@ -80,12 +83,13 @@ class Worktree(Checkout):
         return self.path.is_dir() and any(name != ".git" for name in os.listdir(self.path))
 
     def _attach(self, commit: str) -> bool:
-        """Make the folder one that git knows. True if that took a new git folder."""
+        """Make the folder one that git knows. Return True if that took a new git folder."""
         registration = [read_line(self.gitdir / name) for name in ("HEAD", "commondir", "gitdir")]
-        if unregistered := not all(registration) or registration[0].endswith(_SCAFFOLD):
+        unregistered = not all(registration) or registration[0].endswith(_SCAFFOLD)
+        if unregistered:
             self._register()
-        if (aside := self._modules_aside).exists():
-            aside.rename(self.gitdir / "modules")
+        if self._modules_aside.exists():
+            self._modules_aside.rename(self.gitdir / "modules")
         self.link()
         if self.head() is None:
             self.store.update(self.branch, lambda tip: tip or commit)
@@ -101,8 +105,11 @@ class Worktree(Checkout):
         return self._scaffold()
 
     def _scaffold(self) -> None:
-        # libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
-        scaffold, spare = _SCAFFOLD, self.path.with_name(f".{self.name}.scaffold")
+        """Make the worktree's git folder anew.
+
+        libgit2 gets filters wrong, so it checks out only the empty tree, somewhere else; git does the real one.
+        """
+        spare = self.path.with_name(f".{self.name}.scaffold")
         with locks.hold(self.project.local / "worktrees.lock"):
             if (self.gitdir / "modules").is_dir():
                 self._modules_aside.parent.mkdir(parents=True, exist_ok=True)
@@ -111,17 +118,16 @@ class Worktree(Checkout):
                 delete(leftover)
             empty = self.store.scratch_commit(self.store.write(b"", ObjectType.TREE))
             for stale in self.store.path.glob("worktrees/*/HEAD"):
-                if read_line(stale).endswith(scaffold):
+                if read_line(stale).endswith(_SCAFFOLD):
                     delete(stale.parent)
-            self.store.update(scaffold, lambda tip: empty)
+            self.store.update(_SCAFFOLD, lambda tip: empty)
             try:
-                self.store.repository.add_worktree(
-                    self.gitdir.name, str(spare), self.store.repository.references[scaffold]
-                )
+                repository = self.store.repository
+                repository.add_worktree(self.gitdir.name, str(spare), repository.references[_SCAFFOLD])
                 replace(self.gitdir / "gitdir", os.fsencode(f"{self.path.as_posix()}/.git\n"))
                 replace(self.gitdir / "commondir", b"../..\n")
             finally:
-                self.store.update(scaffold, lambda tip: None)
+                self.store.update(_SCAFFOLD, lambda tip: None)
                 delete(spare)
             # Last, since a registration whose HEAD is the scaffold is made anew.
             replace(self.gitdir / "HEAD", f"ref: {self.branch}\n".encode())
@@ -161,7 +167,7 @@ class Worktree(Checkout):
         copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
 
     def newer_edits(self, commit: str) -> list[str]:
-        """What differs here from the checkpoint `commit`."""
+        """Return the paths that differ here from the checkpoint `commit`."""
         if not self.path.is_dir() and self.store.ref(self.branch) is None:
             return []
         self.ensure(commit)
@@ -188,7 +194,8 @@ class Worktree(Checkout):
             rows = self.git.items(*branches.STATUS)  # It also refreshes the index, as read-tree needs.
             changes = self.store.changes(self.store.tree(head), self.store.tree(commit)) if rows else {}
             branches.enter(self.git, branches.already_written(self.git, changes, rows))
-            if (done := self.git.call("read-tree", "-m", "-u", head, commit, finish=True)).returncode:
+            done = self.git.call("read-tree", "-m", "-u", head, commit, finish=True)
+            if done.returncode:
                 self.git.require_sound(done)
                 said = done.stderr.decode(errors="replace").strip()
                 raise Refused(
@@ -201,17 +208,19 @@ class Worktree(Checkout):
         self.local.placed = commit
 
     def forget_visits(self, commits: set[str]) -> None:
-        """Take these out of the reflogs, which would keep them from `git gc` and have them rescued."""
+        """Take `commits` out of the reflogs, which would keep them from `git gc` and have them rescued."""
         for log in (self.gitdir / "logs" / "HEAD", self.store.path / "logs" / self.branch):
             if commits and log.is_file():
                 rows = log.read_bytes().splitlines(keepends=True)
                 replace(log, b"".join(row for row in rows if commits.isdisjoint(row[:81].decode().split())))
 
     def remove(self, commit: str) -> str:
-        """The only way a worktree goes. Returns what the user should know: what was saved, or why it stays."""
-        from gitloop.worktrees import salvage
+        """Remove the worktree, after saving what exists only in it. Nothing else removes one.
 
-        saved, files = False, ""
+        Return what the user should know: what was saved, or why it stays.
+        """
+        saved = False
+        files = ""
         filled = self.path.is_dir() and self.local.placed != "nothing"
         if filled:
             self.ensure(self.local.placed or commit)
@@ -226,12 +235,16 @@ class Worktree(Checkout):
             edits = [edit for edit in salvage.unsaved(self) if filled or not salvage.is_unwritten(self, edit)]
             if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"
-            saved = bool(edits) and self.rescue(salvage.snapshot(self, edits))
-            files = f" ({listing((edit.path for edit in edits), 3)})" if edits else ""
+            if edits:
+                saved = self.rescue(salvage.snapshot(self, edits))
+                files = f" ({listing((edit.path for edit in edits), 3)})"
         visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
-        saved |= self.rescue(*filter(None, (self.head(), self.store.ref(self.branch), *dict.fromkeys(visited))))
+        tips = [self.head(), self.store.ref(self.branch), *dict.fromkeys(visited)]
+        if self.rescue(*filter(None, tips)):
+            saved = True
         # It goes in one step, so that a crash leaves nothing that looks like an edit, and no place to make one.
-        delete(remains := self.path.with_name(f".{self.name}.removed"))
+        remains = self.path.with_name(f".{self.name}.removed")
+        delete(remains)
         if os.path.lexists(self.path):
             self.path.rename(remains)
         self.local.placed = "nothing"
@@ -246,6 +259,7 @@ class Worktree(Checkout):
 
 
 def copy_into(root: Path, files: dict[str, Path]) -> None:
+    """Copy each source file in `files` to its path under `root`."""
     for path, source in files.items():
         # A link in the checkout must not lead the copy somewhere else.
         if (root / path).resolve() == root.resolve() / path:
