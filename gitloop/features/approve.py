@@ -1,4 +1,4 @@
-"""A person's word on a feature: its packet, a follow-up, a retry, a waiver."""
+"""What a person decides on a feature: approving its packet or a follow-up, retrying a task, waiving a criterion."""
 
 import shlex
 from collections.abc import Sequence
@@ -17,14 +17,13 @@ from gitloop.ledger.project import Project
 
 
 def validate(project: Project, name: str, folder: Path | None = None) -> Plain:
-    """Raises unless the packet could be approved. It writes nothing."""
+    """Check that the packet could be approved, and return a summary of it. Raises if not, and writes nothing."""
     place = packet_folder.opening(project, name, folder).folder
     packet, unknown, notes, places = packet_folder.read(project, name, place)
     ledger = FeatureLedger(project, name)
     approving = f"{packet_folder.command(name, place, 'approve')} --packet {packet.digest[:12]}"
-    screened = packet_folder.screen(
-        project, packet.nodes, ledger.load().unlocked if ledger.exists else (), approving, places
-    )
+    unlocked = ledger.load().unlocked if ledger.exists else ()
+    screened = packet_folder.screen(project, packet.nodes, unlocked, approving, places)
     return {
         "name": name,
         "folder": place,
@@ -49,17 +48,18 @@ def approve(
     unlock: Sequence[str] = (),
     dry_run: bool = False,
 ) -> f.Packet:
-    """Sign the packet as it now is. `digest` names the one that the person read."""
-    opened, ledger = packet_folder.opening(project, name, folder, target), FeatureLedger(project, name)
+    """Sign the packet as it now is. If `digest` is given, it must be that of the packet, which the person has read."""
+    opened = packet_folder.opening(project, name, folder, target)
+    ledger = FeatureLedger(project, name)
     packet, unknown, _, places = packet_folder.read(project, name, opened.folder)
     if digest is not None and (len(digest) < 4 or not packet.digest.startswith(digest.lower())):
         message = f"you read packet {one_line(digest)}, but it is now {packet.digest[:12]}"
         raise Refused(message, packet_folder.command(name, opened.folder, "validate"))
     known = ledger.load() if ledger.exists else None
     earlier = known.unlocked if known else set()
-    approving = packet_folder.command(name, opened.folder, "approve") + (
-        f" --base {shlex.quote(target)}" if target else ""
-    )
+    approving = packet_folder.command(name, opened.folder, "approve")
+    if target:
+        approving += f" --base {shlex.quote(target)}"
     screened = packet_folder.screen(project, packet.nodes, {*unlock, *earlier}, approving, places)
     unlocked = tuple(line for line in screened.unlocked if line not in earlier)
     project.signer("owner" if unlocked else "auditor")
@@ -91,7 +91,8 @@ def follow_up(project: Project, name: str, which: str, *, dry_run: bool = False)
     before = ledger.load()
     require_open(before)
     failure = _drafted(before, which)
-    draft, reviewing = failure.event.draft, f"git loop feature review {name}"
+    draft = failure.event.draft
+    reviewing = f"git loop feature review {name}"
     if draft is None:
         raise Refused(
             f"{failure.event.task} has no draft to approve: {failure.event.failure} gives a {failure.event.remedy}",
@@ -125,7 +126,7 @@ def _drafted(feature: Feature, which: str) -> TaskFailure:
 
 
 def retry(project: Project, name: str, node: str) -> None:
-    """Let the next run take up a failed task again, with its work; or a cancelled one afresh."""
+    """Let the next run take up a failed task again, with its work, or begin a cancelled one afresh."""
     ledger = FeatureLedger.named(project, name)
     feature = ledger.load()
     require_node(feature, node)
@@ -141,7 +142,7 @@ def retry(project: Project, name: str, node: str) -> None:
 
 def waive(project: Project, name: str, criterion: str, reason: str) -> None:
     ledger = FeatureLedger.named(project, name)
-    criteria = {each.id: each for each in ledger.load().criteria}
+    criteria = {known.id: known for known in ledger.load().criteria}
     if criterion not in criteria:
         message = f"the approved packet has no criterion {one_line(criterion)}; it has {listing(criteria) or 'none'}"
         raise BadInput(message, f"git loop feature review {name}")

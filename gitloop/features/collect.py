@@ -25,16 +25,22 @@ from gitloop.worktrees import checkpoints
 
 class Collector:
     def __init__(self, project: Project, branch: str, stopping: Stop) -> None:
-        self.project, self.branch, self.stopping = project, branch, stopping
+        self.project = project
+        self.branch = branch
+        self.stopping = stopping
         self._turn = threading.Lock()
         self._waiting: list[str] = []
         self._refused: dict[str, LoopError] = {}
 
     def collect(self, name: str) -> LoopError | None:
-        """Tasks that pass while the queue is busy are checked together, by whichever thread's turn is next."""
+        """Merge a verified task into the feature's branch. Return the error that refused it, if any.
+
+        Tasks that pass while the queue is busy are checked together, by whichever thread's turn is next.
+        """
         self._waiting.append(name)
         with self._turn:
-            if name in (batch := self._waiting[:]):
+            batch = self._waiting.copy()
+            if name in batch:
                 try:
                     self._refused |= merge_queue.run(self.project, batch, land.Local(), self).refused
                 except LoopError as error:
@@ -66,16 +72,22 @@ class Collector:
     def publish(
         self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
     ) -> bool:
-        """The branch moves first. After a crash the task is still verified, and merging it again adds nothing."""
-        project, members, tip = self.project, [each.member for each in chain], chain[-1].tip
+        """Move the branch, then record each task as collected. Return False if the branch could not be moved.
+
+        In this order, a crash leaves the task verified, and merging it again adds nothing.
+        """
+        project = self.project
+        members = [merged.member for merged in chain]
+        tip = chain[-1].tip
         for member in members:
             self._require_collectable(member.ledger.load())
         if not destination.deliver(project, self.branch, onto, tip, members):
             return False
         for (ledger, task), _, own_tip in chain:
             bundle = Bundle(project, "collecting")
-            trial = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
-            collected = Collected(commit=task.commit, tip=own_tip, trial=trial)
-            land.finish(Member(ledger, ledger.append(collected, bundle, self._require_collectable)), None, outcome)
+            check_run = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
+            collected = Collected(commit=task.commit, tip=own_tip, trial=check_run)
+            after = ledger.append(collected, bundle, self._require_collectable)
+            land.finish(Member(ledger, after), None, outcome)
             project.say(f"{task.name}: collected as {own_tip[:7]}")
         return True

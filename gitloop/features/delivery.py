@@ -8,9 +8,12 @@ from gitloop.base.text import one_line
 from gitloop.features.status import FeatureStatus, Plain
 
 
-def files(standing: FeatureStatus, changed: Sequence[str]) -> dict[str, str]:
-    """The same records give the same bytes, before and after the head is accepted."""
-    manifest = _manifest(standing, changed)
+def files(status: FeatureStatus, changed: Sequence[str]) -> dict[str, str]:
+    """Return the text of each delivered file, by name.
+
+    The same records give the same bytes, before and after the head is accepted.
+    """
+    manifest = _manifest(status, changed)
     table = _coverage(manifest["coverage"])
     return {
         "manifest.json": json.dumps(manifest, indent=2, ensure_ascii=False) + "\n",
@@ -19,10 +22,11 @@ def files(standing: FeatureStatus, changed: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _manifest(standing: FeatureStatus, changed: Sequence[str]) -> Plain:
-    feature, head = standing.feature, standing.head
+def _manifest(status: FeatureStatus, changed: Sequence[str]) -> Plain:
+    feature = status.feature
+    head = status.head
     assert feature.packet and feature.head and head
-    tasks = [(part, standing.tasks[part.task]) for part in feature.parts.values()]
+    tasks = [(part, status.tasks[part.task]) for part in feature.parts.values()]
     return {
         "feature": feature.name,
         "title": feature.packet.title,
@@ -33,24 +37,35 @@ def _manifest(standing: FeatureStatus, changed: Sequence[str]) -> Plain:
         "base": head["base"],
         "commit": head["commit"],
         "changed_files": list(changed),
-        "checks": [{key: each[key] for key in ("command", "outcome", "flaky")} for each in head["checks"]],
+        "checks": [{key: check[key] for key in ("command", "outcome", "flaky")} for check in head["checks"]],
         "optional_checks": [{"command": line, "outcome": outcome} for line, outcome in feature.head.optional],
         "tasks": [
-            {"id": part.node.id, "title": part.node.title, "task": part.task, "follows": part.follows}
-            | {"checkpoint": task["commit"], "collected_as": task["landed_as"], "rounds": task["rounds"]}
+            {
+                "id": part.node.id,
+                "title": part.node.title,
+                "task": part.task,
+                "follows": part.follows,
+                "checkpoint": task["commit"],
+                "collected_as": task["landed_as"],
+                "rounds": task["rounds"],
+            }
             for part, task in tasks
         ],
         "failures": [
-            {"task": each.event.task, "class": each.event.failure, "facts": each.event.facts}
-            | {"follow_up": each.follow_up}
-            for each in feature.failures
+            {
+                "task": failure.event.task,
+                "class": failure.event.failure,
+                "facts": failure.event.facts,
+                "follow_up": failure.follow_up,
+            }
+            for failure in feature.failures
         ],
-        "coverage": standing.coverage,
+        "coverage": status.coverage,
     }
 
 
 def _text(words: object) -> str:
-    """People's and agents' words stay words in Markdown."""
+    """Escape `words` for one line of Markdown, so that nothing a person or an agent wrote becomes markup."""
     return re.sub(r"[][\\`*_|<>&!#@~]", r"\\\g<0>", one_line(" ".join(str(words).split()), 2000))
 
 
@@ -61,19 +76,23 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def _coverage(coverage: list[Plain]) -> str:
     def evidence(row: Plain) -> str:
-        checks = [f"{each['name']} {each['outcome']}{' (flaky)' * each['flaky']}" for each in row["checks"]]
-        waiver = ["waived by {by}: {reason}".format(**row["waiver"])] if row["status"] == "waived" else []
-        return ", ".join([*checks, *waiver]) or "none"
+        items = []
+        for check in row["checks"]:
+            flaky = " (flaky)" if check["flaky"] else ""
+            items.append(f"{check['name']} {check['outcome']}{flaky}")
+        if row["status"] == "waived":
+            items.append("waived by {by}: {reason}".format(**row["waiver"]))
+        return ", ".join(items) or "none"
 
     rows = ((row["id"], row["title"], row["priority"], row["status"], evidence(row)) for row in coverage)
     return _table(("Criterion", "Title", "Priority", "Status", "Evidence"), rows)
 
 
 def _pull_request(manifest: Plain, coverage: str) -> str:
-    tasks = ((each["id"], each["title"], (each["collected_as"] or "")[:7]) for each in manifest["tasks"])
-    checks = [(each["command"], "yes", each["outcome"]) for each in manifest["checks"]]
-    checks += [(each["command"], "no", each["outcome"]) for each in manifest["optional_checks"]]
-    failures = [(each["task"], each["class"], each["follow_up"] or "none") for each in manifest["failures"]]
+    tasks = ((task["id"], task["title"], (task["collected_as"] or "")[:7]) for task in manifest["tasks"])
+    checks = [(check["command"], "yes", check["outcome"]) for check in manifest["checks"]]
+    checks += [(check["command"], "no", check["outcome"]) for check in manifest["optional_checks"]]
+    failures = [(failure["task"], failure["class"], failure["follow_up"] or "none") for failure in manifest["failures"]]
     sections = {
         "Criteria": coverage,
         "Tasks": _table(("Task", "Title", "Collected as"), tasks),

@@ -37,22 +37,33 @@ _ASKS: dict[FailureClass, str] = {
 
 
 def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stopping: Stop) -> None:
-    """`node` is None for the feature's head."""
+    """Find out why the task of `member` failed, and record that on the feature. `node` is None for the head."""
     with member.hold("diagnose"):
         task = member.load()
         facts = _measure(JobSettings.of(member, task, stopping), task)
-    feature, failure = ledger.load(), failures.classify(facts)
-    previous = next((each.event.failure for each in reversed(feature.failures) if each.event.task == task.name), None)
+    feature = ledger.load()
+    failure = failures.classify(facts)
+    previous = next((past.event.failure for past in reversed(feature.failures) if past.event.task == task.name), None)
     remedy = failures.remedy(failure, previous)
     draft = _draft(feature, node or _whole(feature, task), failure, facts) if remedy == "draft" else None
     lines = tuple(printable(line)[:2000] for line in facts.lines)
-    where = {"node": node.id if node else "", "task": task.name, "at": task.history[-1].entry.oid}
-    ledger.append(Failed.model_validate(where | {"failure": failure, "facts": lines, "remedy": remedy, "draft": draft}))
+    failed = Failed(
+        node=node.id if node else "",
+        task=task.name,
+        at=task.history[-1].entry.oid,
+        failure=failure,
+        facts=lines,
+        remedy=remedy,
+        draft=draft,
+    )
+    ledger.append(failed)
     member.project.say(f"{task.name}: {failure}: {one_line(lines[0], 200)}")
 
 
 def _measure(settings: JobSettings, task: Task) -> Facts:
-    last, checked, said = task.last_round, task.checked, one_line(task.reason, 500)
+    last = task.last_round
+    checked = task.checked
+    said = one_line(task.reason, 500)
     if task.advice and task.advice.decision == "BLOCKED":
         return Facts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
     if task.state == "needs-review":
@@ -71,24 +82,27 @@ def _measure(settings: JobSettings, task: Task) -> Facts:
 
 
 def _environment(settings: JobSettings, task: Task) -> Facts | None:
+    """Return the facts of a failure that came from a missing program or from setup, or None if it did not."""
     try:
         preflight.require_programs(settings.project, task)
     except Refused as error:
         return Facts("preflight", error.message)
-    for commit in dict.fromkeys((task.base, task.commit)) if settings.policy.setup else ():
-        try:
-            runner.require_setup(settings, commit)
-        except runner.SetupFailed as error:
-            changed = commit != task.base
-            detail = f"{error.run.outcome} " + ("with the change, and works on the base" if changed else "on the base")
-            return Facts("setup", detail, setup_works_on_base=changed)
+    if settings.policy.setup:
+        for commit in dict.fromkeys((task.base, task.commit)):
+            try:
+                runner.require_setup(settings, commit)
+            except runner.SetupFailed as error:
+                changed = commit != task.base
+                where = "with the change, and works on the base" if changed else "on the base"
+                return Facts("setup", f"{error.run.outcome} {where}", setup_works_on_base=changed)
     if task.last_round is None and task.checked is None:
         return Facts("preflight", one_line(task.reason, 500))
     return None
 
 
 def _of_verdict(settings: JobSettings, task: Task, checked: Checked) -> Facts:
-    store, said = settings.project.store, one_line(checked.reason, 500)
+    store = settings.project.store
+    said = one_line(checked.reason, 500)
     changed = list(store.changes(store.tree(checked.base), store.tree(checked.commit)))
     if scope.out_of_scope(task, changed):
         return Facts("scope", said)
@@ -99,28 +113,40 @@ def _of_verdict(settings: JobSettings, task: Task, checked: Checked) -> Facts:
     found = [_of_check(settings, task, result) for result in checked.failed]
     if all(map(guarded_files.is_test, changed)):
         return Facts("check", checks=found, only="tests")
-    return Facts(
-        "check", checks=found, only="manifests" if all(map(matcher(guarded_files.SETUP_INPUTS), changed)) else None
-    )
+    if all(map(matcher(guarded_files.SETUP_INPUTS), changed)):
+        return Facts("check", checks=found, only="manifests")
+    return Facts("check", checks=found)
 
 
 def _of_check(settings: JobSettings, task: Task, result: Result) -> CheckFacts:
     hook = pre_commit_hook.find(settings.project, task.base).get(result.name)
     wanted = {result.name: hook or Check(result.command)}
-    rerun, on_base = (
-        runner.run_all(settings, commit, wanted, fresh=True)[result.name].outcome for commit in (task.commit, task.base)
+    rerun = runner.run_all(settings, task.commit, wanted, fresh=True)[result.name].outcome
+    on_base = runner.run_all(settings, task.base, wanted, fresh=True)[result.name].outcome
+    return CheckFacts(
+        line=result.command,
+        outcome=result.outcome,
+        rerun=rerun,
+        on_base=on_base,
+        from_packet=result.command in task.started.checks,
+        missing=_missing_programs(result.command) if rerun in failures.NOT_STARTED else (),
     )
+
+
+def _missing_programs(line: str) -> tuple[str, ...]:
     # A path may be what the task was to make; a bare name is for the machine to have.
-    named = (each.path for each in calls(result.command) if isinstance(each, Call) and "/" not in each.path)
-    suspects = dict.fromkeys(named if rerun in failures.NOT_STARTED else ())
-    missing = tuple(name for name in suspects if call(shell(f"command -v {shlex.quote(name)}")).returncode)
-    return CheckFacts(result.command, result.outcome, rerun, on_base, result.command in task.started.checks, missing)
+    names = dict.fromkeys(found.path for found in calls(line) if isinstance(found, Call) and "/" not in found.path)
+    return tuple(name for name in names if call(shell(f"command -v {shlex.quote(name)}")).returncode)
 
 
 def _whole(feature: Feature, task: Task) -> Node:
-    """The head as a node. Any task may have broken another's check, so a fix may go wherever one of them could."""
-    nodes, failed = [part.node for part in feature.parts.values()], task.checked.failed if task.checked else []
-    commands = {each.line: each for each in feature.commands if any(each.line == result.command for result in failed)}
+    """Return the feature's head as a node.
+
+    Any task may have broken another's check, so a fix may go wherever one of them could.
+    """
+    nodes = [part.node for part in feature.parts.values()]
+    failed = {result.command for result in task.checked.failed} if task.checked else set()
+    commands = {command.line: command for command in feature.commands if command.line in failed}
     allowed = [path for node in nodes for path in node.allowed] if all(node.allowed for node in nodes) else []
     return Node(
         id="head",
@@ -128,12 +154,12 @@ def _whole(feature: Feature, task: Task) -> Node:
         priority="P0",
         allowed=tuple(dict.fromkeys(allowed)),
         forbidden=tuple(path for path in nodes[0].forbidden if all(path in node.forbidden for node in nodes)),
-        commands=tuple(each.model_copy(update={"required": True}) for each in commands.values()),
+        commands=tuple(command.model_copy(update={"required": True}) for command in commands.values()),
     )
 
 
 def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts) -> Node:
-    """The same paths and checks: a follow-up is never a way to an easier test."""
+    """Return a follow-up to `node`. It has the same paths and checks, so that it is never a way to an easier test."""
     found = "\n".join(f"- {printable(line)[:2000]}" for line in facts.lines[:10])
     asked = f"This follows up a failure ({failure}), and begins with that attempt's work. {_ASKS[failure]}"
     description = "\n\n".join(filter(None, (node.description[:50_000], asked, found)))
@@ -143,4 +169,5 @@ def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts) ->
 def _fresh_id(failed: str, taken: Collection[str]) -> str:
     found = re.fullmatch(r"(.+)-fix(\d{1,4})", failed)
     stem, last = (found[1], int(found[2])) if found else (failed, 0)
-    return next(name for number in count(last + 1) if (name := f"{stem[:55]}-fix{number}") not in taken)
+    names = (f"{stem[:55]}-fix{number}" for number in count(last + 1))
+    return next(name for name in names if name not in taken)

@@ -69,14 +69,18 @@ def classify(facts: Facts) -> FailureClass:
     found = {_of_check(check, facts.only) for check in facts.checks}
     # A check that fails steadily explains more than one that wavers, and nothing passes while a tool is missing.
     found = found - {"FlakyTest"} or found
-    return "EnvFailure" if "EnvFailure" in found else found.pop() if len(found) == 1 else "Unknown"
+    if "EnvFailure" in found:
+        return "EnvFailure"
+    return found.pop() if len(found) == 1 else "Unknown"
 
 
 def _of_check(check: CheckFacts, only: str | None) -> FailureClass:
     if check.rerun == "passed":
         return "FlakyTest"
     if check.on_base == "passed":
-        return "TestBug" if only == "tests" else "DependencyFailure" if only == "manifests" else "ProductBug"
+        if only == "tests":
+            return "TestBug"
+        return "DependencyFailure" if only == "manifests" else "ProductBug"
     if check.rerun in NOT_STARTED:
         return "EnvFailure" if check.missing else "Unknown"
     if check.rerun in _CUT_OFF:
@@ -85,7 +89,7 @@ def _of_check(check: CheckFacts, only: str | None) -> FailureClass:
 
 
 def remedy(failure: FailureClass, previous: FailureClass | None) -> Remedy:
-    """`previous` is the class of the same task's last failure."""
+    """Return what to do about a failure. `previous` is the class of the same task's last one."""
     if failure == "EnvFailure":
         return "draft" if previous == "EnvFailure" else "retry"
     return "draft" if failure in _DRAFTED else "card"

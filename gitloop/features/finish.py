@@ -12,9 +12,8 @@ from gitloop.core.checks import Check
 from gitloop.core.records.task import Configured, Worker
 from gitloop.core.task import PASSED, Task
 from gitloop.features import delivery, diagnose, members, packet_folder, review, task_specs
-from gitloop.features import ledger as features
 from gitloop.features.fold import Feature
-from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import FeatureLedger, names
 from gitloop.features.records import Closed, Delivered, Submitted
 from gitloop.features.run import tip_of
 from gitloop.features.status import FeatureStatus
@@ -29,13 +28,13 @@ from gitloop.tasks import verify as verifier
 from gitloop.worktrees.worktree import Worktree
 
 
-def _not_yet(standing: FeatureStatus, what: str) -> Refused:
-    state, reason, command = standing.verdict()
-    return Refused(f"feature {standing.feature.name} cannot be {what}: it is {state} ({reason})", command)
+def _not_yet(status: FeatureStatus, what: str) -> Refused:
+    state, reason, command = status.verdict()
+    return Refused(f"feature {status.feature.name} cannot be {what}: it is {state} ({reason})", command)
 
 
 def verify(project: Project, name: str, stopping: Stop = never) -> bool:
-    """Make the branch's tip one task's checkpoint, and judge it by every task's checks. Returns whether it passed.
+    """Make the branch's tip one task's checkpoint, and judge it by every task's checks. Return True if it passed.
 
     That task is audited, accepted and landed like any other, so the gate needs to know nothing of features.
     """
@@ -43,12 +42,12 @@ def verify(project: Project, name: str, stopping: Stop = never) -> bool:
     stopping = ledger.run.or_asked(stopping)
     with ledger.hold("verify") as feature:
         task_specs.require_approved(project, feature)
-        standing = review.verified(project, feature)
-        if not feature.parts or not standing.all_collected:
-            raise _not_yet(standing, "verified")
-        tip = tip_of(project, standing)
+        status = review.verified(project, feature)
+        if not feature.parts or not status.all_collected:
+            raise _not_yet(status, "verified")
+        tip = tip_of(project, status)
         base = project.store.merge_base(tip, project.branch_tip(feature.target))
-        known = standing.head if feature.head and feature.head.tip == tip else None
+        known = status.head if feature.head and feature.head.tip == tip else None
         if known and known["state"] == "landed":
             return True
         if base in (None, tip):
@@ -71,22 +70,22 @@ def verify(project: Project, name: str, stopping: Stop = never) -> bool:
             diagnose.record(ledger, head, None, stopping)
         elif task.by_hand:
             # Only now: with a worker, `run --all` would take up a failed head whose follow-up nobody has approved.
-            head.append(Configured(worker=_worker(standing), limits=task.limits))
+            head.append(Configured(worker=_worker(status), limits=task.limits))
         return task.state in PASSED
 
 
-def _worker(standing: FeatureStatus) -> Worker:
-    """For the head, should it be sent back: the feature's, or else the default agent that did its tasks."""
-    worker = standing.feature.worker
+def _worker(status: FeatureStatus) -> Worker:
+    """Return the worker for a head that is sent back: the feature's, or else the default agent that did its tasks."""
+    worker = status.feature.worker
     if worker.agent or worker.command:
         return worker
-    agents = (standing.tasks[part.task]["agent"] for part in standing.having("collected"))
-    return worker.model_copy(update={"agent": next((each for each in agents if each != "command"), None)})
+    agents = (status.tasks[part.task]["agent"] for part in status.having("collected"))
+    return worker.model_copy(update={"agent": next((agent for agent in agents if agent != "command"), None)})
 
 
 def feature_of_head(project: Project, task: Task) -> Feature | None:
     """Return the feature whose head this task is, if it is one's."""
-    for name in features.names(project):
+    for name in names(project):
         try:
             feature = FeatureLedger(project, name).load()
         except Untrusted:
@@ -109,21 +108,23 @@ def require_covered(project: Project, task: Task) -> None:
 
 
 def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Stop) -> Feature:
+    """Run the optional checks on `tip`, and record it as the feature's new head."""
     project = ledger.project
     name = members.Namer(project, feature).name()
-    required = {each.line for each in feature.commands if each.required}
-    optional = [each for each in feature.commands if each.line not in required]
+    required = {command.line for command in feature.commands if command.required}
+    optional = [command for command in feature.commands if command.line not in required]
     settings = JobSettings(
-        project,
-        project.policy,
-        name,
-        feature.worker.network,
-        not project.unsandboxed,
-        project.policy.limits.check_timeout,
+        project=project,
+        policy=project.policy,
+        name=name,
+        network=feature.worker.network,
+        sandboxed=not project.unsandboxed,
+        check_timeout=project.policy.limits.check_timeout,
+        stopping=stopping,
+        timeouts=tuple(task_specs.timeouts(optional).items()),
     )
-    settings = settings._replace(stopping=stopping, timeouts=tuple(task_specs.timeouts(optional).items()))
     try:
-        runs = runner.run_all(settings, tip, {each.line: Check(each.line) for each in optional})
+        runs = runner.run_all(settings, tip, {command.line: Check(command.line) for command in optional})
     except runner.SetupFailed:
         runs = {}  # The verdict on the head says so.
     outcomes = tuple((line, ran.outcome) for line, ran in runs.items())
@@ -135,10 +136,12 @@ def _submit(ledger: FeatureLedger, feature: Feature, tip: str, stopping: Stop) -
 def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bool = False) -> dict[Path, str]:
     """Write the manifest, the coverage table and PR.md, and record their hashes."""
     ledger = FeatureLedger.named(project, name)
-    standing = review.verified(project, feature := ledger.load())
-    if standing.verdict()[0] not in ("deliverable", "delivered", "closed") or not standing.head:
-        raise _not_yet(standing, "delivered")
-    texts, delivered = _delivery(project, standing)
+    feature = ledger.load()
+    status = review.verified(project, feature)
+    state, _, _ = status.verdict()
+    if state not in ("deliverable", "delivered", "closed") or not status.head:
+        raise _not_yet(status, "delivered")
+    texts, delivered = _delivery(project, status)
     folder = out or packet_folder.path_of(project, feature.folder) / "delivery"
     if not dry_run:
         for file, text in texts.items():
@@ -148,16 +151,16 @@ def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bo
     return {folder / file: text for file, text in texts.items()}
 
 
-def _delivery(project: Project, standing: FeatureStatus) -> tuple[dict[str, str], Delivered]:
-    assert standing.head
-    store, ledger = project.store, TaskLedger(project, standing.head["name"])
+def _delivery(project: Project, status: FeatureStatus) -> tuple[dict[str, str], Delivered]:
+    assert status.head
+    store = project.store
+    ledger = TaskLedger(project, status.head["name"])
     task = ledger.load()
     ledger.evidence.require(task.checked.evidence if task.checked else ())
     changed = store.changes(store.tree(task.base), store.tree(task.commit))
-    texts = delivery.files(standing, list(map(printable, changed)))
-    return texts, Delivered(
-        commit=task.commit, files=tuple(describe(file, text.encode()) for file, text in texts.items())
-    )
+    texts = delivery.files(status, list(map(printable, changed)))
+    files = tuple(describe(file, text.encode()) for file, text in texts.items())
+    return texts, Delivered(commit=task.commit, files=files)
 
 
 def _unchanged(before: Feature) -> Callable[[Feature], None]:
@@ -169,16 +172,20 @@ def _unchanged(before: Feature) -> Callable[[Feature], None]:
 
 
 def close(project: Project, name: str, *, dry_run: bool = False) -> str:
-    """An owner's last word, once the delivered head has landed. Returns the owner. Repeating it changes nothing."""
+    """Close a feature whose delivered head has landed, and return the name of the owner who closed it.
+
+    Repeating it changes nothing.
+    """
     ledger = FeatureLedger.named(project, name)
     feature = ledger.load()
     if feature.closed:
         owner = feature.closed.signer.name
     else:
-        standing = review.verified(project, feature)
-        head = standing.head
-        if standing.verdict()[0] != "delivered" or not head or head["state"] != "landed" or not head["commit"]:
-            raise _not_yet(standing, "closed")
+        status = review.verified(project, feature)
+        head = status.head
+        state, _, _ = status.verdict()
+        if state != "delivered" or not head or head["state"] != "landed" or not head["commit"]:
+            raise _not_yet(status, "closed")
         owner = project.signer("owner")[1].name
         if not dry_run:
             ledger.append(Closed(commit=head["commit"], landed_as=head["landed_as"]), _unchanged(feature))

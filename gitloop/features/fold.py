@@ -80,11 +80,18 @@ class Feature:
 
 
 def fold(entries: Iterable[Entry]) -> Feature:
-    """`entries` come parents first, and begin with the one `feature-opened` record."""
+    """Build a feature from its records, which come parents first and begin with the one `feature-opened`."""
     first, *rest = entries
-    opened, time = first.event, first.record.time
+    opened = first.event
     assert isinstance(opened, f.Opened)
-    feature = Feature(first.record.task, opened.name, opened.target, opened.folder, time, time)
+    feature = Feature(
+        id=first.record.task,
+        name=opened.name,
+        target=opened.target,
+        folder=opened.folder,
+        created=first.record.time,
+        updated=first.record.time,
+    )
     for entry in rest:
         if not feature.closed:
             feature.updated = entry.record.time
@@ -106,7 +113,7 @@ def _apply(feature: Feature, entry: Entry) -> None:
             _follow_up(feature, event)
         case f.Retried():
             _settle(feature, event.task)
-            part = next((each for each in feature.parts.values() if each.task == event.task), None)
+            part = _part_of(feature, event.task)
             if part and event.successor:
                 _replace(feature, part, Part(part.node, event.successor))
         case f.Submitted():
@@ -114,7 +121,8 @@ def _apply(feature: Feature, entry: Entry) -> None:
             feature.head = event
             feature.used.add(event.task.lower())
         case f.Waived() if event.criterion in feature.criteria:
-            feature.waivers[event.criterion.id], feature.delivered = Waiver(entry.signer.name, event), None
+            feature.waivers[event.criterion.id] = Waiver(entry.signer.name, event)
+            feature.delivered = None
         case f.Delivered():
             feature.delivered = event
         case f.Closed():
@@ -122,26 +130,35 @@ def _apply(feature: Feature, entry: Entry) -> None:
 
 
 def _approve(feature: Feature, approved: f.PacketApproved) -> None:
-    """Follow-ups outlive a new packet wherever it leaves their node with the same task."""
+    """Take up a newly approved packet. A follow-up outlives it wherever it leaves the node with the same task."""
     packet = feature.packet = approved.packet
-    feature.folder, feature.digest = approved.folder, approved.digest
+    feature.folder = approved.folder
+    feature.digest = approved.digest
     feature.parts = {node.id: Part(node, task) for node, task in zip(packet.nodes, approved.tasks, strict=False)}
     feature.first_tasks = {node: part.task for node, part in feature.parts.items()}
     feature.used.update(map(str.lower, approved.tasks))
     feature.unlocked.update(approved.unlocked)
-    feature.waivers = {key: each for key, each in feature.waivers.items() if each.event.criterion in packet.criteria}
+    feature.waivers = {
+        key: waiver for key, waiver in feature.waivers.items() if waiver.event.criterion in packet.criteria
+    }
     _withdraw_head(feature)
     for task, successor in list(feature.successors.items()):
-        if part := next((each for each in feature.parts.values() if each.task == task), None):
+        if part := _part_of(feature, task):
             _replace(feature, part, successor)
 
 
+def _part_of(feature: Feature, task: str) -> Part | None:
+    return next((part for part in feature.parts.values() if part.task == task), None)
+
+
 def _follow_up(feature: Feature, event: f.FollowedUp) -> None:
-    failure = next((each for each in feature.failures if each.oid == event.failed), None)
+    failure = next((known for known in feature.failures if known.oid == event.failed), None)
     if failure is None or failure.settled or failure.event.draft is None:
         return  # Another clone superseded the draft meanwhile.
-    failed, draft = failure.event, failure.event.draft
-    failure.settled, failure.follow_up = True, event.task
+    failed = failure.event
+    draft = failure.event.draft
+    failure.settled = True
+    failure.follow_up = event.task
     if not failed.node:
         feature.parts[draft.id] = Part(draft, event.task)
         feature.used.add(event.task.lower())
@@ -151,7 +168,7 @@ def _follow_up(feature: Feature, event: f.FollowedUp) -> None:
 
 
 def _replace(feature: Feature, old: Part, new: Part) -> None:
-    """`new` takes the place of `old` in the graph, and its dependants with it."""
+    """Put `new` in the place of `old` in the graph, and make the dependants of `old` wait for it."""
     feature.successors[old.task] = new
     feature.used.add(new.task.lower())
     if new.node.id != old.node.id and new.node.id in feature.parts:
@@ -160,7 +177,7 @@ def _replace(feature: Feature, old: Part, new: Part) -> None:
     def rewired(part: Part) -> Part:
         if part is old:
             return new._replace(node=new.node.model_copy(update={"depends_on": old.node.depends_on}))
-        needs = tuple(new.node.id if each == old.node.id else each for each in part.node.depends_on)
+        needs = tuple(new.node.id if need == old.node.id else need for need in part.node.depends_on)
         same = needs == part.node.depends_on
         return part if same else part._replace(node=part.node.model_copy(update={"depends_on": needs}))
 
@@ -175,4 +192,5 @@ def _withdraw_head(feature: Feature) -> None:
 
 def _settle(feature: Feature, task: str) -> None:
     for failure in feature.failures:
-        failure.settled |= failure.event.task == task
+        if failure.event.task == task:
+            failure.settled = True

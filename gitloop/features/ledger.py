@@ -21,10 +21,10 @@ FEATURES = "refs/loop/features/"
 
 
 def names(project: Project) -> list[str]:
-    """With any that this clone once had and has lost."""
+    """Return the names of all features, including any that this clone once had and has lost."""
     seen = project.local / "seen" / "features"
     found = {*(os.listdir(seen) if seen.is_dir() else ()), *project.store.names(FEATURES)}
-    return sorted(filter(is_name, {each.removeprefix(FEATURES) for each in found}))
+    return sorted(filter(is_name, {name.removeprefix(FEATURES) for name in found}))
 
 
 class FeatureLedger(Ledger):
@@ -42,12 +42,13 @@ class FeatureLedger(Ledger):
 
     @classmethod
     def named(cls, project: Project, name: str) -> "FeatureLedger":
-        """The ledger of a feature that the user named."""
+        """Return the ledger of a feature that the user named. Raises if there is none."""
         ledger = cls(project, name)
         project.trust  # noqa: B018 - outside a set-up repository, say that instead
         if not ledger.exists:
-            begin = f"; to begin it, with any packet in features/{name}: git loop feature new {name}"
-            hint = f"git loop feature list{begin * is_name(name)}"
+            hint = "git loop feature list"
+            if is_name(name):
+                hint += f"; to begin it, with any packet in features/{name}: git loop feature new {name}"
             raise BadInput(f"there is no feature named {one_line(name)}", hint)
         return ledger
 
@@ -66,14 +67,18 @@ class FeatureLedger(Ledger):
         raise Untrusted(f"feature {self.name} is broken: {fault}", hint)
 
     def _is_ours(self, reading: Reading) -> bool:
-        return any(isinstance(first.event, Opened) and first.event.name == self.name for first in reading.good[:1])
+        first = reading.good[0].event if reading.good else None
+        return isinstance(first, Opened) and first.name == self.name
 
     def create(self, opened: Opened) -> None:
         if not self.publish(None, self.sign(opened, os.urandom(16).hex(), ())):
             raise BadInput(f"there is already a feature named {self.name}", f"git loop feature review {self.name}")
 
     def append(self, event: Event, guard: Callable[[Feature], object] = lambda feature: None) -> Feature:
-        """`guard` sees the very state that the record follows, and may raise to refuse it."""
+        """Add a record, and return the feature after it.
+
+        `guard` sees the very state that the record follows, and may raise to refuse it.
+        """
         while True:
             reading = self.read()
             before = self._fold(reading)
@@ -84,7 +89,10 @@ class FeatureLedger(Ledger):
 
     @contextmanager
     def hold(self, purpose: str, *, kept: bool = False) -> Iterator[Feature]:
-        """One run, or one change to its graph or head, at a time. `kept`: a detached run's keeper is calling."""
+        """Lock the feature for one run, or for one change to its graph or head, and yield it.
+
+        While a detached run has the feature, only that run, which passes `kept`, gets the lock.
+        """
         if self.run.is_detached and not kept:
             raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")
         try:
@@ -96,15 +104,18 @@ class FeatureLedger(Ledger):
 
     @property
     def auditor(self) -> str | None:
-        """That of this clone's last run."""
+        """The auditor of this clone's last run."""
         return self.project.recall(f"features/{self.name}.auditor")
 
     @property
     def run_command(self) -> str:
-        """What goes on as the last run did. Without its auditor, the rest would be collected with no audit."""
-        options = ["--auditor", auditor] if (auditor := self.auditor) else []
-        options += ["--allow-external"] if self.project.recall(f"features/{self.name}.external") else []
-        return shlex.join(["git", "loop", "feature", "run", self.name, *options])
+        """The command that goes on as the last run did. Without its auditor, the rest would be collected unaudited."""
+        words = ["git", "loop", "feature", "run", self.name]
+        if auditor := self.auditor:
+            words += ["--auditor", auditor]
+        if self.project.recall(f"features/{self.name}.external"):
+            words.append("--allow-external")
+        return shlex.join(words)
 
     def remember_run(self, auditor: str | None, *, external: bool) -> None:
         self.project.remember(f"features/{self.name}.auditor", auditor)
@@ -129,20 +140,26 @@ def require_unprotected(project: Project, branch: str) -> None:
 
 
 def branch_tip(project: Project, feature: Feature, collected: Sequence[str]) -> str:
-    """The branch's tip, which holds every `collected` commit. A branch that is missing or behind is put right."""
-    store, ref = project.store, f"refs/heads/{feature.branch}"
+    """Return the tip of the feature's branch, first making or moving it so that it has every `collected` commit."""
+    store = project.store
+    ref = f"refs/heads/{feature.branch}"
     require_unprotected(project, feature.branch)
     if absent := next((commit for commit in collected if not store.has(commit)), None):
         raise Refused(f"the collected commit {absent[:7]} is not in this clone", "git loop sync")
     old = tip = store.ref(ref)
     held = set(store.between(tip, [project.branch_tip(feature.target)])) if tip and collected else set()
-    for commit in (each for each in collected if each not in held):
+    for commit in collected:
+        if commit in held:
+            continue
         if tip is None or store.contains(commit, tip):
             tip = commit
         elif not store.contains(tip, commit):
             hint = f"merge it back in: git switch {feature.branch} && git merge {commit}"
             raise Refused(f"{feature.branch} has lost {commit[:7]}, which was collected on it", hint)
     tip = tip or project.branch_tip(feature.target)
-    if tip != old and not (branches.move(project, feature.branch, old, tip) if old else store.swap(ref, None, tip)):
+    if tip == old:
+        return tip
+    moved = branches.move(project, feature.branch, old, tip) if old else store.swap(ref, None, tip)
+    if not moved:
         raise Refused(f"{feature.branch} moved meanwhile", f"git loop feature review {feature.name}")
     return tip

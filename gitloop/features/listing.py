@@ -10,6 +10,6 @@ def feature_views(project: Project, wanted: Callable[[str], bool] = lambda close
     """Return the features that are not closed, and those whose time of closing is `wanted`."""
     if not (project.store.names("refs/loop/features/") or (project.local / "seen" / "features").is_dir()):
         return []
-    from gitloop.features import views as feature_views
+    from gitloop.features import views
 
-    return feature_views.views(project, wanted)
+    return views.views(project, wanted)

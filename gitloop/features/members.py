@@ -14,11 +14,15 @@ from gitloop.tasks import steer
 
 
 def task_names(project: Project, feature: Feature, packet: Packet) -> Iterator[str]:
-    """A node keeps its task unless what it asks for has changed; collected work keeps it even then."""
+    """Yield the name of the task for each node of a new packet.
+
+    A node keeps its task unless what it asks for has changed; collected work keeps it even then.
+    """
     earlier = {node.id: node for node in feature.packet.nodes} if feature.packet else {}
     namer = Namer(project, feature)
     for node in packet.nodes:
-        old, task = earlier.get(node.id), feature.first_tasks.get(node.id)
+        old = earlier.get(node.id)
+        task = feature.first_tasks.get(node.id)
         same = old and node.model_copy(update={"priority": old.priority, "criteria": old.criteria}) == old
         yield task if task and (same or _state(project, task) == "landed") else namer.name(node.id)
 
@@ -29,12 +33,12 @@ class Namer:
     def __init__(self, project: Project, feature: Feature) -> None:
         branches = (ref.split("/")[3] for ref in project.store.names("refs/heads/loop/"))
         self.feature = feature.name
-        self.taken = feature.used | {each.lower() for each in (*tasks.tips(project), *branches)}
+        self.taken = feature.used | {name.lower() for name in (*tasks.tips(project), *branches)}
 
     def name(self, node: str = "") -> str:
         wish = f"{self.feature}-{node}" if node else self.feature
         names = (wish if number == 1 else f"{wish[:58]}-{number}" for number in count(1))
-        name = next(each for each in names if is_name(each) and each.lower() not in self.taken)
+        name = next(candidate for candidate in names if is_name(candidate) and candidate.lower() not in self.taken)
         self.taken.add(name.lower())
         return name
 

@@ -38,10 +38,11 @@ def new(
     worker: Worker | None = None,
     permission: Permission = Permission(),  # noqa: B008
 ) -> str:
-    """Returns the packet's folder. One that is already there is taken as it is, and never overwritten."""
+    """Begin a feature, and return its packet's folder. A packet that is already there is never overwritten."""
     if requirement is None and worker not in (None, Worker()):
         raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
-    opened, ledger = packet_folder.opening(project, name, folder, target), FeatureLedger(project, name)
+    opened = packet_folder.opening(project, name, folder, target)
+    ledger = FeatureLedger(project, name)
     place = packet_folder.path_of(project, opened.folder)
     if ledger.exists:
         require_open(ledger.load())
@@ -73,7 +74,10 @@ def _write(place: Path, files: Mapping[str, str]) -> None:
 def _drafted(
     project: Project, opened: Opened, requirement: str, worker: Worker, permission: Permission
 ) -> dict[str, str]:
-    """The agent hears what is wrong with its draft. If the last one can be read at all, it is kept to be mended."""
+    """Have an agent draft the packet, and return its files.
+
+    The agent is told what is wrong with each draft. If the last can be read at all, it is kept to be mended.
+    """
     from gitloop.tasks.ask import Unusable, ask, until_usable
 
     requirement = required(requirement, "requirement", f"git loop feature new {opened.name} --from FILE")
@@ -92,7 +96,7 @@ def _drafted(
         nonlocal files
         try:
             files = _files(documents.load(Draft, answer, "the answer").value)
-            _try_out(project, opened.name, files)
+            _require_valid(project, opened.name, files)
         except LoopError as error:
             project.say(f"the draft will not do: {error.message}")
             raise
@@ -106,7 +110,7 @@ def _drafted(
     return files
 
 
-def _try_out(project: Project, name: str, files: Mapping[str, str]) -> None:
+def _require_valid(project: Project, name: str, files: Mapping[str, str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _write(Path(folder), files)
         packet = packet_folder.read(project, name, folder).packet
@@ -115,7 +119,9 @@ def _try_out(project: Project, name: str, files: Mapping[str, str]) -> None:
 
 def _files(draft: Draft) -> dict[str, str]:
     whole = draft.model_dump(mode="json", exclude_unset=True)
-    tasks, nodes, files = whole.pop("tasks"), [], {}
+    tasks = whole.pop("tasks")
+    nodes = []
+    files = {}
     for number, task in enumerate(tasks, 1):
         file = f"{task['id']}.yaml" if f"tasks/{task['id']}.yaml".lower() != GRAPH else f"task.{number}.yaml"
         nodes.append({"id": task["id"], "task": file, "depends_on": task.pop("depends_on", [])})
@@ -124,8 +130,9 @@ def _files(draft: Draft) -> dict[str, str]:
 
 
 def _yaml(data: Any) -> str:
-    yaml, text = YAML(), io.StringIO()
+    yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 10_000
+    text = io.StringIO()
     yaml.dump(data, text)
     return text.getvalue()

@@ -93,7 +93,7 @@ class Aims(Form):
 
 
 def _unlabelled(paths: Any) -> Any:
-    return [each for each in paths.values() if each] if isinstance(paths, dict) else paths
+    return [path for path in paths.values() if path] if isinstance(paths, dict) else paths
 
 
 class TaskFile(Form):

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import is_name, one_line, slug
-from gitloop.features import ledger as features
 from gitloop.features.fold import NAME_LIMIT
-from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import FeatureLedger, names
 from gitloop.features.packet_rules import PACKET_LIMIT, PacketReading, read_packet
 from gitloop.features.records import Node, Opened
 from gitloop.ledger.project import Project
@@ -20,15 +19,16 @@ from gitloop.worktrees.screening import read_untrusted
 
 
 def opening(project: Project, name: str, given: Path | None, target: str | None = None) -> Opened:
-    """The feature's name, target and folder: as given, as recorded, or by default."""
+    """Return the record that would open the feature. Its target and folder are as given, as recorded, or by default."""
     if not is_name(name) or len(name) > NAME_LIMIT:
         rule = f"a name is up to {NAME_LIMIT} letters, digits, dots, dashes and underscores"
         raise BadInput(
             f"{one_line(name)!r} cannot name a feature: {rule}", f"git loop feature new {slug(name) or 'mine'}"
         )
-    if alike := next((each for each in features.names(project) if each != name and each.lower() == name.lower()), None):
+    if alike := next((other for other in names(project) if other != name and other.lower() == name.lower()), None):
         raise BadInput(f"there is already a feature named {alike}", f"git loop feature review {alike}")
-    ledger, top = FeatureLedger(project, name), _top(project)
+    ledger = FeatureLedger(project, name)
+    top = _top(project)
     known = ledger.load() if ledger.exists else None
     if known and target not in (None, known.target):
         raise BadInput(f"feature {name} lands on {known.target}", "leave out --base, or begin another feature")
@@ -50,7 +50,8 @@ def path_of(project: Project, folder: str) -> Path:
 
 
 def read(project: Project, name: str, folder: str) -> PacketReading:
-    root, left = path_of(project, folder).resolve(), 2 * PACKET_LIMIT
+    root = path_of(project, folder).resolve()
+    left = 2 * PACKET_LIMIT
     if not root.is_dir():
         raise BadInput(
             f"there is no packet in {folder}", f"give its folder with --dir, or: git loop feature new {name}"
@@ -60,7 +61,8 @@ def read(project: Project, name: str, folder: str) -> PacketReading:
         nonlocal left
         file = Path(os.path.realpath(root / path)) if "\0" not in path else root
         data = read_untrusted(file, left + 1) if file.is_relative_to(root) else None
-        if (left := left - len(data or b"")) < 0:
+        left -= len(data or b"")
+        if left < 0:
             raise BadInput(f"the files in {folder} hold more than {2 * PACKET_LIMIT:,} bytes", "split the feature")
         try:
             return None if data is None else data.decode()
@@ -71,7 +73,11 @@ def read(project: Project, name: str, folder: str) -> PacketReading:
 
 
 def command(name: str, folder: str, verb: str) -> str:
-    return shlex.join(["git", "loop", "feature", verb, name, *(["--dir", folder] * (folder != f"features/{name}"))])
+    """Return the command line `git loop feature VERB NAME`, with `--dir` if the folder is not the default."""
+    words = ["git", "loop", "feature", verb, name]
+    if folder != f"features/{name}":
+        words += ["--dir", folder]
+    return shlex.join(words)
 
 
 class Screened(NamedTuple):
@@ -83,14 +89,18 @@ class Screened(NamedTuple):
 def screen(
     project: Project, nodes: Iterable[Node], unlocked: Collection[str], approve: str, places: Mapping[str, str] = {}
 ) -> Screened:
-    """Raises if a command is denied, and not among `unlocked`. `approve` is the command to suggest."""
-    lines = dict.fromkeys(each.line for node in nodes for each in node.commands)
+    """Apply the command policy to the nodes' commands. Raises if one is denied, and not among `unlocked`.
+
+    `approve` is the command to suggest.
+    """
+    lines = dict.fromkeys(command.line for node in nodes for command in node.commands)
     for line in lines:
         require_no_secret(project, line, f"command at {places[line]}" if line in places else "command")
     found = command_policy.objections(project.policy, lines)
 
     def said(line: str) -> str:
-        return f"{places[line] + ': ' if line in places else ''}`{one_line(line, 200)}`: {found[line].why}"
+        place = f"{places[line]}: " if line in places else ""
+        return f"{place}`{one_line(line, 200)}`: {found[line].why}"
 
     denied = [line for line, ruling in found.items() if ruling.kind == "denied"]
     if locked := [line for line in denied if line not in unlocked]:

@@ -41,7 +41,7 @@ class _Files(NamedTuple):
 
 
 def read_packet(read: Read, folder: str, name: str, hint: str) -> PacketReading:
-    """Raises BadInput, which lists the problems."""
+    """Read and check a packet's files. Raises BadInput, which lists the problems."""
     files = _load(read, folder, hint)
     texts = _source_texts(read, files)
     packet = _assemble(files, name, texts)
@@ -51,10 +51,10 @@ def read_packet(read: Read, folder: str, name: str, hint: str) -> PacketReading:
         raise BadInput(f"the packet holds more than {PACKET_LIMIT:,} bytes", "split it into two features")
     checked = {criterion for node in packet.nodes if node.checks for criterion in node.criteria}
     notes = [
-        f"{files.acceptance.source.at('acceptance', index)}: no task of {each.id} has a required command, "
+        f"{files.acceptance.source.at('acceptance', index)}: no task of {criterion.id} has a required command, "
         "so it will need an owner's waiver"
-        for index, each in enumerate(packet.criteria)
-        if each.priority == "must" and each.id not in checked
+        for index, criterion in enumerate(packet.criteria)
+        if criterion.priority == "must" and criterion.id not in checked
     ]
     notes += [
         task.source.describe(("source_docs",), f"{one_line(path)} is no file of the packet, so no worker is given it")
@@ -67,7 +67,9 @@ def read_packet(read: Read, folder: str, name: str, hint: str) -> PacketReading:
         for task in reversed(files.tasks)
         for index, command in enumerate(task.value.verify.commands)
     }
-    unknown = [*files.acceptance.unknown, *files.graph.unknown, *(each for t in files.tasks for each in t.unknown)]
+    unknown = [*files.acceptance.unknown, *files.graph.unknown]
+    for task in files.tasks:
+        unknown += task.unknown
     return PacketReading(packet, unknown, notes, places)
 
 
@@ -92,10 +94,12 @@ def _load(read: Read, folder: str, hint: str) -> _Files:
     acceptance = document(AcceptanceFile, ACCEPTANCE, f"there is no {folder}/{ACCEPTANCE}")
     graph = document(GraphFile, GRAPH, f"there is no {folder}/{GRAPH}")
     tasks = []
-    for index, node in enumerate(graph.value.nodes if graph else ()):
-        path = _task_path(node)
-        missing = f"the packet has no file {one_line(path)} for task {node.id}"
-        if graph and len(problems) < MOST_PROBLEMS:
+    if graph:
+        for index, node in enumerate(graph.value.nodes):
+            if len(problems) >= MOST_PROBLEMS:
+                break
+            path = _task_path(node)
+            missing = f"the packet has no file {one_line(path)} for task {node.id}"
             tasks.append(document(TaskFile, path, graph.source.describe(("nodes", index, "task"), missing)))
     _refuse(iter(problems), hint)
     assert acceptance and graph
@@ -109,9 +113,9 @@ def _task_path(node: NodeForm) -> str:
 
 
 def _sources(node: NodeForm, task: TaskFile) -> list[str]:
-    """The paths in the packet of a task's source documents."""
+    """Return the paths in the packet of a task's source documents."""
     folder = posixpath.dirname(_task_path(node))
-    return list(dict.fromkeys(posixpath.normpath(posixpath.join(folder, each)) for each in task.source_docs))
+    return list(dict.fromkeys(posixpath.normpath(posixpath.join(folder, path)) for path in task.source_docs))
 
 
 def _source_texts(read: Read, files: _Files) -> dict[str, str]:
@@ -124,21 +128,18 @@ def _source_texts(read: Read, files: _Files) -> dict[str, str]:
 
 
 def _assemble(files: _Files, name: str, texts: dict[str, str]) -> Packet:
-    acceptance, graph = files.acceptance.value, files.graph.value
+    acceptance = files.acceptance.value
+    graph = files.graph.value
     expected: dict[str, list[str]] = {}
     for criterion in acceptance.acceptance:
-        for task in criterion.verification.expected_task_refs:
-            expected.setdefault(task, []).append(criterion.id)
-    nodes = (
-        _node(
-            task.value,
-            node.depends_on,
-            expected.get(node.id, ()),
-            [p for p in _sources(node, task.value) if p in texts],
-        )
-        for node, task in zip(graph.nodes, files.tasks, strict=True)
-    )
-    documents = {"acceptance": acceptance, "graph": graph} | {f"task {t.value.id}": t.value for t in files.tasks}
+        for task_id in criterion.verification.expected_task_refs:
+            expected.setdefault(task_id, []).append(criterion.id)
+    nodes = []
+    documents: dict[str, BaseModel] = {"acceptance": acceptance, "graph": graph}
+    for node, task in zip(graph.nodes, files.tasks, strict=True):
+        sources = [path for path in _sources(node, task.value) if path in texts]
+        nodes.append(_node(task.value, node.depends_on, expected.get(node.id, ()), sources))
+        documents[f"task {task.value.id}"] = task.value
     kept = {key: extra for key, value in documents.items() if (extra := _extras(value))}
     return Packet(
         title=one_line(acceptance.title or f"Feature {name}", 200),
@@ -151,22 +152,22 @@ def _assemble(files: _Files, name: str, texts: dict[str, str]) -> Packet:
 
 
 def _criterion(form: CriterionForm) -> Criterion:
-    steps = {"Given": form.given, "When": form.when, "Then": form.then}
-    scenario = " ".join(f"{word} {', and '.join(lines).rstrip('.')}." for word, lines in steps.items() if lines)
+    clauses = {"Given": form.given, "When": form.when, "Then": form.then}
+    scenario = " ".join(f"{word} {', and '.join(lines).rstrip('.')}." for word, lines in clauses.items() if lines)
     return Criterion(id=form.id, title=printable(form.title), priority=form.priority, scenario=printable(scenario))
 
 
 def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str], sources: Sequence[str]) -> Node:
     lists = {"Goals": task.scope.goals, "Not goals": task.scope.non_goals, "Rules": task.constraints.hard_constraints}
-    sections = [f"{title}:\n" + "\n".join(f"- {each}" for each in lines) for title, lines in lists.items() if lines]
+    sections = [f"{title}:\n" + "\n".join(f"- {line}" for line in lines) for title, lines in lists.items() if lines]
     commands = (
         FinalCommand(
-            id=one_line(each.id or str(number)),
-            line=each.command,
-            required=each.required,
-            seconds=each.timeout_ms and each.timeout_ms / 1000,
+            id=one_line(command.id or str(number)),
+            line=command.command,
+            required=command.required,
+            seconds=command.timeout_ms and command.timeout_ms / 1000,
         )
-        for number, each in enumerate(task.verify.commands, 1)
+        for number, command in enumerate(task.verify.commands, 1)
     )
     return Node(
         id=task.id,
@@ -183,25 +184,33 @@ def _node(task: TaskFile, needs: Sequence[str], criteria: Sequence[str], sources
 
 
 def _extras(value: object) -> dict[str, Any]:
+    """Return the fields that the models do not know, at any depth, nested as in the file."""
     if isinstance(value, BaseModel):
-        inner, own = {name: getattr(value, name) for name in type(value).model_fields}, value.model_extra or {}
+        inner = {name: getattr(value, name) for name in type(value).model_fields}
+        own = value.model_extra or {}
+    elif isinstance(value, tuple):
+        inner = {str(index): item for index, item in enumerate(value)}
+        own = {}
     else:
-        inner, own = {str(index): each for index, each in enumerate(value)} if isinstance(value, tuple) else {}, {}
-    return {key: found for key, each in inner.items() if (found := _extras(each))} | own
+        return {}
+    return {key: found for key, item in inner.items() if (found := _extras(item))} | own
 
 
 def _references(files: _Files, packet: Packet) -> Iterator[str]:
-    acceptance, graph = files.acceptance, files.graph
-    ids, criteria = {node.id for node in graph.value.nodes}, {each.id for each in packet.criteria}
+    """Yield each problem with an id or a path: unknown, used twice or badly written, or a criterion with no task."""
+    acceptance = files.acceptance
+    graph = files.graph
+    ids = {node.id for node in graph.value.nodes}
+    criteria = {criterion.id for criterion in packet.criteria}
     served = {criterion for node in packet.nodes for criterion in node.criteria}
 
     def unknown(document: Document[Any], given: Sequence[str], known: set[str], *place: str | int) -> Iterator[str]:
         what = "criterion" if known is criteria else "task"
-        for index, each in enumerate(given):
-            if each not in known:
-                yield document.source.describe((*place, index), f"there is no {what} {each}")
+        for index, name in enumerate(given):
+            if name not in known:
+                yield document.source.describe((*place, index), f"there is no {what} {name}")
 
-    yield from _twice(acceptance, "acceptance", [each.id for each in packet.criteria])
+    yield from _twice(acceptance, "acceptance", [criterion.id for criterion in packet.criteria])
     yield from _twice(graph, "nodes", [node.id for node in graph.value.nodes])
     for index, (node, task) in enumerate(zip(graph.value.nodes, files.tasks, strict=True)):
         if task.value.id != node.id:
@@ -213,23 +222,27 @@ def _references(files: _Files, packet: Packet) -> Iterator[str]:
             for number, path in enumerate(getattr(task.value.constraints, field)):
                 if fault := packet_scopes.fault(path):
                     yield task.source.describe(("constraints", field, number), fault)
-    for index, each in enumerate(acceptance.value.acceptance):
+    for index, criterion in enumerate(acceptance.value.acceptance):
         place = ("acceptance", index, "verification", "expected_task_refs")
-        yield from unknown(acceptance, each.verification.expected_task_refs, ids, *place)
-        if each.priority == "must" and each.id not in served:
-            yield acceptance.source.describe(place[:2], f"{each.id} is required, and no task's acceptance_refs has it")
+        yield from unknown(acceptance, criterion.verification.expected_task_refs, ids, *place)
+        if criterion.priority == "must" and criterion.id not in served:
+            yield acceptance.source.describe(
+                place[:2], f"{criterion.id} is required, and no task's acceptance_refs has it"
+            )
 
 
 def _twice(document: Document[Any], field: str, ids: list[str]) -> Iterator[str]:
     first: dict[str, int] = {}
-    for index, each in enumerate(ids):
-        if first.setdefault(each.lower(), index) != index:
-            yield document.source.describe((field, index, "id"), f"{each} is used twice")
+    for index, name in enumerate(ids):
+        if first.setdefault(name.lower(), index) != index:
+            yield document.source.describe((field, index, "id"), f"{name} is used twice")
 
 
 def _order(files: _Files, packet: Packet) -> Iterator[str]:
+    """Yield each problem with the order of the tasks: a cycle, or two that could change one file at once."""
     position = {node.id: index for index, node in enumerate(packet.nodes)}
     needs = {node.id: node.depends_on for node in packet.nodes}
+    # For each node, a bit for each node that it waits for, directly or not.
     ordered: dict[str, int] = {}
     try:
         for node in TopologicalSorter(needs).static_order():
@@ -238,13 +251,16 @@ def _order(files: _Files, packet: Packet) -> Iterator[str]:
                 ordered[node] |= ordered[need] | 1 << position[need]
     except CycleError as error:
         cycle = error.args[1][::-1]
-        index, problem = position[cycle[0]], f"these wait for each other: {one_line(' -> '.join(cycle), 400)}"
+        index = position[cycle[0]]
+        problem = f"these wait for each other: {one_line(' -> '.join(cycle), 400)}"
         if cycle[1] in files.graph.value.nodes[index].depends_on:
             yield files.graph.source.describe(("nodes", index, "depends_on"), problem)
         else:
             yield files.tasks[index].source.describe(("depends_on",), problem)
         return
-    for one, other, path in packet_scopes.overlaps(packet.nodes, ordered) if packet.most_at_once != 1 else ():
+    if packet.most_at_once == 1:
+        return
+    for one, other, path in packet_scopes.overlaps(packet.nodes, ordered):
         problem = (
             f"{one.id} and {other.id} could run at once, and both may change {path}; part their paths, or order them"
         )

@@ -9,10 +9,16 @@ from gitloop.features.records import Node
 
 
 def scope(node: Node) -> tuple[str, ...]:
-    """As in .gitignore, but an allowed plain name means the one at the top, and a forbidden path always wins."""
-    allowed = [_rooted(path, plain_too=True) for path in node.allowed] or ["*"] * bool(node.forbidden)
+    """Return a node's paths as the patterns of a task's scope.
+
+    They are as in .gitignore, but an allowed plain name means the one at the top, and a forbidden path always wins.
+    """
+    allowed = [_rooted(path, plain_too=True) for path in node.allowed]
+    if node.forbidden and not allowed:
+        allowed = ["*"]
     denied = []
-    for path in (_rooted(path, plain_too=False).rstrip("/") for path in node.forbidden):
+    for given in node.forbidden:
+        path = _rooted(given, plain_too=False).rstrip("/")
         # A rule for a folder would lose to any rule for the files in it.
         denied += [f"!{path}", f"!{path}/**" if "/" in path else f"!**/{path}/**"]
     return (*allowed, *denied)
@@ -24,7 +30,7 @@ def _rooted(path: str, *, plain_too: bool) -> str:
 
 
 def fault(path: str) -> str | None:
-    """Why `path` cannot be used as a pattern."""
+    """Return why `path` cannot be used as a pattern, or None if it can."""
     if path.startswith(("!", "#")) or ".." in path.split("/") or "\\" in path or re.search(r"\{.*,.*\}", path):
         return "expected a path or glob inside the repository, with / between folders, and no ! or {a,b}"
     try:
@@ -35,10 +41,13 @@ def fault(path: str) -> str | None:
 
 
 def overlaps(nodes: Sequence[Node], ordered: Mapping[str, int]) -> Iterator[tuple[Node, Node, str]]:
-    """Pairs that could run at once and share a path, with an example of one. `ordered` has, for each node, a bit for
-    each node that it waits for, directly or not; bits go by the order of `nodes`."""
+    """Yield each pair of nodes that could run at once and share a path, with an example of such a path.
+
+    `ordered` has, for each node, a bit for each node that it waits for, directly or not. Bits go by the order of
+    `nodes`.
+    """
     scopes = [scope(node) or ("*",) for node in nodes]
-    split = [[_split(each) for each in patterns if not each.startswith("!")] for patterns in scopes]
+    split = [[_split(pattern) for pattern in patterns if not pattern.startswith("!")] for patterns in scopes]
     # Two patterns can meet only if the fixed folders of one lead to those of the other.
     starting_at: dict[tuple[str, ...], int] = {}
     for index, patterns in enumerate(split):
@@ -54,7 +63,8 @@ def overlaps(nodes: Sequence[Node], ordered: Mapping[str, int]) -> Iterator[tupl
         while others:
             other = others.bit_length() - 1
             others ^= 1 << other
-            if not ordered[nodes[other].id] >> index & 1 and (index, other) not in seen:
+            other_waits = ordered[nodes[other].id] & (1 << index)
+            if not other_waits and (index, other) not in seen:
                 seen.add((other, index))
                 shared = filter(matcher(scopes[other]), _examples(split[index], split[other]))
                 if path := next(filter(matcher(scopes[index]), shared), None):
@@ -65,7 +75,7 @@ Split = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def _split(pattern: str) -> Split:
-    """The names before the first wildcard, and the rest, with each wildcard filled in."""
+    """Split a pattern into the names before its first wildcard, and the rest with each wildcard filled in."""
     names = pattern.strip("/").split("/")
     anywhere = "/" not in pattern.rstrip("/")
     wild = 0 if anywhere else next((i for i, name in enumerate(names) if re.search(r"[*?[]", name)), len(names))
@@ -74,6 +84,7 @@ def _split(pattern: str) -> Split:
 
 
 def _examples(ours: list[Split], theirs: list[Split]) -> Iterator[str]:
+    """Yield paths that might match both a pattern of `ours` and one of `theirs`."""
     for one, other in product(ours, theirs):
         for (fixed, rest), (their_fixed, their_rest) in ((one, other), (other, one)):
             beyond = (*their_fixed, *their_rest)[len(fixed) :]

@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 
 from gitloop.base.errors import Untrusted
-from gitloop.features import ledger as features
 from gitloop.features.fold import Feature
 from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import names as names
 from gitloop.features.status import FeatureStatus, Plain
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import TaskLedger, live_state
 
-names = features.names
-
 
 def review(project: Project, name: str) -> Plain:
-    """Plain values. A feature whose records are bad is `broken`, with nothing else known."""
+    """Describe a feature in plain values. One whose records are bad is `broken`, with nothing else known."""
     ledger = FeatureLedger.named(project, name)
     try:
         feature = ledger.load()
@@ -25,31 +23,39 @@ def review(project: Project, name: str) -> Plain:
         unknown = dict.fromkeys(("target", "branch", "folder", "packet", "head", "created", "updated", "closed"))
         known = {"name": name, "title": "", "state": "broken", "reason": error.message, "next_command": error.hint}
         return known | unknown | empty
-    shown = describe(_standing(project, feature, index.summaries(project)))
+    shown = describe(_status(project, feature, index.summaries(project)))
     if ledger.run.is_running:
         shown |= {"state": "running", "reason": "", "next_command": f"git loop feature review {name}"}
     return shown
 
 
 def verified(project: Project, feature: Feature) -> FeatureStatus:
-    """From its tasks' own records, as every decision must be. It writes nothing, not even the index."""
+    """Return a feature's status from its tasks' own records, as every decision needs it.
+
+    It writes nothing, not even the index.
+    """
     ledgers = (TaskLedger(project, name) for name in feature.tasks)
-    return _standing(project, feature, {ledger.name: index.summary(ledger) for ledger in ledgers if ledger.exists})
+    return _status(project, feature, {ledger.name: index.summary(ledger) for ledger in ledgers if ledger.exists})
 
 
-def _standing(project: Project, feature: Feature, summaries: Mapping[str, Summary]) -> FeatureStatus:
+def _status(project: Project, feature: Feature, summaries: Mapping[str, Summary]) -> FeatureStatus:
     tasks = {name: summaries[name] for name in feature.tasks if name in summaries}
     for name, task in tasks.items():
-        if task["state"] != "broken" and (state := live_state(project, name, task["state"], task["clone"])) != "landed":
+        if task["state"] == "broken":
+            continue
+        state = live_state(project, name, task["state"], task["clone"])
+        if state != "landed":
             tasks[name] = task | {"state": state}
     tip = project.store.ref(f"refs/heads/{feature.branch}")
     current = bool(feature.closed or (feature.head and tip in (None, feature.head.tip)))
     return FeatureStatus(feature, tasks, head_is_current=current, run=FeatureLedger(project, feature.name).run_command)
 
 
-def describe(standing: FeatureStatus) -> Plain:
-    feature, head, closed = standing.feature, standing.head, standing.feature.closed
-    state, reason, next_command = standing.verdict()
+def describe(status: FeatureStatus) -> Plain:
+    feature = status.feature
+    head = status.head
+    closed = feature.closed
+    state, reason, next_command = status.verdict()
     return {
         "name": feature.name,
         "title": feature.packet.title if feature.packet else "",
@@ -68,18 +74,23 @@ def describe(standing: FeatureStatus) -> Plain:
                 "title": node.title,
                 "priority": node.priority,
                 "depends_on": list(node.depends_on),
-                "state": standing.states[node.id],
+                "state": status.states[node.id],
                 # None until the task is started.
-                "task_state": standing.tasks[task]["state"] if task in standing.tasks else None,
+                "task_state": status.tasks[task]["state"] if task in status.tasks else None,
             }
             for node, task, _ in feature.parts.values()
         ],
-        "coverage": standing.coverage,
-        "blockers": [] if closed else standing.blockers,
+        "coverage": status.coverage,
+        "blockers": [] if closed else status.blockers,
         "failures": [
-            {"task": each.event.task, "class": each.event.failure, "remedy": each.event.remedy}
-            | {"time": each.time, "follow_up": each.follow_up}
-            for each in feature.failures
+            {
+                "task": failure.event.task,
+                "class": failure.event.failure,
+                "remedy": failure.event.remedy,
+                "time": failure.time,
+                "follow_up": failure.follow_up,
+            }
+            for failure in feature.failures
         ],
         "created": feature.created,
         "updated": feature.updated,

@@ -1,6 +1,6 @@
 """Running a feature: each task through the ordinary driver, then through the merge queue onto the feature's branch.
 
-Like the driver, it keeps nothing in its head. Each step is chosen from the records, so a killed run is just run again.
+Like the driver, it keeps no state of its own. Each step is chosen from the records, so a killed run is just run again.
 """
 
 import tempfile
@@ -17,10 +17,9 @@ from gitloop.core.limits import exhausted
 from gitloop.core.records.task import Decided, Halted, Moved
 from gitloop.core.task import Task
 from gitloop.features import diagnose, review, task_specs
-from gitloop.features import ledger as features
 from gitloop.features.collect import Collector
 from gitloop.features.fold import Feature, Part
-from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import FeatureLedger, branch_tip, require_node
 from gitloop.features.records import Staffed
 from gitloop.features.status import RUNNABLE, FeatureStatus, Plain
 from gitloop.landing import land
@@ -61,34 +60,47 @@ def run(
     typed: str = "",
     stopping: Stop = never,
 ) -> Ran:
-    """Refused while another run has the feature. `changes` are to its worker, and are kept for later runs.
+    """Run the feature's tasks, or `only` one, and collect those that pass. Refused while another run has it.
 
-    Once `stopping` holds, workers are ended and their edits kept. `typed` is the command, for a refusal's hint.
+    `changes` are to its worker, and last for later runs. Once `stopping` holds, workers are ended and their edits
+    kept. `kept` says that this is the detached run itself. `typed` is the command, for a refusal's hint.
     """
     ledger = FeatureLedger.named(project, name)
     with ledger.hold("run", kept=kept) as feature:
-        standing = review.verified(project, feature)
-        if untidy := [part.task for part in standing.having("collected") if land.has_leftovers(project, part.task)]:
+        status = review.verified(project, feature)
+        untidy = [part.task for part in status.having("collected") if land.has_leftovers(project, part.task)]
+        if untidy:
             land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
-        parts, errors = _plan(project, standing, only), []
+        parts = _plan(project, status, only)
+        errors = []
         if parts:
             feature = _staff(ledger, feature, changes, auditor, permission, typed)
-            tip_of(project, standing)
+            tip_of(project, status)
             most = feature.packet.most_at_once if feature.packet else None
-            shift = _Shift(
-                ledger, feature, permission._replace(ask=None), changes, auditor, ledger.run.or_asked(stopping)
+            at_once = min(filter(None, (jobs, most)), default=driver.JOBS)
+            this_run = _Run(
+                ledger,
+                feature,
+                permission=permission._replace(ask=None),
+                changes=changes,
+                auditor=auditor,
+                stopping=ledger.run.or_asked(stopping),
             )
-            errors = shift.work_through(parts, min(filter(None, (jobs, most)), default=driver.JOBS), stop_on_failure)
-        after, planned = review.verified(project, ledger.load()), [part.node.id for part in parts]
+            errors = this_run.work_through(parts, at_once, stop_on_failure)
+        after = review.verified(project, ledger.load())
         if kept:
             ledger.run.end_detached()
-    return Ran(review.describe(after), planned, [n for n in planned if after.states.get(n) == "collected"], errors)
+    planned = [part.node.id for part in parts]
+    collected = [node for node in planned if after.states.get(node) == "collected"]
+    return Ran(review.describe(after), planned, collected, errors)
 
 
 def preview(project: Project, name: str, only: str | None) -> Ran:
-    """What a run would set out to do. It writes nothing."""
-    standing = review.verified(project, FeatureLedger.named(project, name).load())
-    return Ran(review.describe(standing), [part.node.id for part in _plan(project, standing, only)], [], [])
+    """Return what a run would set out to do. It writes nothing."""
+    status = review.verified(project, FeatureLedger.named(project, name).load())
+    shown = review.describe(status)
+    planned = [part.node.id for part in _plan(project, status, only)]
+    return Ran(shown, planned, collected=[], errors=[])
 
 
 def prepare(
@@ -100,41 +112,43 @@ def prepare(
     auditor: str | None,
     typed: str,
 ) -> list[str]:
-    """Refuse, while the user is still there, what a detached run would. Returns the nodes that it will do."""
+    """Refuse, while the user is still there, what a detached run would. Return the nodes that it will do."""
     ledger = FeatureLedger.named(project, name)
     with ledger.hold("run") as feature:
-        standing = review.verified(project, feature)
-        if parts := _plan(project, standing, only):
+        status = review.verified(project, feature)
+        if parts := _plan(project, status, only):
             _staff(ledger, feature, changes, auditor, permission, typed)
-            tip_of(project, standing)
+            tip_of(project, status)
     return [part.node.id for part in parts]
 
 
-def tip_of(project: Project, standing: FeatureStatus) -> str:
-    collected = (standing.tasks[part.task]["landed_as"] for part in standing.having("collected"))
-    return features.branch_tip(project, standing.feature, [commit for commit in collected if commit])
+def tip_of(project: Project, status: FeatureStatus) -> str:
+    """Return the tip of the feature's branch, once it has all the collected work."""
+    collected = (status.tasks[part.task]["landed_as"] for part in status.having("collected"))
+    return branch_tip(project, status.feature, [commit for commit in collected if commit])
 
 
-def _plan(project: Project, standing: FeatureStatus, only: str | None) -> list[Part]:
-    """By priority: all that can go on now, and all that will if those pass."""
-    feature = standing.feature
+def _plan(project: Project, status: FeatureStatus, only: str | None) -> list[Part]:
+    """Return, by priority, the parts that can go on now, and those that will if these pass."""
+    feature = status.feature
     if feature.closed:
         return []
     task_specs.require_approved(project, feature)
     if only is not None:
-        features.require_node(feature, only)
-        if (state := standing.states[only]) not in (*RUNNABLE, "collected"):
+        require_node(feature, only)
+        state = status.states[only]
+        if state not in (*RUNNABLE, "collected"):
             raise Refused(f"{only} is {state}, so it cannot run now", f"git loop feature review {feature.name}")
         return [feature.parts[only]] if state != "collected" else []
-    if not standing.having(*RUNNABLE):
+    if not status.having(*RUNNABLE):
         return []
-    parts = standing.having(*RUNNABLE, "waiting")
+    parts = status.having(*RUNNABLE, "waiting")
     dependants: dict[str, list[str]] = {}
     for part in parts:
         for need in part.node.depends_on:
             dependants.setdefault(need, []).append(part.node.id)
-    held = [part.node.id for part in standing.having("failed", "cancelled", "broken", "running")]
-    for node in held:
+    held = [part.node.id for part in status.having("failed", "cancelled", "broken", "running")]
+    for node in held:  # The list grows as it is read, until it has all that wait for these.
         held += dependants.pop(node, ())
     return [part for part in parts if part.node.id not in held]
 
@@ -147,13 +161,21 @@ def _staff(
     permission: Permission,
     typed: str,
 ) -> Feature:
-    """Refuse now a worker or an auditor that no task could use."""
+    """Record the feature's worker, and refuse now a worker or an auditor that no task could use."""
     project = ledger.project
     worker = start.changed_worker(project, feature.worker, changes)
-    agents = [preflight.agent_for(project, worker), *([catalog.find(auditor, project.config)] if auditor else ())]
-    feature = feature if worker == feature.worker else ledger.append(Staffed(worker=worker))
+    agents = [preflight.agent_for(project, worker)]
+    if auditor:
+        agents.append(catalog.find(auditor, project.config))
+    if worker != feature.worker:
+        feature = ledger.append(Staffed(worker=worker))
     settings = JobSettings(
-        project, project.policy, f".feature-{feature.name}", worker.network, not project.unsandboxed, 0
+        project=project,
+        policy=project.policy,
+        name=f".feature-{feature.name}",
+        network=worker.network,
+        sandboxed=not project.unsandboxed,
+        check_timeout=0,
     )
     retry = typed or ledger.run_command.removesuffix(" --allow-external")
     for agent in agents:
@@ -162,8 +184,8 @@ def _staff(
     return feature
 
 
-class _Shift:
-    """One run's work."""
+class _Run:
+    """One run of a feature: it drives the tasks and collects them."""
 
     def __init__(
         self,
@@ -172,11 +194,16 @@ class _Shift:
         permission: Permission,
         changes: Mapping[str, Any],
         auditor: str | None,
-        stop: Stop,
+        stopping: Stop,
     ) -> None:
-        self.ledger, self.project, self.feature = ledger, ledger.project, feature
-        self.permission, self.changes, self.auditor, self.stopping = permission, changes, auditor, stop
-        self.collector = Collector(self.project, feature.branch, stop)
+        self.ledger = ledger
+        self.project = ledger.project
+        self.feature = feature
+        self.permission = permission
+        self.changes = changes
+        self.auditor = auditor
+        self.stopping = stopping
+        self.collector = Collector(self.project, feature.branch, stopping)
 
     def work_through(self, parts: list[Part], jobs: int, stop_on_failure: bool) -> list[LoopError]:
         errors: list[LoopError] = []
@@ -214,8 +241,9 @@ class _Shift:
         return errors
 
     def _see_through(self, part: Part, workers: threading.Semaphore, *, collect: bool) -> bool:
-        """Whether it ends collected or, without `collect`, fit to be."""
-        member, driven = self._begin(part), False
+        """Take a part as far as it goes. Return True if it ends collected or, without `collect`, fit to be."""
+        member = self._begin(part)
+        driven = False
         while (task := member.load()).state != "landed":
             judged = task.advice and task.advice.decision != "REWORK"
             unaudited = self.auditor and task.state == "verified" and not judged
@@ -228,7 +256,8 @@ class _Shift:
                 if not collect:
                     return True
                 # The queue may send it back, with a conflict or a check that fails as merged, for another round.
-                if (error := self.collector.collect(task.name)) and member.load().state == task.state:
+                error = self.collector.collect(task.name)
+                if error and member.load().state == task.state:
                     raise error
             else:
                 self._drive(task.name, workers)
@@ -236,7 +265,8 @@ class _Shift:
         return True
 
     def _drive(self, name: str, workers: threading.Semaphore) -> None:
-        plans, then = driver.prepare(self.project, [name], self.permission, self.changes), None
+        plans = driver.prepare(self.project, [name], self.permission, self.changes)
+        then = None
         if self.auditor:
             from gitloop.review.auditors import reviewer
 
@@ -247,6 +277,7 @@ class _Shift:
                 raise error
 
     def _begin(self, part: Part) -> TaskLedger:
+        """Start a part's task if it is new. A follow-up begins with the work of the task that failed."""
         member = TaskLedger(self.project, part.task)
         earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
         if not member.exists:
@@ -261,11 +292,11 @@ class _Shift:
         return member
 
     def _has_failed(self, task: Task) -> bool:
-        """Whether it is at an end that only a person gets it past, or at one that is yet to be classified."""
+        """Return True if the task is at an end that only a person gets it past, or at one not yet classified."""
         if task.state in ("verified", "accepted"):
             return task.state == "verified" and task.advice is not None and task.advice.decision == "BLOCKED"
         if task.state == "needs-review" or (exhausted(task) and (task.feedback or not task.reported_done)):
             return True
         last = task.history[-1].entry
         halted = isinstance(last.event, Halted | Decided) and task.state not in ("stopped", "rework")
-        return halted and not any(each.event.at == last.oid for each in self.feature.failures)
+        return halted and not any(failure.event.at == last.oid for failure in self.feature.failures)

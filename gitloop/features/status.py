@@ -19,13 +19,16 @@ _JUDGED = ("verified", "needs-review", "accepted", "landed")
 
 class FeatureStatus:
     def __init__(self, feature: Feature, tasks: Mapping[str, Summary], *, head_is_current: bool, run: str = "") -> None:
-        """`tasks` have their states as this clone sees them. `head_is_current`: the branch has gained nothing since.
+        """Work out the state of each node. `tasks` have their states as this clone sees them.
 
-        `run` is the command that runs the feature, with the options that this clone's last run had.
+        `head_is_current` says that the branch has gained nothing since the head was submitted. `run` is the command
+        that runs the feature, with the options that this clone's last run had.
         """
-        self.feature, self.tasks, self.run = feature, tasks, run or f"git loop feature run {feature.name}"
+        self.feature = feature
+        self.tasks = tasks
+        self.run = run or f"git loop feature run {feature.name}"
         self.head = tasks.get(feature.head.task) if feature.head and head_is_current else None
-        unsettled = (each for each in feature.failures if not each.settled)
+        unsettled = (failure for failure in feature.failures if not failure.settled)
         self.failures = {
             failure.event.task: failure
             for failure in unsettled
@@ -36,21 +39,25 @@ class FeatureStatus:
 
     def _task_state(self, part: Part) -> str | None:
         task = self.tasks.get(part.task)
+        if task is None:
+            return None
         # A task of that name that somebody started for another branch is not this node's.
-        return None if task is None else task["state"] if task["target"] == self.feature.branch else "broken"
+        return task["state"] if task["target"] == self.feature.branch else "broken"
 
     def _node_state(self, part: Part, done: set[str]) -> str:
-        state, failure = self._task_state(part), self.failures.get(part.task)
-        if state in ("landed", "running", "cancelled", "broken"):
-            return "collected" if state == "landed" else str(state)
-        if failure:
+        state = self._task_state(part)
+        if state == "landed":
+            return "collected"
+        if state in ("running", "cancelled", "broken"):
+            return state
+        if failure := self.failures.get(part.task):
             return "retry" if failure.event.remedy == "retry" else "failed"
         if not done.issuperset(part.node.depends_on):
             return "waiting"
         return "verified" if state in ("verified", "accepted") else "ready"
 
     def having(self, *states: str) -> list[Part]:
-        """By priority, and then in the packet's order."""
+        """Return the parts in any of these states, by priority and then in the packet's order."""
         parts = (part for node, part in self.feature.parts.items() if self.states[node] in states)
         return sorted(parts, key=lambda part: part.node.priority)
 
@@ -61,24 +68,25 @@ class FeatureStatus:
     @cached_property
     def results(self) -> dict[str, Plain]:
         """What each check did on the head, by its line."""
-        return {each["command"]: each for each in self.head["checks"]} if self.head and self.all_collected else {}
+        return {check["command"]: check for check in self.head["checks"]} if self.head and self.all_collected else {}
 
     @cached_property
     def coverage(self) -> list[Plain]:
         serving: dict[str, list[Part]] = {}
         for part in self.feature.parts.values():
-            for criterion in part.node.criteria:
-                serving.setdefault(criterion, []).append(part)
+            for criterion_id in part.node.criteria:
+                serving.setdefault(criterion_id, []).append(part)
         rows = []
-        for each in self.feature.criteria:
-            parts, waiver = serving.get(each.id, []), self.feature.waivers.get(each.id)
+        for criterion in self.feature.criteria:
+            parts = serving.get(criterion.id, [])
+            waiver = self.feature.waivers.get(criterion.id)
             checks = [self._check(part, check.id, check.line) for part in parts for check in part.node.checks]
             rows.append(
                 {
-                    "id": each.id,
-                    "title": each.title,
-                    "priority": each.priority,
-                    "required": each.priority == "must",
+                    "id": criterion.id,
+                    "title": criterion.title,
+                    "priority": criterion.priority,
+                    "required": criterion.priority == "must",
                     "status": criteria.status([check["outcome"] for check in checks], waived=waiver is not None),
                     "tasks": [part.node.id for part in parts],
                     "checks": checks,
@@ -90,7 +98,7 @@ class FeatureStatus:
     def _check(self, part: Part, name: str, line: str) -> Plain:
         result = self.results.get(line, {})
         own = self.tasks[part.task]["checks"] if part.task in self.tasks else []
-        flaky = any(each.get("flaky") and each["command"] == line for each in (result, *own))
+        flaky = any(check.get("flaky") and check["command"] == line for check in (result, *own))
         return {"name": f"{part.node.id}/{name}", "command": line, "outcome": result.get("outcome"), "flaky": flaky}
 
     @property
@@ -105,19 +113,33 @@ class FeatureStatus:
         return found
 
     def _blocker(self, part: Part) -> Plain:
-        task, state = self.tasks[part.task], self.states[part.node.id]
+        task = self.tasks[part.task]
+        state = self.states[part.node.id]
         retry = f"git loop feature retry {self.feature.name} {part.node.id}"
         own = next_of(task, task["state"])
         if state in ("failed", "retry"):
             # Running it again is the feature's business; an audit or more rounds is the task's.
             return self._failure(self.failures[part.task], retry if own.verb == "run" else str(own))
         broken = task["state"] == "broken"
-        why = f"task {part.task} is {task['state'] if broken or state == 'cancelled' else 'for another branch'}"
-        card = {"id": part.node.id, "task": part.task, "class": "NeedsHuman", "remedy": "card", "draft": None}
-        return card | {"why": why, "facts": [why], "next_command": own if broken else retry}
+        condition = task["state"] if broken or state == "cancelled" else "for another branch"
+        why = f"task {part.task} is {condition}"
+        return {
+            "id": part.node.id,
+            "task": part.task,
+            "class": "NeedsHuman",
+            "remedy": "card",
+            "draft": None,
+            "why": why,
+            "facts": [why],
+            "next_command": own if broken else retry,
+        }
 
     def _failure(self, failure: TaskFailure, for_a_card: str) -> Plain:
-        failed, name = failure.event, self.feature.name
+        failed = failure.event
+        name = self.feature.name
+        reasons = list(failed.facts)
+        if failed.failure == "EnvFailure":
+            reasons.append(_MEND_THE_MACHINE)
         commands = {
             "retry": self.run if failed.node else f"git loop feature verify {name}",
             "draft": f"git loop feature approve {name} --follow-up {failure.oid[:7]}",
@@ -128,14 +150,15 @@ class FeatureStatus:
             "class": failed.failure,
             "remedy": failed.remedy,
             "draft": failed.draft and {"draft": failure.oid[:7], **failed.draft.model_dump(mode="json")},
-            "why": "; ".join([*failed.facts, *[_MEND_THE_MACHINE] * (failed.failure == "EnvFailure")]),
+            "why": "; ".join(reasons),
             "facts": list(failed.facts),
             "next_command": commands.get(failed.remedy, for_a_card),
         }
 
     def verdict(self) -> tuple[str, str, str]:
-        """The state, the reason for it, and the command that leads on."""
-        feature, name = self.feature, self.feature.name
+        """Return the feature's state, the reason for it, and the next command."""
+        feature = self.feature
+        name = feature.name
         if feature.closed:
             return "closed", f"closed by {feature.closed.signer.name}", "git loop status"
         if feature.packet is None:
@@ -153,7 +176,9 @@ class FeatureStatus:
         return self._after_the_tasks()
 
     def _after_the_tasks(self) -> tuple[str, str, str]:
-        head, name, delivered = self.head, self.feature.name, self.feature.delivered
+        head = self.head
+        name = self.feature.name
+        delivered = self.feature.delivered
         own = head["next"][head["state"]][0] if head else ""
         # Once a worker has mended the head, a follow-up on the feature's branch would begin without that work.
         unverified = head and head["state"] in ("open", "verify-failed") and not head["rounds"]
@@ -167,5 +192,5 @@ class FeatureStatus:
             return "needs-person", f"no passing check covers {listing(self.uncovered)}", waive
         if delivered is None or delivered.commit != head["commit"]:
             return "deliverable", "every required criterion is covered or waived", f"git loop feature deliver {name}"
-        onward = f"git loop feature close {name}" if head["state"] == "landed" else own
-        return "delivered", f"its head, task {head['name']}, is {head['state']}", onward
+        command = f"git loop feature close {name}" if head["state"] == "landed" else own
+        return "delivered", f"its head, task {head['name']}, is {head['state']}", command

@@ -1,4 +1,4 @@
-"""A node, or a feature's whole head, as the order for an ordinary task."""
+"""A node, or a feature's whole head, as the spec of an ordinary task."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,10 @@ from gitloop.tasks.start import TaskSpec
 
 
 def require_approved(project: Project, feature: Feature) -> None:
-    """Only the signed packet ever runs. The policy may have changed since, and so may the files that the user sees."""
+    """Raise unless the signed packet may run: it is approved, the policy still allows it, and its files match it.
+
+    Only the signed packet ever runs. The policy may have changed since, and so may the files that the user sees.
+    """
     require_open(feature)
     validate = packet_folder.command(feature.name, feature.folder, "validate")
     if feature.packet is None:
@@ -30,7 +33,7 @@ def require_approved(project: Project, feature: Feature) -> None:
 
 
 def of_part(feature: Feature, part: Part, scratch: Path) -> TaskSpec:
-    """Its source documents are written into `scratch` as they were approved, to be attached."""
+    """Return the spec of a part's task. Its source documents are written into `scratch` as approved, to be attached."""
     assert feature.packet
     node = part.node
     # A follow-up may outlive the packet that had its documents.
@@ -38,9 +41,17 @@ def of_part(feature: Feature, part: Part, scratch: Path) -> TaskSpec:
     attached = [scratch / f"{number}-{posixpath.basename(path)}" for number, path in enumerate(texts, 1)]
     for file, text in zip(attached, texts.values(), strict=True):
         file.write_text(text, "utf-8")
-    brief = _brief(node.description, [each for each in feature.criteria if each.id in node.criteria])
-    spec = TaskSpec(part.task, node.title, brief, attached, scope=packet_scopes.scope(node), target=feature.branch)
-    return _with_checks(spec._replace(worker=feature.worker), node.checks)
+    brief = _brief(node.description, [criterion for criterion in feature.criteria if criterion.id in node.criteria])
+    spec = TaskSpec(
+        name=part.task,
+        goal=node.title,
+        brief=brief,
+        attachments=attached,
+        scope=packet_scopes.scope(node),
+        target=feature.branch,
+        worker=feature.worker,
+    )
+    return _with_checks(spec, node.checks)
 
 
 def of_head(feature: Feature, name: str) -> TaskSpec:
@@ -48,20 +59,28 @@ def of_head(feature: Feature, name: str) -> TaskSpec:
     tasks = "\n".join(f"- {part.node.id}: {part.node.title}" for part in feature.parts.values())
     brief = _brief(f"The whole of feature {feature.name}. Its tasks:\n\n{tasks}", feature.criteria)
     spec = TaskSpec(
-        name, feature.packet.title, brief, target=feature.target, worker=Worker(network=feature.worker.network)
+        name=name,
+        goal=feature.packet.title,
+        brief=brief,
+        target=feature.target,
+        worker=Worker(network=feature.worker.network),
     )
     return _with_checks(spec, [command for command in feature.commands if command.required])
 
 
 def _brief(text: str, criteria: Sequence[Criterion]) -> str:
-    lines = "\n".join(f"- {each.id} ({each.priority}): {each.title}. {each.scenario}".rstrip() for each in criteria)
+    lines = "\n".join(
+        f"- {criterion.id} ({criterion.priority}): {criterion.title}. {criterion.scenario}".rstrip()
+        for criterion in criteria
+    )
     return "\n\n".join(filter(None, (text, lines and f"Acceptance criteria:\n\n{lines}")))[:TEXT_LIMIT]
 
 
 def _with_checks(spec: TaskSpec, commands: Sequence[FinalCommand]) -> TaskSpec:
-    return spec._replace(checks=list(dict.fromkeys(each.line for each in commands)), timeouts=timeouts(commands))
+    return spec._replace(checks=list(dict.fromkeys(command.line for command in commands)), timeouts=timeouts(commands))
 
 
 def timeouts(commands: Iterable[FinalCommand]) -> dict[str, float]:
-    """A line that is given several limits gets the longest."""
-    return {each.line: each.seconds for each in sorted(commands, key=lambda each: each.seconds or 0) if each.seconds}
+    """Return the time limit of each line that has one. A line that is given several gets the longest."""
+    longest_last = sorted(commands, key=lambda command: command.seconds or 0)
+    return {command.line: command.seconds for command in longest_last if command.seconds}

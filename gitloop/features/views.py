@@ -25,20 +25,25 @@ def view(project: Project, name: str) -> View:
     feature = review(project, name)
     counts = Counter(node["state"] for node in feature["nodes"])
     required = [row["status"] for row in feature["coverage"] if row["required"]]
-    evidence = [f"{counts['collected']} of {counted(counts.total(), 'task')} collected"] if counts else []
-    evidence += [f"{required.count('covered')} of {len(required)} required criteria covered"] if feature["head"] else []
-    first = feature["blockers"][0] if feature["state"] == "needs-person" and feature["blockers"] else None
+    evidence = []
+    if counts:
+        evidence.append(f"{counts['collected']} of {counted(counts.total(), 'task')} collected")
+    if feature["head"]:
+        evidence.append(f"{required.count('covered')} of {len(required)} required criteria covered")
+    reason = feature["reason"]
+    if feature["state"] == "needs-person" and feature["blockers"]:
+        reason += f": {feature['blockers'][0]['why']}"
     return feature | {
         "group": _GROUPS.get(feature["state"], "needs-you"),
         "goal": f"Feature: {feature['title']}".removesuffix(": "),
-        "reason": feature["reason"] + (f": {first['why']}" if first else ""),
+        "reason": reason,
         "evidence": ", ".join(evidence),
         "updated": feature["updated"] or "",
     }
 
 
 def views(project: Project, wanted: Callable[[str], bool] = lambda closed_at: False) -> list[View]:
-    """Those that are not closed, and those whose time of closing is `wanted`."""
+    """Return the features that are not closed, and those whose time of closing is `wanted`."""
 
     def shown(name: str) -> bool:
         with suppress(Untrusted):
