@@ -1,4 +1,4 @@
-"""A person's yes to a plan, to one step of it, or to a graph of stages."""
+"""Approving a plan, one step of it, or a graph of stages."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
 
 
 def approve(project: Project, name: str, unlocks: Sequence[str] = ()) -> Task:
-    """After the last step it goes on to verify the task as a whole, if this machine may."""
+    """Approve what awaits approval. After the last step, verify the task as a whole, if this clone may."""
     ledger = TaskLedger.named(project, name)
     if _is_ours_to_verify(project, ledger.load()):
         return verify.verify(project, name)  # The last approval was cut short before this.
@@ -46,13 +46,17 @@ def _is_ours_to_verify(project: Project, task: Task) -> bool:
 
 
 def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
+    """Return the record that approves what is waiting. Raises if nothing is, or if a denied command is still locked."""
     require_unfinished(task)
-    name, pending, onward = task.name, task.steps, next_command(task, task.state)
+    name = task.name
+    pending = task.steps
     if pending is None or pending.proposal is None:
         raise Refused(f"{name} has no plan to approve", f"git loop plan {name}")
     denied = {} if pending.approved else step_checks.denied(project, pending.commands)
-    if stray := [line for line in unlocks if line not in denied]:
-        raise BadInput(f"`{one_line(stray[0])}` is no denied command here", step_checks.approve_command(project, task))
+    if needless := [line for line in unlocks if line not in denied]:
+        raise BadInput(
+            f"`{one_line(needless[0])}` is no denied command here", step_checks.approve_command(project, task)
+        )
     if locked := [f"`{one_line(line, 200)}`: {why}" for line, why in denied.items() if line not in unlocks]:
         message = "\n".join([f"{name} cannot be approved as it stands:", *locked])
         raise Refused(message, f"revise it; or, as an owner: {step_checks.approve_command(project, task)}")
@@ -60,6 +64,8 @@ def _approval(project: Project, task: Task, unlocks: Sequence[str]) -> Approved:
     if pending.approved:
         if not (isinstance(pending, Plan) and pending.offers_step(task)):
             why = f": {task.reason}" if task.reason else ""
-            raise Refused(f"nothing in {name} awaits approval, since it is {task.state}{why}", onward)
+            raise Refused(
+                f"nothing in {name} awaits approval, since it is {task.state}{why}", next_command(task, task.state)
+            )
         step = pending.number
     return Approved(proposal=pending.proposal, step=step, commit=task.commit, unlocks=tuple(denied), via=origin())

@@ -13,7 +13,8 @@ def _files() -> dict[str, Path]:
 
 
 def _file(name: str) -> Path:
-    if name not in (files := _files()):
+    files = _files()
+    if name not in files:
         raise BadInput(f"there is no example named {one_line(name)}", "git loop examples list")
     return files[name]
 
@@ -23,7 +24,7 @@ def text(name: str) -> str:
 
 
 def described() -> dict[str, str]:
-    """Each begins with a comment that says what it is."""
+    """Return each example's description, by name. It is the comment on its first line."""
     return {name: text(name).partition("\n")[0].removeprefix("# ") for name in _files()}
 
 

@@ -59,13 +59,19 @@ class PlanForm(Form):
 
 
 _CONTEXT = (
-    *("goal", "constraints", "repo_context_hint", "current_state_summary", "open_questions", "success_criteria"),
-    *("risk_notes", "required_files"),
+    "goal",
+    "constraints",
+    "repo_context_hint",
+    "current_state_summary",
+    "open_questions",
+    "success_criteria",
+    "risk_notes",
+    "required_files",
 )
 
 
 def read(text: str, name: str, checks: Collection[str]) -> PlanProposed:
-    """Raises BadInput. `checks` are the names of the policy's."""
+    """Parse a plan, or raise BadInput. `checks` are the names of the policy's checks."""
     hint = "correct it and try again; for a plan to start from: git loop examples show plan"
     form, unknown, source = documents.load(PlanForm, text, name, hint)
     if not FEWEST <= len(form.plan_steps) <= MOST:
@@ -73,7 +79,7 @@ def read(text: str, name: str, checks: Collection[str]) -> PlanProposed:
         raise BadInput(source.describe(("plan_steps",), problem), hint)
 
     def meant(texts: tuple[str, ...]) -> tuple[Verification, ...]:
-        return tuple(each for text in texts for each in understand(printable(text), checks))
+        return tuple(verification for text in texts for verification in understand(printable(text), checks))
 
     steps: dict[str, PlanStep] = {}
     for index, step in enumerate(form.plan_steps):
@@ -99,10 +105,12 @@ def read(text: str, name: str, checks: Collection[str]) -> PlanProposed:
 
 
 def context_of(form: Form, fields: tuple[str, ...]) -> dict[str, str]:
+    """Return the text of each of these fields that has any."""
     return {field: text for field in fields if (text := as_text(getattr(form, field)))}
 
 
 def as_text(value: Any) -> str:
+    """Return a string, list or mapping from the file as printable text."""
     if isinstance(value, dict):
         return "\n".join(f"{printable(key)}: {as_text(item)}" for key, item in value.items())
     if isinstance(value, list):

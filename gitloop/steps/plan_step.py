@@ -37,6 +37,7 @@ def plan_of(task: Task) -> Plan:
 
 
 def sections(task: Task) -> Iterator[tuple[str, str]]:
+    """Yield the sections of the worker's prompt: the plan, and the step of this round."""
     plan = plan_of(task)
     assert plan.proposed
     marks = ["done"] * (plan.number - 1) + ["now"] + ["later"] * len(plan.steps)
@@ -45,7 +46,7 @@ def sections(task: Task) -> Iterator[tuple[str, str]]:
     told = Template(shipped("templates/step.md").read_text()).substitute(
         action=plan.step.action,
         expected=plan.step.expected or "what the step says",
-        verification="; ".join(each.text for each in plan.verification) or "a person reads the diff",
+        verification="; ".join(verification.text for verification in plan.verification) or "a person reads the diff",
         files=counted(plan.proposed.max_files, "file"),
     )
     yield f"This round: {plan.label}", told
@@ -59,23 +60,28 @@ def judge(
     problems: list[str],
     delivered: Sequence[str],
 ) -> Task:
-    """`problems` are those of the task's whole change."""
-    project, plan, (base, commit) = ledger.project, plan_of(task), checkpoint[:2]
+    """Check the current step's work, and record the result. `problems` are those of the task's whole change."""
+    project = ledger.project
+    plan = plan_of(task)
+    base, commit = checkpoint.base, checkpoint.commit
     assert plan.proposed and plan.proposal
     before, files = step_checks.since(project, plan.marks[-1], base, commit)
     # A conflict is no choice of the worker's, and may be in any number of files.
     chosen = [path for path in files if printable(path) not in task.conflicts]
-    if len(chosen) > (most := plan.proposed.max_files):
+    most = plan.proposed.max_files
+    if len(chosen) > most:
         problems = [*problems, f"it changed {len(chosen)} files ({listing(chosen)}), and a step may change {most}"]
-    bundle, patch = Bundle(project, f"step-{plan.number}"), diff(project, before, commit)
+    bundle = Bundle(project, f"step-{plan.number}")
+    patch = diff(project, before, commit)
     bundle.add("diff.patch", patch or "no change\n")
 
     def asked(kind: str) -> list[str]:
-        return [each.text for each in plan.verification if each.kind == kind]
+        return [verification.text for verification in plan.verification if verification.kind == kind]
 
-    trial, not_run = None, list[str]()
+    check_run = None
+    not_run: list[str] = []
     if not problems:
-        trial, problems, not_run = step_checks.try_out(settings, task, commit, asked("named"), asked("command"), bundle)
+        check_run, problems, not_run = step_checks.run(settings, task, commit, asked("named"), asked("command"), bundle)
     checked = StepChecked(
         base=base,
         commit=commit,
@@ -83,7 +89,7 @@ def judge(
         step=plan.number,
         files=tuple(map(printable, files)),
         problems=tuple(map(printable, problems)),
-        trial=trial,
+        trial=check_run,
         not_run=(*not_run, *(f"for you to check: {text}" for text in asked("prose"))),
         delivered=tuple(delivered),
     )
@@ -97,19 +103,20 @@ def _show(project: Project, task: Task, checked: StepChecked, patch: str) -> Non
     lines = project.redactor.text(patch).splitlines()
     if len(lines) > SHOWN_LINES:
         lines[SHOWN_LINES:] = [f"[{len(lines) - SHOWN_LINES:,} more lines: git loop plan {task.name}]"]
-    project.say("\n".join([*lines, *(f"{task.name}: not run: {each}" for each in checked.not_run)]).strip())
+    project.say("\n".join([*lines, *(f"{task.name}: not run: {skipped}" for skipped in checked.not_run)]).strip())
     note_shown(project, task)
 
 
 def note_shown(project: Project, task: Task) -> None:
-    """`approve` then signs this and nothing newer, such as what a sync brings meanwhile."""
+    """Remember what the user was shown, so that `approve` signs that and nothing newer, such as what a sync brings."""
     assert task.steps
-    _shown_here[task.id] = offer = f"{task.steps.proposal} {task.commit}"
+    offer = f"{task.steps.proposal} {task.commit}"
+    _shown_here[task.id] = offer
     LocalState(project, task.name).offer = offer
 
 
 def last_shown(project: Project, task: Task) -> str | None:
-    """What this very process showed comes first: another terminal may have shown something else since."""
+    """Return what `note_shown` last noted. This process comes first: another terminal may have shown more since."""
     return _shown_here.get(task.id) or LocalState(project, task.name).offer
 
 
@@ -119,14 +126,16 @@ def step_diff(project: Project, task: Task) -> str:
 
 
 def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
-    """Undo the current step or, if it has not begun, the one before. Returns what was done."""
+    """Undo the current step or, if it has not begun, the one before. Return a message that says what was done."""
     ledger = TaskLedger.named(project, name)
     if dry_run:
         # Even a look at the worktree may rewrite its index.
-        step, (_, commit) = _way_back(task := ledger.load(), task.commit)
+        task = ledger.load()
+        step, (_, commit) = _way_back(task, task.commit)
         return f"Would roll back step {step}, to {commit[:7]}; or only the edits that were not yet verified, if any."
     with ledger.hold("rollback"):
-        task, worktree = ledger.load(), Worktree(project, name)
+        task = ledger.load()
+        worktree = Worktree(project, name)
         require_unfinished(task)
         proposal = plan_of(task).proposal
         assert proposal
@@ -142,6 +151,7 @@ def roll_back(project: Project, name: str, *, dry_run: bool = False) -> str:
 
 
 def _way_back(task: Task, work: str) -> tuple[int, tuple[str, str]]:
+    """Return the step to undo, with the base and the commit at which it began. `work` is the commit as it now is."""
     require_unfinished(task)
     plan = plan_of(task)
     step = plan.number if plan.tried or work != plan.marks[-1][1] else plan.number - 1
@@ -151,7 +161,7 @@ def _way_back(task: Task, work: str) -> tuple[int, tuple[str, str]]:
 
 
 def apply_patch(project: Project, name: str, patch: bytes, *, dry_run: bool = False) -> None:
-    """To the worktree, on top of what the current step has. It is then verified as any edit is."""
+    """Apply a patch to the worktree, on top of what the current step has. It is then verified as any edit is."""
     ledger = TaskLedger.named(project, name)
     worktree = Worktree(project, name)
 

@@ -59,7 +59,7 @@ def propose(project: Project, name: str, draft: Draft) -> Task:
 
 
 def with_limits(project: Project, name: str, draft: Draft | None, limits: dict[str, int]) -> Draft:
-    """`draft`, or else the task's own plan, with other limits for each step."""
+    """Return `draft`, or else the task's own plan, with other limits for each step."""
     if draft is None:
         ledger = TaskLedger.named(project, name)
         proposed = plan_step.plan_of(ledger.load()).proposed
@@ -86,21 +86,24 @@ def _source(ledger: TaskLedger, proposed: PlanProposed) -> str:
 
 
 def allow_network(project: Project, name: str) -> None:
-    """As `run --network` does."""
+    """Give the task's worker the network, as `run --network` does."""
     ledger = TaskLedger.named(project, name)
-    if not (task := ledger.load()).worker.network:
+    task = ledger.load()
+    if not task.worker.network:
         worker = task.worker.model_copy(update={"network": True})
         ledger.append(Configured(worker=worker, limits=task.limits), guard=require_unfinished)
 
 
 def wants_draft(task: Task) -> bool:
+    """Return True if the task has no plan yet, or an unapproved one with feedback to answer."""
     return task.steps is None or task.steps.proposal is None or (not task.steps.approved and bool(task.feedback))
 
 
 def planner_prompt(ledger: TaskLedger, task: Task, reason: str = "", *, dry_run: bool = False) -> str:
     _require_plannable(task)
     sections = list(prompt.task_sections(ledger, task, dry_run=dry_run))
-    if isinstance(plan := task.steps, Plan) and plan.proposed:
+    plan = task.steps
+    if isinstance(plan, Plan) and plan.proposed:
         sections.append(("The plan to revise", _source(ledger, plan.proposed)))
         done = plan.progress[0]
         sections.append(("Already done", f"Its first {done} steps. Repeat them word for word." if done else ""))
@@ -118,11 +121,13 @@ def draft(
     with ledger.hold("plan"):
         task = ledger.load()
         _require_plannable(task)
-        ask = _reader(ledger, task, permission, f"git loop plan {name}" + " --revise REASON" * (reason is not None))
+        retry = f"git loop plan {name}" if reason is None else f"git loop plan {name} --revise REASON"
+        ask = _reader(ledger, task, permission, retry)
         if reason is not None:
             text = required(reason, "reason", f'git loop plan {name} --revise "What to change"')
             task = ledger.append(Feedback(text=text))
-        asked, turns = planner_prompt(ledger, task), list[Turn]()
+        asked = planner_prompt(ledger, task)
+        turns: list[Turn] = []
 
         def answer_to(text: str) -> str:
             turns.append(ask("drafting a plan", text))
@@ -138,14 +143,15 @@ def draft(
 
 
 def review(project: Project, name: str, permission: Permission, describe: Callable[[dict[str, Any]], str]) -> str:
-    """An agent's opinion of what awaits approval. `describe` puts the plan's view into words."""
+    """Ask an agent for its opinion of what awaits approval. `describe` puts the plan's view into words."""
     ledger = TaskLedger.named(project, name)
     with ledger.hold("review"):
         task = ledger.load()
         require_unfinished(task)
         shown = describe(view(project, task))
         asked = Template(shipped("templates/reviewer.md").read_text()).substitute(goal=task.started.goal, plan=shown)
-        turn = _reader(ledger, task, permission, f"git loop plan {name} --review")("reviewing", asked)
+        ask = _reader(ledger, task, permission, f"git loop plan {name} --review")
+        turn = ask("reviewing", asked)
         bundle = Bundle(project, "review")
         bundle.add("prompt.md", asked)
         bundle.add("answer.md", turn.text)
@@ -155,8 +161,9 @@ def review(project: Project, name: str, permission: Permission, describe: Callab
 
 
 def _reader(ledger: TaskLedger, task: Task, permission: Permission, retry: str) -> Callable[[str, str], Turn]:
-
-    agent, settings = preflight.clear_task(ledger, task, task.worker, permission, retry), JobSettings.of(ledger, task)
+    """Return a function that asks the task's agent, which can only read. It takes what to announce, and the prompt."""
+    agent = preflight.clear_task(ledger, task, task.worker, permission, retry)
+    settings = JobSettings.of(ledger, task)
 
     def ask(doing: str, text: str) -> Turn:
         ledger.project.say(f"{task.name}: {agent.name} is {doing}")
@@ -180,11 +187,15 @@ def view(project: Project, task: Task) -> dict[str, Any]:
 
 
 def outline(project: Project, proposed: PlanProposed, task: Task | None = None) -> dict[str, Any]:
-    """The plan, with exactly what each verification will run."""
+    """Describe the plan, with exactly what each verification will run."""
 
-    def meant(each: Verification) -> dict[str, Any]:
-        named = step_checks.named_checks(project, task, each.text).values() if each.kind == "named" else ()
-        return each.model_dump() | {"runs": [each.text] if each.kind == "command" else list(named)}
+    def meant(verification: Verification) -> dict[str, Any]:
+        named = (
+            step_checks.named_checks(project, task, verification.text).values() if verification.kind == "named" else ()
+        )
+        return verification.model_dump() | {
+            "runs": [verification.text] if verification.kind == "command" else list(named)
+        }
 
     unlocked = task.steps.unlocked if task and task.steps else ()
     return {

@@ -74,7 +74,7 @@ Patterns = Callable[[Sequence[str]], tuple[str, ...]]
 
 
 def read(text: str, name: str, patterns: Patterns) -> StagesSet:
-    """Raises BadInput. `patterns` cleans a list of paths, or raises it too."""
+    """Parse a graph, or raise BadInput. `patterns` cleans a list of paths, and may raise it too."""
     hint = "correct it and try again; for a graph to start from: git loop examples show standard"
     form, unknown, source = documents.load(GraphForm, text, name, hint)
     stages: dict[str, Stage] = {}
@@ -83,7 +83,7 @@ def read(text: str, name: str, patterns: Patterns) -> StagesSet:
         raise BadInput(source.describe(("nodes", index, field), problem), hint)
 
     ids = [node.id for node in form.nodes]
-    spelled = {each.lower(): each for each in ids}
+    spelled = {node_id.lower(): node_id for node_id in ids}
     for index, node in enumerate(form.nodes):
         if not is_name(node.id):
             refuse(
@@ -99,13 +99,13 @@ def read(text: str, name: str, patterns: Patterns) -> StagesSet:
         except _Unfit as error:
             refuse(index, *error.args)
     try:
-        order = tuple(TopologicalSorter({each.id: each.needs for each in stages.values()}).static_order())
+        order = tuple(TopologicalSorter({stage.id: stage.needs for stage in stages.values()}).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
         refuse(ids.index(cycle[0]), "depends_on", f"these depend on each other in a cycle: {' -> '.join(cycle)}")
     context = context_of(form, ("title", "objective", "success_criteria", "global_constraints"))
     return StagesSet(
-        stages=tuple(map(stages.__getitem__, order)), context=context, needs_approval=True, unknown=unknown
+        stages=tuple(stages[stage_id] for stage_id in order), context=context, needs_approval=True, unknown=unknown
     )
 
 
@@ -114,25 +114,35 @@ class _Unfit(ValueError):
 
 
 def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Patterns) -> Stage:
-    shell, role = node.shell or Shell(), node.role.strip().lower()
+    shell = node.shell or Shell()
+    role = node.role.strip().lower()
     for field in ("verdictGate", "decisionGate", "repairArtifactGate", "static", "subtask_prompt_markdown"):
         if node.has_extra(field) or shell.has_extra(field):
             raise _Unfit(field, "git loop cannot honour this; write it as a command or a prompt, or remove it")
     commands = [as_text(line) for line in (*node.command, *shell.commands) if line.strip()]
     if shell.cwd not in ("", ".", "./"):
         commands = [f"cd {shlex.quote(shell.cwd)} || exit; {line}" for line in commands]
-    named = node.checks or ("all",) * bool(shell.preset)
-    executor = node.executor.strip() or ("shell" if commands or named else defaults.executor.strip() or "agent")
+    named = node.checks
+    if shell.preset and not named:
+        named = ("all",)
+    default_executor = "shell" if commands or named else defaults.executor.strip() or "agent"
+    executor = node.executor.strip() or default_executor
     by_shell = executor.lower() == "shell"
     if by_shell != bool(commands or named):
         raise _Unfit("executor", "shell needs a command or checks" if by_shell else "only shell takes a command")
 
-    policies = [each for each in (node.write_policy, defaults.write_policy) if each]
-    given = next((each.mode for each in policies if each.mode), None)
+    policies = [policy for policy in (node.write_policy, defaults.write_policy) if policy]
+    given = next((policy.mode for policy in policies if policy.mode), None)
     writes = given in _WRITING if given else bool(re.match(r"implement|writer", role))
     if writes and named:
         raise _Unfit("checks", "a node that writes cannot also be a check; add a node that depends on it")
-    checks = by_shell and (bool(named) or not role or bool(re.match(r"verif|test|check|qa", role)))
+    mode: Literal["writes", "checks", "reads"]
+    if writes:
+        mode = "writes"
+    elif by_shell and (named or not role or re.match(r"verif|test|check|qa", role)):
+        mode = "checks"
+    else:
+        mode = "reads"
 
     def paths(field: str, listed: Sequence[str]) -> tuple[str, ...]:
         try:
@@ -141,17 +151,19 @@ def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Pat
             raise _Unfit(field, error.message) from error
 
     allowed = [paths("allowed_paths", node.allowed_paths), paths("write_set", node.write_set)]
-    allowed += [paths("write_policy", each.allowed_paths) for each in policies]
-    allowed += [DOCS] if given == "docs-only" else []
-    forbidden = [paths("forbidden_paths", node.forbidden_paths)]
-    forbidden += [paths("write_policy", each.forbidden_paths) for each in policies]
+    allowed += [paths("write_policy", policy.allowed_paths) for policy in policies]
+    if given == "docs-only":
+        allowed.append(DOCS)
+    forbidden = paths("forbidden_paths", node.forbidden_paths)
+    for policy in policies:
+        forbidden += paths("write_policy", policy.forbidden_paths)
     wanted = as_text(node.output_contract)
     complexity = node.complexity or defaults.complexity
     return Stage(
         id=node.id,
         needs=needs,
         role=as_text(role),
-        mode="writes" if writes else "checks" if checks else "reads",
+        mode=mode,
         prompt="\n\n".join(filter(None, (as_text(node.prompt), wanted and f"What to hand on: {wanted}"))),
         complexity="MED" if complexity == "MEDIUM" else complexity,
         agent=None if by_shell or executor.lower() == "agent" else executor,
@@ -159,5 +171,5 @@ def _stage(node: Node, needs: tuple[str, ...], defaults: Defaults, patterns: Pat
         named_checks=named,
         timeout=shell.timeout_ms and shell.timeout_ms / 1000,
         allowed=tuple(filter(None, allowed)),
-        forbidden=sum(forbidden, ()),
+        forbidden=forbidden,
     )

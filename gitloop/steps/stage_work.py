@@ -32,6 +32,7 @@ def _stages(task: Task) -> Stages:
 
 
 def sections(ledger: TaskLedger, task: Task, stage: Stage) -> Iterator[tuple[str, str]]:
+    """Yield the sections of a stage's prompt: the whole work, what earlier stages handed on, and its own part."""
     stages = _stages(task)
     assert stages.graph
     yield "The work as a whole", "\n\n".join(step_checks.context(stages.graph.context))
@@ -39,17 +40,20 @@ def sections(ledger: TaskLedger, task: Task, stage: Stage) -> Iterator[tuple[str
         if ended := stages.done.get(earlier.id):
             output = prompt.ends(ledger.evidence.text(ended.evidence, ended.output), HANDED_ON)
             yield f"What the stage {earlier.id} handed on", output
-    bounds = [f"Change only paths that match: {', '.join(scope)}" for scope in stage.allowed]
-    bounds += [f"Change nothing that matches: {', '.join(stage.forbidden)}"] if stage.forbidden else []
+    told = [stage.prompt or "Do this stage's part of the goal."]
+    if stage.mode == "writes":
+        told += [f"Change only paths that match: {', '.join(scope)}" for scope in stage.allowed]
+        if stage.forbidden:
+            told.append(f"Change nothing that matches: {', '.join(stage.forbidden)}")
     role = f" ({stage.role})" if stage.role else ""
-    told = [stage.prompt or "Do this stage's part of the goal.", *(bounds if stage.mode == "writes" else ())]
     yield f"Your stage: {stage.id}{role}", "\n\n".join(told)
 
 
 def advance(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
-    """Run every stage that can run before the next writer. None: there was no such stage."""
+    """Run every stage that can run before the next writer. Return None if there was no such stage."""
     stages = _stages(task)
-    if not (readers := stages.readers):
+    readers = stages.readers
+    if not readers:
         if stages.writer:
             return None
         reason = (
@@ -60,14 +64,17 @@ def advance(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Hal
         return Halted(state="budget-exceeded", reason=spent[0])
 
     def work(name: str) -> bool:
-        return name in _stages(_run(ledger, ledger.load(), stages.stages[name], settings)).done
+        after = _run(ledger, ledger.load(), stages.stages[name], settings)
+        return name in _stages(after).done
 
     with settings.watch():
         scheduler.run({stage.id: stage.needs for stage in readers}, work, JOBS)
     task = ledger.load()
+    now = _stages(task)
     # A failure that sent no writer back would only repeat itself.
-    for stage in _stages(task).readers:
-        if (ended := _stages(task).failed.get(stage.id)) and _stages(task).ready(stage):
+    for stage in now.readers:
+        ended = now.failed.get(stage.id)
+        if ended and now.ready(stage):
             return Halted(state="failed", reason=f"stage {stage.id}: {ended.outcome}")
     return task
 
@@ -78,7 +85,8 @@ def _run(ledger: TaskLedger, task: Task, stage: Stage, settings: JobSettings) ->
     ledger.project.say(f"{task.name}: stage {stage.id}")
     bundle = Bundle(ledger.project, f"stage-{stage.id}")
     settings = settings._replace(check_timeout=stage.timeout or settings.check_timeout)
-    output, facts = (_check if stage.mode == "checks" else _read)(ledger, task, stage, settings, bundle)
+    work = _check if stage.mode == "checks" else _read
+    output, facts = work(ledger, task, stage, settings, bundle)
     return _end(ledger, task, stage, bundle, output, base=task.base, commit=task.commit, **facts)
 
 
@@ -86,10 +94,10 @@ def _check(
     ledger: TaskLedger, task: Task, stage: Stage, settings: JobSettings, bundle: Bundle
 ) -> tuple[str, dict[str, Any]]:
     lines = [stage.line] if stage.commands else []
-    trial, problems, not_run = step_checks.try_out(settings, task, task.commit, stage.named_checks, lines, bundle)
-    logs = [bundle.files[each.log].decode(errors="replace") for each in trial.results] if trial else []
-    output = "\n".join([*logs, *problems, *(f"Not run: {each}" for each in not_run)])
-    return output, {"trial": trial, "problems": problems, "not_run": not_run}
+    check_run, problems, not_run = step_checks.run(settings, task, task.commit, stage.named_checks, lines, bundle)
+    logs = [bundle.files[result.log].decode(errors="replace") for result in check_run.results] if check_run else []
+    output = "\n".join([*logs, *problems, *(f"Not run: {skipped}" for skipped in not_run)])
+    return output, {"trial": check_run, "problems": problems, "not_run": not_run}
 
 
 def _read(
@@ -114,16 +122,23 @@ def _read(
 
 
 def judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint, problems: list[str]) -> Task:
-    """The writer says that it is done. `problems` are those of the task's whole change."""
-    project, stages, (base, commit) = ledger.project, _stages(task), checkpoint[:2]
-    stage, report = stages.writer, task.last_round.report if task.last_round else None
+    """Record the end of the writing stage, whose worker says that it is done.
+
+    `problems` are those of the task's whole change.
+    """
+    project = ledger.project
+    stages = _stages(task)
+    base, commit = checkpoint.base, checkpoint.commit
+    stage = stages.writer
+    report = task.last_round.report if task.last_round else None
     assert stage
     before, files = step_checks.since(project, stages.mark, base, commit)
-    if strays := [path for path in files if not stage.may_write(path) and printable(path) not in task.conflicts]:
-        problems = [*problems, f"it may not write {listing(strays, 20)}"]
-    output = "\n\n".join(
-        filter(None, (report.summary if report else "", diff(project, before, commit) or "No change."))
-    )
+    out_of_scope = [path for path in files if not stage.may_write(path) and printable(path) not in task.conflicts]
+    if out_of_scope:
+        problems = [*problems, f"it may not write {listing(out_of_scope, 20)}"]
+    output = diff(project, before, commit) or "No change."
+    if report and report.summary:
+        output = f"{report.summary}\n\n{output}"
     bundle = Bundle(project, f"stage-{stage.id}")
     return _end(ledger, task, stage, bundle, output, base=base, commit=commit, problems=[*map(printable, problems)])
 

@@ -26,9 +26,8 @@ def read(project: Project, text: str, name: str) -> Graph:
     lines = _commands(event)
     for line in lines:
         validation.require_no_secret(project, line, f"command in {name}")
-    return Graph(
-        event.model_copy(update={"needs_approval": bool(command_policy.objections(project.policy, lines))}), text
-    )
+    needs_approval = bool(command_policy.objections(project.policy, lines))
+    return Graph(event.model_copy(update={"needs_approval": needs_approval}), text)
 
 
 def _commands(event: StagesSet) -> list[str]:
@@ -36,13 +35,13 @@ def _commands(event: StagesSet) -> list[str]:
 
 
 def standard(task: Task) -> str:
-    """The standard graph, with its writer held to the task's scope."""
+    """Return the text of the standard graph, with its writer held to the task's scope."""
     scope = json.dumps(list(task.started.scope) or ["*"], ensure_ascii=False)
     return examples.text("standard").replace('allowed_paths: ["*"]', f"allowed_paths: {scope}")
 
 
 def chosen(project: Project, task: Task, given: Graph | None) -> Graph | None:
-    """The graph to set: none if the task is to go on with the one that it has."""
+    """Return the graph to set, or None if the task is to go on with the one that it has."""
     require_unfinished(task)
     require_steps(task, "stages")
     own = task.steps.graph if isinstance(task.steps, Stages) else None
@@ -55,7 +54,8 @@ def set_graph(project: Project, name: str, given: Graph | None) -> Task:
     ledger = TaskLedger.named(project, name)
     with ledger.hold("stages"):
         task = ledger.load()
-        if (graph := chosen(project, task, given)) is None:
+        graph = chosen(project, task, given)
+        if graph is None:
             return task
         bundle = Bundle(project, "stages")
         bundle.add("graph.txt", graph.text)

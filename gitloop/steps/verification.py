@@ -38,11 +38,11 @@ _PLAINLY_SENTENCE = re.compile(r"(?i)\s(should|must|shall)\s|\s(passes|succeeds)
 
 
 def understand(text: str, checks: Collection[str]) -> list[Verification]:
-    """`checks` are the names of the policy's."""
+    """Sort a verification into named checks, commands or prose. `checks` are the names of the policy's checks."""
     text = text.strip()
     marked = re.fullmatch(r"(?s)```\w*\n(.+?)\n?```|`([^`]+)`|\$ (.+)", text)
     if not marked and re.fullmatch(r"(?:`[^`]+`(?>(?:\s|,|\band\b|\bthen\b)*)){2,}", text):
-        return [each for part in re.findall(r"`[^`]+`", text) for each in understand(part, checks)]
+        return [verification for part in re.findall(r"`[^`]+`", text) for verification in understand(part, checks)]
     line = "".join(marked.groups("")).strip() if marked else text
     known = {name.lower(): name for name in (*_NAMES, *checks)}
     words = re.split(r"\s*(?:[,+]|\band\b)\s*|\s+", line.lower())
@@ -50,7 +50,9 @@ def understand(text: str, checks: Collection[str]) -> list[Verification]:
     listed = len(words) == 1 or re.search(r"[,+]|\band\b", line) or set(words) <= set(_NAMES)
     if listed and all(word in known for word in words):
         return [Verification(kind="named", text=known[word]) for word in words]
-    return [Verification(kind="command" if marked or _is_command(line) else "prose", text=line)] if line else []
+    if not line:
+        return []
+    return [Verification(kind="command" if marked or _is_command(line) else "prose", text=line)]
 
 
 def _is_command(line: str) -> bool:
@@ -65,7 +67,7 @@ def _is_command(line: str) -> bool:
 
 
 def named(name: str, commands: Mapping[str, str]) -> list[str]:
-    """Which of a task's checks, given with their commands, `name` stands for. It may be none."""
+    """Return those of a task's checks, given with their commands, that `name` stands for. There may be none."""
     if name in commands:
         return [name]
 
