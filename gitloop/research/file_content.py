@@ -1,4 +1,4 @@
-"""Whether a skill's file was really written, and what a provenance table says."""
+"""Reading a skill's required files: finding what is still a template, and parsing a provenance table."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,7 +17,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
 _NUMBERING = re.compile(r"^\W*(?:\d[\d.]*|(?:[ivx]+|[a-z])[.)])")
 # Under its heading, "None." answers a section. With no heading to say what it answers, it takes a sentence.
-_WORDS_FOR_FILE, _WORDS_FOR_LOST_SECTION = 3, 5
+_WORDS_FOR_FILE = 3
+_WORDS_FOR_LOST_SECTION = 5
 
 _HASH = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _FILE_COLUMNS = ("file", "path", "filename", "filepath", "datafile", "figurefile", "figure", "data", "output")
@@ -26,7 +27,10 @@ _RULE = re.compile(r"[\s|:-]*")
 
 
 def unfilled(text: str, template: str, *, prose: bool = True) -> str | None:
-    """Why `text` is still a template, if it is. What is not `prose` has a reader of its own to judge its parts."""
+    """Return why `text` is still a template, or None if it is filled in.
+
+    Sections are judged only in `prose`, since any other file has a reader of its own.
+    """
     if template and "\0" in text:
         return "it is not saved as UTF-8"
     if left := _UNFILLED.search(text):
@@ -44,7 +48,8 @@ def _unanswered(text: str, template: str) -> str | None:
         if not _own_words(body, template):
             return f"its section {asked[key]!r} has nothing of its own"
     lost = [repr(title) for key, title in asked.items() if key not in written]
-    if _own_words(rest, template) < (least := _WORDS_FOR_LOST_SECTION * len(lost)):
+    least = _WORDS_FOR_LOST_SECTION * len(lost)
+    if _own_words(rest, template) < least:
         return f"it has no section {', '.join(lost)}, nor {least} words of its own instead"
     least = min(_WORDS_FOR_FILE, len(_UNFILLED.findall(_sections(template, ())[1])))
     if _own_words("\n".join([rest, *written.values()]), template) < least:
@@ -53,7 +58,7 @@ def _unanswered(text: str, template: str) -> str | None:
 
 
 def _own_words(text: str, template: str) -> int:
-    """How many different words `text` adds. A lone letter is none, but the letters of a formula make one."""
+    """Count the different words that `text` adds. A lone letter is none, but the letters of a formula make one."""
     text = text.casefold()
     # A blank's question is no answer, though one of its words, such as "passed", may be.
     for question in _UNFILLED.findall(template.casefold()):
@@ -61,29 +66,34 @@ def _own_words(text: str, template: str) -> int:
             text = text.replace(question.strip(), " ")
     words = set(_WORD.findall(text)) - set(_WORD.findall(_UNFILLED.sub("", template).casefold())) - _PUT_OFF
     letters = words.intersection(ascii_lowercase)
-    return len(words - letters) + (len(letters) > 1)
+    formulas = 1 if len(letters) > 1 else 0
+    return len(words - letters) + formulas
 
 
 def _lines(text: str) -> Iterator[tuple[int | None, str]]:
-    """Each line with its level as a heading: 0 for other text, and None in a code block."""
+    """Yield each line with its level as a heading: 0 for other text, and None in a code block."""
     fence = ""
     for line in text.splitlines():
-        if fence:
-            fence = "" if line.lstrip().startswith(fence) else fence
-            yield None, line if fence else ""
+        if fence and line.lstrip().startswith(fence):
+            fence = ""
+            yield None, ""
+        elif fence:
+            yield None, line
         elif opening := re.match(r"\s*(`{3,}(?!.*`)|~{3,})", line[:200]):
             fence = opening[1]
+        elif heading := _HEADING.match(line):
+            yield len(heading[1]), line
         else:
-            yield len(heading[1]) if (heading := _HEADING.match(line)) else 0, line
+            yield 0, line
 
 
 def _key(title: str) -> str:
-    """The same however a title is numbered, cased or emphasised."""
+    """Return a form of the title that is the same however it is numbered, cased or emphasised."""
     return " ".join(_WORD.findall(_NUMBERING.sub("", title.casefold())))
 
 
 def _asked(template: str) -> dict[str, str]:
-    """The titles, by key, of the sections that have a blank. The title of the whole file is not one."""
+    """Return the titles, by key, of the sections that have a blank. The title of the whole file is not one."""
     headings = [(level, line) for level, line in _lines(template) if level]
     if headings and all(level > headings[0][0] for level, _ in headings[1:]):
         del headings[0]
@@ -92,7 +102,7 @@ def _asked(template: str) -> dict[str, str]:
 
 
 def _sections(text: str, keys: Collection[str]) -> tuple[dict[str, str], str]:
-    """What stands under each of these titles, and what under none of them. Headings themselves are left out."""
+    """Return the text under each of these titles, and the text under none of them. Headings are left out."""
     found: dict[str, list[str]] = {}
     rest: list[str] = []
     body, depth = rest, 0
@@ -101,7 +111,8 @@ def _sections(text: str, keys: Collection[str]) -> tuple[dict[str, str], str]:
         if _key(line) in keys:
             label, after = line, ""
         if level is not None and (key := _key(label)) in keys:
-            body, depth = found.setdefault(key, []), level or 2
+            body = found.setdefault(key, [])
+            depth = level or 2
             body.append(after)
         elif not level:
             body.append(line)
@@ -117,7 +128,7 @@ class Traced(NamedTuple):
 
 
 def provenance(text: str) -> list[Traced]:
-    """The rows of every table with a file column and a SHA-256 column. Raises ValueError."""
+    """Return the rows of every table with a file column and a SHA-256 column. Raises ValueError."""
     rows = list(_rows(text))
     if not rows and not re.search(r"(?im)^[-*_> \t]*none[*_ ]*[:.][^\w\n]*\w", text):
         raise ValueError("it has no table with the columns File and SHA-256, nor a line `None: REASON`")
@@ -138,7 +149,8 @@ def _rows(text: str) -> Iterator[Traced]:
             columns = header
         elif columns:
             path, stated = (cells[index] if index < len(cells) else "" for index in columns)
-            if not (found := _HASH.search(stated)) or not path:
+            found = _HASH.search(stated)
+            if not found or not path:
                 raise ValueError(f"line {number} needs a file and all 64 digits of its SHA-256")
             yield Traced(number, _path(path), found[0].lower())
             continue
@@ -149,9 +161,8 @@ def _rows(text: str) -> Iterator[Traced]:
 
 def _columns(cells: list[str]) -> tuple[int, int] | None:
     names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-    file, sha256 = (
-        next((names.index(name) for name in wanted if name in names), None) for wanted in (_FILE_COLUMNS, _HASH_COLUMNS)
-    )
+    file = next((names.index(name) for name in _FILE_COLUMNS if name in names), None)
+    sha256 = next((names.index(name) for name in _HASH_COLUMNS if name in names), None)
     return None if file is None or sha256 is None else (file, sha256)
 
 

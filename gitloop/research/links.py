@@ -14,7 +14,7 @@ from gitloop.research.skills import Skill
 
 
 def choose(project: Project, kind: str | None, profile: str | None, names: Sequence[str]) -> tuple[SkillUse, ...]:
-    """The union of a kind's, a profile's and the named skills, as each resolves now."""
+    """Return the union of a kind's, a profile's and the named skills, as each resolves now."""
     wanted = [*_members("kind", kind, KINDS), *_members("profile", profile, PROFILES), *names]
     return tuple(skills.resolve(project, name).use for name in dict.fromkeys(wanted))
 
@@ -26,33 +26,39 @@ def _members(what: str, name: str | None, table: Mapping[str, tuple[str, ...]]) 
 
 
 def follow(project: Project, use: SkillUse) -> Skill | str:
-    """The skill that a task's link leads to, or what is wrong with the link."""
+    """Return the skill that a task's link leads to, or a message that says what is wrong with the link."""
     try:
         skill = skills.resolve(project, use.name, prefer=use.source)
     except BadInput as error:
         why = error.fault if isinstance(error, skills.BrokenSkill) else "it is gone"
         return f"the link to the skill {use.name} ({use.source}) is broken: {why}"
     if skill.sha256 != use.sha256:
-        was, now = f"{use.sha256[:12]} in {use.source}", f"{skill.sha256[:12]} in {skill.source}"
+        was = f"{use.sha256[:12]} in {use.source}"
+        now = f"{skill.sha256[:12]} in {skill.source}"
         return f"the skill {use.name} has changed since it was linked: it was {was}, and is {now}"
     return skill
 
 
 def faults(project: Project, task: Task) -> list[str]:
-    return [found for use in task.started.skills if isinstance(found := follow(project, use), str)]
+    """Return a message for each of the task's links that is broken, or whose skill has changed."""
+    found = [follow(project, use) for use in task.started.skills]
+    return [fault for fault in found if isinstance(fault, str)]
 
 
 def linked(project: Project, task: Task) -> list[Skill]:
-    """The task's skills. Refuses unless each is what it was."""
+    """Return the task's skills. Refuses unless each is as it was when it was linked."""
     found = [follow(project, use) for use in task.started.skills]
-    if wrong := [each for each in found if isinstance(each, str)]:
+    if wrong := [fault for fault in found if isinstance(fault, str)]:
         hint = f"put the skill back, or hold the task to the skill as it is now: git loop skills link {task.name}"
         raise Refused("; ".join(wrong), hint)
-    return [each for each in found if isinstance(each, Skill)]
+    return [skill for skill in found if isinstance(skill, Skill)]
 
 
 def problems(project: Project, task: Task, commit: str) -> Iterator[str]:
-    """All but a required file that is missing or empty, which `verify` reports for every task."""
+    """Yield what is wrong with the task's skills and their required files.
+
+    A file that is missing or empty is left to `verify`, which reports that for every task.
+    """
     try:
         followed = linked(project, task)
     except Refused as error:
@@ -62,7 +68,7 @@ def problems(project: Project, task: Task, commit: str) -> Iterator[str]:
 
 
 def suggested(project: Project, task: Task, changed: Collection[str]) -> dict[str, list[str]]:
-    """Skills that the task does not follow, each with the changed paths that call for it."""
+    """Return the skills that the task does not follow and that changed paths call for, each with those paths."""
     used = {use.name for use in task.started.skills}
     owed = {path for use in task.started.skills for path in use.requires}
     paths = sorted(set(changed) - owed)
@@ -73,12 +79,11 @@ def suggested(project: Project, task: Task, changed: Collection[str]) -> dict[st
 
 def prompt_sections(project: Project, task: Task) -> Iterator[tuple[str, str]]:
     """Yield each skill in full, since a sandboxed worker may not see its folder. A broken link raises."""
-
     tree = project.store.tree(task.commit)
     for skill in linked(project, task):
         parts = [skill.declared.body]
         for path in skill.declared.requires:
-            again = ", and this task must update it" * (path in skill.declared.per_task)
+            again = ", and this task must update it" if path in skill.declared.per_task else ""
             parts.append(f"`{path}` must exist, with every `[FILL: ...]` replaced{again}. It is always in scope.")
             if (template := skill.template(path)) and not project.store.item(tree, path):
                 parts.append(f"````\n{template.strip()}\n````")

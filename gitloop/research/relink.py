@@ -22,26 +22,32 @@ def link(project: Project, name: str, more: Sequence[str], without: Sequence[str
         task = ledger.load()
         require_unfinished(task)
         sources: dict[str, str | None] = {use.name: use.source for use in task.started.skills}
-        sources |= {each: None for each in more if each not in sources}
+        sources |= {skill: None for skill in more if skill not in sources}
         if unknown := set(without) - sources.keys():
             raise BadInput(f"{name} does not follow {listing(sorted(unknown))}", f"git loop skills usage {name}")
+        wanted = {skill: source for skill, source in sources.items() if skill not in without}
         try:
-            uses = tuple(skills.resolve(project, *each).use for each in sources.items() if each[0] not in without)
+            uses = tuple(skills.resolve(project, skill, prefer=source).use for skill, source in wanted.items())
         except BadInput as error:
             hint = f"{error.hint}; to do without a skill: git loop skills link {name} --without SKILL"
             raise BadInput(error.message, hint) from error
-        return task if uses == task.started.skills else ledger.append(Relinked(skills=uses), guard=require_unfinished)
+        if uses == task.started.skills:
+            return task
+        return ledger.append(Relinked(skills=uses), guard=require_unfinished)
 
 
 def scaffold(project: Project, name: str) -> list[str]:
-    """Copy into the worktree the template of each required file that it lacks. Returns their paths."""
-    ledger, worktree, written = TaskLedger.named(project, name), Worktree(project, name), []
+    """Copy into the worktree the template of each required file that it lacks. Return their paths."""
+    ledger = TaskLedger.named(project, name)
+    worktree = Worktree(project, name)
+    written = []
     with ledger.hold("scaffold"):
         task = ledger.load()
         require_unfinished(task)
         followed = links.linked(project, task)
         worktree.ensure(task.commit)
-        for path, skill in {path: each for each in followed for path in each.declared.requires}.items():
+        owners = {path: skill for skill in followed for path in skill.declared.requires}
+        for path, skill in owners.items():
             place = worktree.path / path
             if not os.path.lexists(place) and (template := skill.template(path)):
                 # A worker may have left a link where a folder should be.

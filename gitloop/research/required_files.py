@@ -16,7 +16,8 @@ from gitloop.research.file_content import provenance, unfilled
 from gitloop.research.skills import Skill
 
 # A file's name says how it is read, in a user's skill as in ours.
-RUN_LEDGER, PROVENANCE = "run-ledger.csv", "provenance.md"
+RUN_LEDGER = "run-ledger.csv"
+PROVENANCE = "provenance.md"
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
 
@@ -42,8 +43,8 @@ def problems(store: Store, task: Task, commit: str, skills: Sequence[Skill]) -> 
     for path, text in written.items():
         try:
             if path.endswith(RUN_LEDGER):
-                reports = [written[each] for each in owners[path].declared.requires if each in written]
-                yield from (f"{path} is over budget: {each}" for each in _overruns(text, task, reports))
+                reports = [written[file] for file in owners[path].declared.requires if file in written]
+                yield from (f"{path} is over budget: {overrun}" for overrun in _overruns(text, task, reports))
             elif path.endswith(PROVENANCE):
                 yield from _stale(store, tree, path, text, traced)
         except ValueError as error:
@@ -66,26 +67,40 @@ def _text(store: Store, item: Item) -> str:
 
 def _overruns(ledger: str, task: Task, reports: Iterable[str]) -> Iterator[str]:
     runs = run_ledger.read(ledger)
-    stated = [each for text in (task.started.goal, task.started.brief, *reports) for each in run_ledger.budgets(text)]
+    texts = (task.started.goal, task.started.brief, *reports)
+    stated = [budget for text in texts for budget in run_ledger.budgets(text)]
     if not stated:
         raise ValueError("neither the brief nor a file of its skill has a line like `Run budget: 20 runs, 600 seconds`")
     return run_ledger.overruns(runs, stated)
 
 
 def _stale(store: Store, tree: str, table: str, text: str, traced: set[str]) -> Iterator[str]:
-    """Adds the files that the table lists to `traced`."""
+    """Yield a problem for each row of a provenance table whose file is missing or has another hash.
+
+    The files that the table lists are added to `traced`.
+    """
     for line, given, stated in provenance(text):
-        places = (posixpath.normpath(posixpath.join(folder, given)) for folder in ("", posixpath.dirname(table)))
-        path, item = next(((each, item) for each in places if (item := _file(store, tree, each))), (given, None))
+        path, item = _locate(store, tree, table, given)
         traced.add(path)
         if item is None:
             yield f"{table}, line {line}: {path} is not a file of the checkpoint (is it ignored?)"
-        elif stated not in (found := _hashes(store.read(item.oid))):
+            continue
+        found = _hashes(store.read(item.oid))
+        if stated not in found:
             yield f"{table}, line {line} is stale: it gives {stated[:12]} for {path}, which now has {found[0][:12]}"
 
 
+def _locate(store: Store, tree: str, table: str, given: str) -> tuple[str, Item | None]:
+    """Find a file that a table lists: from the top of the repository, or else from the table's folder."""
+    for folder in ("", posixpath.dirname(table)):
+        path = posixpath.normpath(posixpath.join(folder, given))
+        if item := _file(store, tree, path):
+            return path, item
+    return given, None
+
+
 def _hashes(blob: bytes) -> list[str]:
-    """What `sha256sum` may have said of the file, before git turned it into this blob."""
+    """Return what `sha256sum` may have said of the file, before git turned it into this blob."""
     if pointer := _LFS_POINTER.fullmatch(blob):
         return [pointer[1].decode()]
     forms = [blob] if b"\r" in blob or b"\0" in blob else [blob, blob.replace(b"\n", b"\r\n")]

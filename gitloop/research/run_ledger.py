@@ -32,7 +32,7 @@ class Budget(NamedTuple):
 
 
 def read(text: str) -> list[LedgerRun]:
-    """Raises ValueError, naming the line at fault."""
+    """Parse a run ledger. Raises ValueError, naming the line at fault."""
     if "\0" in text:
         raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
     delimiter, rows = _table(text)
@@ -45,17 +45,20 @@ def read(text: str) -> list[LedgerRun]:
             raise ValueError(f"line {line} has no {empty}")
         if row["run"] in runs:
             raise ValueError(f"line {line} repeats the run {one_line(row['run'], 40)}")
+        # Where commas part the cells, a point is a decimal point.
+        assumed = "." if delimiter == "," and "," not in row["seconds"] else None
         try:
-            # Where commas part the cells, a point is a decimal point.
-            plain = delimiter == "," and "," not in row["seconds"]
-            runs[row["run"]] = LedgerRun(row["run"], _seconds(row["seconds"], mark or ("." if plain else None)))
+            runs[row["run"]] = LedgerRun(row["run"], _seconds(row["seconds"], mark or assumed))
         except ValueError as error:
             raise ValueError(f"line {line}, seconds: {error}") from error
     return list(runs.values())
 
 
 def _table(text: str) -> tuple[str, list[tuple[int, dict[str, str]]]]:
-    """The delimiter is the one that makes some line a header. What stands above that line is a title."""
+    """Return the delimiter, and the rows with their line numbers.
+
+    The delimiter is the one that makes some line a header. What stands above that line is a title.
+    """
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -70,7 +73,7 @@ def _table(text: str) -> tuple[str, list[tuple[int, dict[str, str]]]]:
 
 
 def _require_closed_quotes(text: str, delimiter: str) -> None:
-    """An open quotation mark would swallow the runs after it."""
+    """Raise if a quotation mark is left open, since it would swallow the runs after it."""
     *_, last = csv.reader(io.StringIO(text + "\n.", newline=None), delimiter=delimiter, skipinitialspace=True)
     if last != ["."]:
         raise ValueError(f"the quotation mark before {one_line(last[-1], 40)!r} is never closed")
@@ -78,7 +81,10 @@ def _require_closed_quotes(text: str, delimiter: str) -> None:
 
 def _columns(cells: Sequence[str]) -> dict[str, int] | None:
     names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-    found = {column: names.index(each) for column, known in _COLUMNS.items() for each in known[::-1] if each in names}
+    found = {}
+    for column, spellings in _COLUMNS.items():
+        if spelling := next((name for name in spellings if name in names), None):
+            found[column] = names.index(spelling)
     if len(found) < len(_COLUMNS):
         return None
     if twice := next((column for column, index in found.items() if names.count(names[index]) > 1), None):
@@ -102,16 +108,20 @@ def _rows(
 
 
 def _decimal_mark(values: Sequence[str]) -> str | None:
-    """The mark that the column's unambiguous numbers agree on."""
-    marks = {mark for value in values if len(found := _readings(value)) == 1 for mark in found if mark in value}
+    """Return the decimal mark that the column's unambiguous numbers agree on, if they do."""
+    marks: set[str] = set()
+    for value in values:
+        readings = _readings(value)
+        if len(readings) == 1:
+            marks.update(mark for mark in readings if mark in value)
     return marks.pop() if len(marks) == 1 else None
 
 
 def _readings(value: str) -> dict[str, Decimal]:
-    """What `value` is, under each decimal mark that makes it a number."""
+    """Return what `value` is, under each decimal mark that makes it a number."""
     plain = re.sub(rf"(?i)(?<=\d){_GROUPING}(?=\d{{3}})|^['+]|\s*(s|secs?|seconds?)$", "", value)
     found = {}
-    for mark, group in (".,", ",."):
+    for mark, group in ((".", ","), (",", ".")):
         whole = rf"[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+"
         if re.fullmatch(rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,3}})?", plain):
             found[mark] = Decimal(plain.replace(group, "").replace(mark, "."))
@@ -120,7 +130,8 @@ def _readings(value: str) -> dict[str, Decimal]:
 
 def _seconds(value: str, mark: str | None) -> Decimal:
     if clock := re.fullmatch(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?)", value):
-        return sum((Decimal(part) * unit for part, unit in zip(clock.groups(), (3600, 60, 1), strict=True)), Decimal())
+        hours, minutes, seconds = map(Decimal, clock.groups())
+        return hours * 3600 + minutes * 60 + seconds
     found = _readings(value)
     if not found:
         raise ValueError(f"{one_line(value, 40)!r} is not a number of zero or more")
@@ -132,7 +143,7 @@ def _seconds(value: str, mark: str | None) -> Decimal:
 
 
 def budgets(text: str) -> list[Budget]:
-    """One for each amount on a line such as `Run budget: 20 runs, 10 minutes`. Raises ValueError."""
+    """Return a budget for each amount on a line such as `Run budget: 20 runs, 10 minutes`. Raises ValueError."""
     found = []
     for line in (match[1][:300] for match in map(_BUDGET.match, text.splitlines()) if match):
         stated = re.sub(r"\(.*?\)", "", line)
@@ -142,16 +153,20 @@ def budgets(text: str) -> list[Budget]:
         if not amounts or len(set(kinds)) < len(kinds) or re.search(r"\d", _AMOUNT.sub("", stated)):
             raise ValueError(f"the run budget {one_line(line, 60)!r} is not written as `20 runs, 600 seconds`")
         for number, unit in amounts:
-            amount, scale = _seconds(number, "."), _SECONDS.get(unit[0].lower())
+            amount = _seconds(number, ".")
+            scale = _SECONDS.get(unit[0].lower())
             found.append(Budget(seconds=amount * scale) if scale else Budget(runs=amount))
     return found
 
 
 def overruns(runs: Sequence[LedgerRun], stated: Sequence[Budget]) -> Iterator[str]:
-    """Every budget holds, so a worker cannot raise the one that its task was given."""
+    """Yield each way in which the runs exceed the tightest budget.
+
+    Every budget holds, so a worker cannot raise the one that its task was given.
+    """
     spent = sum(run.seconds for run in runs)
-    most_runs = min((each.runs for each in stated if each.runs is not None), default=None)
-    most_seconds = min((each.seconds for each in stated if each.seconds is not None), default=None)
+    most_runs = min((budget.runs for budget in stated if budget.runs is not None), default=None)
+    most_seconds = min((budget.seconds for budget in stated if budget.seconds is not None), default=None)
     if most_runs is not None and len(runs) > most_runs:
         yield f"it lists {counted(len(runs), 'run')}, and the budget is {most_runs}"
     if most_seconds is not None and spent > most_seconds:

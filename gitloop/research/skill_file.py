@@ -36,8 +36,18 @@ KINDS = {
 TRIGGERS = {
     "research-task-tree": ("/research/", "research[-_]plan*"),
     "invariant-contract": (
-        *("*integrator*", "*hamiltonian*", "*lagrangian*", "*conservation*", "*boundary[-_]condition*"),
-        *("solver.*", "*[-_]solver.*", "solvers/", "physics/", "simulations/", "*.f90", "*.F90"),
+        "*integrator*",
+        "*hamiltonian*",
+        "*lagrangian*",
+        "*conservation*",
+        "*boundary[-_]condition*",
+        "solver.*",
+        "*[-_]solver.*",
+        "solvers/",
+        "physics/",
+        "simulations/",
+        "*.f90",
+        "*.F90",
     ),
     "bounded-experiment-loop": ("sweep*", "*[-_]sweep.*", "param*[-_]scan*", "/experiments/", "*.sbatch", "*.slurm"),
     "deterministic-verification": ("*.ipynb", "numerics/", "/analysis/", "*convergence*", "*tolerances*"),
@@ -61,7 +71,7 @@ _FRONT = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DO
 
 
 class Declared(NamedTuple):
-    """A SKILL.md."""
+    """What a SKILL.md declares."""
 
     description: str
     # Files that a checkpoint must have, filled in.
@@ -76,7 +86,10 @@ class Declared(NamedTuple):
 
 
 def parse(text: str) -> Declared:
-    """Raises ValueError. Each list may stand under `metadata`, as the Agent Skills format asks, or at the top."""
+    """Parse a SKILL.md, or raise ValueError.
+
+    Each list may stand under `metadata`, as the Agent Skills format asks, or at the top.
+    """
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -90,14 +103,24 @@ def parse(text: str) -> Declared:
     places = fields, _lowered(fields.get("metadata") or {}, "metadata")
     if misspelt := {"require", "required", "required-files"} & {key for place in places for key in place}:
         raise ValueError(f"{min(misspelt)}: required files are listed under `requires`")
-    requires, per_task, triggers, traces = (
-        tuple(item for place in places for item in _listed(key, place.get(key)))
-        for key in ("requires", "per-task", "triggers", "traces")
-    )
+
+    def listed(key: str) -> tuple[str, ...]:
+        return tuple(item for place in places for item in _listed(key, place.get(key)))
+
+    requires = listed("requires")
+    per_task = listed("per-task")
+    triggers = listed("triggers")
+    traces = listed("traces")
     per_task = tuple(map(_path, per_task))
     requires = tuple(dict.fromkeys([*map(_path, requires), *per_task]))
-    description = " ".join(str(fields.get("description") or "").split())
-    return Declared(description, requires, per_task, triggers, traces, text[front.end() :].strip())
+    return Declared(
+        description=" ".join(str(fields.get("description") or "").split()),
+        requires=requires,
+        per_task=per_task,
+        triggers=triggers,
+        traces=traces,
+        body=text[front.end() :].strip(),
+    )
 
 
 def _lowered(fields: Any, what: str) -> dict[str, Any]:

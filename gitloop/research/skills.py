@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,39 +30,45 @@ class Skill(NamedTuple):
         return SkillUse(name=self.name, source=self.source, sha256=self.sha256, requires=self.declared.requires)
 
     def template(self, path: str) -> str:
-        """The template of a required file, or nothing."""
-        places = (self.folder / "templates" / each for each in (path, path.rpartition("/")[2]))
-        return next((each.read_text("utf-8-sig", "replace") for each in places if each.is_file()), "")
+        """Return the template of a required file, or "" if it has none."""
+        places = (self.folder / "templates" / name for name in (path, path.rpartition("/")[2]))
+        return next((place.read_text("utf-8-sig", "replace") for place in places if place.is_file()), "")
 
 
 class BrokenSkill(BadInput):
     def __init__(self, name: str, folder: Path, fault: str) -> None:
         super().__init__(f"the skill {name} at {folder} is broken: {fault}", "mend or remove it: git loop skills list")
-        self.name, self.folder, self.fault = name, folder, fault
+        self.name = name
+        self.folder = folder
+        self.fault = fault
 
 
 def folders(project: Project) -> dict[str, Path]:
-    """In the order of search. The project's are in the user's own checkout, which no worker can write."""
+    """Return the folders that hold skills, by source, in the order of search.
+
+    The project's are in the user's own checkout, which no worker can write.
+    """
     root = project.user_checkout.checkout
     own = {name: root / name for name in ("skills", ".agents/skills")} if root else {}
     return {"user": keys_folder().parent / "skills", **own, "built-in": shipped("templates/research")}
 
 
 def resolve(project: Project, name: str, prefer: str | None = None) -> Skill:
-    """The source `prefer` is tried first. Raises BadInput, which for a skill that cannot be read is BrokenSkill."""
+    """Find and load a skill, trying the source `prefer` first.
+
+    Raises BadInput, which for a skill that cannot be read is BrokenSkill.
+    """
     for source, folder in sorted(folders(project).items(), key=lambda place: place[0] != prefer):
         if is_name(name) and (_is_skill(folder / name) or (source == prefer and _dangles(folder))):
             return _load(name, source, folder / name)
-    from difflib import get_close_matches
-
     nearest = get_close_matches(name, names(project), 1)
     hint = f"did you mean {nearest[0]}? See all: git loop skills list" if nearest else "git loop skills list"
     raise BadInput(f"there is no skill named {one_line(name)}", hint)
 
 
 def names(project: Project) -> list[str]:
-    found = (each for folder in folders(project).values() for each in folder.glob("*"))
-    return sorted({each.name for each in found if is_name(each.name) and _is_skill(each)})
+    found = (entry for folder in folders(project).values() for entry in folder.glob("*"))
+    return sorted({entry.name for entry in found if is_name(entry.name) and _is_skill(entry)})
 
 
 def available(project: Project) -> tuple[list[Skill], list[BrokenSkill]]:
@@ -75,7 +82,10 @@ def available(project: Project) -> tuple[list[Skill], list[BrokenSkill]]:
 
 
 def triggers(project: Project) -> dict[str, tuple[str, ...]]:
-    """The table of ours, with what users' skills declare. Every audit asks, so no other skill is parsed."""
+    """Return the paths that suggest each skill: the built-in table, with what users' skills declare.
+
+    Every audit asks, so only a skill that mentions triggers is parsed.
+    """
     table = dict(TRIGGERS)
     for file in (file for folder in folders(project).values() for file in folder.glob("*/SKILL.md")):
         try:
@@ -113,7 +123,7 @@ def _load(name: str, source: str, folder: Path) -> Skill:
 
 
 def _digest(folder: Path) -> str:
-    """Of SKILL.md and its templates. Line endings do not count, since git changes them from one clone to the next."""
+    """Hash SKILL.md and its templates. Line endings do not count, since git changes them from clone to clone."""
     templates = (file for file in (folder / "templates").rglob("[!.]*") if file.is_file())
     files = sorted([folder / "SKILL.md", *templates])
     if sum(file.stat().st_size for file in files) > SIZE_LIMIT:
