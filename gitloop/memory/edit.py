@@ -20,7 +20,7 @@ _PROPOSALS = "git loop memory proposals"
 
 
 def write(project: Project, page: Page, text: str | None) -> None:
-    """None clears the page."""
+    """Replace the text of a page. None clears it."""
     if os.environ.get("GIT_LOOP_TASK"):
         raise Refused("a worker or a check may not write the memory", "propose a lesson in your report")
     text = "" if text is None else required(text, page, f"to empty it: git loop memory set {page} --clear")
@@ -50,7 +50,7 @@ def propose(project: Project, proposal: Proposal) -> None:
 
 
 def add(project: Project, proposal: Proposal) -> None:
-    """An owner's own lesson or rule needs nobody's approval."""
+    """Approve an owner's own lesson or rule, which needs no proposal."""
     _rule(project, proposal, project.signer("owner")[1].name, approved=True)
 
 
@@ -68,11 +68,12 @@ def drop(project: Project, wanted: str, reason: str = "") -> Proposal:
 
 
 def _find(project: Project, wanted: str) -> tuple[Proposal, str]:
+    """Return the proposal, lesson or rule with this id, and who proposed it."""
     memory = MemoryLedger(project).load()
     waiting = pending(project, index.summaries(project), memory)
-    ruled = {each: next(iter(rulings.values())).source for each, rulings in memory.rulings.items()}
+    ruled = {proposal: next(iter(rulings.values())).source for proposal, rulings in memory.rulings.items()}
     # Only the whole id will do: a worker could match a short one with words that the owner has not read.
-    found = [each for each in (waiting | ruled).items() if each[0].id == wanted.lower()]
+    found = [(proposal, source) for proposal, source in (waiting | ruled).items() if proposal.id == wanted.lower()]
     if not found:
         raise BadInput(f"no proposal, lesson or rule has the id {one_line(wanted)}", _PROPOSALS)
     if len(found) > 1:
@@ -83,7 +84,7 @@ def _find(project: Project, wanted: str) -> tuple[Proposal, str]:
 def _rule(project: Project, proposal: Proposal, source: str, *, approved: bool, reason: str = "") -> None:
     def ruling(memory: Memory) -> Ruled:
         rules = {*memory.approved("rule"), proposal}
-        if approved and proposal.kind == "rule" and sum(len(bullet(each)) + 1 for each in rules) > RULES_LIMIT:
+        if approved and proposal.kind == "rule" and sum(len(bullet(rule)) + 1 for rule in rules) > RULES_LIMIT:
             message = f"every worker is told every rule, and together they may be {RULES_LIMIT:,} characters long"
             raise Refused(message, "drop one of these first: git loop memory show rules")
         replaces = tuple(memory.rulings.get(proposal, ()))

@@ -30,27 +30,31 @@ class Memory:
     fault: str | None = None
 
     def page(self, name: Page) -> str:
-        texts = dict.fromkeys(each.text for each in self.versions[name].values() if each.text)
+        texts = dict.fromkeys(version.text for version in self.versions[name].values() if version.text)
         return "\n\n(Another clone wrote this at the same time:)\n\n".join(texts)
 
     def approved(self, kind: str | None = None) -> list[Proposal]:
-        """Oldest first."""
-        standing = (each for each, rulings in self.rulings.items() if all(one.approved for one in rulings.values()))
-        return [each for each in standing if kind in (None, each.kind)]
+        """Return the approved lessons and rules, or those of one kind, oldest first."""
+        return [
+            proposal
+            for proposal, rulings in self.rulings.items()
+            if kind in (None, proposal.kind) and all(ruling.approved for ruling in rulings.values())
+        ]
 
 
 def fold(entries: Iterable[Entry]) -> Memory:
-    """`entries` come parents first."""
+    """Build the memory from its records, which come parents first."""
     memory = Memory()
     for entry in entries:
         match event := entry.event:
             case Written():
-                kept = {oid: each for oid, each in memory.versions[event.page].items() if oid not in event.replaces}
+                versions = memory.versions[event.page]
+                kept = {oid: version for oid, version in versions.items() if oid not in event.replaces}
                 memory.versions[event.page] = kept | {entry.oid: event}
             case Ruled():
                 earlier = memory.rulings.pop(event.proposal, {})
-                standing = {oid: each for oid, each in earlier.items() if oid not in event.replaces}
-                memory.rulings[event.proposal] = standing | {entry.oid: event}
+                in_force = {oid: ruling for oid, ruling in earlier.items() if oid not in event.replaces}
+                memory.rulings[event.proposal] = in_force | {entry.oid: event}
             case Suggested():
                 memory.suggested.setdefault(event.proposal, entry.signer.name)
     return memory

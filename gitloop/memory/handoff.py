@@ -20,34 +20,40 @@ from gitloop.tasks import status
 Summaries = Mapping[str, Summary]
 
 # How many unfinished tasks a handoff describes, and how many lines it has of each history.
-TASKS, RECENT = 10, 5
+TASKS = 10
+RECENT = 5
 
 
 def newest_first(summaries: Iterable[Summary]) -> list[Summary]:
-    return sorted(summaries, key=lambda each: each["updated"], reverse=True)
+    return sorted(summaries, key=lambda summary: summary["updated"], reverse=True)
 
 
 def marked(summaries: Summaries, mark: str) -> list[Summary]:
-    return [each for each in summaries.values() if mark in each["marks"]]
+    return [summary for summary in summaries.values() if mark in summary["marks"]]
 
 
 def loaded(project: Project, summaries: Iterable[Summary]) -> Iterator[Task]:
-    """Newest first. The index only chooses: each task is verified, when it is reached."""
-    for each in newest_first(summaries):
+    """Load these tasks one by one, newest first, skipping any that is broken.
+
+    The index only chooses them: each task is verified when it is reached.
+    """
+    for summary in newest_first(summaries):
         try:
-            yield TaskLedger(project, each["name"]).load()
+            yield TaskLedger(project, summary["name"]).load()
         except Broken:
             continue
 
 
 def pending(project: Project, summaries: Summaries, memory: Memory) -> dict[Proposal, str]:
-    """What awaits an owner, and who proposed it."""
-    ruled = {each.id for each in memory.rulings}
-    proposing = loaded(
-        project, (each for each in marked(summaries, "proposes") if {*each["marks"]["proposes"]} - ruled)
-    )
-    found = {each: f"task {task.name}" for task in proposing for each in lessons.proposals(task)}
-    return {each: source for each, source in (found | memory.suggested).items() if each not in memory.rulings}
+    """Return the proposals that await an owner, each with who proposed it."""
+    ruled = {proposal.id for proposal in memory.rulings}
+    proposing = [summary for summary in marked(summaries, "proposes") if set(summary["marks"]["proposes"]) - ruled]
+    found = {
+        proposal: f"task {task.name}" for task in loaded(project, proposing) for proposal in lessons.proposals(task)
+    }
+    return {
+        proposal: source for proposal, source in (found | memory.suggested).items() if proposal not in memory.rulings
+    }
 
 
 def _latest(tasks: Iterable[Task], notes_of: Callable[[Task], Iterable[Note]], most: int) -> list[Note]:
@@ -60,12 +66,13 @@ def _latest(tasks: Iterable[Task], notes_of: Callable[[Task], Iterable[Note]], m
 
 
 def decisions(project: Project, summaries: Summaries, most: int) -> list[Note]:
-    """On tasks, and on lessons and rules."""
-    rulings = [
-        Note(entry.record.time, "memory", event.headline().partition(":")[0], entry.signer.name, event.reason)
-        for entry in reversed(MemoryLedger(project).read().good)
-        if isinstance(event := entry.event, Ruled)
-    ]
+    """Return the newest decisions on tasks, lessons and rules."""
+    rulings = []
+    for entry in reversed(MemoryLedger(project).read().good):
+        event = entry.event
+        if isinstance(event, Ruled):
+            what = event.headline().partition(":")[0]
+            rulings.append(Note(entry.record.time, task="memory", what=what, by=entry.signer.name, why=event.reason))
     on_tasks = _latest(loaded(project, summaries.values()), lessons.decisions, most)
     return sorted([*rulings, *on_tasks], key=lambda note: note.time, reverse=True)[:most]
 
@@ -82,22 +89,23 @@ def log(notes: Iterable[Note]) -> str:
 
 
 def progress(summaries: Summaries, most: int) -> str:
-    states = Counter(each["state"] for each in summaries.values())
-    landed = newest_first(each for each in summaries.values() if each["state"] == "landed")[:most]
+    states = Counter(summary["state"] for summary in summaries.values())
+    landed = newest_first(summary for summary in summaries.values() if summary["state"] == "landed")[:most]
     lines = [
-        f"- {each['updated']} {each['name']} landed on {each['target']}: {one_line(each['goal'], 120)}"
-        for each in landed
+        f"- {summary['updated']} {summary['name']} landed on {summary['target']}: {one_line(summary['goal'], 120)}"
+        for summary in landed
     ]
     total = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
     return "\n".join([f"{counted(len(summaries), 'task')}: {total}.", "", *lines]).strip() if states else ""
 
 
 def handoff(project: Project) -> str:
-    """Markdown that lets a person or an agent go on, with nothing but this clone. It holds no unapproved proposal."""
-    memory, summaries = MemoryLedger(project).salvage(), index.summaries(project)
-    unfinished = newest_first(each for each in summaries.values() if each["state"] not in FINISHED)
-    described = [_task(project, each["name"]) for each in unfinished[:TASKS]]
-    if rest := [each["name"] for each in unfinished[TASKS:]]:
+    """Return Markdown that lets a person or an agent go on with only this clone. It holds no unapproved proposal."""
+    memory = MemoryLedger(project).salvage()
+    summaries = index.summaries(project)
+    unfinished = newest_first(summary for summary in summaries.values() if summary["state"] not in FINISHED)
+    described = [_task(project, summary["name"]) for summary in unfinished[:TASKS]]
+    if rest := [summary["name"] for summary in unfinished[TASKS:]]:
         described.append(f"Also {listing(rest)}: `git loop status`")
     sections = {
         "Project": "\n".join(_project(project, memory, summaries)),
@@ -152,7 +160,7 @@ def _task(project: Project, name: str) -> str:
 
 
 def _brief(text: str, width: int = 240) -> str:
-    """On one line, so that nobody's words can pose as a heading or a next step."""
+    """Put `text` on one line, so that nobody's words can pose as a heading or a next step."""
     return one_line(" ".join(text.split()), width)
 
 

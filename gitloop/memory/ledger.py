@@ -16,7 +16,7 @@ class MemoryLedger(Ledger):
         super().__init__(project, MEMORY)
 
     def salvage(self) -> Memory:
-        """What its good records say. Damage here must stop no task."""
+        """Return the memory from its good records alone, since damage here must stop no task."""
         reading = self.read()
         memory = fold(reading.good)
         memory.fault = reading.fault
@@ -26,12 +26,13 @@ class MemoryLedger(Ledger):
         return _whole(self.read())
 
     def append(self, make: Callable[[Memory], Event]) -> None:
-        """`make` sees the very state that its record follows."""
+        """Add the record that `make` returns. It is given the very state that its record follows."""
         root = self.project.trust.root
         while True:
             reading = self.read()
             event = make(_whole(reading))
-            if self.publish(reading.tip, self.sign(event, root, [reading.tip or self.sign(Begun(), root, ())])):
+            parent = reading.tip or self.sign(Begun(), root, ())
+            if self.publish(reading.tip, self.sign(event, root, [parent])):
                 return
 
 

@@ -16,7 +16,8 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import Broken, TaskLedger
 
 # In characters.
-FINDINGS_SIZE, FINDING_SIZE = 3000, 800
+FINDINGS_SIZE = 3000
+FINDING_SIZE = 800
 # How many of the newest objections are looked at.
 LOOKBACK = 1000
 
@@ -37,7 +38,8 @@ def _memory(project: Project, task: Task) -> Iterator[tuple[str, str]]:
     from gitloop.memory.fold import SIZES, bullet
     from gitloop.memory.ledger import MemoryLedger
 
-    memory, store = MemoryLedger(project).salvage(), project.store
+    memory = MemoryLedger(project).salvage()
+    store = project.store
     if memory.fault:
         project.say(f"{task.name}: the memory is broken, so only its good records are used: git loop fsck --repair")
 
@@ -50,23 +52,25 @@ def _memory(project: Project, task: Task) -> Iterator[tuple[str, str]]:
         return not scope or not about or _nested(scope, about) or any(map(matcher(about), reach()))
 
     # Those about its very paths come before the general ones, and new ones before old.
-    lessons = sorted(memory.approved("lesson"), key=lambda each: bool(each.scope and task.started.scope))[::-1]
+    lessons = sorted(memory.approved("lesson"), key=lambda lesson: bool(lesson.scope and task.started.scope))[::-1]
     yield "The project", clipped(memory.page("brief"), SIZES["brief"])
     yield "What is going on in the project", clipped(memory.page("context"), SIZES["context"])
     yield "Rules of the project", "\n".join(map(bullet, memory.approved("rule")))
-    yield (
-        "Lessons from earlier work",
-        _within(SIZES["lessons"], (bullet(each) for each in lessons if bears(each.scope))),
-    )
+    relevant = (bullet(lesson) for lesson in lessons if bears(lesson.scope))
+    yield "Lessons from earlier work", _within(SIZES["lessons"], relevant)
 
 
 def _nested(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Whether a pattern of either lies within the other, which tells of files that do not exist yet."""
-    return any(matcher(a)(each.lstrip("/")) for a, b in ((one, other), (other, one)) for each in b if each[0] != "!")
+    """Return True if a pattern of either lies within the other. This also covers files that do not exist yet."""
+
+    def reaches(outer: tuple[str, ...], inner: tuple[str, ...]) -> bool:
+        return any(matcher(outer)(pattern.lstrip("/")) for pattern in inner if pattern[0] != "!")
+
+    return reaches(one, other) or reaches(other, one)
 
 
 def _within(size: int, items: Iterable[str]) -> str:
-    """As many whole items as fit. The rest are never computed."""
+    """Join as many whole items as fit in `size` characters. The rest are never computed."""
     text = ""
     for item in items:
         if len(text) + len(item) > size:
@@ -76,37 +80,47 @@ def _within(size: int, items: Iterable[str]) -> str:
 
 
 def _earlier_findings(project: Project, task: Task) -> Iterator[str]:
-    objected = (each for each in index.summaries(project).values() if "objections" in each["marks"])
-    others = sorted((each for each in objected if each["name"] != task.name), key=lambda each: each["updated"])
+    objected = (summary for summary in index.summaries(project).values() if "objections" in summary["marks"])
+    others = sorted(
+        (summary for summary in objected if summary["name"] != task.name), key=lambda summary: summary["updated"]
+    )
     if not others:
         return
-    newest = ((each["name"], Objection(*one)) for each in others[::-1] for one in each["marks"]["objections"][::-1])
-    concerns, told = _concerns(project.store, task), set()
+    newest = (
+        (summary["name"], Objection(*fields))
+        for summary in reversed(others)
+        for fields in reversed(summary["marks"]["objections"])
+    )
+    concerns = _concerns(project.store, task)
+    told = set()
     for name, objection in islice(newest, LOOKBACK):
         if not any(map(concerns, _about(project.store, objection))):
             continue
         try:
-            steps = TaskLedger(project, name).load().history
+            history = TaskLedger(project, name).load().history
         except Broken:
             continue
-        event = next((step.entry.event for step in steps if step.entry.oid == objection.record), None)
+        event = next((step.entry.event for step in history if step.entry.oid == objection.record), None)
         if isinstance(event, Decided) and event.reason not in told:
             told.add(event.reason)
             yield clipped(f"- In task {name}: {event.reason}".replace("\n", "\n  "), FINDING_SIZE)
 
 
 def _concerns(store: Store, task: Task) -> Callable[[str], bool]:
-    """Its scope. With none, the files that it names or has changed; with none of those either, all."""
+    """Return a test for the paths that concern a task.
+
+    These are its scope. With none, they are the files that it names or has changed; with none of those either, all.
+    """
     if task.started.scope:
         return matcher(task.started.scope)
     tree = store.tree(task.commit)
     named = [path for path in paths_in(f"{task.started.goal}\n{task.started.brief}") if store.item(tree, path)]
     known = [*named, *store.changes(store.tree(task.base), tree)]
-    return lambda path: not known or any(f"{path}/".startswith(f"{each}/") for each in known)
+    return lambda path: not known or any(f"{path}/".startswith(f"{place}/") for place in known)
 
 
 def _about(store: Store, objection: Objection) -> list[str]:
-    """The files that it names or, if it names none, all that the checkpoint changed."""
+    """Return the files that an objection names or, if it names none, all that the checkpoint changed."""
     if not (store.has(objection.base) and store.has(objection.commit)):
         return objection.named
     tree = store.tree(objection.commit)
