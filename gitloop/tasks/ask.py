@@ -1,7 +1,6 @@
 """One read-only prompt to an agent."""
 
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -17,7 +16,7 @@ from gitloop.core.records.task import Worker
 from gitloop.gate import ranges
 from gitloop.ledger.project import Project
 from gitloop.tasks import preflight
-from gitloop.tasks.drive import LONGEST_WAIT, wait_for_limit
+from gitloop.tasks.drive import is_too_long_to_wait, wait_for_limit
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.prompt import joined
 from gitloop.tasks.start import check_worker
@@ -26,7 +25,7 @@ T = TypeVar("T")
 
 
 class Unusable(Refused):
-    """No answer of an agent's could be read. The message is what was wrong with the last."""
+    """An agent gave no answer that could be read. The message says what was wrong with the last one."""
 
 
 def ask(project: Project, question: str, worker: Worker, permission: Permission, revision: str = "HEAD") -> Turn:
@@ -34,8 +33,14 @@ def ask(project: Project, question: str, worker: Worker, permission: Permission,
     check_worker(project, worker)
     agent = preflight.agent_for(project, worker)
     commit = ranges.resolve(project, revision)
-    name, timeout = f".ask-{os.urandom(3).hex()}", project.policy.limits.round_timeout
-    settings = JobSettings(project, project.policy, name, worker.network, not project.unsandboxed, timeout)
+    settings = JobSettings(
+        project=project,
+        policy=project.policy,
+        name=f".ask-{os.urandom(3).hex()}",
+        network=worker.network,
+        sandboxed=not project.unsandboxed,
+        check_timeout=project.policy.limits.round_timeout,
+    )
     preflight.clear(settings, agent, permission, "git loop ask QUESTION")
     try:
         return consult(settings, agent, commit, question, worker.model or agent.model_for(worker.complexity))
@@ -45,14 +50,16 @@ def ask(project: Project, question: str, worker: Worker, permission: Permission,
 
 def consult(settings: JobSettings, agent: Agent, commit: str, prompt: str, model: str | None = None) -> Turn:
     """Ask `agent` about `commit`, in a clean room that it cannot write to. Waits out a limit of up to a day."""
-    waited, redact = 0.0, settings.project.redactor.text
+    redact = settings.project.redactor.text
+    waited = 0.0
     while True:
         turn = _turn(settings, agent, commit, prompt, model)
-        if (failure := turn.failure) is None:
+        failure = turn.failure
+        if failure is None:
             return turn._replace(text=redact(turn.text))
         if failure.kind == "stopped":
             raise Stopped
-        if failure.kind != "limit" or max(waited, (failure.until or 0) - time.time()) > LONGEST_WAIT:
+        if failure.kind != "limit" or is_too_long_to_wait(failure.until, waited):
             raise Refused(f"{agent.name} gave no answer: {redact(failure.message)}", "fix that, and ask again")
         waited += wait_for_limit(settings, failure.until, waited)
 

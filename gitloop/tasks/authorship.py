@@ -14,18 +14,21 @@ from gitloop.worktrees.checkpoints import Checkpoint
 def user(project: Project) -> tuple[str, ...]:
     """Return the user's names beside their machine key's, and the agent whose shell this is."""
     names = (project.identity(), project.personal.public) if project.policy.independent_auditor else ()
-    return (*names, review.agent_author(agent)) if (agent := shell_agent()) else names
+    agent = shell_agent()
+    return (*names, review.agent_author(agent)) if agent else names
 
 
 def authors(project: Project, task: Task, checkpoint: Checkpoint, *, fetched: bool) -> tuple[str, ...]:
     """Return those whom a new checkpoint's commits name, and who wrote the tasks that were collected into it."""
     if checkpoint.commit == task.commit:
         return ()
-    store, found = project.store, set() if fetched else set(user(project))
+    store = project.store
+    found = set() if fetched else set(user(project))
     for oid in store.between(checkpoint.commit, [checkpoint.base]):
         found.update(address.removeprefix("machine:") for address in store.addresses(oid))
         found.update(re.findall(r"(?im)^co-authored-by:[^<\n]*<([^>\s]+)>", store.commit(oid).message))
-    for member in (collected(project, task.name, checkpoint.base, checkpoint.commit) or {}).values():
+    members = collected(project, task.name, checkpoint.base, checkpoint.commit) or {}
+    for member in members.values():
         found |= member.authors
     return tuple(sorted(found))
 

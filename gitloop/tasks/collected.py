@@ -1,4 +1,4 @@
-"""Who wrote a feature's head, which had no round of its own: the tasks that were collected into it."""
+"""Finding the tasks that were collected into a feature's head. The head had no round, so they are who wrote it."""
 
 from gitloop.core.task import Task
 from gitloop.ledger.note_text import CHECKPOINT, named
@@ -7,8 +7,9 @@ from gitloop.ledger.tasks import Broken, TaskLedger
 
 
 def collected(project: Project, head: str, base: str, commit: str) -> dict[str, Task] | None:
-    """By the commit that each was collected as, oldest first. None if this clone lacks the means to tell."""
-    store, found = project.store, {}
+    """Return the collected tasks, oldest first, by the commit that each became. None if this clone cannot tell."""
+    store = project.store
+    found = {}
     if not (store.has(base) and store.has(commit)):
         return None
     for oid in reversed(store.between(commit, [base])):
@@ -27,6 +28,7 @@ def collected(project: Project, head: str, base: str, commit: str) -> dict[str, 
 
 
 def agents(project: Project, task: Task) -> list[str]:
-    """Every agent whose work a task holds. For an ordinary task, just its own."""
-    workers = [*(collected(project, task.name, task.base, task.commit) or {}).values(), task]
-    return list(dict.fromkeys(each.agent for each in workers if each.agent))
+    """Return every agent whose work a task holds. For an ordinary task, that is just its own."""
+    members = collected(project, task.name, task.base, task.commit) or {}
+    names = (member.agent for member in (*members.values(), task))
+    return list(dict.fromkeys(filter(None, names)))

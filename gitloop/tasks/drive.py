@@ -1,6 +1,6 @@
 """Driving one task: rounds and checks, until it passes or a limit says stop.
 
-The driver keeps nothing in its head. Each step is chosen from the records, so another can take over at any point.
+Each step is chosen from the records, so another driver can take over at any point.
 """
 
 import time
@@ -11,7 +11,7 @@ from gitloop.base.text import one_line
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.limits import halt_before_round, over_budget
 from gitloop.core.next_step import at_rest, wants_round
-from gitloop.core.records.task import Halted, RoundEnded
+from gitloop.core.records.task import Halted
 from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.local_state import LocalState
@@ -26,21 +26,47 @@ from gitloop.worktrees.worktree import Worktree
 LONGEST_WAIT = 24 * 3600
 
 
+def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
+    """Alternate rounds and checks, until the task is at rest or halts."""
+    checkpoint: Checkpoint | None = None
+    waited = 0.0
+    while not at_rest(task):
+        if settings.stopping():
+            raise Stopped
+        settings = settings._replace(policy=ledger.project.policy)
+
+        if not wants_round(task):
+            task = _judge(ledger, task, checkpoint, settings)
+        elif advanced := _let_extensions_work(ledger, task, settings):
+            if isinstance(advanced, Halted):
+                return ledger.append(advanced)
+            task = advanced
+        elif halt := halt_before_round(task):
+            return ledger.append(halt)
+        else:
+            task, checkpoint = rounds.play(ledger, task, _agent_for_round(ledger, task, agent), settings)
+            if halt := _halt_after_round(task, waited):
+                return ledger.append(halt)
+            task, waited = _wait_if_limited(ledger, task, settings, waited)
+    return task
+
+
 def drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
-    """The caller holds the task's lock, and has seen that it is not at rest."""
+    """Run the task until it is at rest or halts. The caller holds its lock, and has seen that it is not at rest."""
     # Setup and reading stages come before any record of a round, so only this shows a driver that died in them.
     ledger.local.driving = True
     try:
-        return _drive(ledger, agent, stopping)
+        return _resume(ledger, agent, stopping)
     finally:
         ledger.local.driving = False
 
 
-def _drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
+def _resume(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
+    """Pick up where the records end, and enter the loop. A stop, a failed job or a refusal is recorded as a halt."""
     task = ledger.load()
     settings = JobSettings.of(ledger, task, stopping)
     _show_wait(settings, None)
-    task = rounds.close_abandoned(ledger, task, _whose_round(ledger, task, agent), settings)
+    task = rounds.close_abandoned(ledger, task, _agent_for_round(ledger, task, agent), settings)
     if not stopping():
         task = rebase.follow_predecessors(ledger, task)
     try:
@@ -58,35 +84,6 @@ def _drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
         return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
 
 
-def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
-    """Alternate rounds and checks, until the task is at rest or halts."""
-    checkpoint: Checkpoint | None = None
-    waited = 0.0
-    while not at_rest(task):
-        if settings.stopping():
-            raise Stopped
-        settings = settings._replace(policy=ledger.project.policy)
-        if not wants_round(task):
-            task = _judge(ledger, task, checkpoint, settings)
-            continue
-        step = _work_before_round(ledger, task, settings) or halt_before_round(task)
-        if isinstance(step, Halted):
-            return ledger.append(step)
-        if step:
-            task = step
-            continue
-        task, checkpoint = rounds.play(ledger, task, _whose_round(ledger, task, agent), settings)
-        assert task.last_round
-        if halt := _halt_after(task, task.last_round, waited):
-            return ledger.append(halt)
-        if task.last_round.outcome == "limit":
-            waited += wait_for_limit(settings, task.last_round.until, waited)
-            task = ledger.load()  # Hours may have passed, with feedback or new limits.
-        else:
-            waited = 0
-    return task
-
-
 def _judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint | None, settings: JobSettings) -> Task:
     """Verify the last round's checkpoint or, if this driver played no round, the worktree as it is."""
     checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
@@ -96,34 +93,56 @@ def _judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint | None, settin
     return task
 
 
-def _work_before_round(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
+def _let_extensions_work(ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
+    """Do the work that must precede a round, such as a stage that only reads. Return None if there was none."""
     for extension in extensions.of(ledger.project, task):
         if done := extension.work_before_round(ledger, task, settings):
             return done
     return None
 
 
-def _whose_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
+def _agent_for_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
+    """Return the agent of the stage that writes next, if there is one, or else the task's own."""
     stage = task.steps and task.steps.writer
     return preflight.agent_for(ledger.project, task.worker, stage=stage) if stage else agent
 
 
-def _halt_after(task: Task, ended: RoundEnded, waited: float) -> Halted | None:
+def _halt_after_round(task: Task, waited: float) -> Halted | None:
+    """Return the halt that the last round's outcome calls for, if any."""
+    ended = task.last_round
+    assert ended
     # Feedback that came in meanwhile may be the very answer that the worker needs.
     if ended.outcome == "blocked" and not task.feedback:
         return Halted(state="blocked", reason=f"the worker needs a person: {ended.message or 'it gave no reason'}")
     if ended.outcome == "login":
         fix = f"start {task.agent} yourself and log in, then run the task again"
         return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}\n{fix}")
-    if ended.outcome == "limit" and max(waited, (ended.until or 0) - time.time()) > LONGEST_WAIT:
+    if ended.outcome == "limit" and is_too_long_to_wait(ended.until, waited):
         return Halted(state="failed", reason=f"{task.agent} is at a limit that lasts over a day: {ended.message}")
     if ended.outcome == "stopped" and (spent := over_budget(task)):
         return Halted(state="budget-exceeded", reason=spent[0])
     return None
 
 
+def _wait_if_limited(ledger: TaskLedger, task: Task, settings: JobSettings, waited: float) -> tuple[Task, float]:
+    """Wait if the last round hit a rate or usage limit. Return the task, and the seconds waited at a stretch."""
+    assert task.last_round
+    if task.last_round.outcome != "limit":
+        return task, 0
+    waited += wait_for_limit(settings, task.last_round.until, waited)
+    return ledger.load(), waited  # Hours may have passed, with feedback or new limits.
+
+
+def is_too_long_to_wait(until: float | None, waited: float) -> bool:
+    """Return True if the wait so far, or the wait until the limit lifts, is over `LONGEST_WAIT`."""
+    return max(waited, (until or 0) - time.time()) > LONGEST_WAIT
+
+
 def wait_for_limit(settings: JobSettings, until: float | None, waited: float) -> float:
-    """Sleep until the client's limit lifts or, if it did not say, for as long again as we have so far."""
+    """Sleep until the client's limit lifts, and return the seconds slept.
+
+    If the client did not say when, sleep about as long again as `waited`.
+    """
     began = time.time()
     if not until or until <= began:
         until = began + min(max(waited, 15), 1800)

@@ -68,7 +68,7 @@ class Extension:
         return True
 
     def require_as_judged(self, project: Project, task: Task) -> None:
-        """Raise unless `is_as_judged`. It comes before each acceptance and each landing."""
+        """Raise unless `is_as_judged`. It is called before each acceptance and each landing."""
 
     def require_acceptable(self, project: Project, task: Task) -> None:
         """Raise if the task may not be accepted, even with an override."""

@@ -40,12 +40,14 @@ def start_from_here(project: Project, spec: TaskSpec, *, will_run: bool) -> Task
         raise Refused(f"your edits conflict with {target} in {listing(conflicts)}", "leave out --base")
     if will_run:
         start.require_worker(project, spec)
-    base = start.record(project, spec._replace(target=target))[1].base
+    _, task = start.record(project, spec._replace(target=target))
+    base = task.base
     with ledger.hold("start"):
         ledger.local.from_here = snapshot
         worktree = Worktree(project, spec.name)
         worktree.ensure(base)
-        worktree.git.run("read-tree", "-m", "-u", base, merge(project, head, base, snapshot).tree, finish=True)
+        edited = merge(project, head, base, snapshot).tree
+        worktree.git.run("read-tree", "-m", "-u", base, edited, finish=True)
         _rescue_staged(project, spec.name, head)
         if ranges.resolve(project, "HEAD") == head:
             _take_out(project, head, snapshot)
@@ -65,17 +67,19 @@ def _require_ordinary(here: Git) -> None:
 
 def _snapshot(project: Project, spec: TaskSpec) -> str:
     """Return a commit on HEAD of every edit that the task's checkpoint can hold. The others stay where they are."""
-    here, head, name = project.here, ranges.resolve(project, "HEAD"), spec.name
+    here = project.here
+    head = ranges.resolve(project, "HEAD")
     assert here.checkout
     rows = here.items(*branches.STATUS)
     untracked = [row[3:] for row in rows if row.startswith("??")]
     staying = in_rebuilt_folders(here.checkout, untracked)
     required = [*spec.require, *(path for skill in spec.skills for path in skill.requires)]
-    staying.update(outside(validation.patterns(spec.scope), [row[3:] for row in rows if row[3:] not in required]))
+    edited = [row[3:] for row in rows]
+    staying.update(outside(validation.patterns(spec.scope), [path for path in edited if path not in required]))
     paths = []
-    for path in dict.fromkeys(row[3:] for row in rows if row[3:] not in staying):
+    for path in dict.fromkeys(path for path in edited if path not in staying):
         if fault := _fault(project, head, here.checkout, path):
-            project.say(f"{name}: {path} {fault}")
+            project.say(f"{spec.name}: {path} {fault}")
         else:
             paths.append(path)
     with branches.spare_index(here, copy=False) as spare:
@@ -83,12 +87,14 @@ def _snapshot(project: Project, spec: TaskSpec) -> str:
         spare.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
         tree = spare.run("write-tree").strip()
     if tree == project.store.tree(head):
-        raise BadInput("there is no uncommitted work here to move", f"for commits: git loop adopt {name}")
+        raise BadInput("there is no uncommitted work here to move", f"for commits: git loop adopt {spec.name}")
     return project.store.scratch_commit(tree, head, message="Uncommitted work")
 
 
 def _fault(project: Project, head: str, checkout: Path, path: str) -> str | None:
-    place, tree = checkout / path, project.store.tree(head)
+    """Return why no checkpoint can hold this file, or None if one can."""
+    place = checkout / path
+    tree = project.store.tree(head)
     if not os.path.lexists(place):
         return None
     if place.is_symlink():
@@ -102,7 +108,7 @@ def _fault(project: Project, head: str, checkout: Path, path: str) -> str | None
 
 
 def _rescue_staged(project: Project, name: str, head: str) -> None:
-    """A file that was edited again after it was staged has a version that only the index holds."""
+    """Save the index if a file was edited again after it was staged, since only the index holds that version."""
     here = project.here
     if twice := [row[3:] for row in here.items(*branches.STATUS) if row[0] in "MAT" and row[1] != " "]:
         staged = project.store.scratch_commit(here.run("write-tree").strip(), head, message="Staged files")

@@ -20,9 +20,11 @@ def require_approved(task: Task) -> None:
 
 
 def require_no_newer_edits(project: Project, task: Task) -> None:
+    """Raise if the work, or anything else that its verdict rested on, has changed since the checkpoint."""
     for extension in extensions.of(project, task):
         extension.require_as_judged(project, task)
-    worktree, follows = Worktree(project, task.name), task.started.follows
+    worktree = Worktree(project, task.name)
+    follows = task.started.follows
     edits = worktree.newer_edits(task.commit)
     # A target moves on for other reasons, and the gate judges those commits by themselves.
     own_branch = follows and follows != task.started.target and not worktree.exists

@@ -19,22 +19,30 @@ def of_summary(
 
     `state` is the task's as this clone sees it. `by_id` saves verifying the ledgers of its predecessors.
 
-    `external`: the command at hand was given leave for an outside service, and the next is to have it too.
+    `external`: the command at hand was allowed to use an outside service, and the next is to be allowed too.
     """
-    step, ledger = next_of(summary, state), TaskLedger(project, summary["name"])
+    step = next_of(summary, state)
+    ledger = TaskLedger(project, summary["name"])
     if summary["accepted_by"] and state not in ("accepted", "running", *FINISHED) and _has_accepted(project, summary):
         return Next("sync")  # Policy wants another auditor, who needs the records.
     if not step.calls_agent:
         return step
     try:
-        earlier = _summarised(summary, by_id) or list(map(summarise, _loaded(ledger, summary)))
+        earlier = _predecessor_summaries(summary, by_id) or list(map(summarise, _load_predecessors(ledger, summary)))
     except Broken as error:
         return Next("mend", error.hint)
-    if first := next((each for each in earlier if each["state"] not in SETTLED), None):
-        return of_summary(project, first, live_state(project, first["name"], first["state"], first["clone"]), by_id)
+    for predecessor in earlier:
+        if predecessor["state"] not in SETTLED:
+            its_state = live_state(project, predecessor["name"], predecessor["state"], predecessor["clone"])
+            return of_summary(project, predecessor, its_state, by_id)
     auditor = ledger.local.auditor if step.verb != "plan" else None
-    options = _missing_permission(ledger, summary["agent"]) | ({"--allow-external"} if external else set())
-    words = [step.arguments, *(["--auditor", shlex.quote(auditor)] if auditor else ()), *sorted(options)]
+    options = _missing_permission(ledger, summary["agent"])
+    if external:
+        options.add("--allow-external")
+    words = [step.arguments]
+    if auditor:
+        words += ["--auditor", shlex.quote(auditor)]
+    words += sorted(options)
     return step._replace(arguments=" ".join(words))
 
 
@@ -56,14 +64,15 @@ def _has_accepted(project: Project, summary: Summary) -> bool:
     return bool(LocalState(project, summary["name"]).accepted == summary["commit"])
 
 
-def _loaded(ledger: TaskLedger, summary: Summary) -> list[Task]:
+def _load_predecessors(ledger: TaskLedger, summary: Summary) -> list[Task]:
     return tasks.predecessors(ledger.project, ledger.load()) if summary["after"] else []
 
 
-def _summarised(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary]:
-    """Its predecessors, earliest first; or none, if one of them has no summary."""
-    found, seen = [], set()
-    stack = [(each, False) for each in reversed(summary["after_ids"])]
+def _predecessor_summaries(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary]:
+    """Return its predecessors' summaries, earliest first; or none at all, if `by_id` lacks one."""
+    found = []
+    seen = set()
+    stack = [(task_id, False) for task_id in reversed(summary["after_ids"])]
     while stack:
         task_id, expanded = stack.pop()
         if task_id not in by_id:
@@ -72,12 +81,13 @@ def _summarised(summary: Summary, by_id: Mapping[str, Summary]) -> list[Summary]
             found.append(by_id[task_id])
         elif task_id not in seen:
             seen.add(task_id)
-            stack += [(task_id, True), *((each, False) for each in reversed(by_id[task_id]["after_ids"]))]
+            stack.append((task_id, True))
+            stack += [(earlier_id, False) for earlier_id in reversed(by_id[task_id]["after_ids"])]
     return found
 
 
 def _missing_permission(ledger: TaskLedger, agent: str | None) -> set[str]:
-    """What the last preflight lacked, and leave for an outside service unless that stands."""
+    """Return the options that the last preflight lacked, and `--allow-external` unless that is already allowed."""
     options = set((ledger.local.lacks or "").split())
     allowed = ledger.project.config.get("loop.allowexternal", ())
     given = agent == "command" or (agent in allowed if agent else bool(allowed))

@@ -44,9 +44,11 @@ class Approval(NamedTuple):
 
 class NeedsApproval(Refused):
     def __init__(self, missing: list[Approval], retry: str, permission: "Permission") -> None:
-        wanted = {each.option for each in missing} | ({"--allow-external"} if permission.external else set())
+        wanted = {approval.option for approval in missing}
+        if permission.external:
+            wanted.add("--allow-external")
         self.options = " ".join(sorted(wanted))
-        super().__init__("; ".join(each.what for each in missing), f"{retry} {self.options}")
+        super().__init__("; ".join(approval.what for approval in missing), f"{retry} {self.options}")
 
 
 class Permission(NamedTuple):
@@ -57,9 +59,11 @@ class Permission(NamedTuple):
 
 
 def agent_for(project: Project, worker: Worker, last: str | None = None, stage: "Stage | None" = None) -> Agent:
-    """With no worker named, the agent of the `last` round goes on, or else the default one begins."""
-    if stage and (stage.commands or stage.agent):
-        return catalog.find(stage.agent, project.config) if stage.agent else catalog.command(stage.line)
+    """Return the agent that the stage or the worker names; failing that the `last` round's, or else the default."""
+    if stage and stage.agent:
+        return catalog.find(stage.agent, project.config)
+    if stage and stage.commands:
+        return catalog.command(stage.line)
     if worker.command is not None:
         return catalog.command(worker.command)
     earlier = last if last != "command" else None
@@ -68,12 +72,13 @@ def agent_for(project: Project, worker: Worker, last: str | None = None, stage: 
 
 def model_for(agent: Agent, worker: Worker, stage: "Stage | None" = None) -> str | None:
     # The task's model is one of its own agent's, which another would not know.
-    named = worker.model if not (stage and stage.agent and stage.agent != worker.agent) else None
+    is_another_agent = stage and stage.agent and stage.agent != worker.agent
+    named = None if is_another_agent else worker.model
     return named or agent.model_for((stage and stage.complexity) or worker.complexity)
 
 
 def approvals(settings: JobSettings, agent: Agent, task: Task | None = None) -> list[Approval]:
-    """All that calling `agent` needs, whether or not it was given."""
+    """Return every approval that calling `agent` needs, whether or not it was given."""
     needed = []
     if agent.external:
         what = f"{agent.name} sends this repository's code to an outside service"
@@ -95,15 +100,17 @@ def _held_secret(task: Task) -> bool:
 
 
 def clear(settings: JobSettings, agent: Agent, permission: Permission, retry: str, task: Task | None = None) -> None:
-    """Raises unless `agent` may be called. `retry` is the command to suggest."""
+    """Raise unless `agent` may be called, asking the user for what is missing. `retry` is the command to suggest."""
     project = settings.project
     if settings.sandboxed:
         backends.require()
     agent.require_this_system()
-    missing = [each for each in approvals(settings, agent, task) if not _given(project, agent, permission, each)]
+    needed = approvals(settings, agent, task)
+    missing = [approval for approval in needed if not _is_given(project, agent, permission, approval)]
     while missing and permission.ask:
         what, _, setting = missing[0]
-        if not permission.ask(f"{what}. {'Allow that in this repository from now on' if setting else 'Go on'}?"):
+        question = "Allow that in this repository from now on" if setting else "Go on"
+        if not permission.ask(f"{what}. {question}?"):
             break
         if setting:
             project.configure("--add", setting, agent.name)
@@ -114,17 +121,18 @@ def clear(settings: JobSettings, agent: Agent, permission: Permission, retry: st
         raise NeedsApproval(missing, retry, permission)
 
 
-def _given(project: Project, agent: Agent, permission: Permission, approval: Approval) -> bool:
+def _is_given(project: Project, agent: Agent, permission: Permission, approval: Approval) -> bool:
     if approval.option == "--allow-external" and permission.external:
         return True
     return approval.setting is not None and agent.name in project.config.get(approval.setting.lower(), ())
 
 
 def clear_task(ledger: TaskLedger, task: Task, worker: Worker, permission: Permission, retry: str = "") -> Agent:
-    """The agent for the task's next round, as `worker` names it. Raises unless it, and each stage's, may be called."""
+    """Return the next round's agent, as `worker` names it. Raise unless it, and each stage's, may be called."""
     if task.steps and task.steps.kind == "stages":
         found = [agent_for(ledger.project, worker, stage=stage) for stage in task.steps.staffed]
-        agents = sorted({each.name: each for each in found}.values(), key=lambda each: not each.external)
+        by_name = {agent.name: agent for agent in found}
+        agents = sorted(by_name.values(), key=lambda agent: not agent.external)
     else:
         agents = [agent_for(ledger.project, worker, task.agent)]
     agents = agents or [catalog.command("true")]  # A graph of checks alone has no rounds.
@@ -136,7 +144,8 @@ def clear_task(ledger: TaskLedger, task: Task, worker: Worker, permission: Permi
 
 
 def require_rounds_left(project: Project, task: Task, permission: Permission) -> None:
-    if (spent := exhausted(task)) and task.state not in FINISHED and wants_round(task):
+    spent = exhausted(task)
+    if spent and task.state not in FINISHED and wants_round(task):
         raise Refused(f"{task.name} cannot go on: {spent[0]}", _next_command(project, task, permission))
 
 
@@ -145,7 +154,7 @@ def _next_command(project: Project, task: Task, permission: Permission) -> str:
 
 
 def notes(settings: JobSettings, task: Task, agent: Agent) -> list[str]:
-    """What the user should know of a run that may go ahead."""
+    """Return what the user should know of a run that may go ahead."""
     found = []
     if not settings.sandboxed:
         found.append("it runs with no sandbox")
@@ -157,20 +166,20 @@ def notes(settings: JobSettings, task: Task, agent: Agent) -> list[str]:
 
 
 def evidence(settings: JobSettings, task: Task, agent: Agent) -> dict[str, Any]:
-    """Of a preflight that passed."""
+    """Return the facts of a preflight that passed, as a round's evidence stores them."""
     return {
         "decision": "SAFE_TO_INVOKE",
         "agent": agent.name,
         "outside_service": agent.external,
         "sandbox": backends.backend() if settings.sandboxed else None,
         "network": settings.network,
-        "approved": [each.what for each in approvals(settings, agent, task)],
+        "approved": [approval.what for approval in approvals(settings, agent, task)],
         "notes": notes(settings, task, agent),
     }
 
 
 def assess(project: Project, name: str, permission: Permission) -> dict[str, Any]:
-    """What `run` would decide. It calls no agent and changes nothing."""
+    """Return what `run` would decide, without calling an agent or changing anything."""
     ledger = TaskLedger.named(project, name)
     task = ledger.load()
     try:
@@ -181,7 +190,8 @@ def assess(project: Project, name: str, permission: Permission) -> dict[str, Any
             command = _next_command(project, task, permission)
             return {"name": name, "decision": "NEEDS_USER_APPROVAL", "reason": task.reason, "next_command": command}
         require_rounds_left(project, task, permission)
-        agent, settings = clear_task(ledger, task, task.worker, permission), JobSettings.of(ledger, task)
+        agent = clear_task(ledger, task, task.worker, permission)
+        settings = JobSettings.of(ledger, task)
         require_programs(project, task)
     except LoopError as error:
         decision: Decision = "NEEDS_USER_APPROVAL" if isinstance(error, NeedsApproval) else "BLOCKED"
@@ -195,7 +205,7 @@ def assess(project: Project, name: str, permission: Permission) -> dict[str, Any
 
 
 def require_programs(project: Project, task: Task) -> None:
-    """Raises if a check begins with a program that is not installed."""
+    """Raise if a check begins with a program that is not installed."""
     if project.policy.setup:
         return  # It may install the program.
     for name, check in applicable(project.policy, [task], ()).items():
@@ -207,7 +217,7 @@ def require_programs(project: Project, task: Task) -> None:
 
 
 def try_checks(settings: JobSettings, task: Task, agent: Agent) -> None:
-    """Raises if a check cannot run here at all. One that runs and fails is what the task is for."""
+    """Raise if a check cannot run here at all. One that runs and fails is what the task is for."""
     project = settings.project
     require_programs(project, task)
     # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.

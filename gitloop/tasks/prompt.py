@@ -16,18 +16,19 @@ LOG_SIZE = 4500
 
 
 def compose(ledger: TaskLedger, task: Task) -> str:
-    """The whole task every time, so that a round needs nothing from an earlier conversation."""
+    """Return the worker's prompt. It holds the whole task, so a round needs nothing from an earlier conversation."""
     sections = joined(_sections(ledger, task))
     template = Template(shipped("templates/worker.md").read_text())
     return ledger.project.redactor.text(template.substitute(name=task.name, goal=task.started.goal, sections=sections))
 
 
 def joined(sections: Iterable[tuple[str, str]]) -> str:
+    """Return the sections as Markdown, without the empty ones."""
     return "".join(f"\n# {title}\n\n{text.strip()}\n" for title, text in sections if text.strip())
 
 
 def ends(text: str, size: int) -> str:
-    """Its head and tail: the first error is near the one, and the summary near the other."""
+    """Shorten a text to its head and tail, which in a log hold the first error and the summary."""
     text = text.rstrip()
     left_out = len(text) - size
     if left_out <= 0:
@@ -36,7 +37,7 @@ def ends(text: str, size: int) -> str:
 
 
 def feedback_for(task: Task) -> dict[str, str]:
-    """What the next round carries."""
+    """Return the feedback that the next round carries, by record id."""
     return task.feedback if task.steps is None or task.steps.listens else {}
 
 
@@ -51,7 +52,7 @@ def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
 
 
 def task_sections(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
-    """What every agent on the task is told. A dry run leaves out what takes writing a file or an index."""
+    """Yield what every agent on the task is told. A dry run leaves out what takes writing a file or an index."""
     started, policy = task.started, ledger.project.policy
     yield "Brief", started.brief
     yield "Attached files", "" if dry_run else _bullets(_attachments(ledger, task))
@@ -64,10 +65,13 @@ def task_sections(ledger: TaskLedger, task: Task, *, dry_run: bool = False) -> I
 
 
 def setback(ledger: TaskLedger, task: Task) -> str:
+    """Return why the last round was not enough, in words for the worker."""
     checked, last = task.checked, task.last_round
     if task.state == "blocked":
         return f"The task was blocked: {task.reason}"
-    refusals = [*(task.steps.setbacks if task.steps else ()), *([checked] if checked and checked.faults else ())]
+    refusals: list[Judged] = list(task.steps.setbacks) if task.steps else []
+    if checked and checked.faults:
+        refusals.append(checked)
     if refusals:
         return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
     output = ledger.evidence.output(task.output)
@@ -80,13 +84,15 @@ def setback(ledger: TaskLedger, task: Task) -> str:
 
 def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
     yield from judged.problems
-    yield from filter(None, [ledger.evidence.output(judged.job_output)])
-    for each in judged.failed:
-        log = ends(ledger.evidence.text(judged.evidence, each.log), LOG_SIZE)
-        yield f"Check `{each.name}` failed ({each.outcome}). Its log:\n\n```\n{log}\n```"
+    if output := ledger.evidence.output(judged.job_output):
+        yield output
+    for result in judged.failed:
+        log = ends(ledger.evidence.text(judged.evidence, result.log), LOG_SIZE)
+        yield f"Check `{result.name}` failed ({result.outcome}). Its log:\n\n```\n{log}\n```"
 
 
 def _attachments(ledger: TaskLedger, task: Task) -> Iterator[str]:
+    """Write the task's attachments where the worker can read them, and yield their paths."""
     for file in task.started.evidence:
         path = ledger.project.outside / "attached" / task.name / file.path.rpartition("/")[2]
         replace(path, ledger.evidence.read(file) or b"")

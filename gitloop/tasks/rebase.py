@@ -14,7 +14,7 @@ from gitloop.worktrees.worktree import Worktree
 
 
 def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs: str = "") -> Task:
-    """Conflicts are left in the files, as markers, for the worker to resolve."""
+    """Move the task's work onto `onto`. Conflicts are left in the files, as markers, for the worker to resolve."""
     project = ledger.project
     merged = merge(project, task.base, onto, task.commit)
     if task.commit == task.base:
@@ -29,7 +29,8 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs:
         reason = f"it conflicts with {task.started.target} in {listing(conflicts)}\n{resolve}\n{reason}".strip()
     moved = Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts)
     task = ledger.append(moved, Bundle(project, "moved").with_output(logs))
-    if (worktree := Worktree(project, task.name)).exists:
+    worktree = Worktree(project, task.name)
+    if worktree.exists:
         worktree.ensure(task.commit)
     return task
 
@@ -37,21 +38,24 @@ def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs:
 def follow_predecessors(ledger: TaskLedger, task: Task) -> Task:
     """Put the task on its target's tip plus the checkpoints of the tasks that it comes after, if it lacks any."""
     project, store = ledger.project, ledger.project.store
-    earlier = [each for each in tasks.predecessors(project, task) if each.state != "cancelled"]
-    for each in earlier:
-        if each.state not in SETTLED:
-            raise Refused(f"{task.name} comes after {each.name}, which is {each.state}", next_command(each, each.state))
+    earlier = [other for other in tasks.predecessors(project, task) if other.state != "cancelled"]
+    for other in earlier:
+        if other.state not in SETTLED:
+            message = f"{task.name} comes after {other.name}, which is {other.state}"
+            raise Refused(message, next_command(other, other.state))
 
     def has(tip: str, other: Task) -> bool:
-        return any(store.contains(tip, each) for each in (other.commit, *(landing.tip for landing in other.landings)))
+        commits = [other.commit, *(landing.tip for landing in other.landings)]
+        return any(store.contains(tip, commit) for commit in commits)
 
-    if all(has(task.base, each) for each in earlier):
+    if all(has(task.base, other) for other in earlier):
         return task
     onto = project.branch_tip(task.started.target)
-    for each in earlier:
-        if each.state != "landed":
-            merged = merge(project, each.base, onto, each.commit)
+    for other in earlier:
+        if other.state != "landed":
+            merged = merge(project, other.base, onto, other.commit)
             if merged.conflicts:
-                raise Refused(f"{each.name} conflicts with what comes before it", f"git loop accept {each.name} --land")
-            onto = each.commit if each.base == onto else store.scratch_commit(merged.tree, onto, each.commit)
+                hint = f"git loop accept {other.name} --land"
+                raise Refused(f"{other.name} conflicts with what comes before it", hint)
+            onto = other.commit if other.base == onto else store.scratch_commit(merged.tree, onto, other.commit)
     return task if onto == task.base else move_onto(ledger, task, onto)

@@ -23,27 +23,30 @@ _ACTIONS = {
 
 
 def recovery(project: Project, name: str | None) -> View:
-    """The situation, rebuilt from the records alone, and the next safe step. It changes nothing."""
+    """Return where a task stands, rebuilt from the records alone, and the next safe step. It changes nothing."""
     if name is None:
-        lists = {key: list[object]() for key in ("missing_evidence", "artifact_manifest", "transitions")}
-        advice = {"next_safe_action": "no task is unfinished", "next_safe_command": "git loop status"}
         return {
-            **dict.fromkeys(("current_phase", "state", "reason")),
-            **lists,
-            **advice,
+            "current_phase": None,
+            "state": None,
+            "reason": None,
+            "missing_evidence": [],
+            "artifact_manifest": [],
+            "transitions": [],
+            "next_safe_action": "no task is unfinished",
+            "next_safe_command": "git loop status",
             "recovery_decision": "RESUMABLE",
         }
-    ledger, seen = TaskLedger.named(project, name), view(project, name)
+    ledger = TaskLedger.named(project, name)
+    seen = view(project, name)
     task = ledger.load() if seen["state"] != "broken" else None
     missing = _missing_evidence(ledger, task) if task else []
     blocked = task is None or bool(missing) or seen["state"] == "blocked"
-    action = (
-        "repair its evidence"
-        if missing
-        else _ACTIONS.get(seen["state"], "run the worker again, on the edits that it has")
-    )
     if task and task.by_hand and next_step(task, seen["state"]).verb == "verify":
         action = "finish the change, then verify it"
+    elif missing:
+        action = "repair its evidence"
+    else:
+        action = _ACTIONS.get(seen["state"], "run the worker again, on the edits that it has")
     return {
         **seen,
         "current_phase": name,
@@ -57,6 +60,10 @@ def recovery(project: Project, name: str | None) -> View:
 
 
 def _missing_evidence(ledger: TaskLedger, task: Task) -> list[str]:
-    """Another clone keeps the evidence of its superseded rounds, and nothing here needs that."""
-    current, damaged = sharing.files(task), ledger.evidence.damaged(task.manifest)
+    """Return the evidence files that are damaged, or are absent though the current work needs them.
+
+    Another clone keeps the evidence of its superseded rounds, and nothing here needs that.
+    """
+    current = sharing.files(task)
+    damaged = ledger.evidence.damaged(task.manifest)
     return [file.path for file in ledger.evidence.faults(task.manifest) if file.path in current or file in damaged]

@@ -27,9 +27,12 @@ _NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> tuple[Task, Checkpoint]:
-    project, worktree = ledger.project, Worktree(ledger.project, task.name)
-    _furnish(ledger, task, worktree, settings)
-    text, carried = prompt.compose(ledger, task), tuple(prompt.feedback_for(task))
+    """Run one round, recording its beginning and its end. Return the task and the round's checkpoint."""
+    project = ledger.project
+    worktree = Worktree(project, task.name)
+    _prepare_worktree(ledger, task, worktree, settings)
+    text = prompt.compose(ledger, task)
+    carried = tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")
     bundle.add(PROMPT, text)
     bundle.add("preflight.json", _json(preflight.evidence(settings, task, agent)))
@@ -39,7 +42,8 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
     project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
 
     request = _request(task, agent, settings, worktree, text)
-    began, latest = time.monotonic(), task
+    began = time.monotonic()
+    latest = task
 
     def should_stop(usage: Usage) -> bool:
         nonlocal latest
@@ -51,7 +55,7 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
         turn = agent.take_turn(request, should_stop=should_stop)
     # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
     turn = turn._replace(seconds=time.monotonic() - began)
-    bundle.add("call.json", _call(agent, request, turn, restored))
+    bundle.add("call.json", _call_json(agent, request, turn, restored))
     return _end(ledger, task, request, turn, bundle, carried)
 
 
@@ -66,11 +70,12 @@ def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, settings: JobS
     bundle = Bundle(ledger.project, f"round-{task.rounds}")
     with settings.watch():  # With no sandbox, this puts back what the dead driver could not.
         pass
-    return _end(ledger, task, request, turn, bundle, ())[0]
+    task, _ = _end(ledger, task, request, turn, bundle, carried=())
+    return task
 
 
 def _request(task: Task, agent: Agent, settings: JobSettings, worktree: Worktree, text: str) -> Request:
-    """For the task's open round. Its log is named after that round's record, so that any driver can find it."""
+    """Return the request for the open round. Its log is named after the round's record, so any driver finds it."""
     began = open_round(task)
     assert began
     resumed = task.conversation if agent.resumes else None
@@ -93,7 +98,7 @@ def _request(task: Task, agent: Agent, settings: JobSettings, worktree: Worktree
 def _end(
     ledger: TaskLedger, task: Task, request: Request, turn: Turn, bundle: Bundle, carried: tuple[str, ...]
 ) -> tuple[Task, Checkpoint]:
-    """`carried` is the feedback that the prompt held."""
+    """Checkpoint the worktree, and record the end of the round. `carried` is the feedback that the prompt held."""
     checkpoint = checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
     bundle.add("status-after.txt", checkpoint.status)
     bundle.add("report.json" if turn.report else "report.txt", _report(turn))
@@ -120,8 +125,8 @@ def _end(
     return ledger.append(ended, bundle), checkpoint
 
 
-def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSettings) -> None:
-    """The worker gets the included files and the project's dependencies, so that it can run the tests itself."""
+def _prepare_worktree(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSettings) -> None:
+    """Give the worktree the included files and the project's dependencies, so that the worker can run the tests."""
     worktree.ensure(task.commit)
     worktree.include()
     setup = settings.policy.setup
@@ -135,17 +140,18 @@ def _furnish(ledger: TaskLedger, task: Task, worktree: Worktree, settings: JobSe
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.
         finally:
-            worktree.private.add_from_setup(
-                [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
-            )
+            made = [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
+            worktree.private.add_from_setup(made)
         worktree.local.setup = f"{task.base} {setup}"
 
 
 def _report(turn: Turn) -> str:
-    return (turn.report.model_dump_json(indent=1) if turn.report else turn.text or "no report") + "\n"
+    if turn.report:
+        return turn.report.model_dump_json(indent=1) + "\n"
+    return (turn.text or "no report") + "\n"
 
 
-def _call(agent: Agent, request: Request, turn: Turn, restored: list[str]) -> str:
+def _call_json(agent: Agent, request: Request, turn: Turn, restored: list[str]) -> str:
     return _json(
         {
             "agent": agent.name,

@@ -37,7 +37,7 @@ class Prepared(NamedTuple):
 
 
 def runnable(project: Project) -> list[str]:
-    """This clone's tasks that need a worker and no person first, oldest first."""
+    """Return the names of this clone's tasks that need a worker, and no person first. The oldest comes first."""
     unsettled = index.in_state(project, "open", "running", "stopped", "rework", "conflict", "verify-failed")
     ours = (task for task in unsettled if project.clone in (task.clone, task.started.clone) and not task.by_hand)
     found = [task for task in ours if _wants_worker(task, TaskLedger(project, task.name).state(task))]
@@ -63,7 +63,8 @@ def _prepare(project: Project, name: str, permission: Permission, changes: Mappi
     with ledger.hold("prepare"):
         if ledger.run.is_detached:
             raise Refused(f"task {name} is running (detached)", f"git loop wait {name}")
-        task, agent = ledger.load(), None
+        task = ledger.load()
+        agent = None
         require_unfinished(task, landed_is_fine=True)
         if not at_rest(task):
             preflight.require_rounds_left(project, task, permission)
@@ -72,7 +73,7 @@ def _prepare(project: Project, name: str, permission: Permission, changes: Mappi
 
 
 def already_prepared(project: Project, name: str, permission: Permission) -> Prepared:
-    """For a detached run, whose tasks the user's own command prepared."""
+    """Load a task for a detached run, without the preflight: the user's own command has done that."""
     ledger = TaskLedger.named(project, name)
     return Prepared(ledger, ledger.load(), None, permission)
 
@@ -113,7 +114,7 @@ def run(
     A clone's `detached` runs share their places, since each is begun with no sight of the others.
     """
     by_name = {ready.task.name: ready for ready in prepared}
-    earlier = {name: _earlier(ready) for name, ready in by_name.items()}
+    earlier = {name: _predecessor_ledgers(ready) for name, ready in by_name.items()}
     errors: dict[str, LoopError] = {}
 
     def told_to_stop(name: str) -> bool:
@@ -129,16 +130,17 @@ def run(
             held[name].enter_context(ready.ledger.hold("run"))
 
         def work(name: str) -> bool:
+            ready = by_name[name]
             with held[name]:
                 try:
                     if detached:
-                        _take_place(by_name[name].ledger, jobs, held[name], lambda: told_to_stop(name))
-                    _drive(by_name[name], lambda: told_to_stop(name), then)
+                        _take_place(ready.ledger, jobs, held[name], lambda: told_to_stop(name))
+                    _drive(ready, lambda: told_to_stop(name), then)
                 except LoopError as error:
                     errors[name] = error
                 except OSError as error:
                     errors[name] = Refused(f"{name}: {error}", f"fix that, then: git loop run {name}")
-                by_name[name].ledger.run.end_detached()
+                ready.ledger.run.end_detached()
             return name not in errors
 
         # A task waits on its predecessors' locks, whoever holds them. Its driver then sees whether they passed.
@@ -163,10 +165,10 @@ def _take_place(ledger: TaskLedger, jobs: int, held: ExitStack, told_to_stop: St
             time.sleep(0.1)
 
 
-def _earlier(ready: Prepared) -> list[TaskLedger]:
+def _predecessor_ledgers(ready: Prepared) -> list[TaskLedger]:
     project = ready.ledger.project
     try:
-        return [TaskLedger(project, each.name) for each in tasks.predecessors(project, ready.task)]
+        return [TaskLedger(project, task.name) for task in tasks.predecessors(project, ready.task)]
     except LoopError:
         return []  # Its driver meets the same error, where it stops only this task.
 
@@ -179,7 +181,8 @@ def _drive(ready: Prepared, told_to_stop: Stop, then: Wrapper | None) -> None:
         task = ledger.load()
         if at_rest(task):
             return task
-        return drive(ledger, ready.agent or _engage(ledger, task, ready.permission, {}), told_to_stop)
+        agent = ready.agent or _engage(ledger, task, ready.permission, {})
+        return drive(ledger, agent, told_to_stop)
 
     if then:
         then(ledger, go, told_to_stop)

@@ -58,7 +58,7 @@ def start(project: Project, spec: TaskSpec, *, will_run: bool = False) -> TaskLe
 
 
 def require_worker(project: Project, spec: TaskSpec) -> None:
-    """Raise if the order leaves the work to the default agent, and there is none."""
+    """Raise if the spec leaves the work to the default agent, and there is none."""
     if spec.worker and not spec.worker.agent and spec.worker.command is None:
         catalog.find(catalog.default(project.config), project.config)
 
@@ -66,12 +66,13 @@ def require_worker(project: Project, spec: TaskSpec) -> None:
 def record(
     project: Project, spec: TaskSpec, *, base: str | None = None, follows: str | None = None
 ) -> tuple[TaskLedger, Task]:
-    policy, name, worker = project.policy, spec.name, spec.worker or Worker()
+    """Validate the spec and write the task's first record. It makes no worktree."""
+    policy, name = project.policy, spec.name
+    worker = spec.worker or Worker()
     if not is_name(name):
         rule = "a name is up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit"
-        raise BadInput(
-            f"{one_line(name)!r} cannot name a task: {rule}", f"git loop start {slug(name) or 'my-task'} GOAL"
-        )
+        hint = f"git loop start {slug(name) or 'my-task'} GOAL"
+        raise BadInput(f"{one_line(name)!r} cannot name a task: {rule}", hint)
     project.identity()
     check_worker(project, worker)
     for line in spec.checks:
@@ -88,7 +89,7 @@ def record(
         timeouts=tuple(spec.timeouts.items()),
         require=tuple(map(_inside, spec.require)),
         skills=tuple(spec.skills),
-        after=tuple(_predecessor(project, each, target) for each in spec.after),
+        after=tuple(_predecessor(project, earlier, target) for earlier in spec.after),
         worker=worker,
         limits=with_limits(policy.limits, spec.limits),
         by_hand=spec.by_hand,
@@ -127,7 +128,10 @@ def unused_name(project: Project, wish: str) -> str:
 
 
 def _taken(project: Project) -> dict[str, str]:
-    """Refs are files, so two names that differ only in case would be one task on macOS and Windows."""
+    """Return every task's name, by its lower case.
+
+    Refs are files, so two names that differ only in case would be one task on macOS and Windows.
+    """
     return {name.lower(): name for name in tasks.tips(project)}
 
 
@@ -141,15 +145,17 @@ def _require_free(project: Project, name: str) -> None:
     if other := _taken(project).get(name.lower()):
         hint = f"choose another name, or see it: git loop show {other}"
         raise BadInput(f"there is already a task named {other}", hint)
-    if branch := "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name):
+    branch = "loop" if project.store.ref("refs/heads/loop") else _branch_in_the_way(project, name)
+    if branch:
         hint = shlex.join(["git", "branch", "-m", branch, f"my-{branch}"])
         raise BadInput(f"the branch {branch} is in the way of the task's own", hint)
 
 
 def changed_worker(project: Project, worker: Worker, changes: Mapping[str, Any]) -> Worker:
-    """A new agent or command replaces either. Raises if the result could not work."""
+    """Return the worker with `changes` made, or raise if it could not work. A new agent or command replaces either."""
     replaced = {"agent": None, "command": None} if changes.keys() & {"agent", "command"} else {}
-    check_worker(project, changed := worker.model_copy(update={**replaced, **changes}))
+    changed = worker.model_copy(update={**replaced, **changes})
+    check_worker(project, changed)
     return changed
 
 
@@ -168,7 +174,7 @@ def _check_line(project: Project, line: str, what: str) -> None:
 
 
 def _scope(given: Sequence[str]) -> tuple[str, ...]:
-    if given and all(each.startswith("!") for each in given):
+    if given and all(pattern.startswith("!") for pattern in given):
         raise BadInput("a scope of exceptions alone allows nothing", "put this before them: --scope '*'")
     return patterns(given)
 
@@ -188,12 +194,14 @@ def with_limits(limits: Limits, changes: Mapping[str, float]) -> Limits:
 
 
 def _brief(text: str) -> str:
-    """The template's headings alone count as empty."""
+    """Return the brief, or raise if it is the template left unfilled. The template's headings alone count as empty."""
     if not text:
         return ""
     template = shipped("templates/brief.md").read_text().splitlines()
-    if left := next((line for line in template if line.startswith("<") and line in text), None):
-        raise BadInput(f"the brief still has the template's line {left}", "fill it in or delete it, and start again")
+    for line in template:
+        if line.startswith("<") and line in text:
+            message = f"the brief still has the template's line {line}"
+            raise BadInput(message, "fill it in or delete it, and start again")
     hint = "fill in the template that this prints: git loop brief"
     required("".join(line for line in text.splitlines() if line.strip() not in template), "brief", hint)
     return required(text, "brief", hint)

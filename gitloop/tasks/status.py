@@ -39,8 +39,17 @@ View = Mapping[str, Any]
 # decided at once, what went wrong, and then what asks nothing of them.
 GROUPS: dict[Group, tuple[State, ...]] = {
     "needs-you": (
-        *("broken", "blocked", "awaiting-approval", "needs-review", "verified", "accepted"),
-        *("conflict", "verify-failed", "failed", "budget-exceeded", "stalled"),
+        "broken",
+        "blocked",
+        "awaiting-approval",
+        "needs-review",
+        "verified",
+        "accepted",
+        "conflict",
+        "verify-failed",
+        "failed",
+        "budget-exceeded",
+        "stalled",
     ),
     "running": ("running",),
     "waiting": ("rework", "stopped", "open"),
@@ -52,7 +61,7 @@ _GROUP_OF = {state: group for group, states in GROUPS.items() for state in state
 
 
 def view(project: Project, name: str) -> TaskView:
-    return _here(project, index.summary(TaskLedger(project, name)))
+    return _local_view(project, index.summary(TaskLedger(project, name)))
 
 
 def views(project: Project, *, finished: bool = True) -> list[TaskView]:
@@ -60,31 +69,31 @@ def views(project: Project, *, finished: bool = True) -> list[TaskView]:
 
 
 def views_of(project: Project, summaries: Collection[Summary], *, finished: bool = True) -> list[TaskView]:
-    """By group and state, and within those whichever has waited longest. Finished tasks come last, newest first."""
+    """Return the views by group and state, and then longest wait first. Finished tasks come last, newest first."""
     by_id = {summary["id"]: summary for summary in summaries if summary["id"]}
-    unfinished = [_here(project, each, by_id) for each in summaries if each["state"] not in FINISHED]
+    unfinished = [_local_view(project, summary, by_id) for summary in summaries if summary["state"] not in FINISHED]
     groups, states = list(GROUPS), list(_GROUP_OF)
     unfinished.sort(key=lambda task: (groups.index(task["group"]), states.index(task["state"]), task["updated"]))
-    done = [_here(project, each) for each in summaries if each["state"] in FINISHED] if finished else []
+    done = [_local_view(project, summary) for summary in summaries if summary["state"] in FINISHED] if finished else []
     return unfinished + sorted(done, key=lambda task: task["updated"], reverse=True)
 
 
 def together(features: Sequence[View], tasks: Sequence[View]) -> list[View]:
-    """In each group, features stand before tasks."""
-    return sorted([*features, *tasks], key=lambda each: list(GROUPS).index(each["group"]))
+    """Return features and tasks as one list, by group. In each group, features come first."""
+    return sorted([*features, *tasks], key=lambda shown: list(GROUPS).index(shown["group"]))
 
 
 def to_decide(project: Project, names: Sequence[str] = ()) -> list[TaskView]:
-    """The tasks that wait for an auditor, among those named if any are."""
+    """Return the tasks that wait for an auditor, among those named if any are."""
     named = [view(project, TaskLedger.named(project, name).name) for name in dict.fromkeys(names)]
     return [task for task in named or views(project, finished=False) if task["state"] in TO_DECIDE]
 
 
 def of_task(ledger: TaskLedger, task: Task) -> TaskView:
-    return _here(ledger.project, summarise(task))
+    return _local_view(ledger.project, summarise(task))
 
 
-def _here(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {}) -> TaskView:
+def _local_view(project: Project, summary: Summary, by_id: Mapping[str, Summary] = {}) -> TaskView:
     """Return a summary as this clone sees it."""
     name, state = summary["name"], summary["state"]
     shown = cast(TaskView, {key: value for key, value in summary.items() if key not in PRIVATE})
@@ -136,6 +145,7 @@ def _add_request(shown: TaskView, local: LocalState, url: str) -> None:
 
 
 def transitions(task: Task) -> list[View]:
+    """Return a row for each of the task's records, with the states before and after it."""
     return [
         {
             "record": entry.oid,

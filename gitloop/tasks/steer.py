@@ -1,4 +1,4 @@
-"""A person's hand on a task: feedback, more rounds, stop, restart, cancel."""
+"""Steering a task: feedback, more rounds, stop, restart, cancel."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,10 @@ from gitloop.worktrees.worktree import Worktree
 
 
 def feedback(project: Project, name: str, text: str) -> Task:
-    """Takes no lock: it can be sent at any time, and the fold keeps the task from passing until it is delivered."""
+    """Record feedback for the worker.
+
+    It takes no lock, so it can be sent at any time. The fold keeps the task from passing until it is delivered.
+    """
     ledger = TaskLedger.named(project, name)
     event = Feedback(text=required(text, "feedback", f'git loop feedback {name} "What to do differently"'))
     return ledger.append(event, guard=require_unfinished)
@@ -56,7 +59,8 @@ def restart(project: Project, name: str) -> str:
     with ledger.hold("restart"):
         task = ledger.load()
         require_unfinished(task)
-        worktree, tip = Worktree(project, name), project.branch_tip(task.started.target)
+        worktree = Worktree(project, name)
+        tip = project.branch_tip(task.started.target)
         saved = worktree.remove(task.commit)
         if worktree.exists:
             raise Refused(saved, f"move that out of the worktree, then: git loop restart {name}")
@@ -67,7 +71,7 @@ def restart(project: Project, name: str) -> str:
 
 
 def cancel(project: Project, name: str, reason: str = "") -> str:
-    """Returns where its work is."""
+    """End a task, stopping it if it runs, and remove its worktree. Return where its work is kept."""
     ledger = TaskLedger.named(project, name)
     if ledger.state(ledger.load()) == "running":
         stop(project, name)
@@ -75,7 +79,8 @@ def cancel(project: Project, name: str, reason: str = "") -> str:
         task = ledger.load()
         if task.state != "cancelled":
             ledger.append(Cancelled(reason=printable(reason)), guard=require_unfinished)
-        return _whereabouts(task, Worktree(project, name).remove(task.commit))
+        saved = Worktree(project, name).remove(task.commit)
+        return _whereabouts(task, saved)
 
 
 def _whereabouts(task: Task, saved: str) -> str:

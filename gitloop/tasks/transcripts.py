@@ -14,26 +14,32 @@ def _files(ledger: TaskLedger) -> list[Path]:
 
 
 def latest(ledger: TaskLedger) -> str:
+    """Return the last round's transcript, redacted and without colours."""
     redactor = ledger.project.redactor
     text = "".join(logs.clipped(path, redactor, 1_000_000) for path in _files(ledger)[-1:])
+    plain = uncoloured(text)
     # A colour may have stood in the middle of a secret.
-    return text if (plain := uncoloured(text)) == text else redactor.text(plain)
+    return text if plain == text else redactor.text(plain)
 
 
 def follow(ledger: TaskLedger) -> Iterator[str]:
-    """Whole lines of the last round and of each that follows, until the task stops running."""
-    redactor, past = ledger.project.redactor, set(_files(ledger)[:-1])
-    places: dict[Path, int] = {}
+    """Yield whole lines of the last round and of each that follows, until the task stops running."""
+    redactor = ledger.project.redactor
+    past = set(_files(ledger)[:-1])
+    offsets: dict[Path, int] = {}
     # A key spans lines, so each piece is redacted with what came before it in view.
     before = ""
     while True:
         running = ledger.state(ledger.load()) == "running"
-        for path in (each for each in _files(ledger) if each not in past):
+        for path in _files(ledger):
+            if path in past:
+                continue
             with path.open("rb") as file:
-                file.seek(places.get(path, 0))
+                file.seek(offsets.get(path, 0))
                 data = file.read()
-            data = data[: data.rfind(b"\n") + 1] if running else data
-            places[path] = places.get(path, 0) + len(data)
+            if running:
+                data = data[: data.rfind(b"\n") + 1]
+            offsets[path] = offsets.get(path, 0) + len(data)
             if text := uncoloured(data.decode(errors="replace")):
                 yield redactor.text(before + text, start=len(before)).removesuffix("\n")
                 before = (before + text)[-redactor.reach :]

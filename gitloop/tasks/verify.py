@@ -38,7 +38,7 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
         for text in task.feedback.values():
             project.say(f"{name}: feedback: {text}")
         checkpoint, adopted = _current_work(project, task)
-        if not fresh and _stands(ledger, task, checkpoint):
+        if not fresh and _verdict_holds(ledger, task, checkpoint):
             return task
         by_person = not task.staffed or (checkpoint.commit != task.commit and not open_round(task))
         if task.feedback and drop_feedback and not by_person:
@@ -52,7 +52,7 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
 
 
 def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
-    """The checkpoint to judge, and whether it is a person's own commits, which land as they are."""
+    """Return the checkpoint to judge, and True if it is a person's own commits, which land as they are."""
     worktree = Worktree(project, task.name)
     adopted = bool(task.checked and task.checked.adopted)
     follows = project.store.ref(f"refs/heads/{task.started.follows}") if task.started.follows else None
@@ -64,20 +64,25 @@ def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
     return Checkpoint(task.base, task.commit), True
 
 
-def _stands(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
-    """Whether judging again could only repeat the last verdict. A need for review may have had a passing cause."""
-    project, store, last = ledger.project, ledger.project.store, task.checked
+def _verdict_holds(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bool:
+    """Return True if the stored verdict still holds, so that the checks need not run again.
+
+    A need for review never holds, since its cause may have passed.
+    """
+    project, store = ledger.project, ledger.project.store
+    last = task.checked
     if last is None or last.trial is None or task.state not in ("verified", "accepted"):
         return False
     if (checkpoint.base, checkpoint.commit) != (last.base, last.commit) or checkpoint.withheld:
         return False
     if not all(extension.is_as_judged(project, task) for extension in extensions.of(project, task)):
         return False
-    under = next(step.entry.record.policy for step in task.history if step.entry.event is last)
-    if under != project.trust.tip or ledger.evidence.faults(last.evidence):
+    judged_under = next(step.entry.record.policy for step in task.history if step.entry.event is last)
+    if judged_under != project.trust.tip or ledger.evidence.faults(last.evidence):
         return False
     changes = store.changes(store.tree(last.base), store.tree(last.commit))
-    settings, excused = JobSettings.of(ledger, task), waived(task)
+    settings = JobSettings.of(ledger, task)
+    excused = waived(task)
     wanted = applicable(settings.policy, [task], changes) | pre_commit_hook.find(project, last.base)
     return all(
         check.command in excused or runner.known_to_pass(settings, last.commit, check) for check in wanted.values()
@@ -100,6 +105,7 @@ def judge(
     changes = store.changes(store.tree(base), store.tree(commit))
     settings = JobSettings.of(ledger, task, stopping)
     delivered = tuple(task.feedback) if answered else ()
+
     problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
     unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
     links = faults.links_out(settings, commit, changes)
@@ -109,6 +115,7 @@ def judge(
     for extension in extensions.of(project, task):
         if judged := extension.judge_part(ledger, task, settings, work):
             return judged
+
     problems += unanswered
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
@@ -118,14 +125,19 @@ def judge(
         problems.append("nothing was changed")
     if not adopted and (built := screening.build_output(project, base, commit, changes)):
         problems.append(f"build output is part of the change: delete {listing(built)}")
-    trial, as_base, found = None, None, test_changes.Findings()
+
+    trial = as_base = None
+    found = test_changes.Findings()
     if not problems:
         try:
             wanted = applicable(settings.policy, [task], changes)
             trial, as_base, found = _measure(settings, checkpoint, changes, wanted, bundle, fresh)
         except runner.SetupFailed as error:
             problems.append(runner.blame_change(settings, base, error, bundle))
-    doubts = (*found.test_changes, *(links if adopted else ()))
+
+    doubts = tuple(found.test_changes)
+    if adopted:
+        doubts += tuple(links)
     fetched = adopted and authorship.is_fetched(project, checkpoint)
     checked = Checked(
         base=base,
@@ -160,14 +172,14 @@ def _measure(
     if wanted:
         project.say(f"{settings.name}: checking {commit[:7]}: {listing(wanted)}")
     runs = runner.run_all(settings, commit, wanted, fresh=fresh)
-    lack = pre_commit_hook.excuse(settings, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
-    if lack:
-        bundle.with_output(lack).add("checks/hook-could-not-run.log", runs.pop(HOOK).log)
+    hook_excuse = pre_commit_hook.excuse(settings, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
+    if hook_excuse:
+        bundle.with_output(hook_excuse).add("checks/hook-could-not-run.log", runs.pop(HOOK).log)
         del wanted[HOOK]
     found = test_changes.inspect(settings, base, commit, wanted, runs) if wanted else test_changes.Findings()
-    if lack:
-        excuse = "your pre-commit hook did not judge it, since it cannot run in a clean room"
-        found = found._replace(test_changes=(*found.test_changes, excuse))
+    if hook_excuse:
+        doubt = "your pre-commit hook did not judge it, since it cannot run in a clean room"
+        found = found._replace(test_changes=(*found.test_changes, doubt))
     for name, on_base in found.on_base.items():
         if name in settings.policy.checks and runs[name].failed and on_base.failed:
             news = _news_of_base(runs[name], on_base)
@@ -182,6 +194,10 @@ def _measure(
 
 
 def _news_of_base(ran: Run, on_base: Run) -> str:
+    """Say that a check fails on the base too, and which of its tests fail only with the change."""
+    news = f"fails on the base too ({on_base.outcome})"
     before = set(failing(on_base.tests))
-    anew = [name for name in failing(ran.tests) if before and name not in before]
-    return f"fails on the base too ({on_base.outcome})" + (f", but these do not: {listing(anew, 20)}" if anew else "")
+    anew = [name for name in failing(ran.tests) if name not in before]
+    if before and anew:
+        news += f", but these do not: {listing(anew, 20)}"
+    return news
