@@ -57,7 +57,7 @@ class _Field(NamedTuple):
 
 
 def parse(text: str) -> Audit:
-    """`commit` is in lower case, and may be abbreviated."""
+    """Read an audit file, or raise BadInput. The result's `commit` is in lower case, and may be abbreviated."""
     if len(text) > MOST_CHARACTERS:
         raise BadInput(
             f"the audit file has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}",
@@ -67,7 +67,8 @@ def parse(text: str) -> Audit:
     decision, remarks = _decision([field for field in fields if field.label == "decision"], text)
     remarks += [field.text() for field in fields if field.label == "reason"]
     findings = _findings(fields)
-    if decision == "ACCEPTED" and (grave := next(filter(_is_grave, findings), None)):
+    grave = next(filter(_is_grave, findings), None) if decision == "ACCEPTED" else None
+    if grave:
         raise BadInput(
             f"it decides ACCEPTED, but has a finding of {grave.severity[:20] or 'high'} severity: {grave.title[:80]!r}",
             "decide REWORK, or lower the severity if it can land as it is",
@@ -75,7 +76,7 @@ def parse(text: str) -> Audit:
     if decision != "ACCEPTED" and not findings and not any(remarks):
         # The worker must be told something, so prose under any other heading will do.
         remarks = [field.text() for field in fields if not field.label]
-    return Audit(decision, findings, _commit(fields), "\n".join(filter(None, remarks)))
+    return Audit(decision, findings, commit=_commit(fields), reason="\n".join(filter(None, remarks)))
 
 
 def _is_grave(finding: AuditFinding) -> bool:
@@ -87,7 +88,7 @@ def _is_grave(finding: AuditFinding) -> bool:
 
 
 def _fields(text: str) -> list[_Field]:
-    """Each label with the lines that follow it, up to the next label or heading."""
+    """Return each label with the lines that follow it, up to the next label or heading."""
     fields = [_Field("", 0, [])]
     # Under "Findings", each subheading or outermost list item begins a finding, with or without the label.
     section: Line | None = None
@@ -97,12 +98,15 @@ def _fields(text: str) -> list[_Field]:
         if section and line.kind == "heading" and section.kind == "heading" and line.depth <= section.depth:
             section = None
         if label == "findings":
-            section, starter, label = line, None, "title"
+            section = line
+            starter = None
+            label = "title"
         elif section and label in ("", "title") and line.kind in ("heading", "item"):
             if not starter and fields[-1].label == "title" and fields[-1].number == section.number:
                 starter = (line.kind, line.depth)
             if starter == (line.kind, line.depth):
-                label, value = "title", re.sub(r"^(\*\*)?\d+[.)]\s+", r"\1", value)
+                label = "title"
+                value = re.sub(r"^(\*\*)?\d+[.)]\s+", r"\1", value)
         elif label == "decision":
             section = None
         if label:
@@ -115,6 +119,7 @@ def _fields(text: str) -> list[_Field]:
 
 
 def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
+    """Return the one decision that the fields state, and the remarks around it. Raise if it is in doubt."""
     stated: dict[Decision, int] = {}
     unclear: list[Line] = []
     remarks = []
@@ -125,12 +130,13 @@ def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
                 rf"{_DECORATION}({_WORD}){_DECORATION}(?:$|[-.,;:!\u2013\u2014\u3002]\s*|(?=\())(.*)", value
             )
             # Below the value, prose may begin with one of the words; a list of choices has them alone or in capitals.
-            if line.kind == "quoted" or (index and not (found and (not found[2] or found[1].isupper()))):
-                if index and _qualifies(line, field.value[index - 1], stated.get("ACCEPTED")):
+            is_choice = found and (not found[2] or found[1].isupper())
+            if line.kind == "quoted" or (index > 0 and not is_choice):
+                if index > 0 and _qualifies(line, field.value[index - 1], stated.get("ACCEPTED")):
                     unclear.append(line)
                 remarks.append(value)
-            elif found and not _in_doubt(_DECISIONS[found[1][:3].lower()], found[2]):
-                stated.setdefault(_DECISIONS[found[1][:3].lower()], line.number)
+            elif found and not _in_doubt(_decision_of(found[1]), found[2]):
+                stated.setdefault(_decision_of(found[1]), line.number)
                 remarks.append(found[2])
             elif value and not _is_template(value):
                 # Under a bare heading, the decision may follow some prose.
@@ -154,8 +160,12 @@ def _decision(fields: list[_Field], text: str) -> tuple[Decision, list[str]]:
     return next(iter(stated)), remarks
 
 
+def _decision_of(word: str) -> Decision:
+    return _DECISIONS[word[:3].lower()]
+
+
 def _qualifies(line: Line, before: Line, accepted_on: int | None) -> bool:
-    """Whether `line` may go on with the sentence that said ACCEPTED, or take it back."""
+    """Return True if `line` may go on with the sentence that said ACCEPTED, or take it back."""
     if before.number != accepted_on or re.fullmatch(_PRAISE, line.text):
         return False
     if line.number == before.number + 1 and line.kind == "text":
@@ -179,7 +189,8 @@ def _commit(fields: list[_Field]) -> str | None:
         if field.label != "commit" or not field.value:
             continue
         line = field.value[0]
-        if not (found := re.match(r"[*_`\[\s]*([0-9a-f]{7,40})(?![0-9a-z]|\.\.)", line.text.lower())):
+        found = re.match(r"[*_`\[\s]*([0-9a-f]{7,40})(?![0-9a-z]|\.\.)", line.text.lower())
+        if not found:
             raise BadInput(
                 f"line {line.number}: {line.text[:80]!r} is not a commit id",
                 "give at least 7 digits of the commit that you audited, or delete the line",
@@ -200,15 +211,21 @@ def _findings(fields: list[_Field]) -> tuple[AuditFinding, ...]:
             groups[-1][field.label] = f"{groups[-1].get(field.label, '')}\n{text}".strip()
         elif field.label == "title" and groups[-1]:
             groups.append({})
-    findings = []
-    for group in groups:
-        title = group.get("title") or group.get("required_fix") or group.get("evidence", "") * ("severity" in group)
-        if not re.fullmatch(_NOTHING, title[:100]):
-            names = (name.strip(" `") for name in re.split(r"(?m)^- |[,;\n\uff0c\u3001]|`\s+`", group.get("files", "")))
-            files = tuple(name for name in names if not re.fullmatch(_NOTHING, name[:100]))
-            title = re.sub(r"^\*\*(.+?)\*\*", r"\1", title)
-            severity = group.get("severity", "").strip("*_`").lower()
-            findings.append(
-                AuditFinding(title, severity, group.get("required_fix", ""), group.get("evidence", ""), files)
-            )
-    return tuple(findings)
+    return tuple(filter(None, map(_finding, groups)))
+
+
+def _finding(group: dict[str, str]) -> AuditFinding | None:
+    """Return the finding that these labelled texts describe, or None if they say that there is none."""
+    title = group.get("title") or group.get("required_fix", "")
+    if not title and "severity" in group:
+        title = group.get("evidence", "")
+    if re.fullmatch(_NOTHING, title[:100]):
+        return None
+    names = (name.strip(" `") for name in re.split(r"(?m)^- |[,;\n\uff0c\u3001]|`\s+`", group.get("files", "")))
+    return AuditFinding(
+        title=re.sub(r"^\*\*(.+?)\*\*", r"\1", title),
+        severity=group.get("severity", "").strip("*_`").lower(),
+        required_fix=group.get("required_fix", ""),
+        evidence=group.get("evidence", ""),
+        files=tuple(name for name in names if not re.fullmatch(_NOTHING, name[:100])),
+    )

@@ -36,8 +36,9 @@ class Line(NamedTuple):
 
 
 def labelled(text: str) -> tuple[str, str]:
-    """The label that begins `text`, if any, and the rest."""
-    if not (found := re.match(_LABEL, text)):
+    """Return the label that begins `text`, if any, and the rest."""
+    found = re.match(_LABEL, text)
+    if not found:
         return "", text
     value = found["value"] or ""
     # Bold that opened before the label closes at the end of the line, or right after the colon.
@@ -47,6 +48,7 @@ def labelled(text: str) -> tuple[str, str]:
 
 
 def lines(text: str) -> Iterator[Line]:
+    """Yield a Markdown text's lines without its comments. A table's rows become labelled lines."""
     from markdown_it import MarkdownIt
 
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
@@ -64,7 +66,8 @@ def lines(text: str) -> Iterator[Line]:
         if token.nesting:
             inside = [*inside, token.tag] if token.nesting > 0 else inside[:-1]
         if token.type in ("fence", "code_block") or (token.type == "inline" and "blockquote" in inside):
-            yield Line(start + (token.type == "fence"), token.content.rstrip(), "quoted")
+            number = start + 1 if token.type == "fence" else start
+            yield Line(number, token.content.rstrip(), "quoted")
         elif token.type == "tr_open" and "blockquote" not in inside:
             cells = _split(source[start - 1])
             if "thead" in inside:
@@ -82,16 +85,20 @@ def lines(text: str) -> Iterator[Line]:
 
 
 def _hide(found: re.Match[str]) -> str:
-    if found[2]:
-        return "> " + found[0].replace("\n", "\n> ")
-    if not found[1] and not found[0].endswith("-->"):
+    """Keep code as it is, turn a quoting tag into a Markdown quote, and blank a comment. Line numbers stay."""
+    whole, code, tag = found.group(0, 1, 2)
+    if tag:
+        return "> " + whole.replace("\n", "\n> ")
+    if code:
+        return code
+    if not whole.endswith("-->"):
         number = found.string.count("\n", 0, found.start()) + 1
         raise BadInput(f"line {number}: a comment opens and never closes", "add `-->`, or put `<!--` in backticks")
-    return found[1] or "\n" * found[0].count("\n")
+    return "\n" * whole.count("\n")
 
 
 def _row(header: list[str], cells: list[str]) -> list[str]:
-    """A table's row as labelled lines, whether the labels run across the top or down the side."""
+    """Return a table's row as labelled lines, whether the labels run across the top or down the side."""
     if not header:
         return [f"{cells[0]}: {' | '.join(cells[1:])}"]
     pairs = [(labelled(name)[0], name, cell) for name, cell in zip(header, cells, strict=False)]

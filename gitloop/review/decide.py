@@ -10,7 +10,7 @@ from gitloop.core.review import obstacle
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import extensions
+from gitloop.tasks import extensions, steer
 from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
 
 
@@ -51,13 +51,16 @@ def accept_held(
     reason: str = "",
     agent: str | None = None,
 ) -> Task:
-    """`commit` is the checkpoint that the auditor read; by default, the one that `audit` last showed here."""
-    project, name, task = ledger.project, ledger.name, ledger.load()
+    """Accept a task whose lock the caller holds.
+
+    `commit` is the checkpoint that the auditor read; by default, the one that `audit` last showed here.
+    """
+    project, name = ledger.project, ledger.name
+    task = ledger.load()
     require_unfinished(task, landed_is_fine=True)
     if override is not None:
-        reason = required(
-            override, "reason for the override", f'git loop accept {name} --override "Why it cannot wait"'
-        )
+        hint = f'git loop accept {name} --override "Why it cannot wait"'
+        reason = required(override, "reason for the override", hint)
     if commit is not None and len(commit) < 4:
         raise BadInput("--commit needs at least four digits of a commit id", f"git loop audit {name}")
     read = commit or ledger.local.shown or task.commit
@@ -76,7 +79,7 @@ def accept_held(
         manifest=checked.manifest if checked else "",
         reason=reason,
         via="agent" if agent else origin(),
-        waives=tuple(each.name for each in checked.failed) if checked and override else (),
+        waives=tuple(result.name for result in checked.failed) if checked and override else (),
         allow_test_changes=allow_test_changes,
         agent=agent,
         email=project.identity() if project.policy.independent_auditor and not agent else None,
@@ -108,6 +111,7 @@ def accept_held(
 
 
 def _way_on(task: Task, decided: Decided) -> str:
+    """Return the hint for an acceptance that was refused."""
     checked, name = task.checked, task.name
     if checked and not task.feedback and not checked.problems and task.state in ("needs-review", "verify-failed"):
         if checked.failed and not decided.waives:
@@ -117,16 +121,18 @@ def _way_on(task: Task, decided: Decided) -> str:
 
 
 def object_to(project: Project, name: str, decision: Decision, reason: str, commit: str | None = None) -> Task:
-    """REWORK sends the reason to the worker. BLOCKED holds the task until a person runs or verifies it again."""
+    """Record a REWORK or a BLOCKED.
+
+    REWORK sends the reason to the worker. BLOCKED holds the task until a person runs or verifies it again.
+    """
     ledger = TaskLedger.named(project, name)
     verb = "rework" if decision == "REWORK" else "block"
     reason = required(reason, "reason", f'git loop {verb} {name} "What is wrong"')
-    if not (agent := delegate(project)):
+    agent = delegate(project)
+    if not agent:
         project.consent.require()
     if decision == "BLOCKED" and ledger.state(ledger.load()) == "running":
-        from gitloop.tasks.steer import stop
-
-        stop(project, name)
+        steer.stop(project, name)
     with ledger.hold(verb):
         task = ledger.load()
         if commit and not task.commit.startswith(commit.lower()):

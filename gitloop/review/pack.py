@@ -13,7 +13,7 @@ from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
 from gitloop.git.merges import merge
-from gitloop.git.store import GITLINK, Change, Store
+from gitloop.git.store import GITLINK, LINK, Change, Store
 from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -26,9 +26,10 @@ Pack = dict[str, Any]
 
 
 def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
-    """With `for_person`, the checkpoint is noted as shown, and `accept` refuses any later one."""
+    """Gather a task's audit pack. With `for_person`, note the checkpoint as shown, so `accept` refuses a later one."""
     ledger = TaskLedger.named(project, name)
-    task, store = ledger.load(), project.store
+    task = ledger.load()
+    store = project.store
     if task.commit == task.base and task.checked is None:
         raise Refused(f"{name} has no checkpoint to audit yet", status.of_task(ledger, task)["next_command"])
     changes = store.changes(store.tree(task.base), store.tree(task.commit))
@@ -65,8 +66,9 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
     checked = task.checked or r.Checked(base=task.base, commit=task.commit, verdict="verify-failed")
     ledger.evidence.require(checked.evidence)
     as_base = checked.as_base.results if checked.as_base else ()
-    failed = {each.name: each for each in checked.failed}
-    failed |= {f"{each.name}, with the base's tests": each for each in as_base if not each.passed}
+    failed = {result.name: result for result in checked.failed}
+    failed |= {f"{result.name}, with the base's tests": result for result in as_base if not result.passed}
+    logs = {name: tail(ledger.evidence.text(checked.evidence, result.log), 15) for name, result in failed.items()}
     return {
         "verdict": task.checked and checked.verdict,
         "manifest": task.checked and checked.manifest,
@@ -74,45 +76,50 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
         "problems": checked.problems,
         "test_changes": checked.test_changes,
         "new_tests_fail_on_base": checked.new_tests_fail_on_base,
-        "checks_as_base": [each.model_dump(exclude={"log"}) for each in as_base],
-        "failures": {name: tail(ledger.evidence.text(checked.evidence, each.log), 15) for name, each in failed.items()},
+        "checks_as_base": [result.model_dump(exclude={"log"}) for result in as_base],
+        "failures": logs,
     }
 
 
 def _changes_tests(store: Store, path: str, change: Change) -> bool:
-    if guarded_files.is_test(path) or not inline_tests.may_hold_tests(path):
-        return guarded_files.is_test(path)
+    if guarded_files.is_test(path):
+        return True
+    if not inline_tests.may_hold_tests(path):
+        return False
     old, new = (store.content(side) or b"" for side in change)
     return inline_tests.as_base_has_them(path, old, new) != new
 
 
 def _patches(project: Project, task: Task, first: list[str]) -> list[str]:
-    """One for each file, beginning with those of `first`."""
+    """Return a patch for each changed file, beginning with those of `first`."""
     patches = re.split(r"(?m)^(?=diff --git )", project.redactor.text(diff(project, task.base, task.commit)))
     headers = tuple(f"diff --git a/{path} " for path in first)
     return sorted(patches, key=lambda patch: not patch.startswith(headers))
 
 
 def _events(task: Task) -> list[r.Event]:
-    """Newest first."""
+    """Return the task's events, newest first."""
     return [step.entry.event for step in reversed(task.history)]
 
 
 def _last_audited(project: Project, task: Task) -> str | None:
+    """Return the latest earlier checkpoint that was shown here or, failing that, decided or advised on."""
     local = LocalState(project, task.name)
     shown = (local.shown, local.shown_before)
     decided = [event.commit for event in _events(task) if isinstance(event, r.Decided | r.Advised)]
-    earlier = (each for each in (*shown, *decided) if each and each not in (task.commit, task.base))
+    earlier = (commit for commit in (*shown, *decided) if commit and commit not in (task.commit, task.base))
     return next(filter(project.store.has, earlier), None)
 
 
 def _last_objection(task: Task) -> str:
-    decisions = (event for event in _events(task) if isinstance(event, r.Decided | r.Advised))
-    return next((each.reason for each in decisions if each.decision != "ACCEPTED" and each is not task.advice), "")
+    for event in _events(task):
+        if isinstance(event, r.Decided | r.Advised) and event.decision != "ACCEPTED" and event is not task.advice:
+            return event.reason
+    return ""
 
 
 def _since(project: Project, task: Task, earlier: str) -> str:
-    """The worker's own changes since `earlier`, without what a newer base brought along."""
+    """Return the worker's own changes since `earlier`, without what a newer base brought along."""
     bases = (event.base for event in _events(task) if isinstance(event, r.OnCommit) and event.commit == earlier)
     moved = merge(project, next(bases, task.base), task.base, earlier)
     return project.redactor.text(diff(project, moved.tree, task.commit))
@@ -120,9 +127,9 @@ def _since(project: Project, task: Task, earlier: str) -> str:
 
 def _flags(project: Project, task: Task, changes: dict[str, Change], patches: list[str]) -> Iterator[str]:
     store, checked = project.store, task.checked
-    trials = [each for each in (checked.trial, checked.as_base) if each] if checked else []
+    trials = [trial for trial in (checked.trial, checked.as_base) if trial] if checked else []
     report = task.last_round.report if task.last_round else None
-    claimed = {each.path for each in report.changes} if report else set()
+    claimed = {change.path for change in report.changes} if report else set()
     judging, dependencies, modes, links = [], [], [], []
     for path, (old, new) in changes.items():
         if guarded_files.is_guarded(path, project.policy.guarded) or _changes_tests(store, path, changes[path]):
@@ -130,7 +137,7 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
         dependencies += new_dependencies(path, store.content(old), store.content(new))
         if old and new and old.mode != new.mode:
             modes.append(f"{path} ({old.mode} to {new.mode})")
-        if new and new.mode in ("120000", GITLINK):
+        if new and new.mode in (LINK, GITLINK):
             links.append(path)
     flags = {
         "guarded files": judging,
@@ -146,7 +153,7 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
     if any(patch.endswith(CUT) for patch in patches):
         yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
     rounds = [event for event in _events(task) if isinstance(event, r.RoundEnded)]
-    enforced = [each.enforced for each in rounds] + [each.enforced for each in trials]
+    enforced = [ended.enforced for ended in rounds] + [trial.enforced for trial in trials]
     if any(line.lower().startswith("no sandbox") for line in enforced):
         yield "no sandbox: the worker or the checks ran unconfined"
     if task.worker.network:
@@ -156,7 +163,8 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
 
 
 def _accept_command(ledger: TaskLedger, task: Task) -> str:
-    checked, state = task.checked, ledger.state(task)
+    checked = task.checked
+    state = ledger.state(task)
     if checked is None or state not in ("verified", "needs-review"):
         return next_command(task, state)
     allow = " --allow-test-changes" if checked.test_changes else ""

@@ -17,14 +17,16 @@ def headline(pack: Pack) -> str:
     spent = "by hand"
     if pack["rounds"]:
         costs = [counted(pack["rounds"], "round")]
-        costs += [counted(pack["tokens"], "token")] if pack["tokens"] else []
-        costs += [f"${pack['cost']:.2f}"] if pack["cost"] else []
+        if pack["tokens"]:
+            costs.append(counted(pack["tokens"], "token"))
+        if pack["cost"]:
+            costs.append(f"${pack['cost']:.2f}")
         spent = f"{pack['agent']}: {', '.join(costs)}"
     return f"{pack['name']}: {pack['state']} at {(pack['commit'] or pack['base'])[:7]}, for {pack['target']} ({spent})"
 
 
 def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
-    """A title, then lines or a diff. Either may be empty."""
+    """Yield each section's title and body. A body is a list of lines or a diff, and may be empty."""
     yield "Goal", pack["goal"].splitlines()
     yield "Brief", pack["brief"].splitlines()
     yield "Scope", list(pack["scope"])
@@ -48,28 +50,30 @@ def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
 
 def _measured(pack: Pack) -> list[str]:
     lines = list(pack["problems"])
-    lines += [f"{each['name']}: {_outcome(each)}: {each['command']}" for each in pack["checks"]]
-    lines += [f"{each['name']}, with the base's tests: {_outcome(each)}" for each in pack["checks_as_base"]]
+    lines += [f"{result['name']}: {_outcome(result)}: {result['command']}" for result in pack["checks"]]
+    lines += [f"{result['name']}, with the base's tests: {_outcome(result)}" for result in pack["checks_as_base"]]
     if pack["new_tests_fail_on_base"] is not None:
         lines.append(_NEW_TESTS[pack["new_tests_fail_on_base"]])
     return lines or ["no check ran"]
 
 
 def _outcome(result: Mapping[str, Any]) -> str:
-    notes = [f"{result['seconds']:.1f} s", *remarks(result), *(["reused"] if result["reused"] else [])]
+    notes = [f"{result['seconds']:.1f} s", *remarks(result)]
+    if result["reused"]:
+        notes.append("reused")
     return f"{result['outcome']} ({', '.join(notes)})"
 
 
 def claimed(claims: Mapping[str, Any]) -> list[str]:
-    """A worker's report, after its summary."""
-    lines = [f"changed {each['path']}: {each['why']}" for each in claims.get("changes", ()) if each["why"]]
-    lines += [f"ran {each['command']}: {each['result']}" for each in claims.get("tests", ())]
-    lines += [f"{label}: {each}" for key, label in _CLAIM_LISTS.items() for each in claims.get(key, ())]
+    """Return the lines of a worker's report that follow its summary."""
+    lines = [f"changed {change['path']}: {change['why']}" for change in claims.get("changes", ()) if change["why"]]
+    lines += [f"ran {test['command']}: {test['result']}" for test in claims.get("tests", ())]
+    lines += [f"{label}: {text}" for key, label in _CLAIM_LISTS.items() for text in claims.get(key, ())]
     return lines
 
 
 def markdown(pack: Pack) -> str:
-    """Everyone's words go in fences, so that none can pose as a heading, a link or a decision."""
+    """Return the pack as Markdown. Everyone's words are fenced, so none can pose as a heading, link or decision."""
     parts = [f"# {headline(pack)}"]
     for title, body in sections(pack):
         text, language = (body, "diff") if isinstance(body, str) else ("\n".join(body), "text")
