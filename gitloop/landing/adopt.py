@@ -26,32 +26,40 @@ from gitloop.worktrees.checkpoints import Checkpoint
 
 
 def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
+    """Make a task of the user's own commits up to `revision`, and verify it."""
     tip = ranges.resolve(project, revision)
     branch = checkouts.checked_out(project.here.gitdir) if revision == "HEAD" else revision
-    branch = branch if project.store.ref(f"refs/heads/{branch}") == tip else None
+    if project.store.ref(f"refs/heads/{branch}") != tip:
+        branch = None
     protected = branch if branch and project.policy.protects(branch) else None
-    target = spec.target or protected or (None if branch else _holder(project, tip)) or project.policy.default_branch
+    target = spec.target or protected
+    if not target and not branch:
+        target = _protected_branch_with(project, tip)
+    target = target or project.policy.default_branch
     is_checked_out = revision == "HEAD" or (branch and branch == checkouts.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
         hint = f'to make a task of it: git loop start {spec.name} "GOAL" --from-here'
         raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
-    commits = map(project.store.commit, project.store.between(tip, [checkpoint.base]))
-    if theirs := [name for commit in commits for name in named(commit.message, CHECKPOINT)]:
-        project.consent.require(f"git loop audit {theirs[0]}", act="takes work out of its task")
-    authors = {project.store.addresses(oid)[0] for oid in project.store.between(tip, [checkpoint.base])}
+    commits = project.store.between(tip, [checkpoint.base])
+    source_tasks = [name for oid in commits for name in named(project.store.commit(oid).message, CHECKPOINT)]
+    if source_tasks:
+        project.consent.require(f"git loop audit {source_tasks[0]}", act="takes work out of its task")
+    authors = {project.store.addresses(oid)[0] for oid in commits}
     if others := sorted(authors - {project.identity()}):
         project.say(f"{spec.name}: whoever accepts it also answers for commits by {listing(others)}")
     if left:
         project.say(f"{spec.name}: it takes commits only, so this uncommitted work is no part of it: {listing(left)}")
     goal = spec.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
     # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
-    follows = target if project.branch_tip(target) == tip else None if protected else branch
+    follows = None if protected else branch
+    if project.branch_tip(target) == tip:
+        follows = target
     return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
 
 
-def _holder(project: Project, commit: str) -> str | None:
+def _protected_branch_with(project: Project, commit: str) -> str | None:
     """Return a protected branch that has this commit: the one checked out, the default one, or any."""
     tips = {ref.removeprefix("refs/heads/"): tip for ref, tip in project.store.refs("refs/heads/").items()}
     candidates = (current_target(project), project.policy.default_branch, *filter(project.policy.protects, tips))
@@ -64,13 +72,15 @@ def _uncommitted(project: Project) -> list[str]:
 
 
 def pull_request(project: Project, spec: TaskSpec, number: int) -> Task:
+    """Make a task of a pull request's commits, and verify it."""
     from gitloop.landing.pull_requests import fetch_request, is_anothers
 
-    base, tip, target, title, url = fetch_request(project, number)
-    spec = spec._replace(goal=spec.goal or title, target=spec.target or target)
+    request = fetch_request(project, number)
+    spec = spec._replace(goal=spec.goal or request.title, target=spec.target or request.target)
     anothers = project.policy.independent_auditor and is_anothers(project, number)
-    task = submit(project, spec, ranges.screened(project, base, tip)._replace(from_another_account=anothers))
-    LocalState(project, task.name).adopted_request = url
+    checkpoint = ranges.screened(project, request.base, request.head)._replace(from_another_account=anothers)
+    task = submit(project, spec, checkpoint)
+    LocalState(project, task.name).adopted_request = request.url
     return task
 
 
@@ -84,14 +94,18 @@ def submit(project: Project, spec: TaskSpec, checkpoint: Checkpoint, follows: st
 
 
 def accept_and_land(project: Project, task: Task, *, override: str | None, allow_test_changes: bool) -> str:
-    """Returns the landed commit."""
+    """Accept the task and land it. Return the landed commit."""
     decide.accept(project, task.name, commit=task.commit, override=override, allow_test_changes=allow_test_changes)
     return land.land_one(project, task.name)
 
 
 def commit(project: Project, message: str, *, everything: bool, override: str | None, allow_test_changes: bool) -> Task:
-    """`git commit` for a protected branch. If it is refused, the branch has not moved and the change is staged."""
-    here, default = project.here, project.policy.default_branch
+    """Commit the staged change to a protected branch, by way of a task that is checked, accepted and landed.
+
+    If it is refused, the branch has not moved and the change is staged.
+    """
+    here = project.here
+    default = project.policy.default_branch
     branch = checkouts.checked_out(here.gitdir)
     if here.checkout is None or branch is None:
         raise BadInput("you are not on a branch", f"git switch {default}")
@@ -116,26 +130,28 @@ def commit(project: Project, message: str, *, everything: bool, override: str | 
         accept_and_land(project, task, override=override, allow_test_changes=allowed)
     except (LoopError, KeyboardInterrupt):
         # The next try makes a task of its own. Only one that waits for a decision or a landing is worth keeping.
-        if ledger.exists and (left := ledger.load()).state in ("open", "verify-failed") and not left.acceptances:
+        left = ledger.load() if ledger.exists else None
+        if left and left.state in ("open", "verify-failed") and not left.acceptances:
             ledger.append(Cancelled(reason="the commit was refused"))
         raise
     # As `git commit` does, or git would go on believing that a cherry-pick or a squash is under way.
     for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "MERGE_MSG"):
         (here.gitdir / name).unlink(missing_ok=True)
-    if (hook := hooks.users_hook(project, "post-commit")) and ledger.load().state == "landed":
+    hook = hooks.users_hook(project, "post-commit")
+    if hook and ledger.load().state == "landed":
         call(["sh", "-c", '"$0" >&2', hook], cwd=here.checkout, attached=True)
     return ledger.load()
 
 
 def settle_earlier_tries(project: Project, wish: str, branch: str, message: str) -> None:
-    """The same command, cut short, may have left a task that nobody would ever finish."""
+    """Land or cancel the tasks that the same command left when it was cut short. Nobody else would finish them."""
     for mark in (project.local / "run").glob(f"{wish[:56]}*/commit"):
         ledger = TaskLedger(project, mark.parent.name)
         task = ledger.load() if ledger.exists and not ledger.read().bad else None
         if task is None or task.state in FINISHED:
             mark.unlink(missing_ok=True)
         elif (task.started.target, task.started.goal) == (branch, project.redactor.text(message)):
-            if any(project.store.contains(project.branch_tip(branch), each.tip) for each in task.landings):
+            if any(project.store.contains(project.branch_tip(branch), landing.tip) for landing in task.landings):
                 land.land(project, [task.name])
             elif project.policy.landing == "merge":  # Or it may be in a pull request.
                 with ledger.hold("cancel"):
@@ -143,13 +159,14 @@ def settle_earlier_tries(project: Project, wish: str, branch: str, message: str)
 
 
 def _commit_staged(project: Project, head: str, message: str, everything: bool) -> Checkpoint:
-    """A commit that no branch has yet."""
+    """Commit what is staged on top of `head`, without moving any branch."""
     here = project.here
     if everything:
         here.run("add", "--update", finish=True)
     elif conflicts := here.items("diff-files", "-z", "--name-only", "--diff-filter=U"):
         raise BadInput(f"there are conflicts in {listing(conflicts)}", "resolve them, then: git add FILE")
-    tree, merging = here.run("write-tree", finish=True).strip(), checkouts.merge_heads(here)
+    tree = here.run("write-tree", finish=True).strip()
+    merging = checkouts.merge_heads(here)
     if tree == project.store.tree(head) and not merging:
         raise BadInput("nothing is staged", "git add FILE, or use: git loop commit -a -m MESSAGE")
     made = commit_as_user(project, tree, [head, *merging], _through_hook(project, message))
@@ -161,12 +178,13 @@ def _require_passed(ledger: TaskLedger, task: Task, override: str | None) -> Non
     if checked and checked.problems:
         raise Refused(f"nothing was committed: {task.reason}", "fix it, then: git loop commit -a -m MESSAGE")
     if checked and checked.failed and override is None:
-        logs = "\n".join(tail(ledger.evidence.text(checked.evidence, each.log), 20) for each in checked.failed)
+        logs = "\n".join(tail(ledger.evidence.text(checked.evidence, result.log), 20) for result in checked.failed)
         hint = "fix it and commit again; or, as an owner who cannot wait: git loop commit -m MESSAGE --override REASON"
         raise Refused(f"nothing was committed: {task.reason}\n{logs}", hint)
 
 
 def _through_hook(project: Project, message: str) -> str:
+    """Return the message as the user's commit-msg hook leaves it. Raise if the hook refuses it."""
     hook = hooks.users_hook(project, "commit-msg")
     if hook is None:
         return message + "\n"

@@ -18,15 +18,18 @@ from gitloop.ledger.tasks import TaskLedger
 
 def notice(project: Project) -> None:
     """Mark as landed each accepted task whose change the remote's branch now has, and clear its worktree away."""
-    history, tip_of = History(project, strict=True), cache(partial(fetch_branch, project))
+    history = History(project, strict=True)
+    tip_of = cache(partial(fetch_branch, project))
     for name in land.accepted(project):
         ledger = TaskLedger(project, name)
         task = ledger.load()
         try:
-            if task.state == "accepted" and (run := carriers(history, task, tip_of(task.started.target))):
+            commits = carriers(history, task, tip_of(task.started.target)) if task.state == "accepted" else []
+            if commits:
+                tip = commits[0]
                 with ledger.hold("land"):
-                    task = ledger.append(Landed(tip=run[0], rewritten=tuple(run), tree=project.store.tree(run[0])))
-                project.say(f"{name}: landed on {task.started.target} as {run[0][:7]}")
+                    task = ledger.append(Landed(tip=tip, rewritten=tuple(commits), tree=project.store.tree(tip)))
+                project.say(f"{name}: landed on {task.started.target} as {tip[:7]}")
             if task.state == "landed" and task.rewritten:
                 with ledger.hold("land"):
                     land.finish(Member(ledger, task), None, QueueOutcome())

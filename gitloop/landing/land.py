@@ -31,7 +31,7 @@ from gitloop.worktrees.worktree import Worktree
 
 
 class Local:
-    """The branch in this clone."""
+    """A landing's destination: the target branch in this clone."""
 
     final = True
 
@@ -54,7 +54,7 @@ def _as_policy_says(project: Project) -> Destination:
 
 
 def accepted(project: Project) -> list[str]:
-    """Oldest acceptance first, along with any landed task whose clean-up was cut short."""
+    """Return the accepted tasks' names, oldest acceptance first, with any landed one whose clean-up was cut short."""
     states = {name: summary["state"] for name, summary in index.summaries(project).items()}
     untidy = [path.parent.name for path in project.local.glob("run/*/placed")]
     found = index.in_state(project, "accepted")
@@ -63,7 +63,7 @@ def accepted(project: Project) -> list[str]:
 
 
 def has_leftovers(project: Project, name: str) -> bool:
-    """A worktree's place is forgotten last, after its folder and its branch have gone."""
+    """Return True if a task's clean-up is unfinished. Its worktree's place is forgotten after folder and branch."""
     worktree = Worktree(project, name)
     return worktree.exists or worktree.local.placed is not None
 
@@ -73,7 +73,7 @@ def land(project: Project, names: Sequence[str], destination: Destination | None
 
 
 def land_one(project: Project, name: str) -> str:
-    """Returns its commit on the target, or raises."""
+    """Land one task and return its commit on the target. Raise if it is refused."""
     outcome = land(project, [name])
     if name in outcome.refused:
         raise outcome.refused[name]
@@ -90,15 +90,18 @@ class _Accepted:
         return False
 
     def admit(self, ledger: TaskLedger, destination: Destination, outcome: QueueOutcome) -> list[Member]:
-        project, task = ledger.project, ledger.load()
+        project = ledger.project
+        task = ledger.load()
         if task.state not in ("accepted", "landed") or task.checked is None:
             why = f": {task.reason}" if task.acceptances else ""
             hint = str(next_step.of_task(ledger, task))
             raise Refused(f"{task.name} is {task.state}, and only accepted work lands{why}", hint)
         tip = destination.tip(project, task.started.target)
-        arrived = next((each for each in reversed(task.landings) if project.store.contains(tip, each.tip)), None)
+        on_target = (landing for landing in reversed(task.landings) if project.store.contains(tip, landing.tip))
+        arrived = next(on_target, None)
         if task.state == "landed" or arrived:
-            finish(Member(ledger, task), arrived or (task.landings[-1] if task.landings else None), outcome)
+            last = task.landings[-1] if task.landings else None
+            finish(Member(ledger, task), arrived or last, outcome)
             return []
         ledger.evidence.require(task.checked.evidence)
         _require_not_pushed(project, task, tip)
@@ -127,25 +130,30 @@ class _Accepted:
         proof = proof_of(merged.member.task, self._history.trust.policy)
         if not merged.commits or proof is None:
             return True  # With no proof it is no longer accepted, which stops it later.
-        return set(merged.commits) <= set(covered_by(self._history, self._history.commit(merged.commits[0]), proof))
+        covered = covered_by(self._history, self._history.commit(merged.commits[0]), proof)
+        return set(merged.commits) <= set(covered)
 
     def publish(
         self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
     ) -> bool:
         project = chain[0].member.ledger.project
-        target, tip, landings = chain[0].member.task.started.target, chain[-1].tip, []
+        target = chain[0].member.task.started.target
+        tip = chain[-1].tip
         destination.require_movable(project, target, onto, tip)
+        landings = []
         for merged in chain:
-            (ledger, task), commits, _ = merged
+            ledger, task = merged.member
+            commits = merged.commits
             if not self._is_proven(merged):
                 project.say(f"{task.name}: its content cannot prove this merge, as with a merge driver, so you sign it")
                 ledger.append(MergeAccepted(commit=task.commit, commits=commits), guard=_still_accepted)
             bundle = Bundle(project, "landing")
             trial = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
-            acceptances = tuple(each.oid for each in task.acceptances)
-            landings.append(Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances))
-            ledger.append(landings[-1], bundle, guard=_still_accepted)
-        if not destination.deliver(project, target, onto, tip, [each.member for each in chain]):
+            acceptances = tuple(acceptance.oid for acceptance in task.acceptances)
+            landing = Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances)
+            ledger.append(landing, bundle, guard=_still_accepted)
+            landings.append(landing)
+        if not destination.deliver(project, target, onto, tip, [merged.member for merged in chain]):
             return False
         for merged, landing in zip(chain, landings, strict=True):
             if destination.final:
@@ -157,30 +165,33 @@ class _Accepted:
 
 def _may_sign_alone(project: Project, task: Task) -> bool:
     """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
-    own = [each for each in task.acceptances if each.signer.key == project.personal.public]
+    own = [acceptance for acceptance in task.acceptances if acceptance.signer.key == project.personal.public]
     return has_quorum(own, project.policy) and project.consent.is_given()
 
 
 def message(task: Task, agents: Sequence[str]) -> str:
-    """The goal as the subject. Anyone's words are indented, so that none can pass for a trailer."""
+    """Return a landing's commit message, with the goal as its subject.
+
+    Anyone's words are indented, so that none can pass for a trailer.
+    """
     subject = one_line(task.started.goal)
     goal = task.started.goal if task.started.goal != subject else ""
     report = task.last_round and task.last_round.report
     body = [text for text in (goal, report.summary if report else "") if text.strip()]
     paragraphs = ["\n".join(f"  {one_line(line, 1000)}".rstrip() for line in text.splitlines()) for text in body]
     trailers = [f"{TASK}: {task.name}", *(f"Loop-Agent: {one_line(agent)}" for agent in agents)]
-    trailers += [f"Loop-Override: {one_line(task.override, 200)}"] if task.override else []
+    if task.override:
+        trailers.append(f"Loop-Override: {one_line(task.override, 200)}")
     return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
 
 
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:
-    """An accepted checkpoint may be pushed as it is. Landing it again would fork the branch from its remote."""
+    """Raise if the checkpoint was pushed as it is. Landing it again would fork the branch from its remote."""
     store, target = project.store, task.started.target
     for remote, theirs in remotes.tips_of(project, target):
         if store.contains(theirs, task.commit) and not store.contains(tip, task.commit):
-            hint = (
-                f"on {target}: {shlex.join(['git', 'pull', '--rebase', remote, target])} && git loop land {task.name}"
-            )
+            pull = shlex.join(["git", "pull", "--rebase", remote, target])
+            hint = f"on {target}: {pull} && git loop land {task.name}"
             raise Refused(f"{remote}/{target} already has the checkpoint of {task.name}", hint)
 
 
@@ -194,6 +205,9 @@ def finish(member: Member, landing: Landing | None, outcome: QueueOutcome) -> No
     ledger, task = member
     if task.state != "landed" and landing:
         ledger.append(Landed(tip=landing.tip))
-    outcome.landed[task.name] = next(iter(landing.commits), landing.tip) if landing else task.commit
+    if landing:
+        outcome.landed[task.name] = landing.commits[0] if landing.commits else landing.tip
+    else:
+        outcome.landed[task.name] = task.commit
     if remark := Worktree(ledger.project, task.name).remove(task.commit):
         ledger.project.say(f"{task.name}: {remark}")

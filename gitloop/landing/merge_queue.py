@@ -19,14 +19,19 @@ from gitloop.ledger import tasks
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks.rebase import move_onto
 
 
 class Member(NamedTuple):
+    """A task in the queue."""
+
     ledger: TaskLedger
     task: Task
 
 
 class Merged(NamedTuple):
+    """A task, merged aside on top of those ahead of it."""
+
     member: Member
     # The commits that it adds, and the tip with it and all before it.
     commits: tuple[str, ...]
@@ -34,6 +39,8 @@ class Merged(NamedTuple):
 
 
 class Tried(NamedTuple):
+    """The checks' runs on one merged tip."""
+
     settings: JobSettings
     wanted: dict[str, Check]
     runs: dict[str, Run]
@@ -54,14 +61,14 @@ class Destination(Protocol):
 
     @property
     def final(self) -> bool:
-        """If false, each task is merged, checked and delivered alone, and stays accepted until `finish`."""
+        """True if delivery lands the work. If not, each task goes alone, and stays accepted until `finish`."""
 
     def tip(self, project: Project, target: str) -> str: ...
 
     def require_movable(self, project: Project, target: str, old: str, new: str) -> None: ...
 
     def deliver(self, project: Project, target: str, old: str, new: str, members: Sequence[Member]) -> bool:
-        """False if the target is no longer at `old`."""
+        """Deliver the checked tip `new`. Return False if the target is no longer at `old`."""
 
 
 class Procedure(Protocol):
@@ -80,7 +87,7 @@ class Procedure(Protocol):
     def publish(
         self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
     ) -> bool:
-        """False if the target is no longer at `onto`."""
+        """Record and deliver a chain that passed. Return False if the target is no longer at `onto`."""
 
 
 def run(project: Project, names: Sequence[str], destination: Destination, procedure: Procedure) -> QueueOutcome:
@@ -96,19 +103,31 @@ def run(project: Project, names: Sequence[str], destination: Destination, proced
             except LoopError as error:
                 outcome.refused[ledger.name] = error
         queue.sort(key=lambda member: len(tasks.predecessors(project, member.task)))
-        while queue := [each for each in queue if each.task.name not in {*outcome.landed, *outcome.refused}]:
-            batch = [each for each in queue if _company(each) == _company(queue[0])] if destination.final else queue[:1]
+        while queue := _unsettled(queue, outcome):
+            if destination.final:
+                batch = [member for member in queue if _batch_key(member) == _batch_key(queue[0])]
+            else:
+                batch = queue[:1]
             try:
                 _advance(project, destination, procedure, batch, outcome)
             except LoopError as error:
-                outcome.refused |= {each.task.name: error for each in batch if each.task.name not in outcome.landed}
+                for member in batch:
+                    if member.task.name not in outcome.landed:
+                        outcome.refused[member.task.name] = error
     return outcome
 
 
-def _company(member: Member) -> object:
-    """Tasks are checked together only on equal terms. An override lands alone, so that it excuses no other task."""
-    settings = JobSettings.of(*member)
-    return member.task.started.target, settings.network, settings.sandboxed, member.task.waived and member.task.name
+def _unsettled(queue: list[Member], outcome: QueueOutcome) -> list[Member]:
+    settled = {*outcome.landed, *outcome.refused}
+    return [member for member in queue if member.task.name not in settled]
+
+
+def _batch_key(member: Member) -> object:
+    """Return what tasks must share to be checked together. An override lands alone, so it excuses no other task."""
+    ledger, task = member
+    settings = JobSettings.of(ledger, task)
+    alone = task.name if task.waived else None
+    return task.started.target, settings.network, settings.sandboxed, alone
 
 
 def _advance(
@@ -126,12 +145,16 @@ def _advance(
 
     # The first `good` tasks pass together and the first `bad` fail. All of them are tried first.
     tried: dict[int, Tried] = {}
-    good, bad, probe = 0, len(chain) + 1, len(chain)
+    good, bad = 0, len(chain) + 1
+    probe = len(chain)
     while bad - good > 1:
         tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
-        good, bad = (good, probe) if tried[probe].failure else (probe, bad)
+        if tried[probe].failure:
+            bad = probe
+        else:
+            good = probe
         probe = (good + bad) // 2
-    if any(each.settings.policy != project.policy for each in tried.values()):
+    if any(attempt.settings.policy != project.policy for attempt in tried.values()):
         return  # The queue starts over under the new policy. What passed is remembered.
     if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
         return  # The branch moved meanwhile; the queue starts over from its new tip.
@@ -139,11 +162,12 @@ def _advance(
         _require_sound_target(onto, chain[0].member, tried[bad])
     if bad <= len(chain):
         reason = f"it fails when merged with {target} as it now is"
-        send_back(chain[bad - 1].member, chain[good - 1].tip if good else onto, reason, outcome, tried[bad].failure)
+        tip = chain[good - 1].tip if good else onto
+        send_back(chain[bad - 1].member, tip, reason, outcome, tried[bad].failure)
 
 
 def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
-    """If the target broke by itself since the task began, the task is not to blame, and keeps its acceptance."""
+    """Raise if the target broke by itself since the task began. The task is not to blame, and stays accepted."""
     settings, task = tried.settings, member.task
     failed = {name: tried.wanted[name] for name, ran in tried.runs.items() if ran.outcome != "passed"}
     if not failed or not failed.keys() <= settings.policy.checks.keys() or onto == task.base:
@@ -162,12 +186,13 @@ def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:
 def _merge_all(
     project: Project, procedure: Procedure, batch: list[Member], onto: str, outcome: QueueOutcome
 ) -> tuple[list[Merged], list[Member]]:
+    """Merge each task onto the one before it. Return the chain of merges, and the tasks that conflict."""
     chain: list[Merged] = []
     conflicting: list[Member] = []
     for member in batch:
-        ahead = {each.member.task.id for each in chain}
+        ahead = {link.member.task.id for link in chain}
         earlier = tasks.predecessors(project, member.task)
-        awaited = next((each for each in earlier if each.state not in FINISHED and each.id not in ahead), None)
+        awaited = next((task for task in earlier if task.state not in FINISHED and task.id not in ahead), None)
         if awaited is None:
             merged = _merge_one(project, procedure, member, chain[-1].tip if chain else onto)
             if merged and procedure.fits(merged):
@@ -181,7 +206,7 @@ def _merge_all(
 
 
 def _merge_one(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
-    """None if it conflicts. A worker's change becomes one commit."""
+    """Merge a task onto `tip`, or return None if it conflicts. A worker's change becomes one commit."""
     store, task = project.store, member.task
     if task.checked and task.checked.adopted and store.contains(tip, task.base):
         return _merge_own_commits(project, procedure, member, tip)
@@ -195,7 +220,7 @@ def _merge_one(project: Project, procedure: Procedure, member: Member, tip: str)
 
 
 def _merge_own_commits(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
-    """A person's commits land as they are."""
+    """Merge a person's commits onto `tip` as they are, or return None if they conflict."""
     store, task = project.store, member.task
     own = tuple(store.between(task.commit, [task.base]))
     if store.contains(tip, task.commit):
@@ -210,38 +235,41 @@ def _merge_own_commits(project: Project, procedure: Procedure, member: Member, t
 
 
 def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged], outcome: QueueOutcome) -> Tried:
-    store, members, tip = project.store, [each.member for each in chain], chain[-1].tip
+    """Run the checks of every task in `chain` on the chain's tip."""
+    store = project.store
+    tip = chain[-1].tip
+    first = chain[0].member
+    queued = [merged.member.task for merged in chain]
     changed = set(store.changes(store.tree(onto), store.tree(tip)))
-    changed.update(*(store.changes(store.tree(task.base), store.tree(task.commit)) for _, task in members))
-    members_tasks = [task for _, task in members]
+    for task in queued:
+        changed.update(store.changes(store.tree(task.base), store.tree(task.commit)))
     # Each check line gets the longest limit that any of these tasks gives it.
-    timeouts = sorted(limit for _, task in members for limit in task.started.timeouts)
-    settings = JobSettings.of(*members[0], procedure.stopping)._replace(timeouts=tuple(timeouts))
-    wanted = applicable(settings.policy, members_tasks, changed)
+    timeouts = sorted(limit for task in queued for limit in task.started.timeouts)
+    settings = JobSettings.of(first.ledger, first.task, procedure.stopping)._replace(timeouts=tuple(timeouts))
+    wanted = applicable(settings.policy, queued, changed)
     try:
-        runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests(members_tasks))
+        runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests(queued))
     except runner.SetupFailed as error:
         runner.require_setup(settings, onto)
-        return Tried(settings, wanted, {}, error.message)
-    excused = waived(members[0].task)
+        return Tried(settings, wanted, runs={}, failure=error.message)
+    excused = waived(first.task)
     failed = {name: ran for name, ran in runs.items() if not ran.passed and wanted[name].command not in excused}
     if not all(ran.reused for ran in runs.values()):
         outcome.check_runs += 1
-        clean = all(ran.outcome == "passed" for ran in runs.values())
-        result = "passed" if clean else "failed" if failed else "failed, but an owner waived that"
-        project.say(f"checked {listing(task.name for _, task in members)} as merged: {result}")
-    return Tried(
-        settings,
-        wanted,
-        runs,
-        "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items()),
-    )
+        if all(ran.outcome == "passed" for ran in runs.values()):
+            result = "passed"
+        elif failed:
+            result = "failed"
+        else:
+            result = "failed, but an owner waived that"
+        project.say(f"checked {listing(task.name for task in queued)} as merged: {result}")
+    failure = "\n".join(f"Check {name} failed ({ran.outcome}):\n{tail(ran.log)}" for name, ran in failed.items())
+    return Tried(settings, wanted, runs, failure)
 
 
 def send_back(member: Member, onto: str, reason: str, outcome: QueueOutcome, logs: str = "") -> None:
-    from gitloop.tasks.rebase import move_onto
-
-    task = move_onto(*member, onto, reason, logs)
+    """Move a task that cannot land onto `onto`, for more work there, and add its refusal to `outcome`."""
+    task = move_onto(member.ledger, member.task, onto, reason, logs)
     detail = "".join(f"\n{line}" for line in tail(logs or reason.partition("\n")[2], 12).splitlines())
     hint = f"git loop verify {task.name}" if task.state == "stopped" else next_command(task, task.state)
     outcome.refused[task.name] = Refused(f"{task.name} did not land: {task.reason}{detail}", hint)

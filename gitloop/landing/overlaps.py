@@ -25,7 +25,7 @@ class Overlap(NamedTuple):
 
 
 def find(project: Project, tasks: Sequence[Task]) -> list[Overlap]:
-    """By their changes where they have some, and by their scopes where they have none yet."""
+    """Return the overlaps among unfinished tasks: by their changes, or by their scopes where they have none yet."""
     return list(islice(_overlaps(project, [task for task in tasks if task.state not in FINISHED]), MOST_PAIRS))
 
 
@@ -45,9 +45,12 @@ def _overlaps(project: Project, tasks: list[Task]) -> Iterator[Overlap]:
 
 
 def _ordered(one: Task, other: Task) -> bool:
-    return any(each.endswith((one.id, other.id)) for each in (*one.started.after, *other.started.after))
+    """Return True if one of the tasks comes directly after the other."""
+    return any(earlier.endswith((one.id, other.id)) for earlier in (*one.started.after, *other.started.after))
 
 
 def _expected(task: Task, changed: set[str], other: Task, its_changes: set[str]) -> set[str]:
-    """For a task that has changed nothing yet: what of the other's changes, or else scope, lies in its own scope."""
-    return set() if changed else set(filter(matcher(task.started.scope), its_changes or other.started.scope))
+    """Return the other task's changes, or else its scope, that lie in the scope of a task with no change yet."""
+    if changed:
+        return set()
+    return set(filter(matcher(task.started.scope), its_changes or other.started.scope))

@@ -20,13 +20,15 @@ from gitloop.ledger.tasks import TaskLedger
 
 
 def current_target(project: Project) -> str:
+    """Return the branch that is checked out if it is protected, or else the default branch."""
     branch = checkouts.checked_out(project.here.gitdir)
     return branch if branch and project.policy.protects(branch) else project.policy.default_branch
 
 
 def recheck(project: Project, branch: str) -> bool:
     """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
-    history, tip = History(project, strict=True), project.branch_tip(branch)
+    history = History(project, strict=True)
+    tip = project.branch_tip(branch)
     return _check_tip(history, branch, tip, ranges.as_pushed(history, branch, tip))
 
 
@@ -48,7 +50,8 @@ def promote(project: Project, branch: str, target: str) -> str:
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
         branches.require_movable(project, target, old, tip)
         history = History(project, strict=True)
-        _check_tip(history, branch, tip, gate.judge(history, tip, [old], history.trust, remotes.remote_tips(project)))
+        judged = gate.judge(history, tip, [old], history.trust, remotes.remote_tips(project))
+        _check_tip(history, branch, tip, judged)
         if not branches.move(project, target, old, tip):
             raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
     return tip

@@ -34,14 +34,16 @@ class PullRequest:
         ((ledger, task),) = members
         if new == old:
             raise Refused(f"{target} on the remote already has the change of {task.name}", "git loop sync")
-        if (adopted := LocalState(project, task.name).adopted_request) and not task.pull_request:
+        adopted = LocalState(project, task.name).adopted_request
+        if adopted and not task.pull_request:
             # It has a request already, and the proof covers that one's commits, squashed or not.
             ledger.append(Proposed(url=adopted))
             share(project, task)
             return True
         # The proof goes first, so that CI can judge the request as soon as it exists.
         share(project, task)
-        remote, head = remotes.code_remote(project, target), f"refs/heads/{task.branch}"
+        remote = remotes.code_remote(project, target)
+        head = f"refs/heads/{task.branch}"
         there = pushed_tip(remote, task)
         ours = {step.entry.event.keeps[-1] for step in task.history if step.entry.event.keeps}
         if there and there not in ours:
@@ -60,6 +62,7 @@ class PullRequest:
 
 
 def share(project: Project, task: Task, between: Callable[[], None] = lambda: None) -> None:
+    """Sync the policy and the task's records and checkpoints, but not its evidence."""
     exchange(Remote(project), refs_of([task.name], evidence=False), between)
 
 
@@ -78,11 +81,12 @@ def _open(project: Project, task: Task, target: str) -> str:
 
 def _body(project: Project, task: Task) -> str:
     built = pack.build(project, task.name, for_person=False) | {"accept_command": "git loop gate"}
-    if len(text := pack.markdown(built)) > _BODY_LIMIT:
+    text = pack.markdown(built)
+    if len(text) > _BODY_LIMIT:
         text = pack.markdown(built | {"diff": "", "since_last_audit": None})
     return text[:_BODY_LIMIT]
 
 
 def pushed_tip(remote: Remote, task: Task) -> str:
-    """The task's branch as the remote has it, if it does."""
+    """Return the tip of the task's branch on the remote, or an empty string if it has none."""
     return remote.git("ls-remote", remote.name, f"refs/heads/{task.branch}")[1][:40]

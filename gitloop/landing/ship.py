@@ -16,11 +16,13 @@ from gitloop.sandbox.jobs import shell
 
 def ship(project: Project, branch: str | None, command: str | None) -> tuple[str, int]:
     """Run the ship command on a branch's tip, in a clean checkout of it. Returns the commit and the exit status."""
-    line, branch = command or project.policy.ship, branch or project.policy.default_branch
+    line = command or project.policy.ship
+    branch = branch or project.policy.default_branch
     if not line:
         raise BadInput("policy has no ship command", "git loop policy set ship './deploy.sh'")
     validation.require_no_secret(project, line, "command")
-    tip, history = project.branch_tip(branch), History(project, strict=True)
+    tip = project.branch_tip(branch)
+    history = History(project, strict=True)
     # The tip itself is always judged, even once a remote has it.
     known: list[str] = []
     for remote in remotes.remote_tips(project):

@@ -17,7 +17,8 @@ from gitloop.tasks import start
 
 def undo(project: Project, name: str, *, override: str | None) -> Task:
     """Land a checked revert of a landed task, as a task of its own."""
-    task, store = TaskLedger.named(project, name).load(), project.store
+    task = TaskLedger.named(project, name).load()
+    store = project.store
     if task.state != "landed":
         hint = "git loop status --all" if task.state == "cancelled" else f"git loop cancel {name}"
         raise Refused(f"{name} is {task.state}, and only landed work can be undone", hint)
@@ -25,7 +26,8 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     default = project.policy.default_branch
     promoted = any(store.contains(project.branch_tip(default), landing.tip) for landing in task.landings)
     target = default if promoted else task.started.target
-    wish, goal = f"undo-{name[:59]}", f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.'
+    wish = f"undo-{name[:59]}"
+    goal = f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.'
     if not decide.delegate(project):
         project.consent.require()
     adopt.settle_earlier_tries(project, wish, target, goal)
@@ -50,24 +52,25 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
 
 def _as_landed(project: Project, task: Task, tip: str) -> tuple[str, str]:
     """Return the commits before and after the task's landing. Part of its change may have been there already."""
-    store, history = project.store, History(project, strict=False)
+    store = project.store
+    history = History(project, strict=False)
     gone = Refused(f"{task.started.target} no longer has the change of {task.name}", "git loop status")
-    own = next((each.commits for each in reversed(task.landings) if store.contains(tip, each.tip)), None)
+    own = next((landing.commits for landing in reversed(task.landings) if store.contains(tip, landing.tip)), None)
     if own == ():
         raise Refused(f"{task.started.target} already had all that {task.name} changes", "git loop status")
     # A task that was collected on a feature's branch has no acceptance to prove.
-    run = own or carriers(history, task, tip) or [oid for oid in task.rewritten if store.contains(tip, oid)]
-    if not run:
+    commits = own or carriers(history, task, tip) or [oid for oid in task.rewritten if store.contains(tip, oid)]
+    if not commits:
         raise gone
-    after = run[0]
+    after = commits[0]
     if after == task.commit:
         before = task.base
     else:
         parents = store.commit(after).parents
-        before = parents[0] if parents[1:] else store.commit(run[-1]).parents[0]
+        before = parents[0] if len(parents) > 1 else store.commit(commits[-1]).parents[0]
     # Once it has been reverted, the same lines are another task's.
     paths = history.store.changes(store.tree(before), store.tree(after)).keys()
-    later = (each for each in map(history.commit, history.between(tip, [after])) if each.parents)
-    if any(history.touched(each) == paths and repeats(history, each, after, before) for each in later):
+    later = (commit for commit in map(history.commit, history.between(tip, [after])) if commit.parents)
+    if any(history.touched(commit) == paths and repeats(history, commit, after, before) for commit in later):
         raise gone
     return before, after
