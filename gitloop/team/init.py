@@ -20,13 +20,15 @@ from gitloop.ledger.project import Damaged, Project
 from gitloop.ledger.remotes import Remote
 from gitloop.ledger.tasks import rebuild_notes
 from gitloop.ledger.validation import require_no_secret
-from gitloop.team import policy as policy_file
+from gitloop.team import policy
 from gitloop.team.keys import person_name
 from gitloop.team.sync import archived, ledger_of, local_refs, sync
 from gitloop.worktrees import relocation
 
 
 class Wishes(NamedTuple):
+    """The options of `init`."""
+
     checks: Sequence[str] = ()
     setup: str | None = None
     protect: Sequence[str] = ()
@@ -39,7 +41,10 @@ class Wishes(NamedTuple):
 
 
 def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool] | None) -> bool:
-    """Returns whether a ledger was begun. Run again, it mends the hooks and applies only what is asked for."""
+    """Set the repository up, and return True if that began a ledger.
+
+    Run again, it mends the hooks and applies only what is asked for.
+    """
     require_recent()
     person = person_name(project.identity())
     if wishes.trust is not None and not wishes.trust.strip():
@@ -61,7 +66,8 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
     elif wishes.trust is not None:
         _mend_root(project, wishes.trust)
         project.trust.require_root(wishes.trust)
-    if begin := not found and (wishes.new_root or not project.initialised):
+    begin = not found and (wishes.new_root or not project.initialised)
+    if begin:
         text = _first_policy(project, wishes)
 
     with locks.hold(project.local / "init.lock"):
@@ -70,20 +76,22 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
         project.make_keys(person)
         if wishes.new_root or wishes.rejoin:
             # The old policy stays until the new one replaces it: after a crash, its settings are needed again.
-            _archive(project, leave_policy=wishes.new_root)
+            _archive(project, keep_policy=wishes.new_root)
         if found:
             _join(*found)
         elif wishes.new_root or (begin and not project.initialised):
             _begin(project, text, person)
         else:
-            for remote in () if project.recall("clone") else remotes.holders(project):
-                sync(remote, send=False)  # Joining it was cut short.
+            if not project.recall("clone"):  # Joining was cut short.
+                for remote in remotes.holders(project):
+                    sync(remote, send=False)
             key = keys.of_user(wishes.key).public if wishes.key else None
-            policy_file.amend(project, wishes.checks, wishes.setup, wishes.protect, key)
+            policy.amend(project, wishes.checks, wishes.setup, wishes.protect, key)
             _use_key(project, wishes.key)
         project.remember("root", project.trust.root)
         project.see(policies.REF, project.trust.tip)
-        first_time, has_notes = not project.recall("clone"), project.store.ref(notes.ALIAS)
+        first_time = not project.recall("clone")
+        has_notes = project.store.ref(notes.ALIAS)
         if found or first_time or not has_notes or not notes.is_ours(project, project.store.ref(notes.REF)):
             rebuild_notes(project)
         if first_time:
@@ -95,6 +103,7 @@ def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool
 
 
 def _mend_root(project: Project, given: str) -> None:
+    """If this clone's note of its root is damaged, write it anew, provided that the policy has the root `given`."""
     try:
         project.root  # noqa: B018
     except Damaged:
@@ -108,7 +117,7 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     require_recent()
     tip = project.store.ref(policies.REF)
     held = Trust(project.store, tip, None).root if tip else None
-    root = project.root or held if wishes.trust is None else wishes.trust.strip().lower()
+    root = (project.root or held) if wishes.trust is None else wishes.trust.strip().lower()
     if root is None or len(root) != 40:
         raise BadInput(
             "a server must be told the root of trust",
@@ -124,9 +133,10 @@ def serve(project: Project, wishes: Wishes, tool: Path) -> str:
     return root
 
 
-def _archive(project: Project, *, leave_policy: bool = False) -> None:
+def _archive(project: Project, *, keep_policy: bool = False) -> None:
     """Put every record under refs/loop/archive/, where nothing reads it, and forget the root."""
-    store, refs = project.store, local_refs(project)
+    store = project.store
+    refs = local_refs(project)
     delete(project.local / "seen")
     # A ledger goes before its files, and the policy last, so that whatever a crash leaves is whole.
     for ref in sorted(refs, key=lambda ref: (ref == policies.REF, ref != ledger_of(ref))):
@@ -134,7 +144,7 @@ def _archive(project: Project, *, leave_policy: bool = False) -> None:
         if store.ref(kept) not in (None, refs[ref]):
             kept += f"-{refs[ref][:12]}"  # What an earlier rejoin put there may exist nowhere else.
         store.swap(kept, store.ref(kept), refs[ref])
-        if not (leave_policy and ref == policies.REF):
+        if not (keep_policy and ref == policies.REF):
             store.swap(ref, refs[ref], None)
     store.update(notes.REF, lambda tip: None)
     project.remember("root", None)
@@ -142,10 +152,11 @@ def _archive(project: Project, *, leave_policy: bool = False) -> None:
 
 
 def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | None) -> tuple[Remote, Trust] | None:
-    """A remote's ledger, once the user has agreed to its root. None only if we are sure that there is none."""
+    """Return a remote's ledger once the user has agreed to its root, or None if there is certainly no ledger."""
     anew = "if nobody uses git loop here: git loop init --new-root"
     doubt = None
-    for remote in (Remote(project, name) for name in remotes.names(project)):
+    for name in remotes.names(project):
+        remote = Remote(project, name)
         try:
             tip = remote.fetch().get(policies.REF)
         except Refused as error:
@@ -186,11 +197,12 @@ def _join(remote: Remote, trust: Trust) -> None:
 
 
 def _first_policy(project: Project, wishes: Wishes) -> str:
-    """Without its keys. A new root keeps the settings of the one that it replaces."""
-    if (tip := project.store.ref(policies.REF)) and not (wishes.checks or wishes.protect or wishes.setup):
+    """Return the first policy's text, before its keys are set. A new root keeps the settings of the old one."""
+    tip = project.store.ref(policies.REF)
+    if tip and not (wishes.checks or wishes.protect or wishes.setup):
         return Trust(project.store, tip, None).text()
-    text = policy_file.draft(project, _default_branch(project), wishes.checks, wishes.setup, wishes.protect)
-    policy_file.parsed(policy_file.with_key_list(text, [Key(person="-", key="- A", roles=("owner",))]))
+    text = policy.draft(project, _default_branch(project), wishes.checks, wishes.setup, wishes.protect)
+    policy.parsed(policy.with_key_list(text, [Key(person="-", key="- A", roles=("owner",))]))
     return text
 
 
@@ -202,14 +214,14 @@ def _use_key(project: Project, key: Path | None) -> None:
 
 def _begin(project: Project, text: str, person: str) -> None:
     personal = Key(person=person, key=project.personal.public, roles=("owner", "auditor"))
-    text = policy_file.with_key_list(
-        text, [personal, Key(person=person, key=project.machine.public, roles=MACHINE_ROLES)]
-    )
-    store, policy = project.store, policy_file.parsed(text)
+    machine = Key(person=person, key=project.machine.public, roles=MACHINE_ROLES)
+    text = policy.with_key_list(text, [personal, machine])
+    store = project.store
+    first = policy.parsed(text)
     # The id makes two ledgers begun in the same second, on the same history, differ.
     files = {
         policies.POLICY: text,
-        BASELINE: policies.lines(remotes.guarded_tips(project, policy)),
+        BASELINE: policies.lines(remotes.guarded_tips(project, first)),
         PINNED: "",
         "id": os.urandom(16).hex() + "\n",
     }
@@ -226,22 +238,19 @@ def _default_branch(project: Project) -> str:
             raise BadInput("no branch is checked out", f"git switch {shlex.quote(fetched[0])}, then: git loop init")
         raise BadInput("this repository has no commit yet", 'git commit --allow-empty -m "Begin", then: git loop init')
     heads = sorted(store.path.glob("refs/remotes/*/HEAD"), key=lambda head: head.parent.name != "origin")
-    remote = [
-        read_line(head).removeprefix(f"ref: refs/remotes/{head.parent.name}/")
-        for head in heads
-        if read_line(head).startswith("ref:")
-    ]
-    usual = [
-        name for name in (project.setting("init.defaultbranch"), "main", "master", "trunk", "develop") if name in local
-    ]
+    for head in heads:
+        line = read_line(head)
+        if line.startswith("ref:"):
+            return line.removeprefix(f"ref: refs/remotes/{head.parent.name}/")
     # A bare clone keeps no remote's HEAD but as its own.
-    remote += [current] if current in local and current and project.git.checkout is None else []
-    if remote or usual:
-        return str((remote or usual)[0])
+    if current and current in local and project.git.checkout is None:
+        return current
+    for name in (project.setting("init.defaultbranch"), "main", "master", "trunk", "develop"):
+        if name and name in local:
+            return name
     # Nothing names one, so take the branch that the repository was born on.
-    born = [
-        name
-        for name in local
-        if "commit (initial)" in read_line(store.path / "logs/refs/heads" / name).partition("\n")[0]
-    ]
-    return born[0] if born else current if current in local else local[0]
+    for name in local:
+        first_entry = read_line(store.path / "logs/refs/heads" / name).partition("\n")[0]
+        if "commit (initial)" in first_entry:
+            return name
+    return current if current and current in local else local[0]

@@ -26,6 +26,7 @@ class Join(NamedTuple):
 
 
 def identity(reading: Reading) -> str | None:
+    """Return the ledger's id, or None if it has no good record."""
     return reading.good[0].record.task if reading.good else None
 
 
@@ -38,41 +39,47 @@ def aside_ref(name: str, tip: str) -> str:
 
 
 def set_aside(project: Project, name: str, tip: str) -> str:
-    project.store.update(ref := aside_ref(name, tip), lambda old: tip)
+    ref = aside_ref(name, tip)
+    project.store.update(ref, lambda old: tip)
     return ref
 
 
 def ledgers(ledger: Ledger, ours: Reading, theirs: Reading) -> Join:
-    """Both have the same id, or no good record. The result descends from their tip, so pushing it needs no force."""
+    """Join two copies of a ledger, which have the same id or no good record.
+
+    The result descends from their tip, so pushing it needs no force.
+    """
     store = ledger.project.store
     good = {entry.oid: entry for entry in (*ours.good, *theirs.good)}
     tips = heads(good.values())
     known = theirs.tip is None or theirs.tip in good or any(store.contains(head, theirs.tip) for head in tips)
-    dropped = [each for each in (ours, theirs) if each.tip and each.bad and (each is ours or not known)]
-    for each in dropped:
-        set_aside(ledger.project, ledger.ref.rpartition("/")[2], str(each.tip))
-    fault = next((each.fault for each in dropped), None)
-    if not good or (len(tips) == 1 and not dropped):
-        return Join(tips[0] if good else None, fault)
+    dropped = [copy for copy in (ours, theirs) if copy.tip and copy.bad and (copy is ours or not known)]
+    for copy in dropped:
+        set_aside(ledger.project, ledger.ref.rpartition("/")[2], str(copy.tip))
+    fault = next((copy.fault for copy in dropped), None)
+    if not good:
+        return Join(None, fault)
+    if len(tips) == 1 and not dropped:
+        return Join(tips[0], fault)
     ledger_id = good[tips[0]].record.task
     if not dropped:
         return Join(ledger.sign(Joined(), ledger_id, tips))
     # Their bad tip becomes a parent that the record disowns. Ours was never shared, and need not be.
     disowned = [] if known else [str(theirs.tip)]
-    repaired = Repaired(set_aside=tuple(str(each.tip) for each in dropped))
+    repaired = Repaired(set_aside=tuple(str(copy.tip) for copy in dropped))
     return Join(ledger.sign(repaired, ledger_id, [*tips, *disowned]), fault)
 
 
 def mend(ledger: Ledger) -> str:
-    """Repair a ledger from its good records and those that this clone last saw. Says what it did."""
+    """Repair a ledger from its good records and those that this clone last saw. Return what was done, in words."""
     project = ledger.project
     tip = project.store.ref(ledger.ref)
     # What this clone last saw comes first: it decides which ledger this is, and may hold what was cut off.
-    readings = (ledger.read_at(each) for each in (project.seen(ledger.ref), tip))
-    found = [entry for each in readings if each.good and is_own(ledger, each) for entry in each.good]
+    readings = (ledger.read_at(oid) for oid in (project.seen(ledger.ref), tip))
+    found = [entry for reading in readings if reading.good and is_own(ledger, reading) for entry in reading.good]
     good = {entry.oid: entry for entry in found if entry.record.task == found[0].record.task}
     bad = (tip,) if tip and tip not in good else ()
-    aside = [set_aside(project, ledger.ref.rpartition("/")[2], each) for each in bad if project.store.has(each)]
+    aside = [set_aside(project, ledger.ref.rpartition("/")[2], oid) for oid in bad if project.store.has(oid)]
     mended = ledger.sign(Repaired(set_aside=bad), found[0].record.task, heads(good.values())) if good else None
     ledger.publish(tip, mended)
     kept = f"kept {counted(len(good), 'good record')}" if good else "it had no good record, so the name is free again"
@@ -80,7 +87,7 @@ def mend(ledger: Ledger) -> str:
 
 
 def is_own(ledger: Ledger, reading: Reading) -> bool:
-    """False for a task's records that were copied under another name."""
+    """Return False for a task's records that were copied under another name."""
     if isinstance(ledger, TaskLedger):
         try:
             ledger.fold(reading._replace(good=list(reading.good), bad={}))
@@ -90,12 +97,15 @@ def is_own(ledger: Ledger, reading: Reading) -> bool:
 
 
 def evidence(ledger: TaskLedger, ours: str | None, theirs: str | None) -> str | None:
-    """Every file of both, ours where they differ, less the purged ones and all history that holds one."""
+    """Join two tips of a task's evidence, and return the new tip.
+
+    It has every file of both, ours where they differ, less the purged ones and all history that holds one.
+    """
     project, store = ledger.project, ledger.project.store
     purged = ledger.evidence.purged
     files = {tip: ledger.evidence.files(tip) for tip in (theirs, ours) if tip and store.peel(tip) == tip}
     clean = [tip for tip in files if purged.isdisjoint(files[tip])]
-    wanted = {path: item for each in files.values() for path, item in each.items() if path not in purged}
+    wanted = {path: item for side in files.values() for path, item in side.items() if path not in purged}
     for tip in clean:
         if files[tip] == wanted and all(store.contains(tip, other) for other in clean):
             return tip

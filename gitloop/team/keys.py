@@ -20,7 +20,7 @@ def person_name(text: str) -> str:
 
 
 def own(project: Project) -> list[Key]:
-    """This user's two keys, with the roles that each is meant for."""
+    """Return this user's two keys, with the roles that each is meant for."""
     person = person_name(project.identity())
     project.make_keys(person)
     machine = keys.load("machine").public
@@ -29,34 +29,37 @@ def own(project: Project) -> list[Key]:
 
 
 def add(project: Project, given: str, roles: Sequence[Role], person: str | None) -> Key:
+    """Add a public key to the policy, or add roles to one that it already lists."""
     public, comment = keys.public_key(given)
     known = project.policy.holder(public)
     default: Sequence[Role] = MACHINE_ROLES if comment.startswith("machine:") else ("auditor",)
     name = person or (known and known.person) or comment.removeprefix("machine:") or f"key-{fingerprint(public)[7:15]}"
-    key = Key(
-        person=person_name(name),
-        key=public,
-        roles=tuple(dict.fromkeys([*(known.roles if known else ()), *(roles or default)])),
-    )
-    _write(project, [*(each for each in project.policy.keys if each.key != public), key], f"Add a key of {key.name}")
+    held = known.roles if known else ()
+    added = roles or default
+    key = Key(person=person_name(name), key=public, roles=tuple(dict.fromkeys([*held, *added])))
+    others = [other for other in project.policy.keys if other.key != public]
+    _write(project, [*others, key], f"Add a key of {key.name}")
     return key
 
 
 def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
-    """`who` is a person, a signer's name, a fingerprint or a public key. With `roles`, only those are taken."""
+    """Revoke the keys of `who`, and return them. With `roles`, take only those roles away.
+
+    `who` is a person, a signer's name, a fingerprint or a public key.
+    """
     listed = project.policy.keys
     found = [key for key in listed if who in (key.person, key.name, fingerprint(key.key), key.key.split()[1])]
     if not found and (" " in who or Path(who).is_file()):
         found = [key for key in listed if key.key == keys.public_key(who)[0]]
     if not found:
         raise BadInput(f"policy has no key of {one_line(who)}", "git loop key list")
-    left = (
-        key.model_copy(update={"roles": tuple(role for role in key.roles if roles and role not in roles)})
-        if key in found
-        else key
-        for key in listed
-    )
-    kept = [key for key in left if key.roles]
+    kept = []
+    for key in listed:
+        if key in found:
+            left = tuple(role for role in key.roles if role not in roles) if roles else ()
+            key = key.model_copy(update={"roles": left})
+        if key.roles:
+            kept.append(key)
     if not any("owner" in key.roles for key in kept):
         raise BadInput("that would leave no owner", "add another first: git loop key backup FILE")
     if behind := _unsynced(project):
@@ -67,17 +70,21 @@ def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
 
 
 def _unsynced(project: Project) -> list[str]:
-    """Ledgers in which a remote is ahead. They are not taken in: the key may be in other hands by now."""
+    """Return the tasks in which a remote is ahead. They are not taken in: the key may be in other hands by now."""
     store = project.store
     try:
-        theirs = [
-            each for remote in remotes.holders(project) for each in remote.fetch().items() if each[0].startswith(TASKS)
-        ]
+        fetched = [remote.fetch() for remote in remotes.holders(project)]
     except Refused:
         return []  # A revocation must not wait for the network.
-    return [
-        ref.removeprefix(TASKS) for ref, tip in theirs if not ((ours := store.ref(ref)) and store.contains(ours, tip))
-    ]
+    names = []
+    for refs in fetched:
+        for ref, theirs in refs.items():
+            if not ref.startswith(TASKS):
+                continue
+            ours = store.ref(ref)
+            if not (ours and store.contains(ours, theirs)):
+                names.append(ref.removeprefix(TASKS))
+    return names
 
 
 def rotate(project: Project, which: keys.Which) -> bool:
@@ -97,11 +104,8 @@ def rotate(project: Project, which: keys.Which) -> bool:
     new = keys.load(which).public
     if not project.policy.holder(old) or not project.policy.holder(project.personal.public, "owner"):
         return False
-    _write(
-        project,
-        [key.model_copy(update={"key": new}) if key.key == old else key for key in project.policy.keys],
-        f"Rotate a {which} key",
-    )
+    rotated = [key.model_copy(update={"key": new}) if key.key == old else key for key in project.policy.keys]
+    _write(project, rotated, f"Rotate a {which} key")
     project.forget_keys()
     rebuild_notes(project)
     return True
@@ -114,7 +118,8 @@ def backup(project: Project, path: Path) -> Key:
     # A key that we did not make must never become an owner's. One that a crash left unlisted is ours.
     if path.exists() and project.recall("backing-up") != str(path.resolve()):
         raise BadInput(f"{path} exists", "name a new file")
-    if (root := project.user_checkout.checkout) and path.resolve().is_relative_to(root):
+    root = project.user_checkout.checkout
+    if root and path.resolve().is_relative_to(root):
         raise Refused("a key must not lie in the repository", "git loop key backup /media/stick/git-loop-owner")
     project.remember("backing-up", str(path.resolve()))
     keys.generate(path, owner.person)

@@ -6,8 +6,9 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomlkit
 
@@ -16,14 +17,12 @@ from gitloop.base.files import replace
 from gitloop.base.places import shipped
 from gitloop.base.programs import call
 from gitloop.base.text import one_line
+from gitloop.checks.detect import Detected, detect
 from gitloop.core.policy import Key, Limits, Policy, parse
 from gitloop.core.trust import honoured_path, lost_roles
 from gitloop.ledger import policies, policy_files
 from gitloop.ledger.project import Project
 from gitloop.ledger.validation import patterns, require_no_secret
-
-if TYPE_CHECKING:
-    from gitloop.checks.detect import Detected
 
 LEDGERS = ("refs/loop/tasks/", "refs/loop/features/")
 
@@ -33,30 +32,26 @@ def parsed(text: str) -> Policy:
         policy = parse(text)
     except ValueError as error:
         raise BadInput(f"that is not a valid policy: {error}", "git loop policy edit") from error
-    for given in (
-        policy.guarded,
-        policy.allow_sensitive,
-        policy.setup_inputs,
-        *(each.when for each in policy.checks.values()),
-    ):
+    for given in (policy.guarded, policy.allow_sensitive, policy.setup_inputs):
         patterns(given)
+    for check in policy.checks.values():
+        patterns(check.when)
     return policy
 
 
 def draft(project: Project, default: str, checks: Sequence[str], setup: str | None, protect: Sequence[str]) -> str:
-    """A first policy, still without keys. What the user did not give is looked for on the default branch."""
+    """Return a first policy, still without keys. What the user did not give is looked for on the default branch."""
     found = _detector(project, None if checks else default)(shutil.which)
     document: Any = tomlkit.parse(shipped("templates/policy.toml").read_text())
-    document["default_branch"], document["protect"] = default, list(dict.fromkeys([default, *protect]))
+    document["default_branch"] = default
+    document["protect"] = list(dict.fromkeys([default, *protect]))
     document["setup"] = (found.setup or "") if setup is None else setup
     document["checks"].update(_named(checks) or found.checks)
     return tomlkit.dumps(document)
 
 
-def _detector(project: Project, branch: str | None) -> Callable[[Callable[[str], str | None]], "Detected"]:
+def _detector(project: Project, branch: str | None) -> Callable[[Callable[[str], str | None]], Detected]:
     """Return a call that finds a branch's checks, given a way to find programs."""
-    from gitloop.checks.detect import detect
-
     store = project.store
     tip = branch and (store.ref(f"refs/heads/{branch}") or store.ref(f"refs/remotes/origin/{branch}"))
     files = store.files(store.tree(tip)) if tip else {}
@@ -64,16 +59,22 @@ def _detector(project: Project, branch: str | None) -> Callable[[Callable[[str],
 
 
 def way_to_checks(project: Project) -> str:
-    """For a policy that has none. A project's test runner may not be installed, or may not have been at first."""
-    detect = _detector(project, project.policy.default_branch)
-    usable = detect(shutil.which)
+    """Return a hint on how to add checks to a policy that has none.
+
+    A project's test runner may not be installed, or may not have been at first.
+    """
+    detect_with = _detector(project, project.policy.default_branch)
+    usable = detect_with(shutil.which)
     # Python is the one program that detection runs, so it alone must really be there.
-    found = usable if usable.checks else detect(lambda name: None if "python" in name else name)
+    found = usable if usable.checks else detect_with(lambda name: None if "python" in name else name)
     if not found.checks:
         return "add one: git loop policy set checks.test 'CMD'"
     options = [word for line in found.checks.values() for word in ("--check", line)]
-    command = shlex.join(["git", "loop", "init", *options, *(("--setup", found.setup) if found.setup else ())])
-    return f"{'to use its tests' if usable.checks else 'install what its tests run with, then'}: {command}"
+    if found.setup:
+        options += ["--setup", found.setup]
+    command = shlex.join(["git", "loop", "init", *options])
+    advice = "to use its tests" if usable.checks else "install what its tests run with, then"
+    return f"{advice}: {command}"
 
 
 def _named(checks: Sequence[str]) -> dict[str, str]:
@@ -87,7 +88,7 @@ def with_key_list(text: str, keys: Sequence[Key]) -> str:
 
 
 def amend(project: Project, checks: Sequence[str], setup: str | None, protect: Sequence[str], key: str | None) -> None:
-    """What `init` was told, in a repository that already has a policy."""
+    """Apply the options of `init` to a repository that already has a policy."""
     policy = project.policy
     document: Any = tomlkit.parse(project.trust.text())
     if checks and list(checks) != [check.run for check in policy.checks.values()]:
@@ -103,37 +104,43 @@ def amend(project: Project, checks: Sequence[str], setup: str | None, protect: S
 
 
 def set_value(project: Project, name: str, values: Sequence[str], *, add: bool = False, unset: bool = False) -> bool:
+    """Set, add to or unset the setting with this dotted name. Return False if nothing differs."""
     document: Any = tomlkit.parse(project.trust.text())
+    _require_setting(name)
     *tables, field = name.split(".")
-    known = [
-        *Policy.model_fields.keys() - {"keys", "format", "checks", "limits"},
-        *(f"limits.{each}" for each in Limits.model_fields),
-    ]
-    if name not in known and not (tables[:1] == ["checks"] and (len(tables) == 1 or field in ("run", "when"))):
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(name, [*known, "checks.test"], 1, 0.4)
-        raise BadInput(
-            f"policy has no setting {one_line(name)}", f"git loop policy set {(nearest or ['checks.NAME'])[0]} VALUE"
-        )
     table = document
-    for each in tables:
-        if isinstance(line := table.setdefault(each, {}), str):
-            table[each] = {"run": str(line)}
-        table = table[each]
-    current = getattr(project.policy, name, () if field == "when" and len(tables) == 2 else "")
+    for part in tables:
+        entry = table.setdefault(part, {})
+        if isinstance(entry, str):  # A check that was written as its line alone.
+            table[part] = {"run": str(entry)}
+        table = table[part]
+    is_when = field == "when" and len(tables) == 2
+    current = getattr(project.policy, name, () if is_when else "")
     if unset:
         table.pop(field, None)
     elif isinstance(current, tuple):
-        given = _literal(values[0]) if len(values) == 1 and values[0].startswith("[") else None
-        table[field] = list(
-            dict.fromkeys([*(table.get(field, ()) if add else ()), *(given if isinstance(given, list) else values)])
-        )
+        literal = _literal(values[0]) if len(values) == 1 and values[0].startswith("[") else None
+        given = literal if isinstance(literal, list) else values
+        kept = table.get(field, ()) if add else ()
+        table[field] = list(dict.fromkeys([*kept, *given]))
     elif len(values) != 1:
         raise BadInput(f"{name} takes one value", f"git loop policy set {name} 'VALUE'")
     else:
         table[field] = values[0] if isinstance(current, str) and tables != ["limits"] else _literal(values[0])
     return change(project, tomlkit.dumps(document), f"{'Unset' if unset else 'Set'} {name}")
+
+
+def _require_setting(name: str) -> None:
+    *tables, field = name.split(".")
+    known = [
+        *Policy.model_fields.keys() - {"keys", "format", "checks", "limits"},
+        *(f"limits.{limit}" for limit in Limits.model_fields),
+    ]
+    is_of_check = tables[:1] == ["checks"] and (len(tables) == 1 or field in ("run", "when"))
+    if name not in known and not is_of_check:
+        nearest = get_close_matches(name, [*known, "checks.test"], n=1, cutoff=0.4)
+        suggestion = nearest[0] if nearest else "checks.NAME"
+        raise BadInput(f"policy has no setting {one_line(name)}", f"git loop policy set {suggestion} VALUE")
 
 
 def _literal(text: str) -> object:
@@ -147,7 +154,8 @@ def change(
     project: Project, text: str, message: str, files: Mapping[str, str] = {}, *, edited_from: str | None = None
 ) -> bool:
     """Sign and publish `text` as the policy, with any other `files`. Returns False if nothing differs."""
-    trust, text = project.trust, text.removeprefix("\ufeff").replace("\r\n", "\n")
+    trust = project.trust
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     text = re.sub(r"\A# root \w+\n# this policy \w+\n", "", text)  # What `policy show` puts above it.
     if text == trust.text() and all(trust.item(path) and trust.text(path) == files[path] for path in files):
         return False
@@ -164,7 +172,7 @@ def change(
 
 
 def _honoured(project: Project, old: Policy, new: Policy) -> dict[str, str]:
-    """A key that loses a role keeps the records that this clone has now, and no others."""
+    """Return the files that let a key which loses a role keep the records that this clone has now, and no others."""
     return {honoured_path(key, role): ledger_tips(project) for key, role in lost_roles(old, new)}
 
 
@@ -175,7 +183,10 @@ def ledger_tips(project: Project) -> str:
 
 
 def edit(project: Project, read: Callable[[str], str]) -> bool:
-    """A draft that is refused is kept, and the next edit of the same policy opens it again."""
+    """Open the policy in the user's editor, and sign the result. Return False if nothing differs.
+
+    A draft that is refused is kept, and the next edit of the same policy opens it again.
+    """
     tip = project.trust.tip
     project.signer("owner")
     draft = project.local / f"policy-{tip[:7]}.toml"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
-from gitloop.core.policy import Key, Policy
+from gitloop.core.policy import Key, Policy, Role
 
 Table = MutableMapping[str, Any]
 
@@ -17,8 +17,8 @@ def merge_settings(base: Table, ours: Table, into: Table, path: str = "") -> Ite
         if isinstance(mine, MutableMapping) and isinstance(theirs, MutableMapping):
             yield from merge_settings(old if isinstance(old, MutableMapping) else {}, mine, theirs, f"{path}{name}.")
         elif isinstance(mine, list) and isinstance(theirs, list):
-            dropped = [each for each in old or () if each not in mine or each not in theirs]
-            into[name] = [each for each in dict.fromkeys([*theirs, *mine]) if each not in dropped]
+            dropped = [item for item in old or () if item not in mine or item not in theirs]
+            into[name] = [item for item in dict.fromkeys([*theirs, *mine]) if item not in dropped]
         elif theirs != old:
             yield path + name
         elif mine is None:
@@ -28,13 +28,17 @@ def merge_settings(base: Table, ours: Table, into: Table, path: str = "") -> Ite
 
 
 def merge_keys(base: Policy, ours: Policy, theirs: Policy) -> list[Key]:
-    """A role that either side gave is given, and one that either side took is taken."""
-    before, mine, other = (
-        {(key.key, role) for key in policy.keys for role in key.roles} for policy in (base, ours, theirs)
-    )
+    """Return the joined keys. A role that either side gave is given, and one that either side took is taken."""
+    before, mine, other = map(_grants, (base, ours, theirs))
     held = (mine & other) | ((mine | other) - before)
-    keys = {key.key: key for key in (*ours.keys, *theirs.keys)}.values()
-    merged = (
-        key.model_copy(update={"roles": tuple(sorted(role for each, role in held if each == key.key))}) for key in keys
-    )
-    return [key for key in merged if key.roles]
+    by_public = {key.key: key for key in (*ours.keys, *theirs.keys)}
+    merged = []
+    for key in by_public.values():
+        roles = tuple(sorted(role for public, role in held if public == key.key))
+        if roles:
+            merged.append(key.model_copy(update={"roles": roles}))
+    return merged
+
+
+def _grants(policy: Policy) -> set[tuple[str, Role]]:
+    return {(key.key, role) for key in policy.keys for role in key.roles}

@@ -15,7 +15,7 @@ def has_other_root(project: Project, theirs: dict[str, str]) -> bool:
 
 
 def join(project: Project, tip: str | None, remarks: list[str]) -> bool:
-    """Returns whether our policy changed."""
+    """Join the remote's policy at `tip` with ours. Return True if ours changed."""
     ours = project.trust
     if tip is None or tip in ours.policies:
         return False
@@ -52,7 +52,9 @@ def _merge(project: Project, ours: Trust, theirs: Trust, remarks: list[str]) -> 
                 )
     base = Trust(store, str(store.merge_base(ours.tip, theirs.tip)), None)
     document = tomlkit.parse(theirs.text())
-    for setting in merge_settings(tomlkit.parse(base.text()).unwrap(), tomlkit.parse(ours.text()).unwrap(), document):
+    base_settings = tomlkit.parse(base.text()).unwrap()
+    our_settings = tomlkit.parse(ours.text()).unwrap()
+    for setting in merge_settings(base_settings, our_settings, document):
         remarks.append(
             f"another owner also changed {setting} in the policy, and theirs stands; see: git loop policy show"
         )

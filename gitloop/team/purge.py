@@ -23,9 +23,13 @@ class Removed(NamedTuple):
 
 
 def purge(project: Project, name: str, what: str, reason: str) -> Removed:
-    """`what` is the path of an evidence file, or a checkpoint's id. A checkpoint takes its evidence with it."""
+    """Remove an evidence file or a checkpoint, here and on the remotes.
+
+    `what` is the file's path, or the checkpoint's id. A checkpoint takes its evidence with it.
+    """
     ledger = TaskLedger.named(project, name)
-    task, what = ledger.load(), what.removeprefix(f"{ledger.evidence.ref}:")
+    task = ledger.load()
+    what = what.removeprefix(f"{ledger.evidence.ref}:")
     checkpoints = _checkpoints(project, task, what)
     events = (step.entry.event for step in task.history)
     about = [event for event in events if isinstance(event, OnCommit) and event.commit in checkpoints]
@@ -50,7 +54,8 @@ def purge(project: Project, name: str, what: str, reason: str) -> Removed:
 
 def _checkpoints(project: Project, task: Task, given: str) -> set[str]:
     """Return the checkpoint that `given` names, if any. Raises if the task's current work needs it."""
-    store, current = project.store, sharing.commits(task)
+    store = project.store
+    current = sharing.commits(task)
     found = {oid for oid in (*sharing.superseded(task), *current) if len(given) >= 7 and oid.startswith(given.lower())}
     needed = current - {task.commit} if task.landed_under_old_rules else current
     if any(holds_any(store, commit, found) for commit in needed if store.has(commit)):

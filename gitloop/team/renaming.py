@@ -9,7 +9,8 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import RESCUE, WORK, TaskLedger, rebuild_notes
 from gitloop.team import joining
 
-_KEEPERS = (WORK, RESCUE, "refs/heads/loop/")
+# The prefixes of the refs that keep a task's commits.
+_COMMIT_REFS = (WORK, RESCUE, "refs/heads/loop/")
 _UNDER_WAY = "renaming"
 
 
@@ -23,14 +24,19 @@ def rename(old: TaskLedger, name: str) -> None:
         task = old.fold(reading)
         project.remember(_UNDER_WAY, old.name)
         # Copies first and removals last, so that each name has all it needs for as long as it has a ledger.
-        for prefix in _KEEPERS:
+        for prefix in _COMMIT_REFS:
             if tip := store.ref(prefix + old.name):
                 store.keep(prefix + name, tip)
         new.evidence.purged = task.purged
         new.evidence.update(lambda tip: joining.evidence(new, tip, store.ref(old.evidence.ref)))
         # After a crash, either name may have gained records.
-        while not ((begun := store.ref(new.ref)) and store.contains(begun, str(reading.tip))):
-            new.publish(begun, new.sign(Renamed(name=name), task.id, [str(reading.tip), *filter(None, [begun])]))
+        old_tip = str(reading.tip)
+        while True:
+            begun = store.ref(new.ref)
+            if begun and store.contains(begun, old_tip):
+                break
+            parents = [old_tip, begun] if begun else [old_tip]
+            new.publish(begun, new.sign(Renamed(name=name), task.id, parents))
         before, after = Worktree(project, old.name), Worktree(project, name)
         before.local.worktree = None
         _move(before.path, after.path)
@@ -58,7 +64,7 @@ def finish(project: Project) -> None:
     if name := project.recall(_UNDER_WAY):
         if not TaskLedger(project, name).exists:
             project.see(EVIDENCE + name, None)
-            for prefix in (EVIDENCE, *_KEEPERS):
+            for prefix in (EVIDENCE, *_COMMIT_REFS):
                 project.store.update(prefix + name, lambda tip: None)
         rebuild_notes(project)
         project.remember(_UNDER_WAY, None)

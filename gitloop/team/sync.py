@@ -40,17 +40,19 @@ def local_refs(project: Project) -> Refs:
 
 
 def ledger_of(ref: str) -> str:
-    """The ledger that a shared ref belongs to."""
+    """Return the ledger that a shared ref belongs to."""
     return TASKS + ref.rpartition("/")[2] if ref.startswith(_FILES) else ref
 
 
 def archived(ref: str, among: Refs) -> str:
-    """Where a shared ref is put away. Those of one policy stay together."""
+    """Return where a shared ref is put away. Those of one policy stay together."""
     return ref.replace(LOOP, f"{LOOP}archive/{among.get(policies.REF, 'lost')[:12]}/")
 
 
 def refs_of(names: Iterable[str], *, evidence: bool = True) -> set[str]:
-    return {policies.REF} | {prefix + name for name in names for prefix in (TASKS, WORK, *[EVIDENCE] * evidence)}
+    """Return the shared refs of these tasks, and the policy's."""
+    prefixes = (TASKS, WORK, EVIDENCE) if evidence else (TASKS, WORK)
+    return {policies.REF} | {prefix + name for name in names for prefix in prefixes}
 
 
 def sync(
@@ -62,15 +64,18 @@ def sync(
     replace: bool = False,
     between: Callable[[], None] = lambda: None,
 ) -> SyncOutcome:
-    """`only` limits it to these refs. With `replace`, the remote's policy gives way to ours, whatever it is.
+    """Take in the remote's records and, with `send`, push those that it lacks.
 
+    `only` limits it to these refs. With `replace`, the remote's policy gives way to ours, whatever it is.
     `between` runs once the remote's records are in, and what it writes goes out with the rest.
     """
-    project, outcome = remote.project, SyncOutcome()
+    project = remote.project
+    outcome = SyncOutcome()
     project.trust  # noqa: B018 - nothing is fetched into a repository whose own policy is broken
     with locks.hold(project.local / "sync.lock"):
         renaming.finish(project)
-        before, refusal = remote.known(), None
+        before = remote.known()
+        refusal = None
         if send and only is None and not project.recall(f"shared/{remote.name}"):
             project.say(
                 f"sharing with {remote.name}: the policy, and every task's records, checkpoints and redacted evidence"
@@ -83,7 +88,8 @@ def sync(
             _notice_losses(remote, before, theirs, outcome)
             before = theirs
             if replace and policy_sync.has_other_root(project, theirs):
-                updates, replacing = _in_place_of(project, theirs, outcome), frozenset(theirs)
+                updates = _in_place_of(project, theirs, outcome)
+                replacing = frozenset(theirs)
             else:
                 _take_in(project, theirs, only, replace, outcome)
                 between()
@@ -94,7 +100,8 @@ def sync(
                 updates = _outgoing(project, whole, {}, outcome)
             if not send or not updates:
                 return outcome
-            if (refusal := remote.push(updates, theirs, replacing, on_branch=on_branch)) is None:
+            refusal = remote.push(updates, theirs, replacing, on_branch=on_branch)
+            if refusal is None:
                 outcome.sent |= set(map(ledger_of, updates))
                 return outcome
             time.sleep(random.uniform(0, 0.05 * attempt))
@@ -111,25 +118,32 @@ def exchange(remote: Remote, refs: Collection[str], between: Callable[[], None] 
 
 
 def forget_logs(project: Project) -> None:
-    """After a purge: remembered runs hold check logs, and a reused pass would store its log again."""
+    """Delete the remembered check runs and their logs. After a purge, a reused pass would store its log again."""
     for path in (*project.local.glob("passes/*"), *project.local.glob("run/.room-*.log")):
         path.unlink(missing_ok=True)
 
 
 def _notice_losses(remote: Remote, before: Refs, now: Refs, outcome: SyncOutcome) -> None:
     store = remote.store
-    changed = (ref for ref, tip in before.items() if now.get(ref) != tip and not ref.startswith(_FILES))
-    # What this clone has itself put away or set aside is no loss.
-    changed = (ref for ref in changed if (ours := store.ref(ref)) and store.contains(ours, before[ref]))
-    lost = [
-        ref for ref in changed if not (ref in now and store.peel(now[ref]) and store.contains(now[ref], before[ref]))
-    ]
+    lost = []
+    for ref, tip in before.items():
+        if now.get(ref) == tip or ref.startswith(_FILES):
+            continue
+        ours = store.ref(ref)
+        if not (ours and store.contains(ours, tip)):
+            continue  # What this clone has itself put away or set aside is no loss.
+        advanced = ref in now and store.peel(now[ref]) and store.contains(now[ref], tip)
+        if not advanced:
+            lost.append(ref)
     if lost:
         outcome.remarks.append(f"{remote.name} had lost or rewound records, which this clone restores: {listing(lost)}")
 
 
 def _in_place_of(project: Project, theirs: Refs, outcome: SyncOutcome) -> Updates:
-    """Their ledgers are worthless under our root, and are kept where no sync looks."""
+    """Return the updates that put our ledgers in place of theirs.
+
+    Theirs are worthless under our root, and are kept where no sync looks.
+    """
     archive = {archived(ref, theirs): tip for ref, tip in theirs.items()}
     return {**dict.fromkeys(theirs), **archive, **_outgoing(project, local_refs(project), {}, outcome)}
 
@@ -179,12 +193,15 @@ def _differing(project: Project, ours: Refs, theirs: Refs, only: Collection[str]
 
 def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outcome: SyncOutcome) -> None:
     """Join every ledger but the policy."""
-    ours, noted = local_refs(project), {}
+    ours = local_refs(project)
+    noted = {}
     todo = set(map(ledger_of, _differing(project, ours, theirs, only)))
-    if (revocations := project.trust.revocations) != project.recall("revocations") and only is None:
+    revocations = project.trust.revocations
+    if revocations != project.recall("revocations") and only is None:
         # A revocation may void records that both sides have.
         same = sorted(set(map(ledger_of, ours)) - todo - {policies.REF})
-        todo.update(compress(same, parallel.each(lambda ref: bool(Ledger(project, ref).read().bad), same)))
+        is_voided = parallel.each(lambda ref: bool(Ledger(project, ref).read().bad), same)
+        todo.update(compress(same, is_voided))
     outcome.errors.clear()
     for ref in sorted(todo):
         try:
@@ -204,7 +221,9 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
 def _join(ledger: Ledger, their_tip: str | None, outcome: SyncOutcome) -> None:
     project = ledger.project
     while True:
-        seen, ours, theirs = project.seen(ledger.ref), ledger.read(), ledger.read_at(their_tip)
+        seen = project.seen(ledger.ref)
+        ours = ledger.read()
+        theirs = ledger.read_at(their_tip)
         if ours.newer or theirs.newer:
             raise Untrusted(f"{ledger.ref}: {ours.fault or theirs.fault}", "upgrade git loop")
         if (
@@ -228,11 +247,13 @@ def _join(ledger: Ledger, their_tip: str | None, outcome: SyncOutcome) -> None:
             return
         if ledger.publish(ours.tip, joined.tip):
             outcome.received.add(ledger.ref)
-            outcome.remarks += [f"{ledger.ref}: set aside {joined.fault}"] * bool(joined.fault)
+            if joined.fault:
+                outcome.remarks.append(f"{ledger.ref}: set aside {joined.fault}")
             return
 
 
 def _if_ours(ledger: Ledger, reading: Reading) -> Reading:
+    """Return the reading, or one with no good record if its records belong to another task."""
     if reading.good and not joining.is_own(ledger, reading):
         return Reading(reading.tip, [], {str(reading.tip): ValueError("it belongs to another task")})
     return reading
@@ -258,7 +279,8 @@ def _join_task(ledger: TaskLedger, theirs: Refs, outcome: SyncOutcome) -> None:
     ):
         again = f"its commit is not covered until it is accepted again: git loop verify {name} --drop-feedback"
         outcome.remarks.append(f"{name} was landed while another clone objected ({one_line(task.reason)}); {again}")
-    had, their_files = store.ref(EVIDENCE + name), theirs.get(EVIDENCE + name)
+    had = store.ref(EVIDENCE + name)
+    their_files = theirs.get(EVIDENCE + name)
     tip = ledger.evidence.update(lambda ours: joining.evidence(ledger, ours, their_files))
     if had and tip and not store.contains(tip, had):
         forget_logs(ledger.project)
