@@ -18,10 +18,14 @@ from gitloop.reports.figures import Month
 
 
 def activity(task: Task) -> dict[str, Any]:
-    """`spent` has a time, rounds, tokens and cost for each record with any; `months`, what it adds to each month."""
+    """Return what a task spent, and what it adds to the monthly figures.
+
+    `spent` has the time, rounds, tokens and cost of each record that spent any. `months` has the counts by month.
+    """
     spent = []
     for entry, _, _ in task.history:
-        rounds, usage = int(figures.is_round(entry.event)), figures.usage_of(entry.event) or Usage()
+        rounds = int(figures.is_round(entry.event))
+        usage = figures.usage_of(entry.event) or Usage()
         if rounds or usage.tokens or usage.cost:
             spent.append([entry.record.time, rounds, usage.tokens, usage.cost])
     months = {Month.of(when) for step in task.history if (when := moment(step.entry.record.time))}
@@ -30,7 +34,7 @@ def activity(task: Task) -> dict[str, Any]:
 
 def activities(project: Project, wanted: Iterable[Summary]) -> list[dict[str, Any]]:
     """Return the `activity` of each of these tasks, the broken ones aside."""
-    tips = {each["name"]: each["tip"] for each in wanted if each["state"] != "broken"}
+    tips = {summary["name"]: summary["tip"] for summary in wanted if summary["state"] != "broken"}
     if not tips:
         return []
     table = Table(project, ACTIVITIES, _row)
@@ -41,7 +45,6 @@ def activities(project: Project, wanted: Iterable[Summary]) -> list[dict[str, An
 
 
 def _row(ledger: TaskLedger) -> dict[str, Any]:
-
     reading = ledger.read()
     try:
         return activity(ledger.fold(reading)) | {"tip": reading.tip}

@@ -27,7 +27,7 @@ class Month(NamedTuple):
 
     @classmethod
     def named(cls, name: str | None) -> "Month":
-        """This month, if there is no name."""
+        """Return the month written as YYYY-MM, or this month if there is no name."""
         if not name:
             return cls.of(datetime.now(UTC))
         if not re.fullmatch(r"[1-8][0-9]{3}-(0[1-9]|1[0-2])", name):
@@ -37,17 +37,19 @@ class Month(NamedTuple):
     @classmethod
     def of(cls, when: datetime) -> "Month":
         year, month = when.utctimetuple()[:2]
-        begins, ends = datetime(year, month, 1, tzinfo=UTC), datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)
+        begins = datetime(year, month, 1, tzinfo=UTC)
+        ends = datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)
         return cls(f"{begins:%Y-%m}", begins, ends)
 
     def holds(self, time: str) -> bool:
         return bool((when := moment(time)) and self.begins <= when < self.ends)
 
     def precedes(self, time: str) -> bool:
+        """Return True if the month had ended by `time`."""
         return bool((when := moment(time)) and when >= self.ends)
 
     def known_at_end(self, entries: Iterable[Entry]) -> list[Entry]:
-        """A ledger as it was then. `entries` come parents first."""
+        """Return a ledger's entries as they were when the month ended. `entries` come parents first."""
         known: dict[str, Entry] = {}
         for entry in entries:
             if not self.precedes(entry.record.time) and all(parent in known for parent in entry.parents):
@@ -56,6 +58,8 @@ class Month(NamedTuple):
 
 
 class Sums:
+    """The counts of several ledgers, added up."""
+
     def __init__(self, ledgers: Iterable[Counts] = ()) -> None:
         self.counts: Counts = defaultdict(int)
         for counts in ledgers:
@@ -68,7 +72,7 @@ class Sums:
                 self.counts[f"{part} {figure}"] += amount
 
     def observe(self, figure: str, value: float | None) -> None:
-        """One sample: a yes or no, an amount, or None when the records do not tell."""
+        """Add one sample: a yes or no, an amount, or None when the records do not tell."""
         if value is None:
             self.add(figure, missing=1)
         else:
@@ -78,7 +82,9 @@ class Sums:
         return self.counts.get(f"{part} {figure}", 0)
 
     def ratio(self, figure: str) -> dict[str, float | None]:
-        numerator, denominator, missing = (self.get(figure, each) for each in ("numerator", "denominator", "missing"))
+        numerator = self.get(figure, "numerator")
+        denominator = self.get(figure, "denominator")
+        missing = self.get(figure, "missing")
         return {
             "value": numerator / denominator if denominator else None,
             "numerator": numerator,
@@ -89,6 +95,7 @@ class Sums:
 
 
 def spelt(value: float | None, unit: str) -> str:
+    """Return a figure's value as text, in its unit."""
     if value is None:
         return "n/a"
     return {"share": f"{value:.0%}", "rounds": f"{value:.1f}", "seconds": length(value)}[unit]
@@ -99,34 +106,37 @@ def usage_of(event: r.Event) -> Usage | None:
 
 
 def is_round(event: r.Event) -> bool:
-    """As a task counts its rounds: one that was stopped is among them, though it spends none of the limit."""
+    """Return True if the event ends a round. A stopped round counts, though it spends none of the limit."""
     return isinstance(event, r.RoundEnded) and (event.spends_round or event.outcome == "stopped")
 
 
 def of_task(task: Task, month: Month) -> Counts:
-    sums, steps = Sums(), [step for step in task.history if not month.precedes(step.entry.record.time)]
+    """Return what a task adds to the month's figures."""
+    sums = Sums()
+    history = [step for step in task.history if not month.precedes(step.entry.record.time)]
     for measure in (_outcomes, _decisions, _recoveries, _spending):
-        measure(steps, month, sums)
+        measure(history, month, sums)
     return sums.counts
 
 
-def _outcomes(steps: list[Transition], month: Month, sums: Sums) -> None:
+def _outcomes(history: list[Transition], month: Month, sums: Sums) -> None:
     judged = {}
-    for entry, before, after in steps:
+    for entry, before, after in history:
         if month.holds(entry.record.time):
             if after != before and after in ("landed", "cancelled"):
                 # Nobody has accepted what a feature collects: it is delivered, or not, as that feature's head.
                 sums.observe("tasks_delivered", None if isinstance(entry.event, r.Collected) else after == "landed")
             if isinstance(entry.event, r.Judged):
-                judged[entry.event.commit] = any(each.startswith("out of scope") for each in entry.event.problems)
-    for strayed in judged.values():
-        sums.observe("scope_violations_caught", strayed)
+                judged[entry.event.commit] = any(problem.startswith("out of scope") for problem in entry.event.problems)
+    for out_of_scope in judged.values():
+        sums.observe("scope_violations_caught", out_of_scope)
 
 
-def _decisions(steps: list[Transition], month: Month, sums: Sums) -> None:
+def _decisions(history: list[Transition], month: Month, sums: Sums) -> None:
     asked: datetime | None = None
-    for entry, before, after in steps:
-        event, when = entry.event, moment(entry.record.time)
+    for entry, before, after in history:
+        event = entry.event
+        when = moment(entry.record.time)
         # Decisions and approvals both say where they came from.
         by_person = getattr(event, "via", None) in ("terminal", "script")
         if by_person and before in _AWAITS_DECISION and month.holds(entry.record.time):
@@ -137,13 +147,16 @@ def _decisions(steps: list[Transition], month: Month, sums: Sums) -> None:
             asked = when
 
 
-def _recoveries(steps: list[Transition], month: Month, sums: Sums) -> None:
-    failed_at, rounds = None, 0
-    for entry, _, after in steps:
+def _recoveries(history: list[Transition], month: Month, sums: Sums) -> None:
+    failed_at = None
+    rounds = 0
+    for entry, _, after in history:
         event = entry.event
-        rounds += is_round(event)
+        if is_round(event):
+            rounds += 1
         if failed_at is None and after in ("verify-failed", "failed", "conflict"):
-            failed_at, rounds = entry.record.time, 0
+            failed_at = entry.record.time
+            rounds = 0
         elif failed_at and isinstance(event, r.Checked) and event.verdict != "verify-failed":
             if month.holds(entry.record.time):
                 sums.observe("rounds_to_recover", rounds)
@@ -153,14 +166,18 @@ def _recoveries(steps: list[Transition], month: Month, sums: Sums) -> None:
 
 
 def _worker(agent: str, model: str | None) -> str:
-    """The figure of an agent and its model. Unlike a metric's name, it is a JSON list."""
+    """Return the name of the figure for an agent and its model. Unlike a metric's name, it is a JSON list."""
     return json.dumps([agent, model or ""])
 
 
-def _spending(steps: list[Transition], month: Month, sums: Sums) -> None:
-    agent, worker, tried, workers = "", "", False, set()
-    for entry, before, after in steps:
-        event, counts = entry.event, month.holds(entry.record.time)
+def _spending(history: list[Transition], month: Month, sums: Sums) -> None:
+    agent = ""
+    worker = ""
+    tried = False
+    workers = set()
+    for entry, before, after in history:
+        event = entry.event
+        in_month = month.holds(entry.record.time)
         first_try: bool | None = False
         if isinstance(event, r.RoundBegan):
             agent = event.agent
@@ -168,26 +185,31 @@ def _spending(steps: list[Transition], month: Month, sums: Sums) -> None:
             # A turn that was refused or cut short may not say which model it had.
             if event.model or not worker or json.loads(worker)[0] != agent:
                 worker = _worker(agent, event.model)
-            if counts:
-                sums.add(worker, rounds=is_round(event), tokens=event.usage.tokens, cost=event.usage.cost)
-                sums.add(worker, unpriced=is_round(event) and not event.usage.cost)
+            if in_month:
+                rounds = int(is_round(event))
+                sums.add(worker, rounds=rounds, tokens=event.usage.tokens, cost=event.usage.cost)
+                if not event.usage.cost:
+                    sums.add(worker, unpriced=rounds)
                 workers.add(worker)
-        elif counts and (usage := usage_of(event)):
+        elif in_month and (usage := usage_of(event)):
             # An audit, a plan, a review or a stage that only reads. Counting it lists an agent that gave no usage.
-            reader = getattr(event, "agent", None)
-            payer = _worker(reader, getattr(event, "model", None)) if reader else worker or _worker("unknown", None)
+            if reader := getattr(event, "agent", None):
+                payer = _worker(reader, getattr(event, "model", None))
+            else:
+                payer = worker or _worker("unknown", None)
             sums.add(payer, readings=1, tokens=usage.tokens, cost=usage.cost)
         elif isinstance(event, r.Checked):
             unchecked = event.verdict == "needs-review" and not event.test_changes
             first_try = None if unchecked else event.verdict == "verified"
         if worker and not tried and (isinstance(event, r.Checked) or after in ("failed", "budget-exceeded")):
             tried = True
-            for figure in ("first_pass", worker) if counts else ():
-                sums.observe(figure, first_try)
-        if worker and counts and after == "landed" != before:
+            if in_month:
+                sums.observe("first_pass", first_try)
+                sums.observe(worker, first_try)
+        if worker and in_month and after == "landed" and before != "landed":
             sums.add(worker, landed=1)
-    for each in workers:
-        sums.add(each, tasks=1)
+    for worker in workers:
+        sums.add(worker, tasks=1)
 
 
 def by_agent(sums: Sums) -> Iterator[dict[str, Any]]:

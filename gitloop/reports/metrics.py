@@ -7,15 +7,14 @@ from gitloop.base.errors import Untrusted
 from gitloop.base.markdown import document, inline, section, table
 from gitloop.base.text import listing
 from gitloop.core.fold import fold
-from gitloop.features import ledger as features
 from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import names as feature_names
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary, summarise
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.reports import figures as metrics
 from gitloop.reports.activity import activities
 from gitloop.reports.feature_figures import of_feature
-from gitloop.reports.figures import Month, Sums, spelt
+from gitloop.reports.figures import Month, Sums, by_agent, spelt
 
 # Each metric's title, and the unit of its value: a share of one, or a mean.
 METRICS = {
@@ -32,17 +31,20 @@ METRICS = {
 
 
 def monthly(project: Project, month: Month, summaries: Mapping[str, Summary]) -> dict[str, Any]:
-    """`summaries` are the index's. `unreadable` names the broken ledgers, which no figure counts."""
-    broken = [name for name, each in summaries.items() if each["state"] == "broken"]
-    active = activities(project, (each for each in summaries.values() if month.name in each["months"]))
+    """Return a month's metrics and each agent's figures, given the index's `summaries`.
+
+    `unreadable` names the broken ledgers, which no figure counts.
+    """
+    broken = [name for name, summary in summaries.items() if summary["state"] == "broken"]
+    active = activities(project, (summary for summary in summaries.values() if month.name in summary["months"]))
 
     def task_then(name: str) -> Summary | None:
         readable = name in summaries and name not in broken
         entries = month.known_at_end(TaskLedger(project, name).read().good) if readable else []
         return summarise(fold(entries, project.policy)) if entries else None
 
-    parts = [each["months"].get(month.name, {}) for each in active]
-    for name in features.names(project):
+    parts = [activity["months"].get(month.name, {}) for activity in active]
+    for name in feature_names(project):
         ledger = FeatureLedger(project, name)
         try:
             ledger.load()
@@ -55,42 +57,46 @@ def monthly(project: Project, month: Month, summaries: Mapping[str, Summary]) ->
         "metrics": {
             name: {"title": title, "unit": unit, **sums.ratio(name)} for name, (title, unit) in METRICS.items()
         },
-        "agents": list(metrics.by_agent(sums)),
+        "agents": list(by_agent(sums)),
         "unreadable": broken,
     }
 
 
 def markdown(figures: dict[str, Any]) -> str:
-    rows = (
-        (
-            each["title"],
-            spelt(each["value"], each["unit"]),
-            f"{each['numerator']}/{each['denominator']}",
-            each["sample_size"],
-            each["missing"],
-        )
-        for each in figures["metrics"].values()
-    )
-    agents = (
-        (
-            " ".join(filter(None, (each["agent"], each["model"]))),
-            each["tasks"],
-            each["landed"],
-            spelt(each["first_pass"]["value"], "share"),
-            each["rounds"],
-            f"{each['tokens']:,}",
-            f"${each['cost']:,.2f}" + "+" * bool(each["rounds_without_cost"]) if each["cost"] else "n/a",
-        )
-        for each in figures["agents"]
-    )
-    partial = any(each["cost"] and each["rounds_without_cost"] for each in figures["agents"])
+    metrics = map(_metric_row, figures["metrics"].values())
+    agents = map(_agent_row, figures["agents"])
+    has_partial_cost = any(agent["cost"] and agent["rounds_without_cost"] for agent in figures["agents"])
+    unreadable = figures["unreadable"]
     return document(
         f"# Metrics for {figures['month']} (UTC)",
-        table(("Metric", "Value:", "Ratio:", "Sample:", "Missing:"), rows),
+        table(("Metric", "Value:", "Ratio:", "Sample:", "Missing:"), metrics),
         section(
             "By agent and model",
             table(("Agent", "Tasks:", "Landed:", "First try:", "Rounds:", "Tokens:", "Cost:"), agents),
-            "A + marks a cost that leaves out rounds for which the agent gave none." * partial,
+            "A + marks a cost that leaves out rounds for which the agent gave none." if has_partial_cost else "",
         ),
-        f"Broken, and so not counted: {inline(listing(figures['unreadable']))}" * bool(figures["unreadable"]),
+        f"Broken, and so not counted: {inline(listing(unreadable))}" if unreadable else "",
+    )
+
+
+def _metric_row(metric: dict[str, Any]) -> tuple[Any, ...]:
+    return (
+        metric["title"],
+        spelt(metric["value"], metric["unit"]),
+        f"{metric['numerator']}/{metric['denominator']}",
+        metric["sample_size"],
+        metric["missing"],
+    )
+
+
+def _agent_row(agent: dict[str, Any]) -> tuple[Any, ...]:
+    mark = "+" if agent["rounds_without_cost"] else ""
+    return (
+        " ".join(filter(None, (agent["agent"], agent["model"]))),
+        agent["tasks"],
+        agent["landed"],
+        spelt(agent["first_pass"]["value"], "share"),
+        agent["rounds"],
+        f"{agent['tokens']:,}",
+        f"${agent['cost']:,.2f}{mark}" if agent["cost"] else "n/a",
     )

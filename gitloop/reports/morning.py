@@ -24,7 +24,10 @@ Report = dict[str, Any]
 
 
 def status_markdown(tasks: Sequence[View]) -> str:
-    """With no time or path in it, so that a file that holds it changes only when a task does."""
+    """Return the tasks as a Markdown table.
+
+    It has no time or path in it, so that a file that holds it changes only when a task does.
+    """
     rows = (
         (
             task["name"],
@@ -39,7 +42,7 @@ def status_markdown(tasks: Sequence[View]) -> str:
 
 
 def sync(path: Path, tasks: Sequence[View]) -> bool:
-    """Keep the status as a block in a file of the user's. Returns whether that changed the file."""
+    """Write the status as a block in a file of the user's. Return True if that changed the file."""
     if not path.resolve().parent.is_dir():
         raise BadInput(f"there is no folder for {path}", "git loop status --sync TASKS.md")
     old = user_files.read(path)
@@ -50,13 +53,14 @@ def sync(path: Path, tasks: Sequence[View]) -> bool:
 
 
 def morning(project: Project, since: datetime) -> Report:
-    """Every unfinished task and feature, those that finished after `since`, and what was spent in that time."""
+    """Report every unfinished task and feature, those that finished after `since`, and what was spent since."""
 
     def recent(time: str) -> bool:
         return (clock.moment(time) or since) >= since
 
-    since, summaries = since.replace(microsecond=0), index.summaries(project).values()
-    changed = {each["name"]: each for each in summaries if recent(each["updated"])}
+    since = since.replace(microsecond=0)
+    summaries = index.summaries(project).values()
+    changed = {summary["name"]: summary for summary in summaries if recent(summary["updated"])}
     views = status.views_of(project, summaries)
     shown = (task for task in views if task["group"] != "finished" or task["name"] in changed)
     tasks = [{**task, "evidence": ", ".join(_evidence(task))} for task in shown]
@@ -72,8 +76,12 @@ def morning(project: Project, since: datetime) -> Report:
 
 
 def _spent(project: Project, changed: Iterable[Summary], recent: Callable[[str], bool]) -> tuple[int, int, float]:
-    """Rounds, tokens and cost. A task that began and finished in the period needs no look at its records' times."""
-    amounts, others = [], []
+    """Return the rounds, tokens and cost of the period.
+
+    A task that began and finished in the period counts whole, with no look at its records' times.
+    """
+    amounts = []
+    others = []
     for task in changed:
         if task["state"] in FINISHED and recent(task["created"]):
             amounts.append((task["rounds"], task["tokens"], task["cost"]))
@@ -81,10 +89,15 @@ def _spent(project: Project, changed: Iterable[Summary], recent: Callable[[str],
             others.append(task)
     for activity in activities(project, others):
         amounts += [(rounds, tokens, cost) for time, rounds, tokens, cost in activity["spent"] if recent(time)]
-    return sum(each[0] for each in amounts), sum(each[1] for each in amounts), sum(each[2] for each in amounts)
+    return (
+        sum(rounds for rounds, _, _ in amounts),
+        sum(tokens for _, tokens, _ in amounts),
+        sum(cost for _, _, cost in amounts),
+    )
 
 
 def entries(report: Report) -> list[View]:
+    """Return the report's features and tasks as one list."""
     return status.together(report["features"], report["tasks"])
 
 
@@ -94,7 +107,8 @@ def _evidence(task: View) -> Iterator[str]:
     if task["cost"]:
         yield f"${task['cost']:.2f}"
     if checks := task["checks"]:
-        passed, flaky = sum(each["outcome"] == "passed" for each in checks), sum(each["flaky"] for each in checks)
+        passed = sum(check["outcome"] == "passed" for check in checks)
+        flaky = sum(check["flaky"] for check in checks)
         yield f"{passed} of {counted(len(checks), 'check')} passed at {(task['commit'] or task['base'])[:7]}"
         if flaky:
             yield f"{flaky} flaky"
@@ -103,11 +117,14 @@ def _evidence(task: View) -> Iterator[str]:
 
 
 def headline(report: Report) -> list[str]:
+    """Return two lines: how many entries are in each group or state, and what was spent."""
     counts = Counter(task["state" if task["group"] == "finished" else "group"] for task in entries(report))
     words = {"needs-you": "needs you" if counts["needs-you"] == 1 else "need you"}
     spent = [counted(report["rounds"], "round")]
-    spent += [counted(report["tokens"], "token")] if report["tokens"] else []
-    spent += [f"${report['cost']:.2f}"] if report["cost"] else []
+    if report["tokens"]:
+        spent.append(counted(report["tokens"], "token"))
+    if report["cost"]:
+        spent.append(f"${report['cost']:.2f}")
     return [
         ", ".join(f"{number:,} {words.get(what, what)}" for what, number in counts.items()) or "No task to report on",
         f"Since {clock.local(report['since'])}: {', '.join(spent)}",

@@ -40,39 +40,54 @@ def _artifacts(project: Project, task: Task) -> Iterator[Row]:
     store = project.store
     if store.has(task.base) and store.has(task.commit):
         for path, (old, new) in store.changes(store.tree(task.base), store.tree(task.commit)).items():
-            change = "added" if old is None else "deleted" if new is None else "changed"
+            if old is None:
+                change = "added"
+            elif new is None:
+                change = "deleted"
+            else:
+                change = "changed"
             yield {"path": path, "change": change, "blob": new and new.oid}
 
 
-def _trials(event: r.Event) -> Iterator[tuple[str, r.CheckRun]]:
-    if trial := getattr(event, "trial", None):
-        yield _CHECKED_ON.get(event.kind, "step"), trial
+def _check_runs(event: r.Event) -> Iterator[tuple[str, r.CheckRun]]:
+    """Yield each run of checks that a record holds, after the words for what it ran on."""
+    if check_run := getattr(event, "trial", None):
+        yield _CHECKED_ON.get(event.kind, "step"), check_run
     if isinstance(event, r.Checked) and event.as_base:
         yield "checkpoint, with the base's tests", event.as_base
 
 
 def _commands(task: Task) -> Iterator[Row]:
-    """What the tool itself ran. A worker's own commands are in its transcript."""
+    """Yield the commands that the tool itself ran. A worker's own commands are in its transcript."""
     worker = task.started.worker
     for entry, _, _ in task.history:
-        event, ran = entry.event, list[tuple[str, str | None, str]]()
+        event = entry.event
+        ran: list[tuple[str, str | None, str]] = []
         if isinstance(event, r.Configured):
             worker = event.worker
         elif isinstance(event, r.RoundEnded):
             ran = [("worker", worker.command or worker.agent or task.agent, event.outcome)]
         elif isinstance(event, r.Shipped):
             ran = [("ship", event.command, f"exit {event.status}")]
-        results = (each for _, trial in _trials(event) for each in trial.results if not each.reused)
-        for role, command, outcome in [*ran, *(("check", each.command, each.outcome) for each in results)]:
+        for _, check_run in _check_runs(event):
+            ran += [("check", result.command, result.outcome) for result in check_run.results if not result.reused]
+        for role, command, outcome in ran:
             yield {"time": entry.record.time, "as": role, "command": command, "outcome": outcome}
 
 
 def _tests(task: Task) -> Iterator[Row]:
-    for where, trial in (each for entry, _, _ in task.history for each in _trials(entry.event)):
-        for result in trial.results:
-            outcome = result.outcome + ", flaky" * result.flaky + ", reused" * result.reused
-            place = {"on": where, "tree": trial.tree}
-            yield {"check": result.name, **place, "outcome": outcome, "seconds": round(result.seconds, 1)}
+    for entry, _, _ in task.history:
+        for where, check_run in _check_runs(entry.event):
+            for result in check_run.results:
+                flaky = ", flaky" if result.flaky else ""
+                reused = ", reused" if result.reused else ""
+                yield {
+                    "check": result.name,
+                    "on": where,
+                    "tree": check_run.tree,
+                    "outcome": result.outcome + flaky + reused,
+                    "seconds": round(result.seconds, 1),
+                }
 
 
 def _evidence(ledger: TaskLedger, task: Task) -> Iterator[Row]:
@@ -89,13 +104,15 @@ def _provenance(task: Task) -> Iterator[Row]:
 
 def markdown(report: dict[str, Any]) -> str:
     spent = f"{counted(report['rounds'], 'round')} by {report['agent']}, {counted(report['tokens'], 'token')}"
+    if report["cost"]:
+        spent += f", ${report['cost']:.2f}"
     facts = {
         "State": report["state"],
         "Next": report["group"] != "finished" and code(report["next_command"]),
         "Target": code(report["target"]),
         "Scope": ", ".join(map(code, report["scope"])),
         "Checkpoint": report["commit"] and f"{code(report['commit'][:12])}, on {code(report['base'][:12])}",
-        "Work": report["rounds"] and inline(spent + (f", ${report['cost']:.2f}" if report["cost"] else "")),
+        "Work": report["rounds"] and inline(spent),
         "Accepted by": inline(", ".join(report["accepted_by"])),
         "Override": inline(report["override"] or ""),
         "Landed as": report["landed_as"] and code(report["landed_as"][:12]),
@@ -119,10 +136,18 @@ def markdown(report: dict[str, Any]) -> str:
 
 
 def _table(rows: list[Row]) -> str:
-    def cell(key: str, value: Any) -> Any:
-        if value and key in ("path", "command", "sha256"):
-            return Code(value)
-        return Code(value[:12]) if value and key in ("record", "tree", "blob") else value
+    cells = ([_cell(key, value) for key, value in row.items()] for row in rows)
+    return table([_heading(key) for key in rows[0]], cells)
 
-    head = [{"sha256": "SHA-256"}.get(key, key.capitalize()) + ":" * (key in ("bytes", "seconds")) for key in rows[0]]
-    return table(head, ([cell(*each) for each in row.items()] for row in rows))
+
+def _heading(key: str) -> str:
+    title = "SHA-256" if key == "sha256" else key.capitalize()
+    return f"{title}:" if key in ("bytes", "seconds") else title
+
+
+def _cell(key: str, value: Any) -> Any:
+    if value and key in ("path", "command", "sha256"):
+        return Code(value)
+    if value and key in ("record", "tree", "blob"):
+        return Code(value[:12])
+    return value

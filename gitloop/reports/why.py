@@ -22,11 +22,13 @@ from gitloop.tasks import collected
 
 
 def why(project: Project, place: str) -> dict[str, Any]:
+    """Return the commit, task, worker, checks and auditors behind `place`, which is FILE:LINE."""
     path, _, line = place.rpartition(":")
     if not path or not line.isdecimal() or project.here.checkout is None:
         raise BadInput(f"{one_line(place)} is not FILE:LINE in a checkout", "git loop why src/app.py:12")
     blamed = _blame(project, path, line)
-    oid, history = blamed[:40].decode(), History(project, strict=False)
+    oid = blamed[:40].decode()
+    history = History(project, strict=False)
     if not project.store.has(oid):
         return {"commit": None, "task": None, "summary": "that line is not committed yet"}
     if b"\nboundary\n" in blamed:
@@ -65,35 +67,44 @@ def why(project: Project, place: str) -> dict[str, Any]:
 def _blame(project: Project, path: str, line: str) -> bytes:
     # No task is older than `init`, so git need not look further back. A command line holds only so many tips.
     older = [f"^{oid}" for oid in sorted(project.trust.baseline)[:500] if project.store.has(oid)]
-    arguments = _line(path, line)
+    arguments = _line_arguments(path, line)
     blamed = _git_blame(project, *older, *arguments)
-    file, by_hand = Path(arguments[-1]), shlex.join(["git", "blame", *arguments[1:-1], path])
+    file = Path(arguments[-1])
+    blame_command = shlex.join(["git", "blame", *arguments[1:-1], path])
     if blamed.returncode:
         tracked = not project.here.call("ls-files", "--error-unmatch", "--", str(file)).returncode
         said = blamed.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise BadInput(said, by_hand if tracked and not file.is_dir() else "git ls-files")
+        raise BadInput(said, blame_command if tracked and not file.is_dir() else "git ls-files")
     if file.is_file():
-        ours, theirs = file.read_bytes().split(b"\n")[int(line) - 1 :][:1], blamed.stdout.partition(b"\n\t")[2]
+        ours = file.read_bytes().split(b"\n")[int(line) - 1 :][:1]
+        theirs = blamed.stdout.partition(b"\n\t")[2]
         if b"".join(ours).rstrip() != theirs.rstrip():
-            raise Refused(f"git reads {one_line(path)} through a filter, and has another line {line}", by_hand)
+            raise Refused(f"git reads {one_line(path)} through a filter, and has another line {line}", blame_command)
     return blamed.stdout
 
 
 def _git_blame(project: Project, *arguments: str) -> CompletedProcess[bytes]:
-    """With blame.ignoreRevsFile, or with the user's grafts, git would give one commit's lines to another."""
+    """Run `git blame` without blame.ignoreRevsFile and grafts, which give one commit's lines to another."""
     absent = {"GIT_GRAFT_FILE": str(project.local / "no-grafts")}
     return project.here.call("blame", "--porcelain", "--root", "--no-ignore-revs-file", *arguments, env=absent)
 
 
-def _line(path: str, line: str) -> list[str]:
-    """As a reader sees it: through any link, and from HEAD if the checkout leaves the file out."""
-    return [f"-L{line},{line}", *([] if os.path.exists(path) else ["HEAD"]), "--", os.path.realpath(path)]
+def _line_arguments(path: str, line: str) -> list[str]:
+    """Return the arguments that blame a line as a reader sees it.
+
+    That is through any link, and from HEAD if the checkout leaves the file out.
+    """
+    revision = [] if os.path.exists(path) else ["HEAD"]
+    return [f"-L{line},{line}", *revision, "--", os.path.realpath(path)]
 
 
 def _before_landing(project: Project, task: Task, landed: str, path: str, line: str) -> str:
-    """The commit of the task's own history that made the line, found as if `landed` had been made on top of it."""
+    """Return the commit of the task's own history that made the line.
+
+    It is found by blaming as if `landed` had been made on top of the task's checkpoint.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         grafts = Path(scratch, "grafts")
         grafts.write_bytes(f"{landed} {task.commit}\n".encode())
-        blamed = _git_blame(project, "-S", str(grafts), f"^{task.base}", *_line(path, line))
+        blamed = _git_blame(project, "-S", str(grafts), f"^{task.base}", *_line_arguments(path, line))
     return blamed.stdout[:40].decode()
