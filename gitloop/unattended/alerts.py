@@ -57,18 +57,22 @@ class AlertSettings(NamedTuple):
 
     @property
     def any(self) -> bool:
+        """True if some alert is set up."""
         return bool(self.ways or self.command)
 
 
 def note_terminal(project: Project, names: Sequence[str]) -> None:
-    """Where the bell is to ring. A detached run has no terminal, so the command that begins a run says."""
+    """Remember the terminal on which these tasks' bell is to ring.
+
+    A detached run has no terminal, so the command that begins the run calls this.
+    """
     if "bell" in AlertSettings.of(project).ways:
         for name in names:
             LocalState(project, name).terminal = terminal_name()
 
 
 def around(project: Project, inner: "Wrapper | None") -> "Wrapper | None":
-    """`inner`, with a watcher set on each task as its run begins."""
+    """Return a wrapper that sets a watcher on each task as its run begins, and then calls `inner`."""
     if not AlertSettings.of(project).any:
         return inner
 
@@ -84,7 +88,7 @@ def note_feature_terminal(project: Project, name: str) -> None:
 
 
 def about_feature(project: Project, name: str, *, detached: bool = False) -> None:
-    """Call it when a feature's run has ended. Its tasks raise no alerts of their own."""
+    """Set a watcher on a feature whose run has ended. Its tasks raise no alerts of their own."""
     if AlertSettings.of(project).any:
         if not detached:
             note_feature_terminal(project, name)
@@ -92,11 +96,17 @@ def about_feature(project: Project, name: str, *, detached: bool = False) -> Non
 
 
 class _Subject:
-    """What a watcher is set on. `key` is a task's name, or a feature's after a prefix that no task's can have."""
+    """The task or feature that a watcher is set on.
+
+    `key` is a task's name, or a feature's after a prefix that no task's name can have.
+    """
 
     def __init__(self, project: Project, key: str) -> None:
-        self.project, self.key, self.name = project, key, key.removeprefix(_FEATURE)
-        self.folder, self.is_task = project.local / "run" / key, key == self.name
+        self.project = project
+        self.key = key
+        self.name = key.removeprefix(_FEATURE)
+        self.folder = project.local / "run" / key
+        self.is_task = key == self.name
 
     def busy(self) -> bool:
         return self.is_task and TaskLedger(self.project, self.name).run.is_busy
@@ -105,10 +115,11 @@ class _Subject:
         return self.project.store.ref(f"refs/loop/{'tasks' if self.is_task else 'features'}/{self.name}")
 
     def alert(self, settings: AlertSettings) -> bool:
-        """If it needs a person."""
+        """If it needs a person, send an alert and return True."""
         from gitloop.features import views
 
-        shown = (status.view if self.is_task else views.view)(self.project, self.name)
+        view = status.view if self.is_task else views.view
+        shown = view(self.project, self.name)
         if shown["group"] != "needs-you":
             return False
         for fault in send(self.project, shown, settings, LocalState(self.project, self.key).terminal):
@@ -127,44 +138,60 @@ def watch(project: Project, key: str) -> None:
     """Wait until the subject is idle, then alert if it needs a person. A newer watcher of it ends this one."""
     if not is_name(key.removeprefix(_FEATURE)):
         raise BadInput("only a run sets a watcher", "git loop alert --test")
-    subject, settings, token = _Subject(project, key), AlertSettings.of(project), os.urandom(8).hex()
+    subject = _Subject(project, key)
+    settings = AlertSettings.of(project)
+    token = os.urandom(8).hex()
 
     def ours() -> bool:
         return LocalState(project, key).alert == token
 
-    with locks.hold(unsent := subject.folder / f"alert-{token}.lock"):
+    unsent = subject.folder / f"alert-{token}.lock"
+    with locks.hold(unsent):
         LocalState(project, key).alert = token
         ready()
         while subject.busy() and ours():
             time.sleep(0.2)
-        tip, ends = subject.tip(), time.time() + LONGEST_REPEAT
+        tip = subject.tip()
+        ends = time.time() + LONGEST_REPEAT
         alerted = ours() and subject.alert(settings)
         unsent.unlink(missing_ok=True)
     due = time.time() + (settings.repeat or 0)
     # Any new record is someone's answer.
     while alerted and settings.repeat and ours() and subject.tip() == tip and due < ends:
         if time.time() >= due:
-            alerted, due = subject.alert(settings), time.time() + settings.repeat
+            alerted = subject.alert(settings)
+            due = time.time() + settings.repeat
         time.sleep(0.5)
     if ours():
         LocalState(project, key).alert = None
 
 
 def send(project: Project, task: View, settings: AlertSettings, terminal: str | None) -> list[str]:
-    """Returns what went wrong. The task's words are only ever arguments, variables and input, never shell."""
-    title, reason = f"git loop: {task['name']} is {task['state']}", one_line(task["reason"] or task["goal"], 200)
+    """Send one alert in each way that is set up, and return what went wrong.
+
+    The task's words are only ever arguments, variables and input, never shell.
+    """
+    title = f"git loop: {task['name']} is {task['state']}"
+    reason = one_line(task["reason"] or task["goal"], 200)
     programs = {}
     if "bell" in settings.ways and terminal:
         with suppress(OSError):  # That terminal was closed.
             descriptor = open_terminal(terminal)
             with open(descriptor, "wb", 0) as screen:
-                screen.write(b"\a" * screen.isatty())
+                if screen.isatty():
+                    screen.write(b"\a")
     if "desktop" in settings.ways:
         programs["the desktop notice"] = _notice(title, f"{reason}\n{task['next_command']}")
     if settings.command:
         programs["loop.alertCommand"] = ["/bin/sh", "-c", settings.command]
-    words = {"NAME": task["name"], "STATE": task["state"], "REASON": reason, "NEXT": task["next_command"]}
-    env = {f"LOOP_{key}": printable(text) for key, text in (words | {"TITLE": title}).items()}
+    words = {
+        "NAME": task["name"],
+        "STATE": task["state"],
+        "REASON": reason,
+        "NEXT": task["next_command"],
+        "TITLE": title,
+    }
+    env = {f"LOOP_{key}": printable(text) for key, text in words.items()}
     faults = []
     for what, argv in programs.items():
         try:
@@ -177,6 +204,7 @@ def send(project: Project, task: View, settings: AlertSettings, terminal: str | 
 
 
 def _notice(title: str, body: str) -> list[str]:
+    """Return the command that shows a desktop notice."""
     if sys.platform == "darwin" and not shutil.which("notify-send"):
         return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body]
     # A notification server reads the body as markup.
@@ -184,6 +212,7 @@ def _notice(title: str, body: str) -> list[str]:
 
 
 def rehearse(project: Project) -> list[str]:
+    """Send a test alert, and return what went wrong."""
     settings = AlertSettings.of(project)
     if not settings.any:
         raise BadInput("no alert is set up", 'git config loop.alert "bell desktop"')
@@ -194,14 +223,17 @@ def rehearse(project: Project) -> list[str]:
 def dismiss(project: Project, names: Sequence[str]) -> list[str]:
     """End the alerts that repeat. A running task keeps its watcher, whose alert is still to come."""
     watched = (_Subject(project, path.parent.name) for path in project.local.glob("run/*/alert"))
-    ringing = [each for each in watched if (not names or each.name in names) and not each.busy()]
+    ringing = [subject for subject in watched if (not names or subject.name in names) and not subject.busy()]
     for subject in ringing:
         LocalState(project, subject.key).alert = None
-    return sorted(each.name for each in ringing)
+    return sorted(subject.name for subject in ringing)
 
 
 def wait_until_sent(project: Project, seconds: float = 30) -> None:
-    """For a caller, such as a CI job, whose end takes the watchers with it."""
+    """Wait until the watchers of idle tasks and features have sent their alerts.
+
+    This is for a caller, such as a CI job, whose end takes the watchers with it.
+    """
     ends = time.monotonic() + seconds
     for lock in project.local.glob("run/*/alert-*.lock"):
         subject = _Subject(project, lock.parent.name)

@@ -1,4 +1,4 @@
-"""A detached run: a small keeper that starts the driver, and starts it again if it crashes."""
+"""A detached run: a small monitor that starts the driver, and starts it again if it crashes."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ _READY = "detached"
 
 
 def begin(project: Project, names: Sequence[str], jobs: int, allow_external: bool, auditor: str | None) -> Path:
-    """Returns the driver's log."""
+    """Start a detached run of these tasks, and return the path of its log."""
     options = [f"--jobs={jobs}"]
     if allow_external:
         options.append("--allow-external")
@@ -27,19 +27,26 @@ def begin(project: Project, names: Sequence[str], jobs: int, allow_external: boo
     return log
 
 
-def launch(folder: Path, log: Path, keeper: Sequence[str], options: Iterable[str], names: Sequence[str]) -> None:
-    """Start our command `keeper`, and return once it holds its locks."""
-    detach(ourselves(*keeper, *(f"--pass={each}" for each in options), *names), folder, log)
-    if _READY not in (said := log.read_text(errors="replace")).splitlines():
+def launch(folder: Path, log: Path, monitor: Sequence[str], options: Iterable[str], names: Sequence[str]) -> None:
+    """Detach the monitor, which is our command `monitor`, and return once it holds its locks."""
+    passed = [f"--pass={option}" for option in options]
+    detach(ourselves(*monitor, *passed, *names), folder, log)
+    said = log.read_text(errors="replace")
+    if _READY not in said.splitlines():
         raise Refused(f"the detached run did not start:\n{said.strip()}", "git loop status")
 
 
 def keep(project: Project, names: Sequence[str], options: Sequence[str]) -> int:
-    return revive(project, ["run"], options, {name: TaskLedger(project, name).run.detached_lock for name in names})
+    """Act as the monitor of a detached run of these tasks, and return its driver's exit status."""
+    kept = {name: TaskLedger(project, name).run.detached_lock for name in names}
+    return revive(project, ["run"], options, kept)
 
 
 def revive(project: Project, driver: Sequence[str], options: Sequence[str], kept: Mapping[str, Path]) -> int:
-    """`kept` gives each name its lock, which our command `driver` deletes when it is done with that one."""
+    """Run our command `driver`, start it again if it crashes, and return its last exit status.
+
+    `kept` gives each name its lock. We hold them all, and the driver deletes one when it is done with that name.
+    """
     with ExitStack() as held:
         for lock in kept.values():
             held.enter_context(locks.hold(lock, "run", wait=1))

@@ -18,7 +18,10 @@ from gitloop.unattended import alerts
 
 
 def work(remote: Remote, name: str, permission: Permission, stopping: Stop, *, ticket: str, take_over: bool) -> None:
-    """A claim with the same `ticket` is taken over unasked: a scheduler repeats a unit only if its machine died."""
+    """Claim a task on the remote, run it here, and sync the result.
+
+    A claim with the same `ticket` is taken over unasked: a scheduler repeats a unit only if its machine died.
+    """
     for _ in range(ATTEMPTS):
         sync(remote, send=False)
         ledger = TaskLedger.named(remote.project, name)
@@ -49,8 +52,12 @@ def _require_free(ledger: TaskLedger, task: Task, take_over: bool) -> None:
 
 
 def _claim(remote: Remote, ledger: TaskLedger, task: Task, ticket: str) -> bool:
-    """On top of the very state that was found free, so that it fails if anyone wrote since."""
-    project, tip = remote.project, task.history[-1].entry.oid
+    """Push a claim, and return True if the remote and this clone both took it.
+
+    It goes on top of the very state that was found free, so that it fails if anyone wrote since.
+    """
+    project = remote.project
+    tip = task.history[-1].entry.oid
     with locks.hold(project.local / "sync.lock"):
         record = ledger.sign(Claimed(clone=project.clone, ticket=ticket), task.id, [tip])
         return remote.push({ledger.ref: record}, remote.known()) is None and ledger.publish(tip, record)

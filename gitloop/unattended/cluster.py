@@ -19,22 +19,25 @@ from gitloop.unattended import alerts
 
 
 def unit(name: str, options: Sequence[str]) -> dict[str, str]:
-    """Runs on a worker. Returns what `git loop claim` printed."""
+    """Run `git loop claim` on a worker of the cluster, and return what it printed."""
     done = call(ourselves("claim", name, "--json", *options), cwd=Path(os.environ.get("GIT_LOOP_CLONE", ".")))
     reply: dict[str, str] = json.loads(done.stdout or "{}")
     return reply or {"error": done.stderr.decode(errors="replace")[-2000:], "hint": "look at that worker's clone"}
 
 
 def run(project: Project, names: Sequence[str], address: str, options: Sequence[str]) -> dict[str, LoopError]:
+    """Run these tasks on the cluster at `address`, each after those it builds on. Return the errors, by name."""
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise BadInput("--cluster needs Dask", "from git loop's source folder: make install EXTRAS=cluster") from error
 
-    remote, ticket = Remote(project), os.urandom(8).hex()
+    remote = Remote(project)
+    ticket = os.urandom(8).hex()
     tasks = {task.id: task for task in (TaskLedger.named(project, name).load() for name in names)}
     errors: dict[str, LoopError] = {}
-    watched, fetching = alerts.around(project, None), Lock()
+    watched = alerts.around(project, None)
+    fetching = Lock()
     alerts.note_terminal(project, names)
     try:
         client = Client(address, timeout=15)  # type: ignore[no-untyped-call]
@@ -54,11 +57,12 @@ def run(project: Project, names: Sequence[str], address: str, options: Sequence[
             # The alert is about the task as this clone has it. The last sync reports a remote that is away.
             with fetching, suppress(Refused):
                 sync(remote, only=refs_of([name]), send=False)
-                watched(ledger := TaskLedger(project, name), ledger.load, lambda: False)
+                ledger = TaskLedger(project, name)
+                watched(ledger, ledger.load, lambda: False)
         return reply.get("state") in (*PASSED, "needs-review")
 
     with client:
         sync(remote)
-        needs = {each: [after.partition("@")[2] for after in task.started.after] for each, task in tasks.items()}
+        needs = {task.id: [after.partition("@")[2] for after in task.started.after] for task in tasks.values()}
         scheduler.run(needs, work, min(len(needs), 256))
     return errors | sync(remote).errors

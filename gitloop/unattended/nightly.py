@@ -38,9 +38,9 @@ class Night:
     out_of_time: bool = False
 
     def work(self, only: Sequence[str], deadline: datetime | None) -> None:
-        """Loose tasks first, then one feature after another. With `only`, just those features."""
+        """Run the loose tasks, then one feature after another. With `only`, run just those features."""
         project = self.project
-        alerts.AlertSettings.of(project)
+        alerts.AlertSettings.of(project)  # A bad setting is refused before any work begins.
         features = [views.view(project, name) for name in dict.fromkeys(only)] or views.views(project)
         # A feature's tasks run only through it, which collects them and holds its lock.
         members = {node["task"] for feature in features for node in feature["nodes"]}
@@ -51,9 +51,9 @@ class Night:
                 # Hours may have passed, and another run may have it by now.
                 self._run_feature(views.view(project, feature["name"]))
         if deadline and self.out_of_time:
-            ran = (node["task"] for each in self.features for node in views.view(project, each)["nodes"])
+            ran = (node["task"] for name in self.features for node in views.view(project, name)["nodes"])
             for name in (*self.tasks, *ran):
-                _blame_deadline(TaskLedger(project, name), deadline)
+                _record_deadline(TaskLedger(project, name), deadline)
         alerts.wait_until_sent(project)
 
     def _stopping(self) -> bool:
@@ -79,6 +79,7 @@ class Night:
 
     @contextmanager
     def _sparing_the_rest(self, what: str) -> Iterator[None]:
+        """Keep an error for the report instead of raising it, so that the other work goes on."""
         try:
             yield
         except Stopped:
@@ -88,22 +89,28 @@ class Night:
             self.errors.append(error)
 
     def _run_tasks(self, names: list[str]) -> None:
-        project, plans, then = self.project, list[run.Prepared](), None
+        project = self.project
+        plans: list[run.Prepared] = []
         self.tasks = names
         for name in names:
             with self._sparing_the_rest(name):
                 plans += run.prepare(project, [name], self.permission)
-        if not (ready := [plan.task.name for plan in plans]):
+        ready = [plan.task.name for plan in plans]
+        if not ready:
             return
+        audited = None
         if self.auditor:
             from gitloop.review.auditors import reviewer
 
-            then = reviewer(project, ready, self.auditor, self.permission)
+            audited = reviewer(project, ready, self.auditor, self.permission)
         alerts.note_terminal(project, ready)
-        self.errors += run.run(plans, self.jobs, self._stopping, alerts.around(project, then)).values()
+        errors = run.run(plans, self.jobs, self._stopping, alerts.around(project, audited))
+        self.errors += errors.values()
 
     def _run_feature(self, feature: View) -> None:
-        project, name, state = self.project, feature["name"], feature["state"]
+        project = self.project
+        name = feature["name"]
+        state = feature["state"]
         if state == "running":
             project.say(f"feature {name} is left to the run that has it")
         if state not in ("ready", "awaiting-qa"):
@@ -127,11 +134,11 @@ class Night:
         alerts.about_feature(project, name)
 
 
-def _blame_deadline(ledger: TaskLedger, deadline: datetime) -> None:
-    """A driver knows only that it was asked to stop, so a task that the deadline stopped gets a record of why."""
+def _record_deadline(ledger: TaskLedger, deadline: datetime) -> None:
+    """If the deadline stopped this task, record that. Its driver knew only that it was asked to stop."""
     if not ledger.exists:
         return
-    with suppress(LoopError), ledger.hold("nightly"):  # One that is broken or busy again has another story.
+    with suppress(LoopError), ledger.hold("nightly"):  # One that is broken or busy again is left as it is.
         task = ledger.load()
         stopped_at = moment(task.history[-1].entry.record.time)
         if task.state == "stopped" and stopped_at and stopped_at >= deadline.replace(microsecond=0):
