@@ -41,7 +41,10 @@ def _has(project: Project, name: str) -> bool:
 
 
 def settings() -> Iterator[Finding]:
-    """If git cannot parse our settings, it runs nothing, not even `git loop`. Once emptied, `gates` writes them."""
+    """Check that git can parse our settings. If it cannot, it runs nothing, not even `git loop`.
+
+    The fix empties the file, and the fix of `gates` then writes it again.
+    """
     try:
         Project().config  # noqa: B018
     except LoopError as error:
@@ -51,7 +54,7 @@ def settings() -> Iterator[Finding]:
 
 
 def ids(project: Project) -> Iterator[Finding]:
-    """The files that hold an id: the newest tips that this clone has seen, its root of trust, and its own."""
+    """Check the files that hold an id: the newest tips that this clone has seen, its root of trust, and its own."""
     for path in sorted(project.local.glob("seen/**/[!.]*")):
         ref = f"refs/loop/{path.relative_to(project.local / 'seen').as_posix()}"
         try:
@@ -68,7 +71,10 @@ def ids(project: Project) -> Iterator[Finding]:
 
 
 def _see_again(project: Project, ref: str, path: Path) -> None:
-    """What is left of the id may still name the commit, and then a ledger that was also rewound does not pass."""
+    """Rewrite the damaged file that holds the newest tip that this clone has seen of `ref`.
+
+    What is left of the id may still name the commit, and then a ledger that was also rewound does not pass.
+    """
     left = re.match(rb"[0-9a-f]{8,40}", path.read_bytes())
     tip = project.store.peel(left[0].decode()) if left else None
     if tip is None and ref == policies.REF:
@@ -78,19 +84,24 @@ def _see_again(project: Project, ref: str, path: Path) -> None:
 
 
 def _name_again(project: Project) -> None:
-    """Under a new id, the tasks that it was running would seem to be another clone's."""
+    """Restore the clone's id from what is left of it, or else make a new one.
+
+    Under a new id, the tasks that it was running would seem to be another clone's.
+    """
     left = project.recall("clone") or ""
-    known = (each["clone"] or "" for each in _summaries(project)) if len(left) >= 4 else ()
-    found = (each for each in known if len(each) == 16 and each.startswith(left))
+    known = [summary["clone"] or "" for summary in _summaries(project)] if len(left) >= 4 else []
+    found = (clone for clone in known if len(clone) == 16 and clone.startswith(left))
     project.remember("clone", next(found, os.urandom(8).hex()))
 
 
 def gates(project: Project, tool: Path) -> Iterator[Finding]:
+    """Check that git runs our hooks, that they are whole, and that they call this release."""
     wanted = ("pre-receive",) if is_server(project) else hooks.GATES
-    off, install = hooks.missing(project, wanted), partial(policy_files.install_hooks, project, tool, wanted)
+    off = hooks.missing(project, wanted)
+    install = partial(policy_files.install_hooks, project, tool, wanted)
     if not hooks.installed(project):
         what = "the gate was uninstalled" if off else f"{project.local / 'gitconfig'} is missing"
-        yield Finding("hooks", "problem", what, "git loop init" + " --server" * is_server(project))
+        yield Finding("hooks", "problem", what, "git loop init --server" if is_server(project) else "git loop init")
     elif off:
         yield fixable("hooks", f"git would not run {listing(off)}, or not in full", install)
     elif damaged := [*hooks.damaged(project), *policy_files.stale(project)]:
@@ -106,7 +117,7 @@ def _is_another_release(tool: Path) -> bool:
 
 
 def locks(project: Project) -> Iterator[Finding]:
-    """git's lock files. Our own locks are the kernel's, and cannot go stale."""
+    """Look for stale lock files of git's. Our own locks are the kernel's, and cannot go stale."""
     root = project.store.path
     old = [lock for pattern in _LOCKS for lock in sorted(root.glob(pattern)) if _is_old(lock)]
     checkouts = [(link.parent / read_line(link)).parent for link in root.glob("worktrees/*/gitdir")]
@@ -145,38 +156,43 @@ def task_index(project: Project) -> Iterator[Finding]:
 
 
 def records(project: Project) -> Iterator[Finding]:
-    """Only what a listing would show. `fsck` verifies every ledger afresh."""
+    """Report only the broken records that a listing would show. `fsck` verifies every ledger afresh."""
     if not project.trust.migrated:
         yield Finding("records", "note", policies.UNMIGRATED, "as an owner: git loop migrate")
-    for each in _summaries(project):
-        if each["state"] == "broken":
-            yield Finding("records", "problem", f"{each['name']}: {each['reason']}", each["next"]["broken"][0])
+    for summary in _summaries(project):
+        if summary["state"] == "broken":
+            yield Finding("records", "problem", f"{summary['name']}: {summary['reason']}", summary["next"]["broken"][0])
 
 
 def _summaries(project: Project) -> Iterable[Summary]:
-    """A damaged index is left for `--fix`."""
+    """Return every task's summary, and leave a damaged index as it is for `--fix`."""
     return index.summaries(project, keep=not index.is_damaged(project)).values()
 
 
 def worktrees(project: Project) -> Iterator[Finding]:
-    names = [each["name"] for each in _summaries(project) if each["state"] not in (*FINISHED, "broken")]
+    names = [summary["name"] for summary in _summaries(project) if summary["state"] not in (*FINISHED, "broken")]
+    possible = (Worktree(project, name) for name in names)
     # A task that was adopted, or that another clone began, never had one.
-    made = [each for each in (Worktree(project, name) for name in names) if each.exists or each.local.worktree]
-    idle = [each for each in made if not TaskLedger(project, each.name).run.is_busy]
-    found = list(filter(None, map(_ailment, idle)))
+    made = [worktree for worktree in possible if worktree.exists or worktree.local.worktree]
+    idle = [worktree for worktree in made if not TaskLedger(project, worktree.name).run.is_busy]
+    found = list(filter(None, map(_worktree_finding, idle)))
     yield from found or [Finding("worktrees", "ok", f"{len(idle):,} sound, {len(made) - len(idle):,} in use")]
 
 
 def other_owner(worktree: Worktree) -> Path | None:
-    """A copy of a repository remembers the worktrees of the original, which are not its own to change."""
+    """Return the git directory of the other repository that this worktree belongs to, if there is one.
+
+    A copy of a repository remembers the worktrees of the original, which are not its own to change.
+    """
     link = worktree.path / ".git"
     owner = worktree.path / read_line(link).removeprefix("gitdir: ")
     theirs = link.is_file() and (owner / "commondir").is_file() and owner.resolve() != worktree.gitdir.resolve()
     return owner.parent.parent if theirs else None
 
 
-def _ailment(worktree: Worktree) -> Finding | None:
-    where, link = f"the worktree of {worktree.name}", read_line(worktree.path / ".git")
+def _worktree_finding(worktree: Worktree) -> Finding | None:
+    where = f"the worktree of {worktree.name}"
+    link = read_line(worktree.path / ".git")
     registered = all((worktree.gitdir / name).is_file() for name in ("HEAD", "commondir", "gitdir"))
     if owner := other_owner(worktree):
         return Finding("worktrees", "note", f"{where} belongs to {owner}", "work on that task there")

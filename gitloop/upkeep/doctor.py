@@ -13,20 +13,28 @@ Exam = Callable[[], Iterable[Finding]]
 
 
 def doctor(tool: Path, say: Callable[[str], None], *, fix: bool) -> list[Finding]:
-    """It works anywhere, and an exam that fails stops no other."""
+    """Run every exam and, with `fix`, mend what can be mended.
+
+    It works outside a repository too, and an exam that fails stops no other.
+    """
     found = []
     for area, exam in _exams(tool, say):
         before = _examine(area, exam)
-        found += _mended(area, exam, before) if fix and any(each.fix for each in before) else before
+        if fix and any(finding.fix for finding in before):
+            found += _mended(area, exam, before)
+        else:
+            found += before
     # One cause, such as a broken policy, can fail several exams. It is told under the first.
     first: dict[tuple[str, str], Finding] = {}
-    for each in found:
-        first.setdefault((each.what, each.hint), each)
+    for finding in found:
+        first.setdefault((finding.what, finding.hint), finding)
     return list(first.values())
 
 
 def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]:
-    yield from (("git", machine.git), ("sandbox", machine.confinement), ("plugin", machine.plugin))
+    yield "git", machine.git
+    yield "sandbox", machine.confinement
+    yield "plugin", machine.plugin
     yield "keys", machine.key_modes
     yield "files", clone.settings
     try:
@@ -63,16 +71,18 @@ def _examine(area: str, exam: Exam) -> list[Finding]:
 
 
 def _mended(area: str, exam: Exam, before: list[Finding]) -> list[Finding]:
-    """A problem counts as fixed only if the same exam no longer finds it."""
+    """Apply the fixes, and run the exam again. A problem counts as fixed only if the exam no longer finds it."""
     failures = []
-    for fix in (each.fix for each in before if each.fix):
+    for fix in (finding.fix for finding in before if finding.fix):
         try:
             fix()
         except (LoopError, OSError) as error:
             failures.append(_failure(area, error))
     after = _examine(area, exam)
-    left = {each.what for each in after}
-    gone = [Finding(each.area, "fixed", each.what) for each in before if each.fix and each.what not in left]
+    left = {finding.what for finding in after}
+    gone = [
+        Finding(finding.area, "fixed", finding.what) for finding in before if finding.fix and finding.what not in left
+    ]
     return [*gone, *after, *failures]
 
 

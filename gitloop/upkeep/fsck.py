@@ -8,8 +8,8 @@ from gitloop.base.errors import NewerFormat, Untrusted
 from gitloop.base.text import listing
 from gitloop.core.records.task import File, Repaired
 from gitloop.core.task import FINISHED, State, Task
-from gitloop.features import ledger as features
 from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import names as feature_names
 from gitloop.git.store import FILE, Item, Store
 from gitloop.ledger import notes, policies, signed_commits, tasks
 from gitloop.ledger.note_text import notes_of
@@ -40,10 +40,13 @@ class FsckReport(NamedTuple):
 
 
 class _Survey(NamedTuple):
+    """What was found in one task."""
+
     problems: list[Problem]
     # What the task's notes should say.
     notes: dict[str, str]
-    standing: tuple[str, State] | None = None
+    # None if it is broken.
+    target_and_state: tuple[str, State] | None = None
 
 
 def fsck(project: Project, *, repair: bool) -> FsckReport:
@@ -61,13 +64,18 @@ def fsck(project: Project, *, repair: bool) -> FsckReport:
     names = sorted(tasks.tips(project))
     surveys = parallel.each(lambda name: _task(TaskLedger(project, name), repair=False), names)
     for name, survey in zip(names, surveys, strict=True):
-        # Repairs write, so they are not for the forks.
-        problems += (_task(TaskLedger(project, name), repair=True) if repair and survey.problems else survey).problems
-    problems += _notes(project, notes.expected(each.notes for each in surveys), repair, after_faults=bool(problems))
-    for name in features.names(project):
-        problems += _other(FeatureLedger(project, name), f"feature {name}", repair)
-    problems += _other(MemoryLedger(project), "the memory", repair)
-    return FsckReport({name: each.standing for name, each in zip(names, surveys, strict=True)}, problems)
+        if repair and survey.problems:
+            # Repairs write, so they are made here and not in the forks.
+            problems += _task(TaskLedger(project, name), repair=True).problems
+        else:
+            problems += survey.problems
+    expected_notes = notes.expected(survey.notes for survey in surveys)
+    problems += _notes(project, expected_notes, repair, after_faults=bool(problems))
+    for name in feature_names(project):
+        problems += _feature_or_memory(FeatureLedger(project, name), f"feature {name}", repair)
+    problems += _feature_or_memory(MemoryLedger(project), "the memory", repair)
+    found = {name: survey.target_and_state for name, survey in zip(names, surveys, strict=True)}
+    return FsckReport(found, problems)
 
 
 def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after_faults: bool) -> Iterator[Problem]:
@@ -78,8 +86,10 @@ def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after
         what = f"{notes.ALIAS} no longer points to {notes.REF}"
     elif wrong and (after_faults or not ours):
         what = f"not what the records say, on {listing(wrong)}"
+    elif stored and not ours:
+        what = "not signed by this clone"
     else:
-        what = "not signed by this clone" if stored and not ours else ""
+        what = ""
     # Notes of our own that only lag behind good records were cut short by a crash, and are simply finished.
     if repair or (wrong and not what):
         rebuild_notes(project)
@@ -87,7 +97,7 @@ def _notes(project: Project, expected: Mapping[str, str], repair: bool, *, after
         yield Problem("notes", what, "rebuilt" if repair else None)
 
 
-def _other(ledger: FeatureLedger | MemoryLedger, where: str, repair: bool) -> Iterator[Problem]:
+def _feature_or_memory(ledger: FeatureLedger | MemoryLedger, where: str, repair: bool) -> Iterator[Problem]:
     if (fault := _fault(ledger)) is None:
         return
     newer = ledger.read().newer
@@ -118,10 +128,11 @@ def _task(ledger: TaskLedger, *, repair: bool) -> _Survey:
         if not fixed or not ledger.exists or ledger.read().bad:
             return _Survey(problems, {})
         task = ledger.load()
-    return _Survey([*problems, *_belongings(ledger, task, repair)], notes_of(task), (task.started.target, task.state))
+    problems += _evidence_and_checkpoints(ledger, task, repair)
+    return _Survey(problems, notes=notes_of(task), target_and_state=(task.started.target, task.state))
 
 
-def _belongings(ledger: TaskLedger, task: Task, repair: bool) -> Iterator[Problem]:
+def _evidence_and_checkpoints(ledger: TaskLedger, task: Task, repair: bool) -> Iterator[Problem]:
     if faults := ledger.evidence.damaged(task.manifest):
         what = f"evidence is missing or changed: {listing(file.path for file in faults)}"
         yield Problem(ledger.name, what, _repair_evidence(ledger, faults) if repair else None)
@@ -153,12 +164,14 @@ def _repair_ledger(ledger: TaskLedger) -> str:
 
 
 def _repair_evidence(ledger: TaskLedger, faults: list[File]) -> str:
-    store, evidence = ledger.project.store, ledger.evidence
+    store = ledger.project.store
+    evidence = ledger.evidence
     earlier = evidence.versions()
     restored = {}
     for file in faults:
         versions = (evidence.read(file, oid) for oid in earlier)
-        if (data := next((each for each in versions if each is not None), None)) is not None:
+        data = next((version for version in versions if version is not None), None)
+        if data is not None:
             restored[file.path] = Item(FILE, store.write(data))
     if restored:
         evidence.put(restored, "restored")
@@ -171,10 +184,13 @@ def _repair_evidence(ledger: TaskLedger, faults: list[File]) -> str:
 def _repair_policy(project: Project) -> str | None:
     """Go back to the newest policy that can be trusted, but never behind the one that this clone last saw."""
     store = project.store
-    tip, seen = store.ref(policies.REF), project.seen(policies.REF)
+    tip = store.ref(policies.REF)
+    seen = project.seen(policies.REF)
     candidates = [oid for oid, _ in reversed(signed_commits.ancestry(store, tip))] if tip else []
+    if seen:
+        candidates.append(seen)
     root = project.root
-    for oid in [*candidates, *filter(None, [seen])]:
+    for oid in candidates:
         try:
             trust = Trust(store, oid, root)
         except Untrusted:

@@ -28,16 +28,19 @@ def git() -> Iterator[Finding]:
 
 
 def confinement() -> Iterator[Finding]:
-    """By a real job, which must be able to write to its own folder and not to the one that it may only read."""
+    """Try the sandbox with a real job, which must be able to write to its own folder and not to another."""
     backends.require()
     with tempfile.TemporaryDirectory() as name:
         root = Path(name).resolve()
-        own, other, log = root / "own", root / "other", root / "log"
+        own = root / "own"
+        other = root / "other"
+        log = root / "log"
         own.mkdir()
         other.mkdir()
         line = f"touch mark; touch {shlex.quote(str(other))}/mark"
+        confined = Confinement(writable=(own,), network=False, readable=(other,))
         try:
-            outcome = supervise.run(Job(shell(line), own, log, 60, Confinement((own,), False, readable=(other,))))
+            outcome = supervise.run(Job(shell(line), cwd=own, log=log, timeout=60, confinement=confined))
         except Refused:
             outcome = None  # Its hint is to run us, and its log says why.
         if outcome and (own / "mark").exists() and not (other / "mark").exists():
@@ -48,7 +51,10 @@ def confinement() -> Iterator[Finding]:
 
 
 def agents(config: catalog.Config) -> Iterator[Finding]:
-    """No agent is started, so nothing here says whether one is logged in."""
+    """List the installed agents, and any faults in their settings.
+
+    No agent is started, so nothing here says whether one is logged in.
+    """
     if names := catalog.installed(config):
         yield Finding("agents", "ok", f"installed: {listing(names, 20)}")
     else:
@@ -68,7 +74,10 @@ def key_modes() -> Iterator[Finding]:
         return  # Access lists take the place of modes, and the folder has that of the user's profile.
     folder = places.keys_folder()
     for path in (folder, *sorted(folder.glob("*"))):
-        if path.exists() and path.suffix != ".pub" and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+        if not path.exists() or path.suffix == ".pub":
+            continue
+        mode = stat.S_IMODE(path.stat().st_mode)
+        if mode & 0o077:
             yield fixable("keys", f"{path} is open to other users (mode {mode:o})", partial(path.chmod, mode & 0o700))
 
 

@@ -23,7 +23,8 @@ def migrate(project: Project) -> None:
         sync(remote, send=False)  # What teammates have landed must be pinned too.
     if project.trust.migrated:
         return
-    store, trust = project.store, project.trust
+    store = project.store
+    trust = project.trust
     guarded = remotes.guarded_tips(project, trust.policy)
     if store.repository.is_shallow:
         raise Refused("this clone is shallow, and lacks the history from before init", "git fetch --unshallow")
@@ -41,15 +42,17 @@ def migrate(project: Project) -> None:
 
 
 def survey(project: Project) -> int:
-    """The number of ledgers, once every record is known to be of a format that this release reads."""
+    """Return the number of ledgers. Raise Untrusted if a record is of a newer format, or a ledger is broken."""
     project.trust  # noqa: B018 - a newer policy is refused here
     refs = [tasks.TASKS + name for name in sorted(tasks.tips(project))]
     refs += [ledger.FEATURES + name for name in ledger.names(project)]
-    refs += [MEMORY] if project.store.ref(MEMORY) or project.seen(MEMORY) else []
+    if project.store.ref(MEMORY) or project.seen(MEMORY):
+        refs.append(MEMORY)
 
     def faults(ref: str) -> tuple[str | None, str | None]:
         reading = Ledger(project, ref).read()
-        return next((str(each) for each in reading.bad.values() if isinstance(each, NewerFormat)), None), reading.fault
+        too_new = (str(error) for error in reading.bad.values() if isinstance(error, NewerFormat))
+        return next(too_new, None), reading.fault
 
     found = dict(zip(refs, parallel.each(faults, refs), strict=True))
     for ref, (newer, _) in found.items():

@@ -36,8 +36,8 @@ class Prunable(NamedTuple):
 
 
 def prune(project: Project, *, force: bool) -> list[Prunable]:
-    """Without `force`, what would go."""
-    states = {name: each["state"] for name, each in index.summaries(project).items()}
+    """List what can go, and what has to stay. Only with `force` is anything removed."""
+    states = {name: summary["state"] for name, summary in index.summaries(project).items()}
     untidy = (name for name in sorted(_with_files(project)) if states.get(name) in FINISHED)
     items = [item for name in untidy for item in _task(TaskLedger(project, name), force)]
     unfinished = [TaskLedger(project, name) for name in states if states[name] not in FINISHED]
@@ -46,7 +46,8 @@ def prune(project: Project, *, force: bool) -> list[Prunable]:
         items += _files("logs", "of detached runs", project.local.glob("run/.detached-*.log"), force)
     # A dot marks one that is being written.
     items += _files("passes", "remembered", project.local.glob("passes/[!.]*"), force)
-    if loose := sum(len(names) for top in project.store.path.glob("refs/loop*") for _, _, names in os.walk(top)):
+    loose = sum(len(names) for top in project.store.path.glob("refs/loop*") for _, _, names in os.walk(top))
+    if loose:
         if force:
             project.git.run("pack-refs", "--all", finish=True)
         items.append(Prunable("refs", counted(loose, "loose ref"), 0, remark="packed, not deleted"))
@@ -54,38 +55,48 @@ def prune(project: Project, *, force: bool) -> list[Prunable]:
 
 
 def _with_files(project: Project) -> set[str]:
-    """The tasks that may have left something on this machine. Most of a team's never did."""
-    states = JobSettings(project, project.policy, "any", False, False, 0).agent_state.parent
+    """Return the names of the tasks that may have left something on this machine. Most of a team's never did."""
+    states = _agent_state(project, "any").parent
     folders = (project.local / "run", project.outside / "tasks", states, project.store.path / "worktrees")
     names = {name for folder in folders if folder.is_dir() for name in os.listdir(folder)}
     return names | {name.removeprefix(PREFIX) for name in names}
 
 
+def _agent_state(project: Project, name: str) -> Path:
+    return JobSettings(project, project.policy, name, network=False, sandboxed=False, check_timeout=0).agent_state
+
+
 def _files(kind: str, name: str, paths: Iterable[Path], force: bool) -> list[Prunable]:
     present = list(filter(os.path.lexists, paths))
     size = sum(map(_size, present))
-    for path in present if force else ():
-        delete(path)
+    if force:
+        for path in present:
+            delete(path)
     return [Prunable(kind, name, size)] if present else []
 
 
 def _size(path: Path) -> int:
     try:
-        return sum(map(_size, path.iterdir())) if path.is_dir() and not path.is_symlink() else path.lstat().st_size
+        if path.is_dir() and not path.is_symlink():
+            return sum(map(_size, path.iterdir()))
+        return path.lstat().st_size
     except (OSError, RecursionError):
         return 0
 
 
 def _task(ledger: TaskLedger, force: bool) -> Iterator[Prunable]:
-    project, name = ledger.project, ledger.name
-    worktree, state = Worktree(project, name), JobSettings(project, project.policy, name, False, False, 0).agent_state
+    project = ledger.project
+    name = ledger.name
+    worktree = Worktree(project, name)
+    state = _agent_state(project, name)
     transcripts = [path for pattern in _TRANSCRIPTS for path in ledger.local.folder.glob(pattern)]
     if not is_name(name) or not (transcripts or worktree.exists or worktree.local.placed or state.exists()):
         return
     try:
         with ledger.hold("prune", wait=0):
-            # The index only chose it.
-            if (task := ledger.load()).state not in FINISHED:
+            # The index only chose it; the records decide.
+            task = ledger.load()
+            if task.state not in FINISHED:
                 return
             if worktree.exists:
                 yield _worktree(worktree, task, force)
@@ -117,7 +128,8 @@ def _worktree(worktree: Worktree, task: Task, force: bool) -> Prunable:
 def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: bool) -> list[Prunable]:
     items = []
     with ExitStack() as held:
-        for room in (rooms.Room(project, number) for number in range(rooms.MOST)):
+        for number in range(rooms.MOST):
+            room = rooms.Room(project, number)
             try:
                 for lock in (room.lock, room.job_lock):
                     held.enter_context(locks.hold(lock, wait=0))
@@ -136,7 +148,8 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
                 or any(ledger.run.is_busy for ledger in unfinished)
                 or cache.name in _caches_of(project, unfinished)
             ):
-                items.append(Prunable("package cache", cache.name, _size(cache), True, "unfinished work may need it"))
+                remark = "unfinished work may need it"
+                items.append(Prunable("package cache", cache.name, _size(cache), kept=True, remark=remark))
             else:
                 # Moved in one step, so that no job finds half a cache.
                 place = cache.replace(cache.with_name(f"pruned-{os.urandom(4).hex()}")) if force else cache
@@ -145,8 +158,11 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
 
 
 def _caches_of(project: Project, unfinished: list[TaskLedger]) -> Iterator[str]:
+    """Yield the names of the package caches that these tasks' worktrees may need."""
     store = project.store
-    for ledger in (each for each in unfinished if Worktree(project, each.name).exists):
+    for ledger in unfinished:
+        if not Worktree(project, ledger.name).exists:
+            continue
         with suppress(Broken):
             task = ledger.load()
             for commit in filter(store.has, (task.base, task.commit)):

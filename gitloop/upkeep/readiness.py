@@ -1,4 +1,4 @@
-"""Whether a branch can be released: records whole, history proven, checks green, nothing half done."""
+"""Checking that a branch can be released: records whole, history proven, checks green, nothing half done."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -49,29 +49,37 @@ def _records(report: Callable[[], FsckReport]) -> Iterator[Finding]:
 
 
 def _history(project: Project, branch: str, tip: str) -> Iterator[Finding]:
-    report = prove(project, tip, None, None, None)
+    report = prove(project, tip, since=None, root=None, oldest_policy=None)
     if report.refusal:
         raise Refused(report.refusal.message.replace(tip, branch), report.refusal.hint.replace(tip, branch))
     yield Finding("history", "ok", f"{counted(len(report.commits), 'commit')} since init, all covered")
-    for task, override in {line.task: line.override for line in report.commits if line.override}.items():
+    overrides = {line.task: line.override for line in report.commits if line.override}
+    for task, override in overrides.items():
         yield Finding("history", "note", f"{task} has an override: {override}")
 
 
 def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Finding]:
-    """Every check of the policy, whatever its `when`, and whatever an override once waived."""
+    """Judge the tip by every check of the policy, whatever its `when`, and whatever an override once waived."""
     policy = project.policy
     wanted = {name: Check(check.run) for name, check in policy.checks.items()}
     if not wanted:
         raise Refused("policy has no check, so nothing shows that it works", "git loop init --check 'COMMAND'")
     settings = JobSettings(
-        project, project.policy, _NAME, network, not project.unsandboxed, policy.limits.check_timeout
+        project=project,
+        policy=policy,
+        name=_NAME,
+        network=network,
+        sandboxed=not project.unsandboxed,
+        check_timeout=policy.limits.check_timeout,
     )
     if run:
         for name, ran in runner.run_all(settings, tip, wanted).items():
             if ran.outcome == "passed":
-                yield Finding("checks", "ok", f"{name} passed on {tip[:7]}" + " (flaky)" * ran.flaky)
+                flaky = " (flaky)" if ran.flaky else ""
+                yield Finding("checks", "ok", f"{name} passed on {tip[:7]}{flaky}")
             else:
-                last = "".join(f": {line}" for line in ran.log.strip().splitlines()[-1:])
+                lines = ran.log.strip().splitlines()
+                last = f": {lines[-1]}" if lines else ""
                 what = f"{name} failed on {tip[:7]} ({ran.outcome}){last[:300]}"
                 yield Finding("checks", "problem", what, f'git loop start fix-{name[:60]} "Make {name} pass" --run')
     elif untried := [name for name, check in wanted.items() if not runner.known_to_pass(settings, tip, check)]:
@@ -86,10 +94,14 @@ def _work(project: Project, branch: str, tip: str, report: Callable[[], FsckRepo
 
 
 def _half_done(project: Project, branch: str, tip: str, report: FsckReport) -> Iterator[tuple[str, str]]:
+    """Yield each piece of unfinished work for the branch: what it is, and the command that deals with it."""
     project.trust  # noqa: B018 - under a broken policy the report lists no task
     # From the records, since no verdict may rest on the index.
-    for name, standing in report.tasks.items():
-        if standing and standing[0] == branch and standing[1] not in FINISHED:
+    for name, target_and_state in report.tasks.items():
+        if target_and_state is None:
+            continue
+        target, state = target_and_state
+        if target == branch and state not in FINISHED:
             view = status.view(project, name)
             yield f"task {view['name']} is {view['state']}", view["next_command"]
     for name in ledger.names(project):
