@@ -1,4 +1,4 @@
-"""The page and the HTML export. They call the same workflows as the commands, and hold no rule of their own."""
+"""The page and the HTML export. They call the same functions as the commands, and hold no rule of their own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from gitloop.base.errors import BadInput
 
 @contextmanager
 def extra() -> Iterator[None]:
-    """Around an import from this package, whose libraries are optional."""
+    """Wrap an import from this package, and explain how to install its optional libraries if one is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""What the reviewer can do. Each is the workflow behind the command of the same name."""
+"""What the reviewer can do. Each calls the function behind the command of the same name."""
 
 from pydantic import ValidationError
 
@@ -25,9 +25,8 @@ class Comment(Stored):
     @property
     def finding(self) -> AuditFinding:
         quoted = f"{'the removed line' if self.removed else 'the line'} reads: {one_line(self.code, 200)}"
-        return AuditFinding(
-            self.text, evidence=quoted if self.code.strip() else "", files=(f"{self.path}:{self.line}",)
-        )
+        evidence = quoted if self.code.strip() else ""
+        return AuditFinding(self.text, evidence=evidence, files=(f"{self.path}:{self.line}",))
 
 
 class ReviewForm(Stored):
@@ -39,7 +38,7 @@ class ReviewForm(Stored):
 
     def words(self, decision: Decision) -> str:
         findings = tuple(comment.finding for comment in self.comments)
-        return auditors.words(Audit(decision, findings, self.commit, self.reason.strip()))
+        return auditors.words(Audit(decision, findings, commit=self.commit, reason=self.reason.strip()))
 
 
 def parse(body: bytes) -> ReviewForm:
@@ -64,8 +63,11 @@ def _land(project: Project, name: str, form: ReviewForm) -> None:
 
 
 def _run(project: Project, name: str, form: ReviewForm) -> None:
-    """The page gives no leave to call an outside service: a task has it already, or is refused."""
-    run.prepare(project, [name], Permission(False, None))
+    """Start a detached run.
+
+    The page gives no permission to call an outside service: a task has it already, or is refused.
+    """
+    run.prepare(project, [name], Permission(external=False, ask=None))
     background.begin(project, [name], run.JOBS, allow_external=False, auditor=None)
 
 

@@ -60,8 +60,9 @@ class FileDiff:
 
 
 def files(patch: str, coloured: int) -> list[FileDiff]:
-    """About the first `coloured` lines get colours."""
-    found, room = _parse(printable(patch)), MOST_LINES
+    """Parse a patch into files, with each hunk's lines as HTML. About the first `coloured` lines get colours."""
+    found = _parse(printable(patch))
+    room = MOST_LINES
     for file in found:
         for hunk in file.hunks:
             lines = hunk.lines[:room]
@@ -70,23 +71,30 @@ def files(patch: str, coloured: int) -> list[FileDiff]:
             file.pale |= len(lines) > coloured
             rows = list(_rows(hunk, code))
             hunk.blocks = [Markup("".join(rows[at : at + BLOCK])) for at in range(0, len(rows), BLOCK)]
-            room, coloured = room - len(lines), max(0, coloured - len(lines))
+            room = room - len(lines)
+            coloured = max(0, coloured - len(lines))
     return found
 
 
 def _parse(patch: str) -> list[FileDiff]:
+    if not patch:
+        return []
     found: list[FileDiff] = []
-    for line in patch.removesuffix("\n").split("\n") if patch else ():
+    for line in patch.removesuffix("\n").split("\n"):
         if line.startswith("diff --git "):
             # The two names are the same, unless a later line says that it was renamed.
             names = line.removeprefix("diff --git ")
-            found.append(file := FileDiff(_unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")))
+            new_name = names[len(names) // 2 + 1 :]
+            file = FileDiff(_unquoted(new_name).removeprefix("b/"))
+            found.append(file)
         elif match := _HUNK.match(line):
             file.hunks.append(Hunk(line, int(match[1]), int(match[2])))
         elif file.hunks:
             file.hunks[-1].lines.append(line if line[:1] in (*_ROWS, " ") else f" {line}")
-            file.added += line[:1] == "+"
-            file.removed += line[:1] == "-"
+            if line.startswith("+"):
+                file.added += 1
+            elif line.startswith("-"):
+                file.removed += 1
         elif line.startswith("rename to "):
             file.path = _unquoted(line.removeprefix("rename to "))
         elif line.startswith("Binary files "):
@@ -97,7 +105,7 @@ def _parse(patch: str) -> list[FileDiff]:
 
 
 def _unquoted(name: str) -> str:
-    """Git's escapes for control characters stay as they are, which is how they can be read."""
+    """Take git's quotes off a file name. Escapes of control characters stay, so that they can be read."""
     return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name.startswith('"') else name
 
 
@@ -107,16 +115,24 @@ def _rows(hunk: Hunk, code: list[str]) -> Iterator[str]:
         kind = _ROWS.get(line[0], "same")
         in_old, in_new = kind in ("same", "del"), kind in ("same", "add")
         yield f'<p class="{kind}"><i>{old if in_old else ""}</i><i>{new if in_new else ""}</i><code>{text}</code></p>'
-        old, new = old + in_old, new + in_new
+        if in_old:
+            old += 1
+        if in_new:
+            new += 1
 
 
 def _coloured(path: str, lines: list[str]) -> list[str]:
-    """Each side is read by itself, so that a string which a removed line opens does not run on into the new ones."""
+    """Return each line's code as HTML, with syntax colours.
+
+    Each side is read by itself, so that a string which a removed line opens does not run on into the new ones.
+    """
     code = [escape(line[1:], False) for line in lines]
     if lines and (lexer := _lexer(path.rpartition("/")[2])):
-        for sign in "-+" if any(line[0] == "-" for line in lines) else "+":
+        signs = "-+" if any(line[0] == "-" for line in lines) else "+"
+        for sign in signs:
             side = [at for at, line in enumerate(lines) if line[0] in (sign, " ") and len(line) < _WIDEST_COLOURED]
-            for at, text in zip(side, _lex(lexer, "".join(f"{lines[at][1:]}\n" for at in side)), strict=False):
+            source = "".join(f"{lines[at][1:]}\n" for at in side)
+            for at, text in zip(side, _lex(lexer, source), strict=False):
                 code[at] = text
     return code
 

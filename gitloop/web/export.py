@@ -26,11 +26,11 @@ def of_feature(project: Project, name: str) -> str:
     top = render("feature", project.redactor.text, live=False, feature=shown, drawing=graph.draw(shown["nodes"]))
     begun = [node["task"] for node in shown["nodes"] if node["task_state"]]
     head = [shown["head"]["name"]] if shown["head"] else []
-    return _document(project, name, [top, *(_task(project, each) for each in (*head, *begun))])
+    return _document(project, name, [top, *(_task(project, task) for task in (*head, *begun))])
 
 
 def _task(project: Project, name: str) -> str:
-    """Without the worker's transcript, which never leaves this clone."""
+    """Render a task without its worker's transcript, which never leaves this clone."""
     shown = task_page.gather(TaskLedger.named(project, name), diff.MOST_COLOURED)
     if shown["fault"]:
         raise shown["fault"]

@@ -47,7 +47,9 @@ class Launch:
         self._tickets: dict[bytes, tuple[float, Callable[[], None]]] = {}
 
     def ticket(self, seconds: float = math.inf, used: Callable[[], None] = lambda: None) -> str:
-        now, ticket = self._clock(), secrets.token_urlsafe(18)
+        """Return a new ticket that is good once, for `seconds`. `used` is called when it is redeemed."""
+        now = self._clock()
+        ticket = secrets.token_urlsafe(18)
         self._tickets = {key: entry for key, entry in self._tickets.items() if entry[0] > now}
         self._tickets[_digest(ticket)] = now + seconds, used
         return ticket
@@ -57,9 +59,12 @@ class Launch:
 
     def redeem(self, ticket: str) -> bool:
         entry = self._tickets.pop(_digest(ticket), None)
-        if entry is None or entry[0] <= self._clock():
+        if entry is None:
             return False
-        entry[1]()
+        expires, used = entry
+        if expires <= self._clock():
+            return False
+        used()
         return True
 
     def knows(self, secret: str) -> bool:
@@ -75,10 +80,11 @@ def refusal(status: int, message: str, hint: str = "open the link that git loop 
 
 
 class Guard:
-    """Stands before every route, so that a new one cannot forget it."""
+    """The middleware that checks who is asking. It stands before every route, so that a new one cannot forget it."""
 
     def __init__(self, app: ASGIApp, launch: Launch) -> None:
-        self.app, self.launch = app, launch
+        self.app = app
+        self.launch = launch
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -94,8 +100,9 @@ class Guard:
         await (answer or self.app)(scope, receive, with_headers)
 
     def _answer(self, method: str, path: str, headers: Headers, given: str) -> Response | None:
-        """None lets the request through."""
-        launch, reads = self.launch, method == "GET"
+        """Return the guard's own answer, a refusal or the secret, or None to let the request through."""
+        launch = self.launch
+        reads = method == "GET"
         if headers.getlist("host") != [launch.host]:
             return refusal(403, f"this page is served only as {launch.origin}")
         if headers.get("origin", launch.origin if reads else None) != launch.origin:

@@ -17,8 +17,15 @@ _TONES = {
     "good": ("verified", "accepted", "covered", "deliverable", "delivered"),
     "bad": ("failed", "verify-failed", "broken", "conflict", "stalled"),
     "warn": (
-        *("needs-review", "blocked", "budget-exceeded", "awaiting-approval", "rework", "stopped"),
-        *("needs-person", "retry", "waived"),
+        "needs-review",
+        "blocked",
+        "budget-exceeded",
+        "awaiting-approval",
+        "rework",
+        "stopped",
+        "needs-person",
+        "retry",
+        "waived",
     ),
     "busy": ("running",),
     "done": ("landed", "collected", "closed"),
@@ -47,8 +54,14 @@ def _environment(redact: Callable[[str], str]) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"counted": counted, "one_line": one_line, "tone": tone, "money": money, "spelt": spelt}
-    environment.filters["remarks"] = remarks
+    environment.filters |= {
+        "counted": counted,
+        "one_line": one_line,
+        "tone": tone,
+        "money": money,
+        "spelt": spelt,
+        "remarks": remarks,
+    }
     return environment
 
 

@@ -19,10 +19,14 @@ from gitloop.worktrees.opening import open_project
 
 def app(served: Project) -> Starlette:
     def reopened() -> Project:
-        """One for each request: libgit2 shares no repository between threads, and settings may have changed."""
+        """Open the project anew for one request.
+
+        libgit2 shares no repository between threads, and settings may have changed.
+        """
         project = open_project(served.store.path, say=served.say)
         project.consent = served.consent
-        project.here, project.unsandboxed = served.here, served.unsandboxed
+        project.here = served.here
+        project.unsandboxed = served.unsandboxed
         return project
 
     def view(draw: Callable[..., str], *options: str) -> Callable[[Request], Response]:

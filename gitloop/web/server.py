@@ -24,8 +24,12 @@ LINK_SECONDS = 120
 
 
 def serve(project: Project, port: int, show: Callable[[str], None], *, browse: bool, renew: bool) -> None:
-    """Until Ctrl-C. `show` writes a link to stdout. With `renew`, a terminal gets a new link for each one used."""
-    browse &= sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    """Serve the page until Ctrl-C.
+
+    `show` writes a link to stdout. With `renew`, a terminal gets a new link for each one used.
+    """
+    has_browser = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    browse = browse and has_browser
     to_file = stat.S_ISREG(os.fstat(1).st_mode)
     if to_file and not browse:
         raise BadInput("the page's link would go to a file, where a worker could read it", "in a terminal: git loop ui")
@@ -59,7 +63,10 @@ def _listen(port: int) -> socket.socket:
 
 @contextmanager
 def _opened_in_browser(link: str) -> Iterator[None]:
-    """Some sandboxes show command lines, so the browser is given a file, in the one folder that all of them hide."""
+    """Open the link in a browser, by way of a file that lasts as long as the context.
+
+    Some sandboxes show command lines, so the browser is given a file, in the one folder that all of them hide.
+    """
     keys_folder().mkdir(0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=keys_folder(), prefix="page-", suffix=".html") as file:
         file.write(f'<!doctype html><title>git loop</title><meta http-equiv="refresh" content="0;url={link}">')

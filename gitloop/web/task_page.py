@@ -13,12 +13,13 @@ from gitloop.web import diff
 
 
 def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
-    """`coloured` is how many lines of each diff get colours."""
+    """Return the values for the task's template. `coloured` is how many lines of each diff get colours."""
     task = ledger.load()
     while True:
         built, fault = _pack(ledger, task)
         # The checks and the diff on screen must be those of the checkpoint that a decision will name.
-        if (latest := ledger.load()).history[-1].entry.oid == task.history[-1].entry.oid:
+        latest = ledger.load()
+        if latest.history[-1].entry.oid == task.history[-1].entry.oid:
             break
         task = latest
     view = status.of_task(ledger, task)
@@ -40,6 +41,7 @@ def gather(ledger: TaskLedger, coloured: int) -> dict[str, Any]:
 
 
 def version(task: Task, state: str) -> str:
+    """Return a text that changes whenever the page's view of the task becomes stale."""
     return f"{task.history[-1].entry.oid} {state}"
 
 
@@ -57,15 +59,20 @@ def _checks(ledger: TaskLedger, checked: Checked) -> list[dict[str, Any]]:
     return [
         {
             "result": result,
-            "as_base": trial is checked.as_base,
+            "as_base": check_run is checked.as_base,
             "log": ledger.evidence.text(checked.evidence, result.log),
         }
-        for trial in filter(None, (checked.trial, checked.as_base))
-        for result in trial.results
+        for check_run in filter(None, (checked.trial, checked.as_base))
+        for result in check_run.results
     ]
 
 
 def _words(event: Event) -> str:
-    """What someone wrote, where a headline has no room for it."""
-    text = event.text if isinstance(event, Feedback) else event.reason if isinstance(event, Decided | Advised) else ""
+    """Return what someone wrote in a record, unless its headline already has all of it."""
+    if isinstance(event, Feedback):
+        text = event.text
+    elif isinstance(event, Decided | Advised):
+        text = event.reason
+    else:
+        return ""
     return "" if text in event.headline() else text

@@ -20,10 +20,11 @@ COLOURED_AT_ONCE = 400
 
 
 def board(project: Project, find: str = "", page: str = "") -> str:
-    tasks, words = status.views(project), find.lower().split()
+    tasks = status.views(project)
+    words = find.lower().split()
     for word in words:
-        tasks = [each for each in tasks if word in f"{each['name']} {each['state']} {each['goal']}".lower()]
-    groups = {group: [each for each in tasks if each["group"] == group] for group in status.GROUPS}
+        tasks = [view for view in tasks if word in f"{view['name']} {view['state']} {view['goal']}".lower()]
+    groups = {group: [view for view in tasks if view["group"] == group] for group in status.GROUPS}
     counts = {group: len(members) for group, members in groups.items()}
     number = int(page) if page.isdecimal() and len(page) < 9 else 0
     groups["finished"] = groups["finished"][number * FINISHED_A_PAGE :][:FINISHED_A_PAGE]
@@ -46,9 +47,10 @@ def task(project: Project, name: str, colour: str = "") -> str:
 
 
 def pulse(project: Project, name: str) -> str:
-    """Enough for the page to follow the worker, and to tell whether its view of the task is stale."""
+    """Render just enough for the page to follow the worker, and to tell whether its view of the task is stale."""
     ledger = TaskLedger.named(project, name)
-    state = ledger.state(loaded := ledger.load())
+    loaded = ledger.load()
+    state = ledger.state(loaded)
     output = _output(ledger) if state == "running" else ""
     return render("pulse", version=task_page.version(loaded, state), state=state, commit=loaded.commit, output=output)
 
@@ -59,7 +61,7 @@ def _output(ledger: TaskLedger) -> str:
 
 def evidence(project: Project, name: str, path: str = "") -> str:
     ledger = TaskLedger.named(project, name)
-    file = next((each for each in ledger.load().manifest if each.path == path), None)
+    file = next((file for file in ledger.load().manifest if file.path == path), None)
     if file is None:
         raise BadInput(f"{name} has no evidence named {one_line(path)}", f"git loop resume {name} --json")
     return render("evidence", name=name, file=file, text=ledger.evidence.text([file], path))
@@ -75,7 +77,8 @@ def feature(project: Project, name: str) -> str:
 
 
 def metrics(project: Project, month: str = "") -> str:
-    span, summaries = Month.named(month), index.summaries(project)
+    span = Month.named(month)
+    summaries = index.summaries(project)
     return render(
         "metrics",
         span=span,
