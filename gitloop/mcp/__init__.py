@@ -1,1 +1,1 @@
-"""The MCP server: parse, call one workflow, render."""
+"""The MCP server: parse, call one function, render."""

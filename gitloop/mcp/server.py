@@ -31,8 +31,9 @@ class Server(MCPServer[Any]):
         super().__init__("git-loop", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
         self._decisions = tools.Decisions(agent)
         self._deciding = (self._decisions.accept, self._decisions.land)
-        # A worker has its user's plugins, and must not supervise itself.
-        for tool in () if os.environ.get("GIT_LOOP_TASK") else (*tools.READING, *tools.ACTING, *self._deciding):
+        if os.environ.get("GIT_LOOP_TASK"):
+            return  # A worker has its user's plugins, and must not supervise itself.
+        for tool in (*tools.READING, *tools.ACTING, *self._deciding):
             hints = ToolAnnotations(read_only_hint=tool in tools.READING)
             self.add_tool(_served(tool), description=inspect.getdoc(tool), annotations=hints, structured_output=False)
 
@@ -41,7 +42,8 @@ class Server(MCPServer[Any]):
         try:
             self._decisions.permitted(open_project())
         except LoopError:
-            return [tool for tool in offered if tool.name not in (each.__name__ for each in self._deciding)]
+            withheld = {decision.__name__ for decision in self._deciding}
+            return [tool for tool in offered if tool.name not in withheld]
         return offered
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
@@ -65,7 +67,10 @@ def _reply(result: dict[str, Any]) -> CallToolResult:
 
 
 def _served(tool: Callable[..., tools.Result]) -> Callable[..., CallToolResult]:
-    """Each call opens the repository anew: calls run in threads, and must see what other commands did."""
+    """Wrap a tool so that it is given the project, and its result or error becomes a reply.
+
+    Each call opens the repository anew: calls run in threads, and must see what other commands did.
+    """
 
     @wraps(tool)
     def serve(**arguments: Any) -> CallToolResult:

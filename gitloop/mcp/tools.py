@@ -15,14 +15,15 @@ from gitloop.core.task import FINISHED
 from gitloop.git import hooks
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.memory import handoff as handoffs
+from gitloop.memory.handoff import handoff as handoff_text
 from gitloop.research import links
 from gitloop.review import decide, pack
-from gitloop.tasks import run as runs
-from gitloop.tasks import start as starts
 from gitloop.tasks import steer, transcripts
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.recovery import recovery
+from gitloop.tasks.run import JOBS, prepare
+from gitloop.tasks.start import TaskSpec
+from gitloop.tasks.start import start as start_task
 from gitloop.tasks.status import view, views
 from gitloop.unattended import background
 
@@ -56,7 +57,7 @@ def resume(project: Project, name: str) -> Result:
 
 def handoff(project: Project) -> Result:
     """All that a new conversation needs to go on: the project's brief, open work, decisions and lessons."""
-    return {"handoff": handoffs.handoff(project)}
+    return {"handoff": handoff_text(project)}
 
 
 def audit(project: Project, name: str) -> Result:
@@ -94,7 +95,7 @@ def start(
     allow_external: External = False,
 ) -> Result:
     """Begin a task, with a branch and worktree of its own, and run its worker in the background."""
-    spec = starts.TaskSpec(
+    spec = TaskSpec(
         name,
         goal,
         brief=brief,
@@ -106,7 +107,8 @@ def start(
         worker=Worker(agent=agent, command=command),
         limits={"rounds": max_rounds} if max_rounds else {},
     )
-    starts.start(project, spec, will_run=run_now).local.external = allow_external
+    ledger = start_task(project, spec, will_run=run_now)
+    ledger.local.external = allow_external
     if run_now:
         run(project, [name], allow_external)
     return view(project, name)
@@ -114,14 +116,14 @@ def start(
 
 def run(project: Project, names: Annotated[list[str], Field(min_length=1)], allow_external: External = False) -> Result:
     """Run these tasks' workers in the background, until each is verified or a limit stops it."""
-    ready = [plan.task.name for plan in runs.prepare(project, names, Permission(allow_external))]
-    background.begin(project, ready, runs.JOBS, allow_external, None)
+    ready = [plan.task.name for plan in prepare(project, names, Permission(allow_external))]
+    background.begin(project, ready, JOBS, allow_external, auditor=None)
     return {"tasks": [view(project, name) for name in ready]}
 
 
 def verify(project: Project, name: str) -> Result:
     """Checkpoint a task's worktree as it is, and run the checks. Slow checks go on in the background."""
-    return _apart(project, "verify", name)
+    return _run_command(project, "verify", name)
 
 
 def feedback(project: Project, name: str, text: str) -> Result:
@@ -141,12 +143,16 @@ ACTING = (start, run, verify, feedback, stop)
 
 
 class Decisions:
-    """What policy can leave to an agent. It is asked at each call, so that taking the right away works at once."""
+    """The tools that policy can leave to an agent: accept and land.
+
+    The policy is read at each call, so that taking the right away works at once.
+    """
 
     def __init__(self, agent: str | None) -> None:
         self._agent = agent
 
     def permitted(self, project: Project) -> str:
+        """Return the agent's name, or raise Refused if the policy does not let it decide."""
         if not self._agent or self._agent not in project.policy.agent_auditors:
             raise Refused("policy does not let this agent decide", "ask the user to run: git loop review")
         return self._agent
@@ -159,7 +165,8 @@ class Decisions:
         reason: Annotated[str, Field(description="What you checked.")] = "",
     ) -> Result:
         """Accept a verified task, in your own name. Changed tests and failed checks are for the user."""
-        agent, ledger = self.permitted(project), TaskLedger.named(project, name)
+        agent = self.permitted(project)
+        ledger = TaskLedger.named(project, name)
         with ledger.hold("accept"):
             if (state := ledger.load().state) != "verified":
                 raise Refused(f"{name} is {state}, and an agent accepts only verified work", f"git loop audit {name}")
@@ -169,16 +176,18 @@ class Decisions:
     def land(self, project: Project, name: str) -> Result:
         """Merge an accepted task aside, check it, and move its branch. Ask the user first for the default branch."""
         self.permitted(project)
-        return _apart(project, "land", name)
+        return _run_command(project, "land", name)
 
 
-def _apart(project: Project, verb: str, name: str) -> Result:
+def _run_command(project: Project, verb: str, name: str) -> Result:
     """Run a command whose checks may take an hour, in a session that outlives the call and the server."""
     argv = ourselves(verb, TaskLedger.named(project, name).name, "--json")
     ended: list[Any] = []
-    waiter = threading.Thread(
-        target=lambda: ended.append(call(argv, env={"AI_AGENT": "mcp"}, finish=True)), daemon=True
-    )
+
+    def call_and_wait() -> None:
+        ended.append(call(argv, env={"AI_AGENT": "mcp"}, finish=True))
+
+    waiter = threading.Thread(target=call_and_wait, daemon=True)
     waiter.start()
     waiter.join(PATIENCE)
     if not ended:
