@@ -1,10 +1,10 @@
-"""The `git loop` command: parse, call one workflow, render."""
+"""The `git loop` command: parse, call one function, render."""
 
 import atexit
 import gc
 import sys
 
-# Any status above 3 tells a detached run's keeper, or a script, that we crashed and did not decide.
+# Any status above 3 tells a detached run's monitor, or a script, that we crashed and did not decide.
 CRASHED = 70
 
 

@@ -31,7 +31,7 @@ def _names() -> list[str]:
 
 @contextmanager
 def _usage_errors(ctx: click.Context) -> Iterator[None]:
-    """Those that arise before a command is found, here or in a family."""
+    """Report the usage errors that arise before a command is found, here or in a family."""
     try:
         yield
     except click.exceptions.NoArgsIsHelpError:

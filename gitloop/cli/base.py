@@ -25,12 +25,18 @@ if TYPE_CHECKING:
 
 # As the system, libgit2 and git say it. Often git gives no cause.
 _NO_ROOM = (
-    *("No space left on device", "Disk quota exceeded", "Out of diskspace"),
-    *("error: unable to write", "error: failed to write", ": couldn't write '"),
+    "No space left on device",
+    "Disk quota exceeded",
+    "Out of diskspace",
+    "error: unable to write",
+    "error: failed to write",
+    ": couldn't write '",
 )
 
 
 class Reply(NamedTuple):
+    """What a command returns: its result as JSON and as text, and how it ended."""
+
     # The one object that --json prints.
     data: Mapping[str, Any]
     lines: Iterable[Line] = ()
@@ -53,15 +59,21 @@ class _Name(click.types.StringParamType):
         if is_new or family not in (None, "pr", "feature", "skills", "stages"):
             return []
         store = open_project().store
-        # Only an unfinished task has a branch, and those are offered if any fits.
-        places = ("refs/loop/features/",) if family == "feature" else ("refs/loop/tasks/", "refs/heads/loop/")
-        known, *live = ({ref.removeprefix(place) for ref in store.names(place)} for place in places)
+
+        def names_under(prefix: str) -> set[str]:
+            return {ref.removeprefix(prefix) for ref in store.names(prefix)}
+
+        known = names_under("refs/loop/features/" if family == "feature" else "refs/loop/tasks/")
         fitting = {name for name in known if name.startswith(incomplete) and is_name(name)}
-        return [CompletionItem(name) for name in sorted(fitting.intersection(*live) or fitting)]
+        if family != "feature":
+            # Only an unfinished task has a branch, and those are offered if any fits.
+            unfinished = fitting & names_under("refs/heads/loop/")
+            fitting = unfinished or fitting
+        return [CompletionItem(name) for name in sorted(fitting)]
 
 
 class Command(click.Command):
-    """Its callback returns a Reply, or raises a LoopError."""
+    """A command that takes --json, and whose callback returns a Reply or raises a LoopError."""
 
     def __init__(self, *args: Any, **rest: Any) -> None:
         super().__init__(*args, **rest)
@@ -127,7 +139,7 @@ def define(name: str, **rest: Any) -> Callable[[Callable[..., Reply]], click.Com
 
 
 def opened(no_sandbox: bool = False) -> Project:
-    """The repository around us. Says so if its gate is off."""
+    """Open the repository around us, and warn if its gate is off."""
     project = open_project(say=say)
     project.unsandboxed = no_sandbox
     if project.initialised and project.recall("clone"):
@@ -141,21 +153,25 @@ def opened(no_sandbox: bool = False) -> Project:
 
 
 def tool() -> Path:
-    """Our own script, for hooks to call from an editor whose PATH lacks it."""
-    beside = Path(sys.executable).with_name("git-loop")
+    """Return the path of our own script, for hooks to call from an editor whose PATH lacks it."""
     called = Path(os.path.abspath(sys.argv[0]))
-    return (
-        called if called.name == "git-loop" else beside if beside.exists() else Path(shutil.which("git-loop") or beside)
-    )
+    if called.name == "git-loop":
+        return called
+    beside = Path(sys.executable).with_name("git-loop")
+    if beside.exists():
+        return beside
+    return Path(shutil.which("git-loop") or beside)
 
 
 def confirm() -> Callable[[str], bool] | None:
-    """How to ask the user, if there is one to ask."""
-    return (lambda question: click.confirm(question, err=True)) if sys.stdin and sys.stdin.isatty() else None
+    """Return a function that asks the user yes or no, or None if there is no terminal to ask on."""
+    if sys.stdin and sys.stdin.isatty():
+        return lambda question: click.confirm(question, err=True)
+    return None
 
 
 def read_text(path: str, limit: int = 1 << 20) -> str:
-    """A file that the user named, or stdin for `-`."""
+    """Read a file that the user named, or stdin for `-`."""
     try:
         with click.open_file(path, encoding="utf-8-sig") as file:
             text: str = file.read(limit + 1)

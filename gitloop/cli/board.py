@@ -16,8 +16,9 @@ _LABEL = "    next  "
 
 
 def board(tasks: Sequence[View]) -> Iterator[Line]:
-    names = max((len(task["name"]) for task in tasks if len(task["name"]) <= _NAME_COLUMNS), default=0)
-    states, room = max((len(task["state"]) for task in tasks), default=0), layout.columns()
+    name_width = max((len(task["name"]) for task in tasks if len(task["name"]) <= _NAME_COLUMNS), default=0)
+    state_width = max((len(task["state"]) for task in tasks), default=0)
+    room = layout.columns()
     for number, (group, found) in enumerate(groupby(tasks, lambda task: task["group"])):
         members = list(found)
         if number:
@@ -25,8 +26,8 @@ def board(tasks: Sequence[View]) -> Iterator[Line]:
         yield [(TITLES[group], "bold"), (f" ({len(members):,})", "dim")]
         for task in members:
             row = [
-                (f"  {task['name']:<{names}}  ", "bold" if group == "needs-you" else ""),
-                (f"{task['state']:<{states}} ", style(task["state"])),
+                (f"  {task['name']:<{name_width}}  ", "bold" if group == "needs-you" else ""),
+                (f"{task['state']:<{state_width}} ", style(task["state"])),
                 (f"{ago(task['updated']):>4}  ", "dim"),
             ]
             left = room - sum(len(text) for text, _ in row)
@@ -43,7 +44,7 @@ def _remark(task: View) -> str:
 
 
 def _details(task: View, room: int) -> Iterator[Line]:
-    """A task has `evidence` only in a report."""
+    """Yield the lines under a task's row: why, and what to run. A task has `evidence` only in a report."""
     why = task["reason"].strip().partition("\n")[0].removesuffix(":")
     if not why and task["group"] == "waiting" and task.get("after"):
         why = f"it comes after {', '.join(task['after'])}"
@@ -58,6 +59,7 @@ def _details(task: View, room: int) -> Iterator[Line]:
 
 
 def labelled(label: str, text: str, room: int, colour: str = "") -> Iterator[Line]:
+    """Yield `text` after its label, wrapped and cut to at most two lines."""
     lines = layout.wrapped(text, room - len(_LABEL))
     if len(lines) > 2:
         lines[1:] = [layout.cut(" ".join(lines[1:]), room - len(_LABEL))]
@@ -69,7 +71,7 @@ def labelled(label: str, text: str, room: int, colour: str = "") -> Iterator[Lin
 def footer(overlaps: Sequence[str], hidden: int, to_review: int) -> Iterator[Line]:
     if overlaps:
         yield [("\nOverlaps", "bold")]
-        yield from (f"  {layout.cut(each, layout.columns() - 2)}" for each in overlaps[:5])
+        yield from (f"  {layout.cut(overlap, layout.columns() - 2)}" for overlap in overlaps[:5])
         if len(overlaps) > 5:
             yield [("  and more: git loop overlaps", "dim")]
     if hidden or to_review > 1:

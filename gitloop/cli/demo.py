@@ -17,7 +17,7 @@ from gitloop.sandbox import backends
 
 
 def play(tool: Path, narrate: Callable[[str], None], echo: Callable[[str], None], show: Callable[[str], None]) -> None:
-    """Raises if any step does not end as the story says."""
+    """Play the demo. Raise Refused if a step ends with another exit status than it should."""
     if sys.platform == "win32":
         refuse_windows("the demo")  # There, no variable keeps its keys out of the user's own folder.
     with tempfile.TemporaryDirectory(prefix="git-loop-demo-") as folder:

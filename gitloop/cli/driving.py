@@ -13,12 +13,13 @@ from gitloop.base.terminal import HANGUP
 from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
+from gitloop.landing import overlaps
 from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
-from gitloop.unattended import alerts
+from gitloop.unattended import alerts, background
 
 
 def drive(
@@ -33,62 +34,68 @@ def drive(
     spare_others: bool = False,
     kept: bool = False,
 ) -> Reply:
-    """With `spare_others`, a task that cannot run holds up no other. `kept`: a detached run's keeper is calling."""
-    permission, names = Permission(allow_external, confirm()), list(dict.fromkeys(names))
+    """Run these tasks, here or detached, and reply with where each then stands.
+
+    With `spare_others`, a task that cannot run holds up no other. `kept` means that a detached run's monitor is
+    calling.
+    """
+    permission = Permission(allow_external, confirm())
+    names = list(dict.fromkeys(names))
     plans: list[run.Prepared] = []
     errors: list[LoopError] = []
     for name in names:
         try:
-            plans += (
-                [run.already_prepared(project, name, permission)]
-                if kept
-                else run.prepare(project, [name], permission, changes)
-            )
+            if kept:
+                plans.append(run.already_prepared(project, name, permission))
+            else:
+                plans += run.prepare(project, [name], permission, changes)
         except LoopError as error:
             if not spare_others:
                 raise
             project.say(f"{name} is left out: {error.message}")
             errors.append(error)
     ready = [plan.task.name for plan in plans]
-    then = None
+    audited = None
     if auditor:
         from gitloop.review.auditors import reviewer
 
-        then = reviewer(project, ready, auditor, permission)
+        audited = reviewer(project, ready, auditor, permission)
     for name in ready:
         LocalState(project, name).auditor = auditor  # For its next command.
     if len(plans) > 1:
-        from gitloop.landing import overlaps
-
         for overlap in overlaps.find(project, [plan.task for plan in plans]):
             project.say(f"note: {overlap}")
     if not kept:
         alerts.note_terminal(project, ready)
     if ready and detach:
-        from gitloop.unattended import background
-
         log = background.begin(project, ready, jobs, allow_external, auditor)
         project.say(f"running in the background; its log is {log}")
     elif ready:
         with interruptible() as stopping, _live(project, ready):
-            errors += run.run(plans, jobs, stopping, alerts.around(project, then), detached=kept).values()
+            errors += run.run(plans, jobs, stopping, alerts.around(project, audited), detached=kept).values()
     return render.about_all(project, names, errors, must_pass=not detach)
 
 
 @contextmanager
 def interruptible() -> Iterator[Stop]:
-    """Ctrl-C, a closed terminal or SIGTERM asks for a stop, which ends the workers and saves their edits."""
+    """Yield a Stop that turns true on Ctrl-C, a closed terminal or SIGTERM.
+
+    A run that sees it ends the workers and saves their edits.
+    """
     interrupt = threading.Event()
     terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
     def handle(number: int, frame: object) -> None:
         interrupt.set()
-        for descriptor in terminals if number == HANGUP else ():
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)  # Each write to it would fail from now on.
+        if number == HANGUP:
+            for descriptor in terminals:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)  # Each write to it would fail from now on.
 
-    numbers = (signal.SIGINT, signal.SIGTERM, HANGUP)
-    # One that is ignored stays so: that is how nohup works.
-    before = {each: signal.signal(each, handle) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
+    before = {}
+    for number in (signal.SIGINT, signal.SIGTERM, HANGUP):
+        # One that is ignored stays so: that is how nohup works.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            before[number] = signal.signal(number, handle)
     try:
         yield interrupt.is_set
     finally:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from gitloop.base.errors import Untrusted
 from gitloop.base.text import counted, one_line
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
@@ -21,18 +22,26 @@ _ROWS = 40
 
 
 def about(project: Project, name: str, *first: str, full: bool = False, **more: Any) -> Reply:
-    """`more` goes into the JSON."""
+    """Reply with a feature's review, after the lines `first`. `more` goes into the JSON."""
     shown = review(project, name)
-    return Reply(shown | more, [*first, *_lines(shown, full)], 3 * (shown["state"] == "broken"))
+    status = Untrusted.status if shown["state"] == "broken" else 0
+    return Reply(shown | more, [*first, *_lines(shown, full)], status)
 
 
 def after_waiting(project: Project, names: list[str], tasks: Reply) -> Reply:
-    """Add features to the reply about `tasks`. One has ended well if it is all collected, with no blocker."""
+    """Add these features to the reply about `tasks`."""
     found = [review(project, name) for name in names]
-    short = any(each["blockers"] or {node["state"] for node in each["nodes"]} != {"collected"} for each in found)
-    status = max(tasks.status, int(short), 3 * any(each["state"] == "broken" for each in found))
-    lines = [*tasks.lines, *(line for each in found for line in _lines(each))]
+    status = max([tasks.status, *map(_exit_status, found)])
+    lines = [*tasks.lines, *(line for feature in found for line in _lines(feature))]
     return Reply({**tasks.data, "features": found}, lines, status, tasks.errors)
+
+
+def _exit_status(feature: View) -> int:
+    """Return 0 if a feature has ended well: all its tasks are collected, and it has no blocker."""
+    if feature["state"] == "broken":
+        return Untrusted.status
+    all_collected = {node["state"] for node in feature["nodes"]} == {"collected"}
+    return 0 if all_collected and not feature["blockers"] else 1
 
 
 def dry(data: View, *said: str) -> Reply:
@@ -47,24 +56,28 @@ def run(ran: "Ran", said: str, status: int = 0) -> Reply:
 def validation(found: View) -> Iterator[Line]:
     yield f"{found['folder']} is valid: {counted(found['tasks'], 'task')}. They would run:"
     yield from (f"  {line}" for line in found["commands"])
-    yield from ([(f"read before you approve: {each}", "yellow")] for each in found["needs_approval"])
-    yield from (f"note: {each}" for each in found["notes"])
+    yield from ([(f"read before you approve: {command}", "yellow")] for command in found["needs_approval"])
+    yield from (f"note: {note}" for note in found["notes"])
     # A real typo must not drown among fields that every file has.
     first: dict[str, str] = {}
-    for each in found["unknown_fields"]:
-        first.setdefault(each.rpartition(": ")[2].rpartition("]")[2], each)
-    yield from (f"kept, not used: {each}" for each in first.values())
+    for field in found["unknown_fields"]:
+        name = field.rpartition(": ")[2].rpartition("]")[2]
+        first.setdefault(name, field)
+    yield from (f"kept, not used: {field}" for field in first.values())
     yield _next(found)
 
 
 def _lines(shown: View, full: bool = False) -> Iterator[Line]:
-    state, head = shown["state"], shown["head"]
+    state = shown["state"]
+    head = shown["head"]
     reason = f" ({shown['reason']})" if shown["reason"] else ""
     yield [(f"{shown['name']}: ", "bold"), (state, _STYLES.get(state, "green")), (reason, "")]
     for title, rows, key in (("Tasks", shown["nodes"], "state"), ("Criteria", shown["coverage"], "status")):
-        if rows:
-            yield f"{title}: " + ", ".join(f"{n:,} {what}" for what, n in Counter(row[key] for row in rows).items())
-        if rows and full and len(rows) <= _ROWS:
+        if not rows:
+            continue
+        counts = Counter(row[key] for row in rows)
+        yield f"{title}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items())
+        if full and len(rows) <= _ROWS:
             width = max(len(row["id"]) for row in rows)
             for row in rows:
                 yield f"  {row['id']:<{width}}  {row['priority']:<6}  {row[key]:<9}  {one_line(row['title'], 60)}"

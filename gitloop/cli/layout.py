@@ -13,7 +13,7 @@ def columns() -> int:
 
 
 def cut(text: str, room: int) -> str:
-    """The first line of `text`, in at most `room` columns."""
+    """Return the first line of `text`, cut to at most `room` columns."""
     room = max(room, 4)
     if text.isascii():
         return one_line(text, room)
@@ -24,14 +24,15 @@ def cut(text: str, room: int) -> str:
 
 
 def wrapped(text: str, room: int) -> list[str]:
-    """Broken between words. A line that holds a command of ours stays whole, so that it can be copied."""
+    """Wrap `text` between words. A line that holds a command of ours stays whole, so that it can be copied."""
     lines = []
     for line in printable(text).splitlines():
-        if len(line) * (1 if line.isascii() else 2) <= room or "git loop " in line:
+        widest = len(line) if line.isascii() else 2 * len(line)
+        if widest <= room or "git loop " in line:
             lines.append(line)
         else:
             from rich.console import Console
             from rich.text import Text
 
-            lines += [each.plain.rstrip() for each in Text(line).wrap(Console(), max(room, 20))]
+            lines += [piece.plain.rstrip() for piece in Text(line).wrap(Console(), max(room, 20))]
     return lines

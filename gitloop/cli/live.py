@@ -11,7 +11,6 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from gitloop.base import locks
 from gitloop.base.text import one_line, printable
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -19,7 +18,9 @@ from gitloop.ledger.tasks import TaskLedger
 
 @contextmanager
 def board(project: Project, names: Sequence[str]) -> Iterator[None]:
-    console, spinner, say = Console(stderr=True), Spinner("dots"), project.say
+    console = Console(stderr=True)
+    spinner = Spinner("dots")
+    say = project.say
     doing = dict.fromkeys(names, ("queued", time.monotonic()))
 
     def hear(line: str) -> None:
@@ -32,7 +33,7 @@ def board(project: Project, names: Sequence[str]) -> Iterator[None]:
     def draw() -> Constrain:
         table = Table.grid(padding=(0, 2))
         for name, (what, since) in doing.items():
-            if locks.holder(TaskLedger(project, name).local.folder / "lock") is not None:
+            if TaskLedger(project, name).run.purpose is not None:
                 minutes, seconds = divmod(int(time.monotonic() - since), 60)
                 table.add_row(spinner, Text(name, style="bold"), f"{minutes}:{seconds:02}", Text(one_line(what, 50)))
         # With room for the terminal to echo ^C, which would otherwise wrap and leave a row behind.

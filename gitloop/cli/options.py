@@ -12,6 +12,8 @@ AMOUNT = click.FloatRange(min=0, max=1e9, min_open=True)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Return one decorator that applies all these options, in this order."""
+
     def apply(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -21,7 +23,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def given(**values: Any) -> dict[str, Any]:
-    """Only the options that the user set."""
+    """Return only the options that the user set."""
     return {name: value for name, value in values.items() if value is not None and value is not False}
 
 

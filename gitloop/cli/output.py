@@ -24,11 +24,13 @@ def coloured(stream: TextIO) -> bool:
 
 
 def _text(lines: Iterable[Line], stream: TextIO) -> Iterator[str]:
-    paint, encoding = coloured(stream), stream.encoding or "utf-8"
+    paint = coloured(stream)
+    encoding = stream.encoding or "utf-8"
     for line in lines:
+        pieces = [(line, "")] if isinstance(line, str) else line
         text = "".join(
-            f"\x1b[{_CODES[style]}m{printable(each)}\x1b[0m" if style and paint else printable(each)
-            for each, style in ([(line, "")] if isinstance(line, str) else line)
+            f"\x1b[{_CODES[style]}m{printable(piece)}\x1b[0m" if style and paint else printable(piece)
+            for piece, style in pieces
         )
         yield text.encode(encoding, "backslashreplace").decode(encoding) + "\n"
 
@@ -40,7 +42,7 @@ def write(line: Line, stream: TextIO | None = None) -> None:
 
 
 def page(lines: Iterable[Line]) -> None:
-    """Through the user's pager, if it is longer than the terminal."""
+    """Write the lines, through the user's pager if they are more than the terminal holds."""
     import shutil
 
     import click
@@ -54,7 +56,7 @@ def page(lines: Iterable[Line]) -> None:
 
 @contextmanager
 def own_screen() -> Iterator[Callable[[list[Line]], None]]:
-    """Yields a way to replace all that is shown. The terminal gets its old screen back afterwards."""
+    """Yield a function that replaces all that is shown. The terminal gets its old screen back afterwards."""
     out = sys.stdout
 
     def send(text: str) -> None:
@@ -62,7 +64,8 @@ def own_screen() -> Iterator[Callable[[list[Line]], None]]:
         out.flush()
 
     def draw(lines: list[Line]) -> None:
-        rows, height = "".join(_text(lines, out)).splitlines(), os.get_terminal_size().lines or 24
+        rows = "".join(_text(lines, out)).splitlines()
+        height = os.get_terminal_size().lines or 24
         if len(rows) > height:
             rows[height - 1 :] = [f"and {len(rows) - height + 1:,} more lines"]
         send("\x1b[H" + "\n".join(f"\x1b[2K{row}" for row in rows) + "\x1b[J")

@@ -15,8 +15,11 @@ from gitloop.cli.output import Line, complain, write
 from gitloop.core.next_step import SETTLED
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import plan_step, plans, step_checks
+from gitloop.steps import approve, plan_step, plans, step_checks
+from gitloop.tasks import steer
 from gitloop.tasks.preflight import Permission
+from gitloop.tasks.prompt import setback
+from gitloop.tasks.verify import verify
 
 View = dict[str, Any]
 
@@ -39,20 +42,20 @@ def plan_lines(plan: View) -> Iterator[Line]:
 
 def _verification(meant: list[View]) -> list[Line]:
     lines: list[Line] = []
-    for each in meant:
-        name = f" ({each['text']})" if each["kind"] == "named" else ""
-        lines += [f"  runs{name}: {command}" for command in each["runs"]]
-        if not each["runs"]:
+    for check in meant:
+        name = f" ({check['text']})" if check["kind"] == "named" else ""
+        lines += [f"  runs{name}: {command}" for command in check["runs"]]
+        if not check["runs"]:
             why = "this project has no such check" if name else "it reads as words for you, not as a `command`"
-            lines.append([(f"  NOT RUN: {each['text']} ({why})", "yellow")])
+            lines.append([(f"  NOT RUN: {check['text']} ({why})", "yellow")])
     return lines
 
 
 def _remarks(view: View) -> Iterator[Line]:
-    for each in view["flagged"]:
-        style = "red" if each["ruling"] == "denied" else "yellow"
-        yield [(f"{each['ruling']}: ", style), (f"{each['command']} ({each['why']})", "")]
-    yield from (f"kept, but not used: {each}" for each in view["unknown"])
+    for flag in view["flagged"]:
+        style = "red" if flag["ruling"] == "denied" else "yellow"
+        yield [(f"{flag['ruling']}: ", style), (f"{flag['command']} ({flag['why']})", "")]
+    yield from (f"kept, but not used: {field}" for field in view["unknown"])
 
 
 def stage_lines(graph: View) -> Iterator[Line]:
@@ -63,15 +66,18 @@ def stage_lines(graph: View) -> Iterator[Line]:
         yield from (f"  runs: {line}" for line in (*stage["named_checks"], *stage["commands"]))
         if stage["mode"] == "writes":
             yield from (f"  only in: {', '.join(scope)}" for scope in stage["allowed"])
-            yield from (f"  never in: {each}" for each in stage["forbidden"])
-        yield from [f"  agent: {stage['agent']}"] if stage["agent"] else ()
-        yield from [f"  git show {stage['output']}"] if stage["output"] else ()
+            yield from (f"  never in: {pattern}" for pattern in stage["forbidden"])
+        if stage["agent"]:
+            yield f"  agent: {stage['agent']}"
+        if stage["output"]:
+            yield f"  git show {stage['output']}"
     yield from _remarks(graph)
 
 
 def dry(view: View, lines: Iterable[Line]) -> Reply:
-    """A file that loads, but has a denied command, could not run as it stands."""
-    return Reply(view, lines, int(any(each["ruling"] == "denied" for each in view["flagged"])))
+    """Reply to a dry run. It exits 1 if the file has a denied command, since it could not run as it stands."""
+    denied = any(flag["ruling"] == "denied" for flag in view["flagged"])
+    return Reply(view, lines, status=int(denied))
 
 
 def _with_step(plan: View) -> Iterator[Line]:
@@ -86,7 +92,7 @@ def as_text(plan: View) -> str:
 
 
 def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
-    """The task and its plan. What it shows is what `approve` will sign."""
+    """Reply with the task and its plan. What it shows is what `approve` will sign."""
     task = TaskLedger.named(project, name).load()
     plan = plans.view(project, task)
     plan_step.note_shown(project, task)
@@ -107,7 +113,10 @@ def guide(project: Project, name: str, permission: Permission) -> None:
     while (task := ledger.load()).state not in SETTLED:
         plan = plan_step.plan_of(task)
         choices = ["approve"] if not plan.approved or plan.offers_step(task) else ["run"]
-        choices += ["revise", *(["back", "patch"] if plan.approved else []), "cancel", "quit"]
+        choices.append("revise")
+        if plan.approved:
+            choices += ["back", "patch"]
+        choices += ["cancel", "quit"]
         about_what = plan.label.capitalize() if plan.approved else "The plan"
         choice = click.prompt(about_what, type=click.Choice(choices, case_sensitive=False), err=True)
         if choice == "quit":
@@ -117,14 +126,13 @@ def guide(project: Project, name: str, permission: Permission) -> None:
                 write(line)
         except LoopError as error:
             complain(error)
-            for line in about(project, name).lines if choice == "approve" else ():
-                write(line)
+            if choice == "approve":
+                for line in about(project, name).lines:
+                    write(line)
 
 
 def _act(project: Project, name: str, choice: str, under_way: bool, permission: Permission) -> Reply:
     from gitloop.cli.driving import drive
-    from gitloop.steps import approve
-    from gitloop.tasks import steer
 
     match choice:
         case "approve":
@@ -147,11 +155,10 @@ def _act(project: Project, name: str, choice: str, under_way: bool, permission: 
 
 
 def patched(project: Project, name: str, patch: bytes) -> Reply:
-    from gitloop.tasks.prompt import setback
-    from gitloop.tasks.verify import verify
-
+    """Apply the user's patch to the current step, verify it, and reply with the log of whatever failed."""
     plan_step.apply_patch(project, name, patch)
     task = verify(project, name)
     refused = task.state == "verify-failed"
-    reply = render.about(project, name, *([setback(TaskLedger(project, name), task)] if refused else []))
+    logs = [setback(TaskLedger(project, name), task)] if refused else []
+    reply = render.about(project, name, *logs)
     return reply._replace(status=int(refused))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gitloop.base.errors import LoopError
+from gitloop.base.errors import LoopError, Untrusted
 from gitloop.cli import layout
 from gitloop.cli.base import Reply
 from gitloop.cli.output import Line
@@ -24,7 +24,7 @@ def style(state: str) -> str:
 
 
 def summary(task: View) -> Iterator[Line]:
-    """Where a task stands, why, and what to run."""
+    """Yield the lines that say where a task stands, why, and what to run."""
     at = f" on {task['target']} as {task['landed_as'][:7]}" if task.get("landed_as") else ""
     yield [(f"{task['name']}: ", "bold"), (task["state"], style(task["state"])), (at, "")]
     yield from (f"  {line}" for line in layout.wrapped(task["reason"], layout.columns() - 2))
@@ -35,6 +35,7 @@ def summary(task: View) -> Iterator[Line]:
 
 
 def about(project: Project, name: str, *extra: Line, must_pass: bool = False) -> Reply:
+    """Reply with one task, after the lines `extra`. With `must_pass`, its state sets the exit status."""
     task = view(project, name)
     return Reply(task, [*extra, *summary(task), *_pushes(project, [task])], exit_status([task]) if must_pass else 0)
 
@@ -55,17 +56,22 @@ def _pushes(project: Project, tasks: Sequence[TaskView]) -> list[Line]:
 
 
 def exit_status(tasks: Sequence[TaskView]) -> int:
-    return max((3 if task["state"] == "broken" else int(task["state"] not in PASSED) for task in tasks), default=0)
+    """Return 3 if a task is broken, else 1 if one has not passed, else 0."""
+    if any(task["state"] == "broken" for task in tasks):
+        return Untrusted.status
+    return 0 if all(task["state"] in PASSED for task in tasks) else 1
 
 
 def patch(text: str) -> Iterator[Line]:
-    for line in text.removesuffix("\n").split("\n") if text else ():
+    if not text:
+        return
+    for line in text.removesuffix("\n").split("\n"):
         header = line.startswith(("diff ", "+++ ", "--- "))
         yield [(line, "bold" if header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))]
 
 
 def fields(rows: Mapping[str, object]) -> Iterator[Line]:
-    """Labelled values, leaving out the empty ones."""
+    """Yield a line for each labelled value, leaving out the empty ones."""
     width = max(map(len, rows)) + 2
     for label, value in rows.items():
         if value:

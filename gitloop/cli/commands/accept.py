@@ -19,7 +19,7 @@ def command(
     accept(project, name, commit=commit, allow_test_changes=allow_test_changes, override=override)
     if not land:
         return render.about(project, name)
-    from gitloop.landing import land as queue
+    from gitloop.landing.land import land as land_tasks
 
-    refused = queue.land(project, [name]).refused
+    refused = land_tasks(project, [name]).refused
     return render.about(project, name)._replace(errors=list(refused.values()))

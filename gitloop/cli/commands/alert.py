@@ -29,7 +29,10 @@ def command(names: tuple[str, ...], dismiss: bool, test: bool, watch: str | None
         errors = [Refused(fault, "mend it, then: git loop alert --test") for fault in alerts.rehearse(project)]
         return Reply({"sent": not errors}, [] if errors else ["Sent."], errors=errors)
     ended = alerts.dismiss(project, names)
-    return Reply(
-        {"dismissed": ended},
-        [f"Dismissed: {listing(ended)}" if ended else f"No alert is repeating{' for ' * bool(names)}{listing(names)}."],
-    )
+    if ended:
+        line = f"Dismissed: {listing(ended)}"
+    elif names:
+        line = f"No alert is repeating for {listing(names)}."
+    else:
+        line = "No alert is repeating."
+    return Reply({"dismissed": ended}, [line])

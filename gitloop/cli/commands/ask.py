@@ -15,7 +15,7 @@ from gitloop.tasks.preflight import Permission
 @options.together(options.worker, options.allow_external, options.no_sandbox)
 def command(question: str, at: str, allow_external: bool, no_sandbox: bool, **worker: Any) -> Reply:
     """Put one question to an agent that can read the code and change nothing."""
-    turn = ask(
-        opened(no_sandbox), question, Worker(**options.given(**worker)), Permission(allow_external, confirm()), at
-    )
+    project = opened(no_sandbox)
+    permission = Permission(allow_external, confirm())
+    turn = ask(project, question, Worker(**options.given(**worker)), permission, at)
     return Reply({"answer": turn.text, "tokens": turn.usage.tokens, "cost": turn.usage.cost}, [turn.text])

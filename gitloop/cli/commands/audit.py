@@ -16,7 +16,8 @@ from gitloop.review import pack
 @click.option("--network", is_flag=True, help="Go on even if that agent's commands cannot be kept off the network.")
 def command(name: str, markdown: bool, agent: str | None, allow_external: bool, network: bool) -> Reply:
     """Show what an auditor needs: the goal, what was measured, what was claimed, and the diff."""
-    project, outcome = opened(), Reply({})
+    project = opened()
+    outcome = Reply({})
     if agent:
         from gitloop.cli.driving import drive
         from gitloop.review.auditors import allow_network, require_auditable

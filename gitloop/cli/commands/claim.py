@@ -18,8 +18,7 @@ from gitloop.unattended import claims
 def command(name: str, take_over: bool, ticket: str, allow_external: bool, no_sandbox: bool) -> Reply:
     """Claim a task on the remote, run it here, and sync the result."""
     project = opened(no_sandbox)
+    permission = Permission(allow_external, confirm())
     with interruptible() as stopping:
-        claims.work(
-            Remote(project), name, Permission(allow_external, confirm()), stopping, ticket=ticket, take_over=take_over
-        )
+        claims.work(Remote(project), name, permission, stopping, ticket=ticket, take_over=take_over)
     return render.about(project, name, must_pass=True)

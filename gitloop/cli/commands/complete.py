@@ -35,7 +35,7 @@ def command(words: tuple[str, ...]) -> Reply:
         if param.type is click.STRING:
             param.type = _OFFERS.get(param.name or "", param.type)
     found = ShellComplete(app, {}, "git loop", "").get_completions(before, typing)
-    values = [each.value for each in found if each.type == "plain"]
+    values = [item.value for item in found if item.type == "plain"]
     return Reply({"words": values}, values)
 
 

@@ -18,9 +18,11 @@ def command(name: str, feature: bool, output: str | None) -> Reply:
     """Write a task or a feature as one HTML file, to send to someone: its checks, diff and timeline."""
     with extra():
         from gitloop.web import export
-    text = (export.of_feature if feature else export.of_task)(opened(), name)
+    project = opened()
+    text = export.of_feature(project, name) if feature else export.of_task(project, name)
     path = Path(output or f"{name}.html")
-    again = f"git loop export {name}{' --feature' * feature} --output {shlex.quote(path.name)}"
+    flag = " --feature" if feature else ""
+    again = f"git loop export {name}{flag} --output {shlex.quote(path.name)}"
     if not output and path.exists():
         raise BadInput(f"{path} is there already", f"to replace it: {again}")
     if not path.parent.is_dir():

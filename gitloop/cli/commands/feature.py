@@ -27,14 +27,16 @@ def command() -> None:
 @options.base
 @click.option("--from", "source", metavar="FILE", help="Have a read-only agent draft the packet from this requirement.")
 @options.together(options.worker, options.allow_external, options.no_sandbox)
-def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **o: Any) -> Reply:
+def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **rest: Any) -> Reply:
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
     from gitloop.core.records.task import Worker
     from gitloop.features.new import new
     from gitloop.tasks.preflight import Permission
 
-    project, text = opened(no_sandbox), None if source is None else read_text(source, 60_000)
-    permission, worker = Permission(o.pop("allow_external"), confirm()), Worker(**options.given(**o))
+    project = opened(no_sandbox)
+    text = None if source is None else read_text(source, 60_000)
+    permission = Permission(rest.pop("allow_external"), confirm())
+    worker = Worker(**options.given(**rest))
     place = new(project, name, folder=folder, target=base, requirement=text, worker=worker, permission=permission)
     return about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
 
@@ -60,20 +62,22 @@ def validate(name: str, folder: Path | None) -> Reply:
     "--unlock", multiple=True, metavar="CMD", help="As an owner, let this denied command run. It is recorded."
 )
 @dry_run_option
-def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, **o: Any) -> Reply:
+def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, **rest: Any) -> Reply:
     """Sign the packet as it is now, or a follow-up draft. Nothing of either runs before."""
     from gitloop.features import approve
 
-    project, verb = opened(), "Would approve" if dry_run else "Approved"
+    project = opened()
+    verb = "Would approve" if dry_run else "Approved"
     if follow_up is None:
-        packet = approve.approve(project, name, target=base, dry_run=dry_run, **o)
+        packet = approve.approve(project, name, target=base, dry_run=dry_run, **rest)
         said = f"{verb} packet {packet.digest[:12]}: {counted(len(packet.nodes), 'task')}."
         return dry({"packet": packet.digest}, said) if dry_run else about(project, name, said)
     draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
-    said, checks = f"{verb} {draft.id}: {draft.title}", (f"check: {each.line}" for each in draft.checks)
-    return (
-        dry(draft.model_dump(mode="json"), said, draft.description, *checks) if dry_run else about(project, name, said)
-    )
+    said = f"{verb} {draft.id}: {draft.title}"
+    checks = (f"check: {check.line}" for check in draft.checks)
+    if dry_run:
+        return dry(draft.model_dump(mode="json"), said, draft.description, *checks)
+    return about(project, name, said)
 
 
 @command.command("list")
@@ -81,7 +85,7 @@ def list_() -> Reply:
     """Every feature, with its state and next command."""
     project = opened()
     found = [review(project, name) for name in names(project)]
-    lines = [f"{each['name']:<24}  {each['state']:<17}  {each['next_command']}" for each in found]
+    lines = [f"{feature['name']:<24}  {feature['state']:<17}  {feature['next_command']}" for feature in found]
     return Reply({"features": found}, lines or ["There is no feature yet: git loop feature new NAME"])
 
 
@@ -100,7 +104,7 @@ def review_(name: str) -> Reply:
 @click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
 @options.together(options.auditor, options.worker, options.allow_external, options.no_sandbox, dry_run_option)
 @click.option("--kept", is_flag=True, hidden=True)
-def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, **o: Any) -> Reply:
+def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, **rest: Any) -> Reply:
     """Run ready tasks by priority, and collect those that pass on the feature's own branch.
 
     A failure holds up only its dependants. After a stop or a crash, run it again.
@@ -110,20 +114,23 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
     from gitloop.tasks.preflight import Permission
     from gitloop.unattended import alerts, feature_background
 
-    given = options.given(task=only, **o)
+    given = options.given(task=only, **rest)
     # A refusal adds --allow-external itself.
     again = feature_background.as_options(options.given(**given | {"allow_external": False, "detach": detach}))
     typed = shlex.join(["git", "loop", "feature", "run", name, *again])
-    project, permission = opened(o.pop("no_sandbox")), Permission(o.pop("allow_external"), confirm())
-    how = {key: o.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
+    project = opened(rest.pop("no_sandbox"))
+    permission = Permission(rest.pop("allow_external"), confirm())
+    how = {key: rest.pop(key) for key in ("jobs", "auditor", "stop_on_failure")}
     if dry_run:
         ran = run.preview(project, name, only)
         return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
-    if detach and (planned := run.prepare(project, name, permission, options.given(**o), only, how["auditor"], typed)):
-        project.say(f"running in the background; its log is {feature_background.begin(project, name, given)}")
+    changes = options.given(**rest)
+    planned = run.prepare(project, name, permission, changes, only, how["auditor"], typed) if detach else []
+    if planned:
+        log = feature_background.begin(project, name, given)
+        project.say(f"running in the background; its log is {log}")
         return about(project, name, planned=planned, collected=[])
     with interruptible() as stopping:
-        changes = options.given(**o)
         ran = run.run(
             project,
             name,
@@ -154,8 +161,8 @@ def keep(name: str, passed: tuple[str, ...]) -> Reply:
 @options.name
 def stop(name: str) -> Reply:
     """End its run, and every worker of that run. Their edits are kept."""
-
-    FeatureLedger.named(project := opened(), name).run.stop()
+    project = opened()
+    FeatureLedger.named(project, name).run.stop()
     return about(project, name)
 
 
@@ -166,7 +173,8 @@ def retry(name: str, task: str) -> Reply:
     """Let the next run try a failed or cancelled task again."""
     from gitloop.features import approve
 
-    approve.retry(project := opened(), name, task)
+    project = opened()
+    approve.retry(project, name, task)
     return about(project, name)
 
 
@@ -177,7 +185,8 @@ def verify(name: str, no_sandbox: bool) -> Reply:
     """Run every task's checks on the feature's head, which becomes one task to audit, accept and land."""
     from gitloop.features import finish
 
-    passed = finish.verify(project := opened(no_sandbox), name)
+    project = opened(no_sandbox)
+    passed = finish.verify(project, name)
     return about(project, name, full=True)._replace(status=int(not passed))
 
 
@@ -189,7 +198,8 @@ def waive(name: str, criterion: str, reason: str) -> Reply:
     """As an owner, let a criterion count without a passing check."""
     from gitloop.features import approve
 
-    approve.waive(project := opened(), name, criterion, reason)
+    project = opened()
+    approve.waive(project, name, criterion, reason)
     return about(project, name)
 
 
@@ -201,10 +211,11 @@ def deliver(name: str, out: Path | None, dry_run: bool) -> Reply:
     """Write the delivery manifest, the coverage table and PR.md."""
     from gitloop.features import finish
 
-    files = list(map(str, finish.deliver(project := opened(), name, out, dry_run=dry_run)))
+    project = opened()
+    files = [str(path) for path in finish.deliver(project, name, out, dry_run=dry_run)]
     if dry_run:
-        return dry({"files": files}, *(f"Would write {each}" for each in files))
-    return about(project, name, *(f"Wrote {each}" for each in files), files=files)
+        return dry({"files": files}, *(f"Would write {file}" for file in files))
+    return about(project, name, *(f"Wrote {file}" for file in files), files=files)
 
 
 @command.command("close")
@@ -214,5 +225,6 @@ def close(name: str, dry_run: bool) -> Reply:
     """As an owner, close a feature that is delivered and has landed."""
     from gitloop.features import finish
 
-    owner = finish.close(project := opened(), name, dry_run=dry_run)
+    project = opened()
+    owner = finish.close(project, name, dry_run=dry_run)
     return dry({"owner": owner}, f"{owner} can close {name}.") if dry_run else about(project, name)

@@ -13,10 +13,14 @@ def command(repair: bool) -> Reply:
     tasks, problems = fsck(opened(), repair=repair)
     left = [problem for problem in problems if not problem.repair]
     lines = [f"{where}: {what}" + (f"\n  repaired: {how}" if how else "") for where, what, how, _ in problems]
-    hint = "fetch good records from another clone: git loop sync" if repair else "git loop fsck --repair"
-    hint = left[0].hint if left and all(problem.newer for problem in left) else hint
+    if left and all(problem.newer for problem in left):
+        hint = left[0].hint
+    elif repair:
+        hint = "fetch good records from another clone: git loop sync"
+    else:
+        hint = "git loop fsck --repair"
     errors = [Untrusted(f"{counted(len(left), 'problem')} in the records", hint)] if left else []
     data = {"ok": not left, "tasks": len(tasks), "problems": [problem._asdict() for problem in problems]}
-    return Reply(
-        data, lines if left else [*lines, f"The policy and {counted(len(tasks), 'task')} are whole."], errors=errors
-    )
+    if not left:
+        lines.append(f"The policy and {counted(len(tasks), 'task')} are whole.")
+    return Reply(data, lines, errors=errors)

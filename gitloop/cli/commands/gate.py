@@ -18,15 +18,21 @@ def command(revision: str, since: str | None, trust: str | None, policy: str | N
     """Judge a branch's history, HEAD by default: is each commit accepted work, and is the tip checked?"""
     report = prove(opened(), revision, since, trust, policy)
     commits = [line._asdict() for line in report.commits]
-    data = {"ok": report.refusal is None, "tip": report.tip, "checked": report.checked, "commits": commits}
-    data["migrated"] = report.migrated
+    data = {
+        "ok": report.refusal is None,
+        "tip": report.tip,
+        "checked": report.checked,
+        "commits": commits,
+        "migrated": report.migrated,
+    }
     return Reply(data, _lines(report), errors=[report.refusal] if report.refusal and not report_only else [])
 
 
 def _lines(report: HistoryReport) -> Iterator[Line]:
     for line in report.commits:
         by = f"{line.task}, accepted by {', '.join(line.accepted_by)}" if line.task else line.how or line.subject
-        by += "; an agent decided" if line.agent_decided else ""
+        if line.agent_decided:
+            by += "; an agent decided"
         override = f"; override: {line.override}" if line.override else ""
         yield [
             (f"{line.commit[:7]} ", "dim"),

@@ -28,21 +28,26 @@ def command(server: bool, **given: Any) -> Reply:
 
     It touches no tracked file, and is safe to run again: that restores hooks which another tool displaced.
     """
-    project, wishes = open_project(say=say), Wishes(**given)
+    project = open_project(say=say)
+    wishes = Wishes(**given)
     if server or project.here.checkout is None:
         root = serve(project, wishes, tool())
         return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])
     new = init(project, wishes, tool(), confirm())
-    policy, root = project.policy, project.trust.root
+    policy = project.policy
+    root = project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}
     nothing = "" if found else f"none found, so tasks will end needs-review; {way_to_checks(project)}"
     listed = policy.holder(project.machine.public) or policy.holder(project.personal.public)
+    check_lines = [f"Check      {name}: {line}" for name, line in found.items()] or [f"Checks     {nothing}"]
+    setup_lines = [f"Setup      {policy.setup}"] if policy.setup else []
+    own_key = project.setting("loop.personalkey")
     lines = [
         f"Protected  {', '.join(policy.protect)}, and tags",
-        *([f"Check      {name}: {line}" for name, line in found.items()] or [f"Checks     {nothing}"]),
-        *[f"Setup      {policy.setup}"] * bool(policy.setup),
+        *check_lines,
+        *setup_lines,
         f"Gates      {', '.join(hooks.GATES)}",
-        f"Keys       {keys_folder()}" + (f", and {own}" if (own := project.setting("loop.personalkey")) else ""),
+        f"Keys       {keys_folder()}" + (f", and {own_key}" if own_key else ""),
         f"Root       {root}",
         "           With this id, any clone can check the history: git loop gate --trust ROOT",
         'next: git loop start NAME "GOAL" --run' if listed else "next: an owner must add your keys: git loop key show",

@@ -22,29 +22,27 @@ def _row(key: Key) -> str:
     return f"{fingerprint(key.key)}  {key.name}  {', '.join(key.roles)}"
 
 
-def _requests(own: list[Key]) -> list[str]:
-    roles = ("".join(f" --role {role}" for role in key.roles) for key in own)
-    return [
-        f"git loop key add {shlex.quote(f'{key.key} {key.name}')}{each}" for key, each in zip(own, roles, strict=True)
-    ]
+def _request(key: Key) -> str:
+    """Return the command with which an owner adds this key."""
+    public = shlex.quote(f"{key.key} {key.name}")
+    roles = "".join(f" --role {role}" for role in key.roles)
+    return f"git loop key add {public}{roles}"
 
 
 @command.command("show")
 def show() -> Reply:
     """Print your two public keys, as the commands with which an owner adds them."""
-    personal, machine = own = keys.own(opened())
-    return Reply(
-        {"personal": f"{personal.key} {personal.name}", "machine": f"{machine.key} {machine.name}"}, _requests(own)
-    )
+    personal, machine = keys.own(opened())
+    data = {"personal": f"{personal.key} {personal.name}", "machine": f"{machine.key} {machine.name}"}
+    return Reply(data, [_request(personal), _request(machine)])
 
 
 @command.command("list")
 def list_() -> Reply:
     """List the keys in the policy, with their roles."""
     listed = opened().policy.keys
-    return Reply(
-        {"keys": [key.model_dump() | {"fingerprint": fingerprint(key.key)} for key in listed]}, map(_row, listed)
-    )
+    rows = [key.model_dump() | {"fingerprint": fingerprint(key.key)} for key in listed]
+    return Reply({"keys": rows}, map(_row, listed))
 
 
 @command.command("add")
@@ -72,9 +70,8 @@ def revoke(who: str, roles: tuple[Role, ...]) -> Reply:
     Its records that this clone has now stay good. All others are void, whatever date they claim.
     """
     revoked = keys.revoke(opened(), who, roles)
-    return Reply(
-        {"revoked": [key.key for key in revoked]}, [*(f"Revoked {_row(key)}" for key in revoked), "next: git loop sync"]
-    )
+    lines = [f"Revoked {_row(key)}" for key in revoked]
+    return Reply({"revoked": [key.key for key in revoked]}, [*lines, "next: git loop sync"])
 
 
 @command.command("rotate")
@@ -85,7 +82,8 @@ def rotate(which: Which) -> Reply:
     old = getattr(project, which).public
     if keys.rotate(project, which):
         return Reply({"rotated": True}, [f"The {which} key is replaced.", "next: git loop sync"])
-    request = _requests(keys.own(project))[which == "machine"]
+    personal, machine = keys.own(project)
+    request = _request(machine if which == "machine" else personal)
     return Reply(
         {"rotated": False},
         ["The old key signs until an owner runs:", "git loop sync", request, f"git loop key revoke {fingerprint(old)}"],

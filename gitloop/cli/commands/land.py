@@ -27,12 +27,7 @@ def command(names: tuple[str, ...], everything: bool, no_sandbox: bool) -> Reply
         return reply._replace(data=data, lines=reply.lines or ["No task is accepted and waiting to land."])
     branch = promote.current_target(project)
     ran = promote.recheck(project, branch)
-    waiting = (
-        [f"Accepted, and not landed: {listing(found)}; git loop land --all"]
-        if (found := land.accepted(project))
-        else []
-    )
-    return Reply(
-        {"branch": branch, "checked": ran},
-        [f"{branch} is {'now' if ran else 'already'} checked, and fit to push.", *waiting],
-    )
+    lines = [f"{branch} is {'now' if ran else 'already'} checked, and fit to push."]
+    if waiting := land.accepted(project):
+        lines.append(f"Accepted, and not landed: {listing(waiting)}; git loop land --all")
+    return Reply({"branch": branch, "checked": ran}, lines)

@@ -21,12 +21,15 @@ def command(name: str, ndjson: bool) -> Reply:
 
 
 def _timeline(steps: list[View]) -> Iterator[Line]:
-    """The day and the signer head the records that share them."""
-    width, heading = max(len(step["to"]) for step in steps) + 2, None
+    """Yield each record's lines, under a heading of the day and the signer whenever either changes."""
+    width = max(len(step["to"]) for step in steps) + 2
+    last_heading = None
     for step in steps:
         day, _, time = local(step["time"]).partition(" ")
-        if heading != (heading := f"{day}, signed by {step['actor']}"):
+        heading = f"{day}, signed by {step['actor']}"
+        if heading != last_heading:
             yield [(heading, "dim")]
+        last_heading = heading
         first, *rest = layout.wrapped(step["reason"], layout.columns() - width - 9)
         yield [(f"  {time:<7}", "dim"), (step["to"].ljust(width), render.style(step["to"])), (first, "")]
         yield from (" " * (width + 9) + line for line in rest)

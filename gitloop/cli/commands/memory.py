@@ -31,7 +31,8 @@ def command() -> None:
 def show(page: str | None, limit: int) -> Reply:
     """Print the memory as Markdown, or one page: brief, context, rules, lessons, decisions, failures or progress."""
     project = opened()
-    known, wanted = MemoryLedger(project).load(), [page] if page else _SHOWN
+    known = MemoryLedger(project).load()
+    wanted = [page] if page else _SHOWN
     summaries = index.summaries(project) if page in (None, "decisions", "failures", "progress") else {}
     data: dict[str, Any] = {}
     texts: dict[str, str] = {}
@@ -41,11 +42,13 @@ def show(page: str | None, limit: int) -> Reply:
                 data[name] = texts[name] = known.page(name)
             case "rules" | "lessons":
                 approved = known.approved(name.removesuffix("s"))
-                data[name] = [_fields(each) for each in approved]
-                texts[name] = "\n".join(f"{bullet(each)} [{each.id}]" for each in approved)
+                data[name] = [_fields(proposal) for proposal in approved]
+                texts[name] = "\n".join(f"{bullet(proposal)} [{proposal.id}]" for proposal in approved)
             case "decisions" | "failures":
-                notes = (handoff.decisions if name == "decisions" else handoff.failures)(project, summaries, limit)
-                data[name], texts[name] = [note._asdict() for note in notes], handoff.log(notes)
+                gather = handoff.decisions if name == "decisions" else handoff.failures
+                notes = gather(project, summaries, limit)
+                data[name] = [note._asdict() for note in notes]
+                texts[name] = handoff.log(notes)
             case _:
                 data[name] = texts[name] = handoff.progress(summaries, limit)
     if page:
@@ -64,7 +67,8 @@ def set_(page: Page, text: str | None, file: str | None, clear: bool) -> Reply:
         raise BadInput("give one of TEXT, --file and --clear", f"git loop memory set {page} --file FILE")
     text = read_text(file) if file is not None else text
     edit.write(opened(), page, text)
-    cut = f" Workers are told its first {SIZES[page]:,} characters." * (len(text or "") > SIZES[page])
+    too_long = len(text or "") > SIZES[page]
+    cut = f" Workers are told its first {SIZES[page]:,} characters." if too_long else ""
     return Reply({"page": page}, [f"{'Cleared' if clear else 'Wrote'} the {page}.{cut}"])
 
 
@@ -73,7 +77,8 @@ def set_(page: Page, text: str | None, file: str | None, clear: bool) -> Reply:
 def add(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
     """As an owner, add a lesson or a rule."""
     project = opened()
-    edit.add(project, proposal := edit.draft(project, "rule" if rule else "lesson", text, scope))
+    proposal = edit.draft(project, "rule" if rule else "lesson", text, scope)
+    edit.add(project, proposal)
     return _done("Added", proposal)
 
 
@@ -82,7 +87,8 @@ def add(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
 def propose(text: str, rule: bool, scope: tuple[str, ...]) -> Reply:
     """Propose a lesson or a rule. No worker is told until an owner approves it."""
     project = opened()
-    edit.propose(project, proposal := edit.draft(project, "rule" if rule else "lesson", text, scope))
+    proposal = edit.draft(project, "rule" if rule else "lesson", text, scope)
+    edit.propose(project, proposal)
     return _done("Proposed", proposal, f"next, for an owner: git loop memory approve {proposal.id}")
 
 
@@ -91,9 +97,11 @@ def proposals() -> Reply:
     """List the lessons and rules that workers and teammates proposed, and no owner has ruled on."""
     project = opened()
     waiting = handoff.pending(project, index.summaries(project), MemoryLedger(project).load())
-    lines = [f"{each.id}  {each.kind} from {source}\n{bullet(each)}" for each, source in waiting.items()]
+    lines = [
+        f"{proposal.id}  {proposal.kind} from {source}\n{bullet(proposal)}" for proposal, source in waiting.items()
+    ]
     return Reply(
-        {"proposals": [_fields(each) | {"source": source} for each, source in waiting.items()]},
+        {"proposals": [_fields(proposal) | {"source": source} for proposal, source in waiting.items()]},
         [*lines, "next: git loop memory approve ID, or git loop memory drop ID" if lines else "Nothing is proposed."],
     )
 

@@ -14,7 +14,8 @@ def command(dry_run: bool) -> Reply:
     It rewrites no record. A newer format is refused by name.
     """
     project = opened()
-    ledgers, due = survey(project), not project.trust.migrated
+    ledgers = survey(project)
+    due = not project.trust.migrated
     line = f"The policy and {counted(ledgers, 'ledger')} follow the rules of format {FORMAT}: nothing to migrate."
     if due and dry_run:
         line = f"Would pin the format 1 records of {counted(ledgers, 'ledger')}."

@@ -3,11 +3,12 @@ from datetime import UTC, datetime
 import click
 
 from gitloop.base import clock
-from gitloop.base.errors import Refused
+from gitloop.base.errors import Refused, Untrusted
 from gitloop.cli import morning, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.cli.driving import interruptible
-from gitloop.reports import morning as reports
+from gitloop.reports.morning import entries
+from gitloop.reports.morning import morning as morning_report
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.run import JOBS
 from gitloop.unattended import nightly
@@ -34,17 +35,21 @@ def command(
 
     It never prompts, and lands nothing on a protected branch. It exits 0 only if all that it ran was verified.
     """
-    project, began = opened(no_sandbox), datetime.now(UTC)
+    project = opened(no_sandbox)
+    began = datetime.now(UTC)
     ends = clock.typed(deadline, began, ahead=True, hint="git loop nightly --deadline 6h") if deadline else None
     with interruptible() as stop:
         night = nightly.Night(project, Permission(allow_external, None), jobs, auditor, stop)
         night.work(only, ends)
-    report = reports.morning(project, began)
+    report = morning_report(project, began)
     report.update(ran={"tasks": night.tasks, "features": night.features}, out_of_time=night.out_of_time)
-    tasks = [each for each in report["tasks"] if each["name"] in night.tasks]
-    features = [each for each in report["features"] if each["name"] in night.features]
-    status = max(render.exit_status(tasks), any(each["state"] not in nightly.ARRIVED for each in features))
+    tasks = [task for task in report["tasks"] if task["name"] in night.tasks]
+    features = [feature for feature in report["features"] if feature["name"] in night.features]
+    status = render.exit_status(tasks)
+    if any(feature["state"] not in nightly.ARRIVED for feature in features):
+        status = max(status, 1)
     if status and night.out_of_time:
         night.errors.append(Refused("the deadline came before the work was done", "git loop nightly"))
-    broken = any(each["state"] == "broken" for each in reports.entries(report))
-    return morning.reply(report, markdown)._replace(status=3 if broken else int(status), errors=night.errors)
+    if any(entry["state"] == "broken" for entry in entries(report)):
+        status = Untrusted.status
+    return morning.reply(report, markdown)._replace(status=status, errors=night.errors)

@@ -9,4 +9,5 @@ def command() -> Reply:
     """Show unlanded tasks that touch the same files, and those that will conflict."""
     project = opened()
     found = find(project, index.in_state(project, *UNFINISHED))
-    return Reply({"overlaps": [each._asdict() for each in found]}, [*map(str, found)] or ["No two tasks overlap."])
+    lines = [str(overlap) for overlap in found]
+    return Reply({"overlaps": [overlap._asdict() for overlap in found]}, lines or ["No two tasks overlap."])

@@ -41,10 +41,10 @@ def command(
 
     A task with a plan does one step for each approval. On a terminal, this command takes you through them.
     """
-    project, changes = opened(no_sandbox), options.given(**limits)
-    if sum(map(bool, (file, revise is not None, review, rollback, apply))) > 1 or (
-        changes and (review or rollback or apply)
-    ):
+    project = opened(no_sandbox)
+    changes = options.given(**limits)
+    actions = [action for action in (file, revise is not None, review, rollback, apply) if action]
+    if len(actions) > 1 or (changes and (review or rollback or apply)):
         raise BadInput("these options do different things, so give one at a time", "git loop plan -h")
     if not name and not (file and dry_run):
         raise BadInput("name the task", "git loop plan NAME")

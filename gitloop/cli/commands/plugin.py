@@ -61,14 +61,16 @@ def _carried_out(steps: list[PlannedChange], dry_run: bool) -> Reply:
             say(f"will {change}")
         if not ask("Go on?"):
             raise Refused("nothing was changed", "git loop plugin status")
-    for step in () if dry_run else steps:
-        step.do()
+    if not dry_run:
+        for step in steps:
+            step.do()
     lines = [f"{'would' if dry_run else 'done:'} {change}" for change in changes]
     return Reply({"changes": changes, "dry_run": dry_run}, lines or ["Nothing to change."])
 
 
 def _report(prefix: Path) -> Reply:
-    where, found = health.installed(prefix), health.findings(prefix)
+    where = health.installed(prefix)
+    found = health.findings(prefix)
 
     def lines() -> Iterator[Line]:
         for client, scopes in where.items():

@@ -40,9 +40,8 @@ def edit(file: str | None) -> Reply:
     from gitloop.team import policy
 
     project = opened()
-    return _signed(
-        project, policy.change(project, read_text(file), "Edited") if file else policy.edit(project, read_text)
-    )
+    changed = policy.change(project, read_text(file), "Edited") if file else policy.edit(project, read_text)
+    return _signed(project, changed)
 
 
 def _signed(project: Project, changed: bool) -> Reply:

@@ -17,12 +17,10 @@ def command(force: bool, dry_run: bool) -> Reply:
     freed = sum(item.bytes for item in items if not item.kept)
     if all(item.kept for item in items):
         last = "There is nothing to prune."
+    elif force:
+        last = f"Freed {_size(freed)}."
     else:
-        last = (
-            f"Freed {_size(freed)}."
-            if force
-            else f"Nothing was changed. To free {_size(freed)}: git loop prune --force"
-        )
+        last = f"Nothing was changed. To free {_size(freed)}: git loop prune --force"
     data = {"dry_run": not force, "bytes": freed, "items": [item._asdict() for item in items]}
     return Reply(data, [*map(_line, items), last])
 

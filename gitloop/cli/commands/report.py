@@ -5,8 +5,8 @@ import click
 from gitloop.base import clock
 from gitloop.cli import morning
 from gitloop.cli.base import Reply, define, opened
-from gitloop.reports import morning as reports
 from gitloop.reports import task_report
+from gitloop.reports.morning import morning as morning_report
 
 
 @define("report")
@@ -22,4 +22,4 @@ def command(name: str | None, since: str, markdown: bool) -> Reply:
         report = task_report.of_task(opened(), name)
         return Reply(report, [task_report.markdown(report)])
     start = clock.typed(since, datetime.now(UTC), ahead=False, hint="git loop report --since 3d")
-    return morning.reply(reports.morning(opened(), start), markdown)
+    return morning.reply(morning_report(opened(), start), markdown)

@@ -1,5 +1,6 @@
 import click
 
+from gitloop.base.errors import Untrusted
 from gitloop.cli import render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.tasks.recovery import recovery
@@ -15,7 +16,8 @@ def command(name: str | None) -> Reply:
     """
     project = opened()
     unfinished = [] if name else views(project, finished=False)
-    name = name or max(unfinished, key=lambda task: task.get("updated", "9"), default={"name": None})["name"]
+    if not name:
+        name = max(unfinished, key=lambda task: task.get("updated", "9"))["name"] if unfinished else None
     found = recovery(project, name)
     rows = {
         "Task": name and f"{name} is {found['state']}",
@@ -25,4 +27,5 @@ def command(name: str | None) -> Reply:
         "Recovery": f"{found['recovery_decision']}: {found['next_safe_action']}",
         "Next": found["next_safe_command"],
     }
-    return Reply(found, render.fields(rows), 3 if found["state"] == "broken" or found["missing_evidence"] else 0)
+    damaged = found["state"] == "broken" or found["missing_evidence"]
+    return Reply(found, render.fields(rows), Untrusted.status if damaged else 0)

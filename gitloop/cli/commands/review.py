@@ -29,7 +29,8 @@ def command(names: tuple[str, ...], no_sandbox: bool) -> Reply:
         return Reply({"tasks": []}, ["No task waits for a decision: git loop status"])
     if wants_json() or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         return Reply({"tasks": queue}, board.board(queue))
-    errors, left = [], [task["name"] for task in queue]
+    statuses = []
+    left = [task["name"] for task in queue]
     for number, task in enumerate(queue, 1):
         try:
             answer = _review(project, task["name"], f"{number} of {len(queue)}")
@@ -38,18 +39,21 @@ def command(names: tuple[str, ...], no_sandbox: bool) -> Reply:
             break
         except LoopError as error:
             output.complain(error)
-            errors.append(error.status)
+            statuses.append(error.status)
             continue
         if answer == "quit":
             break
         if answer != "skip":
             left.remove(task["name"])
             output.page(render.summary(status.view(project, task["name"])))
-    closing = f"\nDecided on {counted(len(queue) - len(left), 'task')}." + f" Left: {listing(left)}" * bool(left)
-    return Reply({}, [closing], max(errors, default=0))
+    closing = f"\nDecided on {counted(len(queue) - len(left), 'task')}."
+    if left:
+        closing += f" Left: {listing(left)}"
+    return Reply({}, [closing], max(statuses, default=0))
 
 
 def _review(project: Project, name: str, place: str) -> str:
+    """Show one task, ask until there is an answer, carry it out, and return it."""
     shown = pack.build(project, name)
     commit = shown["commit"] or shown["base"]
     # The pack ends in the command that accepts it, which the question replaces.
@@ -57,7 +61,7 @@ def _review(project: Project, name: str, place: str) -> str:
     while True:
         output.write([(f"\n[{place}] ", "dim"), (f"{name} at {commit[:7]}", "bold")])
         typed = click.prompt(_QUESTION, "s", show_default=False, prompt_suffix="? ").strip().lower()
-        answer = next((each for each in _ANSWERS if typed and each.startswith(typed)), None)
+        answer = next((word for word in _ANSWERS if typed and word.startswith(typed)), None)
         if answer == "diff":
             output.page(render.patch(shown["diff"]))
         elif answer in ("skip", "quit"):
@@ -75,6 +79,7 @@ def _review(project: Project, name: str, place: str) -> str:
 
 
 def _means_it(shown: pack.Pack) -> bool:
+    """Return True unless the task changes its tests and the user, once shown that, declines."""
     for change in shown["test_changes"]:
         output.write([(f"  {change}", "yellow")])
     return not shown["test_changes"] or click.confirm("It changes what it is judged by. Accept that")

@@ -48,8 +48,13 @@ def command(
 
         if changes or auditor or detach:
             raise BadInput("--cluster runs each task as it was started", f"git loop run --all --cluster {cluster}")
-        passed = ["--allow-external"] * allow_external + ["--no-sandbox"] * no_sandbox
-        return render.about_all(project, chosen, list(run(project, chosen, cluster, passed).values()))
+        passed = []
+        if allow_external:
+            passed.append("--allow-external")
+        if no_sandbox:
+            passed.append("--no-sandbox")
+        errors = run(project, chosen, cluster, passed)
+        return render.about_all(project, chosen, list(errors.values()))
     return drive(
         project,
         chosen,

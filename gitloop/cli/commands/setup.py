@@ -19,7 +19,8 @@ def command(**modes: bool) -> Reply:
 
     Your own text stays as it is. Run it again to apply the updates that are safe.
     """
-    if len(chosen := [f"--{mode}" for mode in modes if modes[mode]]) > 1:
+    chosen = [f"--{mode}" for mode in modes if modes[mode]]
+    if len(chosen) > 1:
         raise BadInput(f"{' and '.join(chosen)} do not go together", f"git loop setup {chosen[0]}")
     if modes["instructions"]:
         text = shipped("templates/setup/instructions.md").read_text()
@@ -31,9 +32,9 @@ def command(**modes: bool) -> Reply:
         faults = list(project_survey.audit(project))
         data = {"problems": [{"where": where, "what": what} for where, what in faults]}
         return Reply(data, [f"{where}: {what}" for where, what in faults] or ["The docs are sound."], int(bool(faults)))
-    applied, left = (
-        ([], project_files.pending(project)) if modes["check"] else project_files.update(project, force=modes["force"])
-    )
+    if modes["check"]:
+        return _outcome([], project_files.pending(project), project_files.commit_command(project))
+    applied, left = project_files.update(project, force=modes["force"])
     return _outcome(applied, left, project_files.commit_command(project))
 
 
@@ -52,15 +53,23 @@ def _inspect(project: Project) -> Reply:
 def _outcome(
     applied: list[project_files.FileUpdate], left: list[project_files.FileUpdate], commit: str | None
 ) -> Reply:
-    edited = [each.path for each in left if each.state == "edited"]
+    edited = [file.path for file in left if file.state == "edited"]
     hint = "move your text out of the block, then: git loop setup --force"
     errors = [Refused(f"someone edited our block in {' and '.join(edited)}, so it stays", hint)] if edited else []
-    following = "git loop setup" if len(left) > len(edited) else hint if edited and not applied else commit
-    lines = [*(f"wrote {each.path}" for each in applied), *(f"{each.state}: {each.path}" for each in left)]
+    following = commit
+    if len(left) > len(edited):
+        following = "git loop setup"
+    elif edited and not applied:
+        following = hint
+    lines = [f"wrote {file.path}" for file in applied]
+    lines += [f"{file.state}: {file.path}" for file in left]
+    if not lines:
+        lines.append("All is up to date.")
+    if following:
+        lines.append(f"next: {following}")
     data = {
-        "written": [each.path for each in applied],
-        "pending": [{"path": each.path, "state": each.state} for each in left],
+        "written": [file.path for file in applied],
+        "pending": [{"path": file.path, "state": file.state} for file in left],
         "next_command": following,
     }
-    lines = [*(lines or ["All is up to date."]), *[f"next: {following}"] * bool(following)]
     return Reply(data, lines, int(bool(left)), errors)

@@ -11,9 +11,8 @@ from gitloop.landing.ship import ship
 def command(branch: str | None, line: str | None) -> Reply:
     """Run the ship command on a landed, checked tip, in a clean checkout, with SHIP_SHA set."""
     commit, status = ship(opened(), branch, line)
-    errors = (
-        [Refused(f"the ship command failed with exit {status}", "fix that, then run the same command again")]
-        if status
-        else []
-    )
-    return Reply({"commit": commit, "status": status}, [] if status else [f"Shipped {commit[:7]}."], errors=errors)
+    data = {"commit": commit, "status": status}
+    if status:
+        error = Refused(f"the ship command failed with exit {status}", "fix that, then run the same command again")
+        return Reply(data, errors=[error])
+    return Reply(data, [f"Shipped {commit[:7]}."])

@@ -1,3 +1,4 @@
+from gitloop.base.errors import Untrusted
 from gitloop.cli import layout, options, render
 from gitloop.cli.base import Reply, define, opened
 from gitloop.ledger import note_text
@@ -12,8 +13,10 @@ def command(name: str) -> Reply:
     project = opened()
     task = view(project, TaskLedger.named(project, name).name)
     if task["state"] == "broken":
-        return Reply(task, render.summary(task), 3)
-    plan, commit, base = task["plan"], task["commit"], task["base"]
+        return Reply(task, render.summary(task), Untrusted.status)
+    plan = task["plan"]
+    commit = task["commit"]
+    base = task["base"]
     rows = {
         "Goal": _fitted(task["goal"]),
         "Scope": ", ".join(task["scope"]),

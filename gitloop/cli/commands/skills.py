@@ -11,8 +11,7 @@ from gitloop.base.text import listing, one_line
 from gitloop.cli import options, render
 from gitloop.cli.base import Family, Reply, opened
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.research import links as research
-from gitloop.research import skills
+from gitloop.research import links, skills
 from gitloop.research.skill_file import KINDS, PROFILES
 
 
@@ -30,14 +29,14 @@ def list_() -> Reply:
     """List the skills, each with its source, and the profiles and kinds."""
     project = opened()
     good, broken = skills.available(project)
-    rows = {each.name: f"{each.source}: {one_line(each.declared.description, 70)}" for each in good}
-    rows |= {each.name: f"broken: {each.fault}" for each in broken}
+    rows = {skill.name: f"{skill.source}: {one_line(skill.declared.description, 70)}" for skill in good}
+    rows |= {skill.name: f"broken: {skill.fault}" for skill in broken}
     sets = {f"--profile {name}": members for name, members in PROFILES.items()}
     sets |= {f"--kind {name}": members for name, members in KINDS.items()}
-    short = {name: ", ".join(each.partition("-")[0] for each in members) or "none" for name, members in sets.items()}
+    short = {name: ", ".join(skill.partition("-")[0] for skill in members) or "none" for name, members in sets.items()}
     data = {
-        "skills": [_fields(each) for each in good],
-        "broken": [{"name": each.name, "path": str(each.folder), "fault": each.fault} for each in broken],
+        "skills": [_fields(skill) for skill in good],
+        "broken": [{"name": skill.name, "path": str(skill.folder), "fault": skill.fault} for skill in broken],
         "profiles": PROFILES,
         "kinds": KINDS,
         "triggers": skills.triggers(project),
@@ -66,13 +65,14 @@ def show(skill: str) -> Reply:
 def usage(name: str) -> Reply:
     """Show a task's skills with their source and hash, whether each link holds, and what its diff suggests."""
     project = opened()
-    task, store = TaskLedger.named(project, name).load(), project.store
-    links = ((use, research.follow(project, use)) for use in task.started.skills)
-    faults = {use: found if isinstance(found, str) else None for use, found in links}
+    task = TaskLedger.named(project, name).load()
+    store = project.store
+    followed = {use: links.follow(project, use) for use in task.started.skills}
+    faults = {use: found if isinstance(found, str) else None for use, found in followed.items()}
     changed = store.changes(store.tree(task.base), store.tree(task.commit)) if store.has(task.commit) else {}
-    suggested = research.suggested(project, task, changed)
+    suggested = links.suggested(project, task, changed)
     lines = [f"{use.name}  {use.source}  {use.sha256[:12]}  {fault or 'whole'}" for use, fault in faults.items()]
-    advice = [f"suggested: {each}, for {listing(paths, 3)}" for each, paths in suggested.items()]
+    advice = [f"suggested: {skill}, for {listing(paths, 3)}" for skill, paths in suggested.items()]
     return Reply(
         {"skills": [use.model_dump() | {"fault": fault} for use, fault in faults.items()], "suggested": suggested},
         [*(lines or [f"{name} follows no skill."]), *advice],

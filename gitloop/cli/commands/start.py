@@ -42,53 +42,57 @@ from gitloop.tasks.start import TaskSpec, start
 @options.no_sandbox
 @click.option("--run", is_flag=True, help="Run the worker now.")
 @click.option("--detach", is_flag=True, help="Run the worker now, in the background.")
-def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **o: Any) -> Reply:
+def command(
+    name: str, goal: str, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **rest: Any
+) -> Reply:
     """Begin a task, with a branch and a worktree of its own."""
     project = opened(no_sandbox)
     # A blank is refused, where an empty string would mean that no brief was given.
-    brief = (read_text(o["brief"]) or " ") if o["brief"] else ""
-    if o["issue"]:
+    brief = (read_text(rest["brief"]) or " ") if rest["brief"] else ""
+    if rest["issue"]:
         from gitloop.landing.pull_requests import issue
 
-        title, report = issue(project, o["issue"])
-        goal, brief = goal or title, f"{brief}\n\n{report}"
+        title, report = issue(project, rest["issue"])
+        goal = goal or title
+        brief = f"{brief}\n\n{report}"
     spec = TaskSpec(
         name,
         goal,
         brief=brief,
-        attachments=o["attach"],
-        scope=o["scope"],
-        checks=o["checks"],
-        require=o["require"],
-        target=o["base"],
-        after=o["after"],
-        worker=Worker(**given(**{field: o[field] for field in Worker.model_fields})),
+        attachments=rest["attach"],
+        scope=rest["scope"],
+        checks=rest["checks"],
+        require=rest["require"],
+        target=rest["base"],
+        after=rest["after"],
+        worker=Worker(**given(**{field: rest[field] for field in Worker.model_fields})),
         limits=given(
-            rounds=o["max_rounds"],
-            round_timeout=o["round_timeout"],
-            seconds=o["max_seconds"],
-            tokens=o["max_tokens"],
-            cost=o["max_cost"],
+            rounds=rest["max_rounds"],
+            round_timeout=rest["round_timeout"],
+            seconds=rest["max_seconds"],
+            tokens=rest["max_tokens"],
+            cost=rest["max_cost"],
         ),
     )
-    if o["kind"] or o["profile"] or o["skill"]:
+    if rest["kind"] or rest["profile"] or rest["skill"]:
         from gitloop.research.links import choose
 
-        spec = spec._replace(skills=choose(project, o["kind"], o["profile"], o["skill"]))
-    if o["plan"] and o["from_here"]:
+        spec = spec._replace(skills=choose(project, rest["kind"], rest["profile"], rest["skill"]))
+    if rest["plan"] and rest["from_here"]:
         raise BadInput("a plan begins from a commit", "leave out --plan or --from-here")
-    if o["plan"]:
+    if rest["plan"]:
         from gitloop.cli import planning
         from gitloop.steps import plans
         from gitloop.tasks.preflight import Permission
 
-        draft = plans.read(project, read_text(o["plan"]), o["plan"])
-        plans.start_with(project, spec, draft).local.external = allow_external
+        draft = plans.read(project, read_text(rest["plan"]), rest["plan"])
+        ledger = plans.start_with(project, spec, draft)
+        ledger.local.external = allow_external
         if run and planning.can_guide():
             planning.guide(project, name, Permission(allow_external, confirm()))
             return render.about(project, name, must_pass=True)._replace(lines=())
         return planning.about(project, name, must_pass=run or detach)
-    if o["from_here"]:
+    if rest["from_here"]:
         from gitloop.tasks.from_here import start_from_here
 
         ledger = start_from_here(project, spec, will_run=run or detach)
@@ -99,7 +103,7 @@ def command(name: str, goal: str, run: bool, detach: bool, allow_external: bool,
         from gitloop.cli.driving import drive
 
         return drive(project, [name], allow_external=allow_external, detach=detach)
-    if o["from_here"]:
+    if rest["from_here"]:
         from gitloop.cli.commands.verify import verified
 
         ledger.local.starting = False

@@ -41,11 +41,12 @@ def command(
     file: Path | None,
 ) -> Reply:
     """List the tasks: first those that need you, each with why, and what to run. A GLOB picks them by name."""
-    project, filtered = opened(), bool(names or states or agent)
+    project = opened()
+    filtered = bool(names or states or agent)
 
     def chosen(task: View) -> bool:
         return (
-            (not names or any(fnmatchcase(task["name"], each) for each in names))
+            (not names or any(fnmatchcase(task["name"], pattern) for pattern in names))
             and (not states or task["state"] in states or task["group"] in states)
             and agent in (None, task["agent"])
         )

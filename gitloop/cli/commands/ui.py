@@ -17,7 +17,8 @@ def command(port: int, no_open: bool, no_sandbox: bool) -> Reply:
 
     It listens on 127.0.0.1 until Ctrl-C. The link that it prints works once, and lets its holder sign as you.
     """
-    project, as_json = opened(no_sandbox), wants_json()
+    project = opened(no_sandbox)
+    as_json = wants_json()
     project.consent.is_given()  # A token is taken now, before it can expire.
     with extra():
         from gitloop.web.server import serve

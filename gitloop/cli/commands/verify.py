@@ -21,8 +21,11 @@ def command(name: str, fresh: bool, drop_feedback: bool, no_sandbox: bool) -> Re
 def verified(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Reply:
     """Verify a task, and reply with the log of whatever failed."""
     task = verify(project, name, fresh=fresh, drop_feedback=drop_feedback)
-    judged = [task.checked] if task.checked else task.steps.setbacks if task.steps else []
-    logs = [setback(TaskLedger(project, name), task)] if any(each.failed for each in judged) else []
+    if task.checked:
+        failed = bool(task.checked.failed)
+    else:
+        failed = any(judged.failed for judged in task.steps.setbacks) if task.steps else False
+    logs = [setback(TaskLedger(project, name), task)] if failed else []
     reply = render.about(project, name, *logs, must_pass=True)
     if task.state == "verify-failed" and reply.data["worktree"]:
         return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines])

@@ -20,7 +20,8 @@ from gitloop.tasks.steer import wait
 @click.option("--timeout", type=options.AMOUNT, metavar="SECONDS", help="Give up after this long.")
 def command(names: tuple[str, ...], timeout: float | None) -> Reply:
     """Wait for running tasks and features. Exits 0 if all their tasks end verified or beyond."""
-    project, began = opened(), time.monotonic()
+    project = opened()
+    began = time.monotonic()
     tasks, features = _named(project, names) if names else _running(project)
     if not tasks and not features:
         return Reply({"tasks": []}, ["No task is running."])
@@ -39,15 +40,21 @@ def command(names: tuple[str, ...], timeout: float | None) -> Reply:
 
 
 def _running(project: Project) -> tuple[list[str], list[str]]:
-    """Tasks, and features. A running feature stands for its tasks, most of which are yet to begin."""
-    features = [each for each in feature_views(project) if each["state"] == "running"]
-    members = {node["task"] for each in features for node in each["nodes"]}
+    """Return the names of the running tasks, and of the running features.
+
+    A running feature stands for its tasks, most of which are yet to begin.
+    """
+    features = [feature for feature in feature_views(project) if feature["state"] == "running"]
+    members = {node["task"] for feature in features for node in feature["nodes"]}
     tasks = [task["name"] for task in views(project, finished=False) if task["state"] in ("running", "stalled")]
-    return [name for name in tasks if name not in members], [each["name"] for each in features]
+    return [name for name in tasks if name not in members], [feature["name"] for feature in features]
 
 
 def _named(project: Project, names: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """A feature's head is a task of the same name, and is meant unless the feature is running."""
+    """Split names into tasks and features.
+
+    A feature's head is a task of the same name, and is meant unless the feature is running.
+    """
     features = []
     for name in names:
         if is_name(name) and project.store.ref(f"refs/loop/features/{name}"):
