@@ -117,10 +117,19 @@ def _use_token(words: Sequence[str]) -> bool:
 def _is_same(shown: Sequence[str], words: Sequence[str]) -> bool:
     """Return True if `words` is the command that the user was shown.
 
-    The user saw the words before the shell expanded them. Any other word must be just as it was.
+    The user saw the words before the shell expanded them. Any other word must be just as it was, and no word may
+    grow into an option.
     """
-    patterns = (".*" if re.search(r"[$`*?{]|^~", word) else re.escape(word) for word in shown)
-    return re.fullmatch("\0".join(patterns), "\0".join(words), re.DOTALL) is not None
+    return re.fullmatch("\0".join(map(_pattern, shown)), "\0".join(words)) is not None
+
+
+def _pattern(word: str) -> str:
+    """Return a regex for the words, joined by NUL, that a shell can make of this one."""
+    expansion = re.search(r"[$`*?{]|^~", word)
+    if expansion is None:
+        return re.escape(word)
+    start = re.escape(word[: expansion.start()]) or "(?!-)"
+    return start + r"(?:[^\0]|\0(?!-))*"
 
 
 def _has_expired(file: Path) -> bool:

@@ -9,6 +9,10 @@ class LoopError(Exception):
         self.message = message
         self.hint = hint
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Let a fork hand the error back whole, whatever its class takes as arguments."""
+        return Exception.__new__, (type(self), self.message), vars(self)
+
 
 class Refused(LoopError):
     """A gate said no, or the task did not get there."""

@@ -92,7 +92,7 @@ def beginning(argv: Sequence[str], cwd: Path, env: Mapping[str, str], most: int)
         return subprocess.CompletedProcess(argv, 0 if len(out) > most else child.returncode, out, errors.read())
 
 
-def ourselves(*args: str) -> list[str]:
+def own_command(*args: str) -> list[str]:
     """Return the command line that runs `git loop ARGS` with this very installation."""
     return [sys.executable, "-P", "-m", "gitloop", *args]
 

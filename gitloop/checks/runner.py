@@ -13,7 +13,7 @@ from gitloop.base.errors import JobFailed, Stopped
 from gitloop.base.text import listing, tail
 from gitloop.checks import editable, passes, room_view, rooms
 from gitloop.checks.job_settings import JobSettings, dependencies, digest
-from gitloop.checks.test_output import Tally, reporting_environment
+from gitloop.checks.test_output import OutputReader, reporting_environment
 from gitloop.core import verdict
 from gitloop.core.checks import Check
 from gitloop.core.records.task import CheckRun, Result
@@ -85,7 +85,7 @@ def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
     return judged._replace(log=f"{ran.log.rstrip()}{SANDBOX_NOTE}this check exits 0, but {why}\n")
 
 
-def trial(
+def as_record(
     settings: JobSettings,
     commit: str,
     checks: Mapping[str, Check],
@@ -224,7 +224,7 @@ def _execute(settings: JobSettings, job: Job) -> Run:
     ended = supervise.run(job._replace(env={**job.env, **settings.environment}), should_stop=settings.stopping)
     if ended.ending == "stopped":
         raise Stopped
-    counter = Tally()
+    counter = OutputReader()
     with job.log.open("rb") as file:
         for line in iter(partial(file.readline, 4096), b""):
             counter.feed(line)

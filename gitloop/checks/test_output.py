@@ -42,7 +42,7 @@ def reporting_environment(env: Mapping[str, str]) -> dict[str, str]:
     return {name: f"{env.get(name, '')} {addition}".strip() for name, addition in additions.items()}
 
 
-class Tally:
+class OutputReader:
     """Collects each test's name and outcome from the lines that it is fed."""
 
     def __init__(self) -> None:
@@ -206,25 +206,25 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
     marks = "|".join(sorted({re.escape(mark) for known in _MARKS.values() for mark in known}, key=len, reverse=True))
     test_id = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
     rules: list[tuple[str, Callable[..., object]]] = [
-        (r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", Tally._cargo),
+        (r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", OutputReader._cargo),
         (r"test result: (.*)", lambda self, text: self._totals("cargo", text)),
         (r"(\S+) --- FAILED$", lambda self, name: self._error("cargo", name)),
         (r".*--- (PASS|FAIL|SKIP): (\S+) \(", lambda self, word, name: self._add("go", name, _WORDS[word])),
         (r"FAIL\t(\S+) \[\w+ failed\]", lambda self, name: self._error("go", name)),
-        (r"((?:[^\s:]+\.\w+)::[^\s\[]+(?:\[.*?\](?= |$))?)(.*)", Tally._pytest),
+        (r"((?:[^\s:]+\.\w+)::[^\s\[]+(?:\[.*?\](?= |$))?)(.*)", OutputReader._pytest),
         (rf"\[gw\d+\] (?:\[.*?\] )?(\w+) ({test_id})", lambda self, word, name: self._pytest(name, word)),
         (rf"(?:FAILED|ERROR) ({test_id}|\S+\.py)(?: - |$)", lambda self, name: self._error("pytest", name)),
         (
             r"=* ?((?:\d+ [a-z ]+, )*\d+ (?:passed|failed|skipped|deselected|x\w+|errors?|warnings?)) in [\d.]+s",
             lambda self, text: self._totals("pytest", text),
         ),
-        (r"(\w+) \((\w+(?:\.\w+)+)\)( \.\.\..*)?$", Tally._unittest),
+        (r"(\w+) \((\w+(?:\.\w+)+)\)( \.\.\..*)?$", OutputReader._unittest),
         (r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)", lambda self, method, place: self._unittest(method, place, "error")),
         (r"Ran (\d{1,9}) tests? in ", lambda self, total: self._count("unittest", int(total), 0)),
-        (r"(?:OK|FAILED) \((\w[\w ]*=\d.*)\)$", Tally._unittest_end),
-        (r"\s*(not )?ok \d+ ?(- )?(.*?)(?: ?# ((?i:SKIP|TODO))\b.*)?$", Tally._tap),
-        (r"(TAP version)|# (.*)", Tally._tap_comment),
-        (r"\s+type: 'suite'$", Tally._tap_suite),
+        (r"(?:OK|FAILED) \((\w[\w ]*=\d.*)\)$", OutputReader._unittest_end),
+        (r"\s*(not )?ok \d+ ?(- )?(.*?)(?: ?# ((?i:SKIP|TODO))\b.*)?$", OutputReader._tap),
+        (r"(TAP version)|# (.*)", OutputReader._tap_comment),
+        (r"\s+type: 'suite'$", OutputReader._tap_suite),
         (r"\u2139 tests \d+$", lambda self: self._claim_marks("node")),
         (r"  (\d+ (?:passing \(.*\)|pending|failing))$", lambda self, text: self._totals("mocha", text)),
         (r"  (\d+ (?:tests? \w+|known failures?))$", lambda self, text: self._totals("ava", text)),
@@ -232,15 +232,15 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
         (r" +Tests  (\d.*\))$", lambda self, text: self._totals("vitest", text)),
         (r"  ● (?!Console$)(?:.* \u203a )?(.+)", lambda self, name: self._error("jest", name)),
         # Only node prints marks at the margin. A bundler's ticks stand there too.
-        (rf"(?:\s+|(?=[✔✖﹣⚠▶]))({marks}|▶|\d+\)) (.+)", Tally._mark),
+        (rf"(?:\s+|(?=[✔✖﹣⚠▶]))({marks}|▶|\d+\)) (.+)", OutputReader._mark),
         (
             r"(?:\[\w+\] )?Tests run: (\d{1,9}), Failures: \d+, Errors: \d+, Skipped: (\d{1,9})(?:, Flakes.*)?$",
-            Tally._maven,
+            OutputReader._maven,
         ),
         (
             r"\w+! +- Failed: +(\d+), Passed: +(\d+), Skipped: +(\d+)",
             lambda self, *counts: self._totals("dotnet", "{} failed {} passed {} skipped".format(*counts)),
         ),
-        (r"(.*)", Tally._outcome),
+        (r"(.*)", OutputReader._outcome),
     ]
     return [(re.compile(pattern), handle) for pattern, handle in rules]

@@ -32,7 +32,7 @@ def drive(
     auditor: str | None = None,
     detach: bool = False,
     spare_others: bool = False,
-    kept: bool = False,
+    monitored: bool = False,
 ) -> Reply:
     """Run these tasks, here or detached, and reply with where each then stands.
 
@@ -45,7 +45,7 @@ def drive(
     errors: list[LoopError] = []
     for name in names:
         try:
-            if kept:
+            if monitored:
                 plans.append(run.already_prepared(project, name, permission))
             else:
                 plans += run.prepare(project, [name], permission, changes)
@@ -65,14 +65,14 @@ def drive(
     if len(plans) > 1:
         for overlap in overlaps.find(project, [plan.task for plan in plans]):
             project.say(f"note: {overlap}")
-    if not kept:
+    if not monitored:
         alerts.note_terminal(project, ready)
     if ready and detach:
         log = background.begin(project, ready, jobs, allow_external, auditor)
         project.say(f"running in the background; its log is {log}")
     elif ready:
         with interruptible() as stopping, _live(project, ready):
-            errors += run.run(plans, jobs, stopping, alerts.around(project, audited), detached=kept).values()
+            errors += run.run(plans, jobs, stopping, alerts.around(project, audited), detached=monitored).values()
     return render.about_all(project, names, errors, must_pass=not detach)
 
 

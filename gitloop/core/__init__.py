@@ -2,9 +2,9 @@
 
 Read it in this order:
 
-  What is stored     stored, policy, records, envelope; report, plan_records, stage_records
+  What is stored     stored, policy, records/
   What is believed   sshsig, trust (the chain of policies, revocation), chain (which records are good)
-  A task's state     task, fold; course, plan, stages
+  A task's state     task, fold; steps, plan, stages; limits, next_step
   Verified           checks (which apply), scope, paths, test_results, verdict
   Accepted           review (who may accept), criteria
   Covered, checked   proof, gate

@@ -53,5 +53,5 @@ def waived(task: Task) -> set[str]:
 def known_to_run_tests(tasks: Iterable[Task]) -> set[str]:
     """Return the commands that ran tests for these tasks, and so must run some wherever the work goes."""
     return {
-        result.command for task in tasks for trial in task.trials for result in trial.results if result.tests_passed
+        result.command for task in tasks for trial in task.check_runs for result in trial.results if result.tests_passed
     }

@@ -290,9 +290,9 @@ def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> Non
 
 
 def _land(task: Task, entry: Entry) -> None:
-    standing = {acceptance.oid for acceptance in task.acceptances}
+    in_force = {acceptance.oid for acceptance in task.acceptances}
     match event := entry.event:
-        case r.Landing() if event.acceptances and set(event.acceptances) <= standing:
+        case r.Landing() if event.acceptances and set(event.acceptances) <= in_force:
             task.landings.append(event)
             task.landed_under = entry.record.policy
             if entry.old_rules:
@@ -300,8 +300,8 @@ def _land(task: Task, entry: Entry) -> None:
         case r.MergeAccepted() if event.commit == task.commit:
             for commit in event.commits:
                 task.signed_merges.setdefault(commit, set()).add(entry.signer.key)
-        case r.Landed() if standing:
+        case r.Landed() if in_force:
             task.state, task.reason, task.rewritten = "landed", "", event.rewritten
             task.landed_under = task.landed_under or entry.record.policy
-        case r.Rechecked() if standing:
+        case r.Rechecked() if in_force:
             task.rechecks.append(event)

@@ -65,7 +65,7 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
             signed.add(commit)
     waived = checks.waived(task)
     later = [recheck.trial for recheck in task.rechecks]
-    own = task.trials[: len(task.trials) - len(later)]
+    own = task.check_runs[: len(task.check_runs) - len(later)]
     return Proof(
         task=task.name,
         base=checked.base,

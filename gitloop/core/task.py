@@ -150,7 +150,7 @@ class Task:
         return [step.entry.event for step in self.history if isinstance(step.entry.event, r.Checked)]
 
     @property
-    def trials(self) -> list[r.CheckRun]:
+    def check_runs(self) -> list[r.CheckRun]:
         """The runs of its checks that still stand: on the checkpoint, as merged, and on later tips."""
         first = [self.checked.trial] if self.checked and self.checked.trial else []
         return [*first, *(each.trial for each in self.landings), *(each.trial for each in self.rechecks)]

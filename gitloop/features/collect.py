@@ -85,7 +85,7 @@ class Collector:
             return False
         for (ledger, task), _, own_tip in chain:
             bundle = Bundle(project, "collecting")
-            check_run = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
+            check_run = runner.as_record(tried.settings, tip, tried.wanted, tried.runs, bundle)
             collected = Collected(commit=task.commit, tip=own_tip, trial=check_run)
             after = ledger.append(collected, bundle, self._require_collectable)
             land.finish(Member(ledger, after), None, outcome)

@@ -17,7 +17,7 @@ from gitloop.core.paths import matcher
 from gitloop.core.records.task import Checked, Result
 from gitloop.core.task import Task
 from gitloop.features import failures
-from gitloop.features.failures import CheckFacts, Facts
+from gitloop.features.failures import CheckFacts, FailureFacts
 from gitloop.features.fold import Feature
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.records import Failed, FailureClass, Node
@@ -60,33 +60,33 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
     member.project.say(f"{task.name}: {failure}: {one_line(lines[0], 200)}")
 
 
-def _measure(settings: JobSettings, task: Task) -> Facts:
+def _measure(settings: JobSettings, task: Task) -> FailureFacts:
     last = task.last_round
     checked = task.checked
     said = one_line(task.reason, 500)
     if task.advice and task.advice.decision == "BLOCKED":
-        return Facts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
+        return FailureFacts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
     if task.state == "needs-review":
-        return Facts("review", said)
+        return FailureFacts("review", said)
     if task.state == "blocked":
-        return Facts("worker", said, worker="blocked")
+        return FailureFacts("worker", said, worker="blocked")
     if task.state == "failed" and last and last.outcome not in ("done", "in_progress"):
-        return Facts("worker", said, worker=last.outcome)
+        return FailureFacts("worker", said, worker=last.outcome)
     if environment := _environment(settings, task):
         return environment
     if task.state == "verify-failed" and checked and checked.verdict == "verify-failed":
         return _of_verdict(settings, task, checked)
     if spent := exhausted(task):
-        return Facts("limit", spent[0])
-    return Facts("no-change" if last and task.commit == task.base else "other", said)
+        return FailureFacts("limit", spent[0])
+    return FailureFacts("no-change" if last and task.commit == task.base else "other", said)
 
 
-def _environment(settings: JobSettings, task: Task) -> Facts | None:
+def _environment(settings: JobSettings, task: Task) -> FailureFacts | None:
     """Return the facts of a failure that came from a missing program or from setup, or None if it did not."""
     try:
         preflight.require_programs(settings.project, task)
     except Refused as error:
-        return Facts("preflight", error.message)
+        return FailureFacts("preflight", error.message)
     if settings.policy.setup:
         for commit in dict.fromkeys((task.base, task.commit)):
             try:
@@ -94,28 +94,28 @@ def _environment(settings: JobSettings, task: Task) -> Facts | None:
             except runner.SetupFailed as error:
                 changed = commit != task.base
                 where = "with the change, and works on the base" if changed else "on the base"
-                return Facts("setup", f"{error.run.outcome} {where}", setup_works_on_base=changed)
+                return FailureFacts("setup", f"{error.run.outcome} {where}", setup_works_on_base=changed)
     if task.last_round is None and task.checked is None:
-        return Facts("preflight", one_line(task.reason, 500))
+        return FailureFacts("preflight", one_line(task.reason, 500))
     return None
 
 
-def _of_verdict(settings: JobSettings, task: Task, checked: Checked) -> Facts:
+def _of_verdict(settings: JobSettings, task: Task, checked: Checked) -> FailureFacts:
     store = settings.project.store
     said = one_line(checked.reason, 500)
     changed = list(store.changes(store.tree(checked.base), store.tree(checked.commit)))
     if scope.out_of_scope(task, changed):
-        return Facts("scope", said)
+        return FailureFacts("scope", said)
     if checked.withheld:
-        return Facts("screening", said)
+        return FailureFacts("screening", said)
     if checked.problems:
-        return Facts("other" if changed else "no-change", said)
+        return FailureFacts("other" if changed else "no-change", said)
     found = [_of_check(settings, task, result) for result in checked.failed]
     if all(map(guarded_files.is_test, changed)):
-        return Facts("check", checks=found, only="tests")
+        return FailureFacts("check", checks=found, only="tests")
     if all(map(matcher(guarded_files.SETUP_INPUTS), changed)):
-        return Facts("check", checks=found, only="manifests")
-    return Facts("check", checks=found)
+        return FailureFacts("check", checks=found, only="manifests")
+    return FailureFacts("check", checks=found)
 
 
 def _of_check(settings: JobSettings, task: Task, result: Result) -> CheckFacts:
@@ -158,7 +158,7 @@ def _whole(feature: Feature, task: Task) -> Node:
     )
 
 
-def _draft(feature: Feature, node: Node, failure: FailureClass, facts: Facts) -> Node:
+def _draft(feature: Feature, node: Node, failure: FailureClass, facts: FailureFacts) -> Node:
     """Return a follow-up to `node`. It has the same paths and checks, so that it is never a way to an easier test."""
     found = "\n".join(f"- {printable(line)[:2000]}" for line in facts.lines[:10])
     asked = f"This follows up a failure ({failure}), and begins with that attempt's work. {_ASKS[failure]}"

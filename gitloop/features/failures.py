@@ -42,7 +42,7 @@ class CheckFacts(NamedTuple):
         return f"`{self.line}`: {self.outcome}; run again: {self.rerun}; on the base: {self.on_base}{lacks}"
 
 
-class Facts(NamedTuple):
+class FailureFacts(NamedTuple):
     # Where it failed, and what that stage said.
     stage: Stage
     detail: str = ""
@@ -59,7 +59,7 @@ class Facts(NamedTuple):
         return (*map(str, self.checks), *only) if self.checks else (f"{self.stage}: {self.detail}",)
 
 
-def classify(facts: Facts) -> FailureClass:
+def classify(facts: FailureFacts) -> FailureClass:
     if facts.stage == "setup":
         return "DependencyFailure" if facts.setup_works_on_base else "EnvFailure"
     if facts.stage == "worker":

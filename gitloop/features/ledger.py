@@ -88,12 +88,12 @@ class FeatureLedger(Ledger):
                 return self.load()
 
     @contextmanager
-    def hold(self, purpose: str, *, kept: bool = False) -> Iterator[Feature]:
+    def hold(self, purpose: str, *, monitored: bool = False) -> Iterator[Feature]:
         """Lock the feature for one run, or for one change to its graph or head, and yield it.
 
         While a detached run has the feature, only that run, which passes `kept`, gets the lock.
         """
-        if self.run.is_detached and not kept:
+        if self.run.is_detached and not monitored:
             raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")
         try:
             with locks.hold(self.run.lock, purpose, wait=1):

@@ -56,7 +56,7 @@ def run(
     only: str | None = None,
     auditor: str | None = None,
     stop_on_failure: bool = False,
-    kept: bool = False,
+    monitored: bool = False,
     typed: str = "",
     stopping: Stop = never,
 ) -> Ran:
@@ -66,7 +66,7 @@ def run(
     kept. `kept` says that this is the detached run itself. `typed` is the command, for a refusal's hint.
     """
     ledger = FeatureLedger.named(project, name)
-    with ledger.hold("run", kept=kept) as feature:
+    with ledger.hold("run", monitored=monitored) as feature:
         status = review.verified(project, feature)
         untidy = [part.task for part in status.having("collected") if land.has_leftovers(project, part.task)]
         if untidy:
@@ -88,7 +88,7 @@ def run(
             )
             errors = this_run.work_through(parts, at_once, stop_on_failure)
         after = review.verified(project, ledger.load())
-        if kept:
+        if monitored:
             ledger.run.end_detached()
     planned = [part.node.id for part in parts]
     collected = [node for node in planned if after.states.get(node) == "collected"]

@@ -131,7 +131,7 @@ class FeatureStatus:
             "draft": None,
             "why": why,
             "facts": [why],
-            "next_command": own if broken else retry,
+            "next_command": str(own) if broken else retry,
         }
 
     def _failure(self, failure: TaskFailure, for_a_card: str) -> Plain:
@@ -179,7 +179,7 @@ class FeatureStatus:
         head = self.head
         name = self.feature.name
         delivered = self.feature.delivered
-        own = head["next"][head["state"]][0] if head else ""
+        own = str(next_of(head, head["state"])) if head else ""
         # Once a worker has mended the head, a follow-up on the feature's branch would begin without that work.
         unverified = head and head["state"] in ("open", "verify-failed") and not head["rounds"]
         if head is None or head["state"] == "cancelled" or unverified:

@@ -58,8 +58,9 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
     # Sending can bring records back, or rename a task, whose proof then has yet to go.
     for _ in range(3):
         if not push_records.send(project, remote, judged):
-            break
+            return
         judged = judge_updates(History(project, strict=True), updates, known)
+    raise Refused("the records that prove this push kept changing on the remote", "git loop sync && git push")
 
 
 def _holds_more_than_may_go(project: Project, ref: str, old: str, new: str) -> bool:
@@ -99,12 +100,12 @@ def judge_updates(history: History, updates: Sequence[Update], known: Sequence[s
 
 def require_whole(history: History, name: str, judged: Judgement) -> None:
     """Raise if a graft or the edge of a shallow clone hides some of the history. There may be anything behind it."""
-    require_deep(history, name, judged)
+    require_not_shallow(history, name, judged)
     if not history.grafted.isdisjoint(judged.covers):
         raise Refused(f"a graft hides part of the history of {name}", "git replace --convert-graft-file")
 
 
-def require_deep(history: History, name: str, judged: Judgement) -> None:
+def require_not_shallow(history: History, name: str, judged: Judgement) -> None:
     """Raise if the edge of a shallow clone is among the judged commits."""
     if not judged.covers.keys().isdisjoint(read_line(history.store.path / "shallow").split()):
         raise Refused(f"this clone is shallow, and lacks the history to judge {name}", "git fetch --unshallow")
@@ -133,20 +134,20 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
         if hint := _task_hint(history, task_name):
             kind = Refused if _is_here(history, task_name) else RecordsMissing
             return history.broken.get(task_name) or kind(message, hint)
-    adopt = adopt_command(history.project, f"own-{commit.oid[:7]}", revision, branch)
+    adopt = adopt_command(history, f"own-{commit.oid[:7]}", revision, branch)
     if shell_agent():
         return NotInATask(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
     return NotInATask(message, f"to check and accept your own commits: {adopt} --land")
 
 
-def adopt_command(project: Project, name: str, revision: str, target: str | None) -> str:
+def adopt_command(history: History, name: str, revision: str, target: str | None) -> str:
     """Return the command that adopts commits for the branch `target`. With none, `adopt` picks it."""
-    policy = project.policy
+    policy = history.trust.policy
     command = f"git loop adopt {name} {revision}"
     if target is None or target == policy.default_branch or not policy.protects(target):
         return command
     command += f" --base {shlex.quote(target)}"
-    exists = project.store.ref(f"refs/heads/{target}")
+    exists = history.store.ref(f"refs/heads/{target}")
     return command if exists else f"git branch {shlex.quote(target)} {revision} && {command}"
 
 

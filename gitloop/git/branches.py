@@ -113,7 +113,7 @@ def _in_the_way(
     if paths := [path for path in untracked if path not in written]:
         return paths, written
     with spare_index(git, copy=True) as spare:
-        enter(spare, written)
+        add_to_index(spare, written)
         if spare.call(*dry_run).returncode == 0:
             return [], written
         dirty = [row[3:] for row in rows if row[:2] != " D" and row[3:] not in written]
@@ -137,12 +137,12 @@ def already_written(git: Git, changes: dict[str, Change], status: list[str]) -> 
     if not wanted:
         return {}
     with spare_index(git._replace(settings=(*git.settings, *THOROUGH)), copy=False) as spare:
-        enter(spare, wanted)
+        add_to_index(spare, wanted)
         different = set(spare.items("ls-files", "-z", "--modified"))
     return {path: item for path, item in wanted.items() if path not in different}
 
 
-def enter(git: Git, files: dict[str, Item]) -> None:
+def add_to_index(git: Git, files: dict[str, Item]) -> None:
     """Put these files in the index, after which read-tree leaves them alone."""
     if rows := [f"{item.mode} {item.oid}\t{path}" for path, item in files.items()]:
         git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows), finish=True)
@@ -170,7 +170,7 @@ def move(repository: Repository, branch: str, old: str, new: str) -> bool:
     if old == new:
         return True
     if git:
-        enter(git, written)
+        add_to_index(git, written)
         git.run("read-tree", "-m", "-u", old, new, finish=True)
     (git or repository.git).run("update-ref", "-m", "git loop land", f"refs/heads/{branch}", new, old, finish=True)
     if git and (git.gitdir / "MERGE_HEAD").exists():

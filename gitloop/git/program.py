@@ -71,6 +71,8 @@ class Git(NamedTuple):
         env = {**self.env, **(env or {})}
         if most:
             return beginning(argv, self.checkout or self.gitdir, env, most)
+        # These look like reading, but rewrite the index. Killed with us, they would leave its lock behind.
+        finish = finish or args[0] in ("status", "write-tree")
         deadline = time.monotonic() + 3
         while True:
             done = call(argv, cwd=self.checkout or self.gitdir, env=env, stdin=stdin, finish=finish)

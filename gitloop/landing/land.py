@@ -148,7 +148,7 @@ class _Accepted:
                 project.say(f"{task.name}: its content cannot prove this merge, as with a merge driver, so you sign it")
                 ledger.append(MergeAccepted(commit=task.commit, commits=commits), guard=_still_accepted)
             bundle = Bundle(project, "landing")
-            trial = runner.trial(tried.settings, tip, tried.wanted, tried.runs, bundle)
+            trial = runner.as_record(tried.settings, tip, tried.wanted, tried.runs, bundle)
             acceptances = tuple(acceptance.oid for acceptance in task.acceptances)
             landing = Landing(target=target, commits=commits, tip=tip, trial=trial, acceptances=acceptances)
             ledger.append(landing, bundle, guard=_still_accepted)

@@ -71,7 +71,7 @@ def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement)
     if not judged.proofs:
         raise Refused(
             f"no task's work is in {tip[:7]}, so there is no ledger to record a pass in",
-            adopt_command(project, f"check-{tip[:7]}", tip[:7], branch) + " --land",
+            adopt_command(history, f"check-{tip[:7]}", tip[:7], branch) + " --land",
         )
     ledger = TaskLedger(project, judged.proofs[0].task)
     task = ledger.load()
@@ -90,5 +90,5 @@ def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement)
     if failed:
         project.say(f"{listing(failed)} failed on {tip[:7]}, but an owner waived that for {task.name}")
     bundle = Bundle(project, "recheck")
-    ledger.append(Rechecked(tip=tip, trial=runner.trial(settings, tip, wanted, runs, bundle)), bundle)
+    ledger.append(Rechecked(tip=tip, trial=runner.as_record(settings, tip, wanted, runs, bundle)), bundle)
     return True

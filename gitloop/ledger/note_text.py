@@ -37,10 +37,10 @@ def describe(run: r.CheckRun | None) -> str:
 
 def checks_on(task: Task, tree: str | None) -> str:
     """Describe the checks on a landed commit with this tree. They may have run only on another."""
-    for run in reversed(task.trials):
+    for run in reversed(task.check_runs):
         if run.tree == tree:
             return describe(run)
-    first_run = next(iter(task.trials), None)
+    first_run = next(iter(task.check_runs), None)
     return f"not checked as this commit; on its checkpoint {task.commit[:7]}: {describe(first_run)}"
 
 

@@ -24,9 +24,6 @@ _ID = re.compile(rb"[0-9a-f]{40}")
 class Damaged(Untrusted):
     """A file of this clone's own is damaged. No other clone and no repair of the records can mend it."""
 
-    def __reduce__(self) -> tuple[type["Damaged"], tuple[str, str]]:
-        return Damaged, (self.message, self.hint)  # A fork that reads ledgers hands it back.
-
 
 class Project(Repository):
     def __init__(self, start: str | Path | None = None, *, say: Callable[[str], None] = lambda line: None) -> None:

@@ -3,12 +3,14 @@
 import json
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from subprocess import CompletedProcess
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from gitloop.base.errors import Refused
-from gitloop.base.programs import call, ourselves
+from gitloop.base.errors import LoopError, Refused
+from gitloop.base.programs import call, own_command
 from gitloop.base.text import one_line, printable, tail
 from gitloop.core.records.task import Worker
 from gitloop.core.task import FINISHED
@@ -181,18 +183,21 @@ class Decisions:
 
 def _run_command(project: Project, verb: str, name: str) -> Result:
     """Run a command whose checks may take an hour, in a session that outlives the call and the server."""
-    argv = ourselves(verb, TaskLedger.named(project, name).name, "--json")
-    ended: list[Any] = []
+    argv = own_command(verb, TaskLedger.named(project, name).name, "--json")
+    ended: Future[CompletedProcess[bytes]] = Future()
 
     def call_and_wait() -> None:
-        ended.append(call(argv, env={"AI_AGENT": "mcp"}, finish=True))
+        try:
+            ended.set_result(call(argv, env={"AI_AGENT": "mcp"}, finish=True))
+        except (OSError, LoopError) as error:
+            ended.set_exception(error)
 
     waiter = threading.Thread(target=call_and_wait, daemon=True)
     waiter.start()
     waiter.join(PATIENCE)
-    if not ended:
+    if not ended.done():
         project.say(f"{verb} goes on in the background; call wait")
         return view(project, name)
-    if not ended[0].stdout:
-        raise Refused(tail(ended[0].stderr.decode(errors="replace"), 5), f"git loop {verb} {name}")
-    return {key: value for key, value in json.loads(ended[0].stdout).items() if key != "tasks"}
+    if not ended.result().stdout:
+        raise Refused(tail(ended.result().stderr.decode(errors="replace"), 5), f"git loop {verb} {name}")
+    return {key: value for key, value in json.loads(ended.result().stdout).items() if key != "tasks"}

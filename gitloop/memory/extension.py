@@ -7,11 +7,11 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.extensions import Extension, Section
 
 
-class Memory(Extension):
+class MemoryExtension(Extension):
     def background(self, ledger: TaskLedger, task: Task) -> Iterable[Section]:
         from gitloop.memory.recall import background_for
 
         return background_for(ledger, task)
 
 
-EXTENSION = Memory()
+EXTENSION = MemoryExtension()

@@ -5,6 +5,7 @@ Unlike `shell`, which guesses, this says so whenever it cannot tell.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.base.text import one_line
@@ -61,7 +62,7 @@ def calls(line: str, depth: int = 0) -> Iterator[Call | Unclear]:
             nodes += reversed(node.named_children)
             if node.type == "command":
                 yield from _command(_words(node), depth)
-            elif _hides_a_command(node):
+            if _hides_a_command(node) or _joins_commands(node):
                 yield Unclear(f"{one_line(_text(node), 40)} may hide a command")
 
 
@@ -73,6 +74,19 @@ def _hides_a_command(node: "Node") -> bool:
     """Return True for a leaf with a substitution that the grammar missed, as in ${x#$(y)} or nested backticks."""
     plain = not node.children and node.type not in ("raw_string", "comment", "ansi_c_string")
     return plain and bool(_HIDDEN_SUBSTITUTION.search(_text(node)))
+
+
+def _joins_commands(node: "Node") -> bool:
+    """Return True where the grammar reads two commands as one: across a line's end, or two pairs of backticks."""
+    if node.type == "command_substitution":
+        return _text(node).startswith("`") and "`" in _text(node)[1:-1]
+    if node.type == "word":
+        return "\n" in _text(node).replace("\\\n", "")
+    if node.type != "command":
+        return False
+    text, start = node.text or b"", node.start_byte
+    gaps = (text[left.end_byte - start : right.start_byte - start] for left, right in pairwise(node.children))
+    return any(b"\n" in gap.replace(b"\\\n", b"") for gap in gaps)
 
 
 def _words(command: "Node") -> list[Word]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from gitloop import __version__
 from gitloop.base.places import shipped
-from gitloop.base.programs import ourselves
+from gitloop.base.programs import own_command
 
 NAME = "git-loop"
 ID = f"{NAME}@{NAME}"
@@ -28,7 +28,7 @@ _VARIABLES = (
 def invocation(*args: str) -> list[str]:
     """Return the command line that runs git loop. It has the full path, since an editor's PATH may lack it."""
     script = Path(sys.executable).with_name("git-loop")
-    return [str(script), *args] if script.exists() else ourselves(*args)
+    return [str(script), *args] if script.exists() else own_command(*args)
 
 
 def hooks(client: str) -> dict[str, list[dict[str, Any]]]:

@@ -56,10 +56,10 @@ def on_request(folder: str, prompt: str) -> dict[str, object]:
 
 def _set_up(project: Project) -> str:
     from gitloop.plugin.contents import invocation
-    from gitloop.team.init import Wishes, init
+    from gitloop.team.init import InitOptions, init
 
     # With nobody to ask, it refuses to join a team's ledger: only the user can confirm that root.
-    init(project, Wishes(), Path(invocation()[0]).with_name("git-loop"), None)
+    init(project, InitOptions(), Path(invocation()[0]).with_name("git-loop"), None)
     policy = project.policy
     checks = listing(check.run for check in policy.checks.values()) or "none found"
     return (

@@ -13,7 +13,7 @@ from gitloop.core.gate import Judgement
 from gitloop.core.proof import Cover, covers
 from gitloop.core.task import Task
 from gitloop.gate.history import History
-from gitloop.gate.push import require_deep
+from gitloop.gate.push import require_not_shallow
 from gitloop.gate.ranges import resolve
 from gitloop.ledger.note_text import checks_on
 from gitloop.ledger.project import Project
@@ -39,7 +39,7 @@ def why(project: Project, place: str) -> dict[str, Any]:
         later = history.between(resolve(project, "HEAD"), history.commit(oid).parents)
         judged.covers[oid] = covers(history, later, frozenset()).get(oid)
     # git gives the commit at a shallow clone's edge every line that is older.
-    require_deep(history, one_line(place), judged)
+    require_not_shallow(history, one_line(place), judged)
     proof = (judged.covers[oid] or Cover("merge")).proof
     facts = {"commit": oid, "task": None, "summary": one_line(history.commit(oid).message)}
     if proof is None:

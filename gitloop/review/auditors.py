@@ -111,6 +111,7 @@ def _follow_up_spec(project: Project, task: Task, audit: Audit, name: str) -> st
         brief=f"{task.started.brief}\n\nThe audit of {task.name} found:\n\n{words(audit)}",
         scope=list(dict.fromkeys(map(exactly, files))) if bounded else task.started.scope,
         checks=task.started.checks,
+        timeouts=dict(task.started.timeouts),
         require=task.started.require,
         skills=task.started.skills,
         target=task.started.target,

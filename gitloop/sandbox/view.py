@@ -94,7 +94,18 @@ def host_sockets(env: dict[str, str]) -> Iterator[str]:
             paths |= {line[line.find(" /") + 1 : -1] for line in table if " /" in line}
     for path in paths:
         try:
-            if stat.S_ISSOCK(os.stat(path).st_mode):
+            if stat.S_ISSOCK(os.stat(path).st_mode) and _is_within_reach(os.path.realpath(path)):
                 yield os.path.realpath(path)
         except OSError:
             continue
+
+
+def _is_within_reach(path: str) -> bool:
+    """Return False if a folder on the way keeps a job out. In a sandbox, root cannot enter another user's either."""
+    while path != "/":
+        path = os.path.dirname(path)
+        found = os.stat(path)
+        is_shut = found.st_uid != 0 and not found.st_mode & (stat.S_IXGRP | stat.S_IXOTH)
+        if is_shut and os.getuid() == 0:
+            return False
+    return True

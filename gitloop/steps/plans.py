@@ -29,19 +29,19 @@ from gitloop.tasks.preflight import Permission
 DRAFTS = 2
 
 
-class Draft(NamedTuple):
+class PlanDraft(NamedTuple):
     proposed: PlanProposed
     text: str
 
 
-def read(project: Project, text: str, name: str) -> Draft:
+def read(project: Project, text: str, name: str) -> PlanDraft:
     proposed = plan_file.read(text, name, project.policy.checks)
     for line in Plan(proposed=proposed).commands:
         validation.require_no_secret(project, line, f"command in {name}")
-    return Draft(proposed, text)
+    return PlanDraft(proposed, text)
 
 
-def start_with(project: Project, spec: start.TaskSpec, draft: Draft) -> TaskLedger:
+def start_with(project: Project, spec: start.TaskSpec, draft: PlanDraft) -> TaskLedger:
     goal = spec.goal or draft.proposed.context.get("goal", "")
     ledger = start.start(project, spec._replace(goal=goal, stepwise=True))
     propose(project, spec.name, draft)
@@ -49,7 +49,7 @@ def start_with(project: Project, spec: start.TaskSpec, draft: Draft) -> TaskLedg
     return ledger
 
 
-def propose(project: Project, name: str, draft: Draft) -> Task:
+def propose(project: Project, name: str, draft: PlanDraft) -> Task:
     ledger = TaskLedger.named(project, name)
     with ledger.hold("plan"):
         task = ledger.load()
@@ -58,17 +58,17 @@ def propose(project: Project, name: str, draft: Draft) -> Task:
         return _record(ledger, draft._replace(proposed=draft.proposed.model_copy(update={"delivered": answered})))
 
 
-def with_limits(project: Project, name: str, draft: Draft | None, limits: dict[str, int]) -> Draft:
+def with_limits(project: Project, name: str, draft: PlanDraft | None, limits: dict[str, int]) -> PlanDraft:
     """Return `draft`, or else the task's own plan, with other limits for each step."""
     if draft is None:
         ledger = TaskLedger.named(project, name)
         proposed = plan_step.plan_of(ledger.load()).proposed
         assert proposed
-        draft = Draft(proposed.model_copy(update={"evidence": (), "usage": None}), _source(ledger, proposed))
+        draft = PlanDraft(proposed.model_copy(update={"evidence": (), "usage": None}), _source(ledger, proposed))
     return draft._replace(proposed=draft.proposed.model_copy(update=limits))
 
 
-def _record(ledger: TaskLedger, draft: Draft, asked: str = "") -> Task:
+def _record(ledger: TaskLedger, draft: PlanDraft, asked: str = "") -> Task:
     bundle = Bundle(ledger.project, "plan")
     bundle.add("plan.txt", draft.text)
     if asked:

@@ -83,7 +83,7 @@ def run(
         if ran.passed and ran.tests and not count(ran.tests).ran:
             not_run.append(f"{wanted[key].command}: it ran no test")
             del runs[key]
-    check_run = runner.trial(settings, commit, wanted, runs, bundle) if runs else None
+    check_run = runner.as_record(settings, commit, wanted, runs, bundle) if runs else None
     return check_run, [], not_run
 
 

@@ -122,7 +122,7 @@ def _take_out(project: Project, head: str, snapshot: str) -> None:
     assert here.checkout
     changes = store.changes(store.tree(head), store.tree(snapshot))
     same = branches.already_written(here, changes, [f"?? {path}" for path in changes])
-    branches.enter(here, same)
+    branches.add_to_index(here, same)
     _restore(here, head, list(same))
     deleted = (path for path, change in changes.items() if change.new is None)
     _restore(here, head, [path for path in deleted if not os.path.lexists(here.checkout / path)])

@@ -187,9 +187,9 @@ def _measure(
             # The log is what the worker, the pack and `verify` all show.
             runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
         runs[name] = runner.as_reported(runs[name], ran_tests_before=count(on_base.tests).ran > 0)
-    trial = runner.trial(settings, commit, wanted, runs, bundle)
+    trial = runner.as_record(settings, commit, wanted, runs, bundle)
     if found.restored and found.runs:
-        return trial, runner.trial(settings, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
+        return trial, runner.as_record(settings, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
     return trial, None, found
 
 

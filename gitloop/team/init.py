@@ -26,7 +26,7 @@ from gitloop.team.sync import archived, ledger_of, local_refs, sync
 from gitloop.worktrees import relocation
 
 
-class Wishes(NamedTuple):
+class InitOptions(NamedTuple):
     """The options of `init`."""
 
     checks: Sequence[str] = ()
@@ -40,54 +40,54 @@ class Wishes(NamedTuple):
     rejoin: bool = False
 
 
-def init(project: Project, wishes: Wishes, tool: Path, ask: Callable[[str], bool] | None) -> bool:
+def init(project: Project, options: InitOptions, tool: Path, ask: Callable[[str], bool] | None) -> bool:
     """Set the repository up, and return True if that began a ledger.
 
     Run again, it mends the hooks and applies only what is asked for.
     """
     require_recent()
     person = person_name(project.identity())
-    if wishes.trust is not None and not wishes.trust.strip():
+    if options.trust is not None and not options.trust.strip():
         raise BadInput("the root of trust is blank", "git loop init --trust ROOT")
-    for line in filter(None, (*wishes.checks, wishes.setup)):
+    for line in filter(None, (*options.checks, options.setup)):
         require_no_secret(project, line, "command")
     if not project.initialised:
         project.consent.assume()  # There is no policy yet to go round.
-    elif wishes.new_root:
+    elif options.new_root:
         project.consent.require()
-    if wishes.key:
+    if options.key:
         project.consent.require()
-        keys.of_user(wishes.key).sign(b"Can this key sign?", "git-loop-test")
-    if wishes.new_root and (wishes.trust or wishes.rejoin):
+        keys.of_user(options.key).sign(b"Can this key sign?", "git-loop-test")
+    if options.new_root and (options.trust or options.rejoin):
         raise BadInput("--new-root begins a ledger, and --trust or --rejoin joins one", "give one or the other")
     found = None
-    if not wishes.new_root and (wishes.rejoin or not project.initialised):
-        found = _find_ledger(project, wishes, ask)
-    elif wishes.trust is not None:
-        _mend_root(project, wishes.trust)
-        project.trust.require_root(wishes.trust)
-    begin = not found and (wishes.new_root or not project.initialised)
+    if not options.new_root and (options.rejoin or not project.initialised):
+        found = _find_ledger(project, options, ask)
+    elif options.trust is not None:
+        _mend_root(project, options.trust)
+        project.trust.require_root(options.trust)
+    begin = not found and (options.new_root or not project.initialised)
     if begin:
-        text = _first_policy(project, wishes)
+        text = _first_policy(project, options)
 
     with locks.hold(project.local / "init.lock"):
-        if wishes.key and (begin or found):
-            _use_key(project, wishes.key)
+        if options.key and (begin or found):
+            _use_key(project, options.key)
         project.make_keys(person)
-        if wishes.new_root or wishes.rejoin:
+        if options.new_root or options.rejoin:
             # The old policy stays until the new one replaces it: after a crash, its settings are needed again.
-            _archive(project, keep_policy=wishes.new_root)
+            _archive(project, keep_policy=options.new_root)
         if found:
             _join(*found)
-        elif wishes.new_root or (begin and not project.initialised):
+        elif options.new_root or (begin and not project.initialised):
             _begin(project, text, person)
         else:
             if not project.recall("clone"):  # Joining was cut short.
                 for remote in remotes.holders(project):
                     sync(remote, send=False)
-            key = keys.of_user(wishes.key).public if wishes.key else None
-            policy.amend(project, wishes.checks, wishes.setup, wishes.protect, key)
-            _use_key(project, wishes.key)
+            key = keys.of_user(options.key).public if options.key else None
+            policy.amend(project, options.checks, options.setup, options.protect, key)
+            _use_key(project, options.key)
         project.remember("root", project.trust.root)
         project.see(policies.REF, project.trust.tip)
         first_time = not project.recall("clone")
@@ -112,18 +112,18 @@ def _mend_root(project: Project, given: str) -> None:
             project.remember("root", trust.root)
 
 
-def serve(project: Project, wishes: Wishes, tool: Path) -> str:
+def serve(project: Project, options: InitOptions, tool: Path) -> str:
     """Install the gate of a server, which holds no key. Returns the root that it pins."""
     require_recent()
     tip = project.store.ref(policies.REF)
     held = Trust(project.store, tip, None).root if tip else None
-    root = (project.root or held) if wishes.trust is None else wishes.trust.strip().lower()
+    root = (project.root or held) if options.trust is None else options.trust.strip().lower()
     if root is None or len(root) != 40:
         raise BadInput(
             "a server must be told the root of trust",
             "git loop init --server --trust ROOT, from an owner's: git loop policy show",
         )
-    if wishes.rejoin:
+    if options.rejoin:
         _archive(project)
     elif held not in (None, root):
         hint = f"to put its records away and serve that root: git loop init --server --trust {root} --rejoin"
@@ -151,7 +151,9 @@ def _archive(project: Project, *, keep_policy: bool = False) -> None:
     project.forget_keys()
 
 
-def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | None) -> tuple[Remote, Trust] | None:
+def _find_ledger(
+    project: Project, options: InitOptions, ask: Callable[[str], bool] | None
+) -> tuple[Remote, Trust] | None:
     """Return a remote's ledger once the user has agreed to its root, or None if there is certainly no ledger."""
     anew = "if nobody uses git loop here: git loop init --new-root"
     doubt = None
@@ -166,15 +168,15 @@ def _find_ledger(project: Project, wishes: Wishes, ask: Callable[[str], bool] | 
             trust = Trust(project.store, tip, None)
             owners = ", ".join(dict.fromkeys(key.person for key in trust.policy.keys if "owner" in key.roles))
             holds = f"{remote.name} holds a ledger with the root of trust {trust.root}, owned by {owners}"
-            if wishes.trust:
-                trust.require_root(wishes.trust)
+            if options.trust:
+                trust.require_root(options.trust)
             elif not (ask and ask(f"{holds}. Has an owner confirmed that root?")):
                 raise Refused(holds, f"once an owner confirms that root: git loop init --trust {trust.root}")
             return remote, trust
     if doubt:
         raise doubt
     elsewhere = "git remote add records URL && git config loop.remote records"
-    if wishes.trust or wishes.rejoin:
+    if options.trust or options.rejoin:
         raise Untrusted(
             "no remote holds a ledger to join", f"an owner must run git loop sync; or name theirs: {elsewhere}"
         )
@@ -196,12 +198,12 @@ def _join(remote: Remote, trust: Trust) -> None:
         project.say(remark)
 
 
-def _first_policy(project: Project, wishes: Wishes) -> str:
+def _first_policy(project: Project, options: InitOptions) -> str:
     """Return the first policy's text, before its keys are set. A new root keeps the settings of the old one."""
     tip = project.store.ref(policies.REF)
-    if tip and not (wishes.checks or wishes.protect or wishes.setup):
+    if tip and not (options.checks or options.protect or options.setup):
         return Trust(project.store, tip, None).text()
-    text = policy.draft(project, _default_branch(project), wishes.checks, wishes.setup, wishes.protect)
+    text = policy.draft(project, _default_branch(project), options.checks, options.setup, options.protect)
     policy.parsed(policy.with_key_list(text, [Key(person="-", key="- A", roles=("owner",))]))
     return text
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gitloop.base.errors import BadInput, Refused
@@ -72,10 +73,10 @@ def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
 def _unsynced(project: Project) -> list[str]:
     """Return the tasks in which a remote is ahead. They are not taken in: the key may be in other hands by now."""
     store = project.store
-    try:
-        fetched = [remote.fetch() for remote in remotes.holders(project)]
-    except Refused:
-        return []  # A revocation must not wait for the network.
+    fetched = []
+    for remote in remotes.holders(project):
+        with suppress(Refused):  # A revocation must not wait for the network.
+            fetched.append(remote.fetch())
     names = []
     for refs in fetched:
         for ref, theirs in refs.items():

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.base import clock, locks
 from gitloop.base.errors import BadInput, LoopError
-from gitloop.base.programs import call, detach, ourselves, ready
+from gitloop.base.programs import call, detach, own_command, ready
 from gitloop.base.terminal import open_terminal, terminal_name
 from gitloop.base.text import is_name, one_line, printable
 from gitloop.core.task import Task
@@ -130,7 +130,7 @@ class _Subject:
 def _set_watcher(subject: _Subject) -> None:
     project = subject.project
     subject.folder.mkdir(parents=True, exist_ok=True)
-    watcher = ourselves("alert", "--watch", subject.key)
+    watcher = own_command("alert", "--watch", subject.key)
     detach(watcher, project.user_checkout.checkout or project.store.path, subject.folder / "alert.log")
 
 
@@ -211,7 +211,7 @@ def _notice(title: str, body: str) -> list[str]:
     return ["notify-send", "--app-name=git loop", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]
 
 
-def rehearse(project: Project) -> list[str]:
+def send_test(project: Project) -> list[str]:
     """Send a test alert, and return what went wrong."""
     settings = AlertSettings.of(project)
     if not settings.any:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gitloop.base import locks
 from gitloop.base.errors import Refused
-from gitloop.base.programs import call, detach, ourselves, ready
+from gitloop.base.programs import call, detach, own_command, ready
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 
@@ -30,7 +30,7 @@ def begin(project: Project, names: Sequence[str], jobs: int, allow_external: boo
 def launch(folder: Path, log: Path, monitor: Sequence[str], options: Iterable[str], names: Sequence[str]) -> None:
     """Detach the monitor, which is our command `monitor`, and return once it holds its locks."""
     passed = [f"--pass={option}" for option in options]
-    detach(ourselves(*monitor, *passed, *names), folder, log)
+    detach(own_command(*monitor, *passed, *names), folder, log)
     said = log.read_text(errors="replace")
     if _READY not in said.splitlines():
         raise Refused(f"the detached run did not start:\n{said.strip()}", "git loop status")
@@ -53,7 +53,7 @@ def revive(project: Project, driver: Sequence[str], options: Sequence[str], kept
         project.say(_READY)
         ready()
         for _ in range(1 + RESTARTS):
-            status = call(ourselves(*driver, "--kept", *options, *kept), attached=True).returncode
+            status = call(own_command(*driver, "--kept", *options, *kept), attached=True).returncode
             kept = {name: lock for name, lock in kept.items() if locks.holder(lock) is not None}
             if 0 <= status <= 3 or not kept:
                 break

@@ -9,7 +9,7 @@ from threading import Lock
 
 from gitloop.base import scheduler
 from gitloop.base.errors import BadInput, LoopError, Refused
-from gitloop.base.programs import call, ourselves
+from gitloop.base.programs import call, own_command
 from gitloop.core.task import PASSED
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import Remote
@@ -20,7 +20,7 @@ from gitloop.unattended import alerts
 
 def unit(name: str, options: Sequence[str]) -> dict[str, str]:
     """Run `git loop claim` on a worker of the cluster, and return what it printed."""
-    done = call(ourselves("claim", name, "--json", *options), cwd=Path(os.environ.get("GIT_LOOP_CLONE", ".")))
+    done = call(own_command("claim", name, "--json", *options), cwd=Path(os.environ.get("GIT_LOOP_CLONE", ".")))
     reply: dict[str, str] = json.loads(done.stdout or "{}")
     return reply or {"error": done.stderr.decode(errors="replace")[-2000:], "hint": "look at that worker's clone"}
 

@@ -15,6 +15,7 @@ from gitloop.features.run import run as run_feature
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.review.auditors import reviewer
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.status import View
@@ -94,15 +95,14 @@ class Night:
         self.tasks = names
         for name in names:
             with self._sparing_the_rest(name):
-                plans += run.prepare(project, [name], self.permission)
+                prepared = run.prepare(project, [name], self.permission)
+                if self.auditor and prepared:
+                    reviewer(project, [name], self.auditor, self.permission)  # It refuses an auditor that may not.
+                plans += prepared
         ready = [plan.task.name for plan in plans]
         if not ready:
             return
-        audited = None
-        if self.auditor:
-            from gitloop.review.auditors import reviewer
-
-            audited = reviewer(project, ready, self.auditor, self.permission)
+        audited = reviewer(project, ready, self.auditor, self.permission) if self.auditor else None
         alerts.note_terminal(project, ready)
         errors = run.run(plans, self.jobs, self._stopping, alerts.around(project, audited))
         self.errors += errors.values()

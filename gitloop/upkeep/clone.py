@@ -18,10 +18,10 @@ from gitloop.base.text import listing
 from gitloop.core.task import FINISHED
 from gitloop.git import hooks
 from gitloop.git.program import Git
-from gitloop.git.repository import PREFIX
+from gitloop.git.repository import PREFIX, Repository
 from gitloop.ledger import index, policies, policy_files
 from gitloop.ledger.project import Damaged, Project
-from gitloop.ledger.summary import Summary
+from gitloop.ledger.summary import Summary, next_of
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.upkeep.finding import Finding, fixable
 from gitloop.worktrees.worktree import Worktree
@@ -46,7 +46,7 @@ def settings() -> Iterator[Finding]:
     The fix empties the file, and the fix of `gates` then writes it again.
     """
     try:
-        Project().config  # noqa: B018
+        Repository().config  # noqa: B018
     except LoopError as error:
         if named := re.search(r"(?:\(in|in file) (.+/loop/(?:hooks/)?gitconfig)\b", error.message):
             empty = partial(os.truncate, named[1], 0)
@@ -161,7 +161,9 @@ def records(project: Project) -> Iterator[Finding]:
         yield Finding("records", "note", policies.UNMIGRATED, "as an owner: git loop migrate")
     for summary in _summaries(project):
         if summary["state"] == "broken":
-            yield Finding("records", "problem", f"{summary['name']}: {summary['reason']}", summary["next"]["broken"][0])
+            yield Finding(
+                "records", "problem", f"{summary['name']}: {summary['reason']}", str(next_of(summary, "broken"))
+            )
 
 
 def _summaries(project: Project) -> Iterable[Summary]:

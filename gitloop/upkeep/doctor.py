@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from gitloop.base.errors import LoopError
-from gitloop.ledger.project import Project
 from gitloop.upkeep import clone, machine
 from gitloop.upkeep.finding import Finding
+from gitloop.worktrees.opening import open_project
 
 Exam = Callable[[], Iterable[Finding]]
 
@@ -38,7 +38,7 @@ def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]
     yield "keys", machine.key_modes
     yield "files", clone.settings
     try:
-        project = Project(say=say)
+        project = open_project(say=say)
         config = project.config
     except LoopError as error:
         yield "agents", partial(machine.agents, {})

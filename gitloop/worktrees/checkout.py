@@ -52,7 +52,7 @@ class Checkout:
 
     def modules(self) -> list[submodules.Submodule]:
         head = self.head()
-        return list(submodules.each(self.project, self.git, head)) if head else []
+        return list(submodules.walk(self.project, self.git, head)) if head else []
 
     @property
     def exists(self) -> bool:

@@ -124,7 +124,7 @@ def _evict_planted(worktree: Worktree, *commits: str) -> None:
     An earlier round may have taken a submodule out of .gitmodules, so the caller names the base too.
     """
     for commit in dict.fromkeys(commits):
-        for module in submodules.each(worktree.project, worktree.git, commit):
+        for module in submodules.walk(worktree.project, worktree.git, commit):
             if module.in_place and submodules.is_foreign(worktree.git, module.folder):
                 worktree.evict(module.folder)
                 worktree.link()

@@ -110,7 +110,7 @@ def snapshot(worktree: Checkout, edits: list[Edit]) -> str:
     return store.scratch_commit(tree, *parents, message=f"Files from the worktree of {worktree.name}")
 
 
-def take_stock(worktree: Checkout) -> None:
+def rebuild_index(worktree: Checkout) -> None:
     """Give an index to a worktree whose filling was cut short. A person may have worked in it since."""
     git, name, say = worktree.git, worktree.name, worktree.project.say
     if staged := git.items("diff-index", "--cached", "--name-only", "--diff-filter=d", "-z", "HEAD", "--"):
@@ -118,7 +118,7 @@ def take_stock(worktree: Checkout) -> None:
         worktree.rescue(worktree.store.scratch_commit(tree, str(worktree.head()), message="Staged files"))
         say(f"{name}: what was staged in its unfinished worktree ({listing(staged, 3)}) is saved in {RESCUE}{name}")
     git.run("reset", "--quiet", "--mixed", "--no-recurse-submodules", finish=True)
-    for module in submodules.each(worktree.project, git, str(worktree.head())):
+    for module in submodules.walk(worktree.project, git, str(worktree.head())):
         used = module.in_place and any(module.folder.iterdir())
         # No commit of ours can hold a submodule's files, and filling it overwrites them.
         if used and (not module.filled or module.head() != module.commit or module.edits()):
@@ -135,7 +135,7 @@ def is_unwritten(worktree: Checkout, edit: Edit) -> bool:
 
 def finish_filling(worktree: Checkout) -> None:
     """Write the files that are missing or half written, and leave every other as it is."""
-    take_stock(worktree)
+    rebuild_index(worktree)
     root = worktree.path.resolve()
     name = worktree.name
     edits = worktree.status()

@@ -135,7 +135,7 @@ class Submodule(NamedTuple):
         return self.git.items("ls-files", "-z", "--others", "--directory")
 
 
-def each(project: Project, git: Git, commit: str) -> Iterator[Submodule]:
+def walk(project: Project, git: Git, commit: str) -> Iterator[Submodule]:
     """Yield the submodules of `commit`, checked out at `git`. One is entered only once the caller has dealt with it."""
     root = git.checkout
     users = project.user_checkout
@@ -173,7 +173,7 @@ def _is_repository(gitdir: Path) -> bool:
 def of_user(project: Project, commit: str) -> list[Submodule]:
     """Return the submodules of `commit`, as the user's own checkout has them."""
     users = project.user_checkout
-    return list(each(project, Git(users.gitdir, users.checkout or users.gitdir), commit))
+    return list(walk(project, Git(users.gitdir, users.checkout or users.gitdir), commit))
 
 
 def _declared(git: Git, commit: str) -> Iterator[tuple[str, str, str]]:
@@ -202,7 +202,7 @@ def _open(gitdir: Path) -> Store | None:
 
 def fill(project: Project, git: Git, commit: str, *, afresh: bool) -> None:
     """Check out a worktree's empty submodules, or with `afresh` all. One that the user lacks stays empty."""
-    for module in each(project, git, commit):
+    for module in walk(project, git, commit):
         if module.in_place and (afresh or not any(module.folder.iterdir())):
             if module.available:
                 module.check_out()
@@ -213,7 +213,7 @@ def fill(project: Project, git: Git, commit: str, *, afresh: bool) -> None:
 
 def fill_room(project: Project, git: Git, commit: str) -> None:
     """Check out a clean room's submodules, or refuse: no check may pass for want of one that the user has."""
-    for module in each(project, git, commit):
+    for module in walk(project, git, commit):
         if module.in_place and module.available:
             module.check_out(from_tasks=True)
         elif module.copy:
@@ -225,8 +225,8 @@ def follow(project: Project, git: Git, old: str, new: str) -> list[Submodule]:
 
     Return those that `new` no longer has.
     """
-    before = {module.path: module for module in each(project, git, old)}
-    for module in each(project, git, new):
+    before = {module.path: module for module in walk(project, git, old)}
+    for module in walk(project, git, new):
         was = before.pop(module.path, None)
         if not was or not was.filled or was.commit == module.commit:
             continue
@@ -254,7 +254,7 @@ def stranded(project: Project, git: Git, commit: str, branch: str) -> str | None
     """Return why a worktree's submodule repositories cannot go: which commits they alone hold, and how to save them."""
     if not (git.gitdir / "modules").is_dir():
         return None
-    known = {module.gitdir: module for module in each(project, git, commit)}
+    known = {module.gitdir: module for module in walk(project, git, commit)}
     for folder, inner, files in os.walk(git.gitdir / "modules"):
         if "HEAD" not in files:
             continue

@@ -145,7 +145,7 @@ class Worktree(Checkout):
                 draft.unlink()  # Left by a crash in the next line. It would pass for the worker's file.
             replace(self.path / ".git", b"gitdir: %s\n" % bytes(self.gitdir))
         if (self.gitdir / "modules").is_dir() and (head := self.head()):
-            for module in submodules.each(self.project, self.git, head):
+            for module in submodules.walk(self.project, self.git, head):
                 ours = module.in_place and (module.gitdir / "index").exists() and any(module.folder.iterdir())
                 if ours and not (module.folder / ".git").is_dir():
                     module.link()
@@ -193,7 +193,7 @@ class Worktree(Checkout):
                     dropped.folder.mkdir()
             rows = self.git.items(*branches.STATUS)  # It also refreshes the index, as read-tree needs.
             changes = self.store.changes(self.store.tree(head), self.store.tree(commit)) if rows else {}
-            branches.enter(self.git, branches.already_written(self.git, changes, rows))
+            branches.add_to_index(self.git, branches.already_written(self.git, changes, rows))
             done = self.git.call("read-tree", "-m", "-u", head, commit, finish=True)
             if done.returncode:
                 self.git.require_sound(done)
@@ -228,7 +228,7 @@ class Worktree(Checkout):
             self.rescue_staged()
         elif self._holds_files():
             self._attach(commit)  # Not filled first: what stopped that may stop it again.
-            salvage.take_stock(self)
+            salvage.rebuild_index(self)
         if obstacle := submodules.stranded(self.project, self.git, self.head() or commit, f"loop/{self.name}"):
             return f"{self.path} was kept, because {obstacle}"
         if filled or self._holds_files():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gitloop.checks import test_output
-from gitloop.checks.test_output import Results, Tally, reporting_environment
+from gitloop.checks.test_output import OutputReader, Results, reporting_environment
 from gitloop.core.test_results import failing, lost
 
 OUTPUT = {path.stem: path.read_text() for path in (Path(__file__).parent / "runner_output").glob("*.txt")}
@@ -17,7 +17,7 @@ NAMING = sorted(OUTPUT.keys() - COUNTING.keys())
 
 
 def read(output: str) -> Results:
-    counter = Tally()
+    counter = OutputReader()
     for line in output.encode().splitlines(keepends=True):
         counter.feed(line)
     return json.loads(json.dumps(counter.result()))

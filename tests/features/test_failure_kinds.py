@@ -1,6 +1,6 @@
 import pytest
 
-from gitloop.features.failures import CheckFacts, Facts, classify
+from gitloop.features.failures import CheckFacts, FailureFacts, classify
 
 
 def check(rerun, on_base, from_packet=True, missing=()):
@@ -24,4 +24,4 @@ def check(rerun, on_base, from_packet=True, missing=()):
     ],
 )
 def test_a_failed_check_is_classed_by_its_rerun_and_its_base(checks, only, expected):
-    assert classify(Facts("check", checks=checks, only=only)) == expected
+    assert classify(FailureFacts("check", checks=checks, only=only)) == expected

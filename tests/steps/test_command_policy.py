@@ -15,6 +15,7 @@ UNCLEAR = [
     *("$TOOL x", "$(echo cu)rl x", "/usr/bin/cur? x", "{curl,x}", "$'\\x63url' x", "rm $FLAGS x", "git $VERB x"),
     *('eval "$X"', 'sh -c "$X"', "echo x | sh", "sh <<< x", "bash -s x", "python -c 'print(1)'", "node -e 1", "if ("),
     *("echo ${a:-`y`}", 'echo "${a#$(z)}"', "echo `a \\`b\\``", "env -S 'a b'", "ls | xargs rm", "a" * 10_001),
+    *("ls | sort | uniq\nrm -rf x 2>&1", "ls\n\\curl x", "echo `date` `curl x`"),
     *("env " * 20 + "ls", "ls\rx", "perl -ne 'print'", "source <(make env)"),
 ]
 ALLOWED = [

@@ -26,7 +26,7 @@ def command(names: tuple[str, ...], dismiss: bool, test: bool, watch: str | None
     if dismiss == test:
         raise BadInput("give either --dismiss or --test", "git loop alert --dismiss")
     if test:
-        errors = [Refused(fault, "mend it, then: git loop alert --test") for fault in alerts.rehearse(project)]
+        errors = [Refused(fault, "mend it, then: git loop alert --test") for fault in alerts.send_test(project)]
         return Reply({"sent": not errors}, [] if errors else ["Sent."], errors=errors)
     ended = alerts.dismiss(project, names)
     if ended:

@@ -103,8 +103,8 @@ def review_(name: str) -> Reply:
 @click.option("--stop-on-failure", is_flag=True, help="Begin no further task after one fails.")
 @click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
 @options.together(options.auditor, options.worker, options.allow_external, options.no_sandbox, dry_run_option)
-@click.option("--kept", is_flag=True, hidden=True)
-def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, **rest: Any) -> Reply:
+@click.option("--kept", "monitored", is_flag=True, hidden=True)
+def run_(name: str, only: str | None, detach: bool, dry_run: bool, monitored: bool, **rest: Any) -> Reply:
     """Run ready tasks by priority, and collect those that pass on the feature's own branch.
 
     A failure holds up only its dependants. After a stop or a crash, run it again.
@@ -137,13 +137,13 @@ def run_(name: str, only: str | None, detach: bool, dry_run: bool, kept: bool, *
             permission=permission,
             changes=changes,
             only=only,
-            kept=kept,
+            monitored=monitored,
             typed=typed,
             stopping=stopping,
             **how,
         )
     if ran.planned:
-        alerts.about_feature(project, name, detached=kept)
+        alerts.about_feature(project, name, detached=monitored)
     return feature_text.run(ran, f"Collected {len(ran.collected)} of {len(ran.planned)}.", int(ran.fell_short(only)))
 
 

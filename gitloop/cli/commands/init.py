@@ -7,7 +7,7 @@ from gitloop.base.places import keys_folder
 from gitloop.cli.base import Reply, confirm, define, tool
 from gitloop.cli.output import say
 from gitloop.git import hooks
-from gitloop.team.init import Wishes, init, serve
+from gitloop.team.init import InitOptions, init, serve
 from gitloop.team.policy import way_to_checks
 from gitloop.worktrees.opening import open_project
 
@@ -29,11 +29,11 @@ def command(server: bool, **given: Any) -> Reply:
     It touches no tracked file, and is safe to run again: that restores hooks which another tool displaced.
     """
     project = open_project(say=say)
-    wishes = Wishes(**given)
+    options = InitOptions(**given)
     if server or project.here.checkout is None:
-        root = serve(project, wishes, tool())
+        root = serve(project, options, tool())
         return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])
-    new = init(project, wishes, tool(), confirm())
+    new = init(project, options, tool(), confirm())
     policy = project.policy
     root = project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}

@@ -80,7 +80,7 @@ def command(
     return planning.about(project, name)
 
 
-def _dry_run(project: Project, name: str, draft: plans.Draft | None, drafting: bool, reason: str) -> Reply:
+def _dry_run(project: Project, name: str, draft: plans.PlanDraft | None, drafting: bool, reason: str) -> Reply:
     ledger = TaskLedger.named(project, name) if name else None
     task = ledger.load() if ledger else None
     if draft:

@@ -19,7 +19,7 @@ from gitloop.tasks.run import JOBS, runnable
 @options.worker
 @options.allow_external
 @options.no_sandbox
-@click.option("--kept", is_flag=True, hidden=True)
+@click.option("--kept", "monitored", is_flag=True, hidden=True)
 def command(
     names: tuple[str, ...],
     everything: bool,
@@ -29,7 +29,7 @@ def command(
     cluster: str | None,
     allow_external: bool,
     no_sandbox: bool,
-    kept: bool,
+    monitored: bool,
     **worker: Any,
 ) -> Reply:
     """Run rounds until each task is verified, or a limit stops it.
@@ -63,6 +63,6 @@ def command(
         jobs=jobs,
         auditor=auditor,
         detach=detach,
-        spare_others=everything or kept,
-        kept=kept,
+        spare_others=everything or monitored,
+        monitored=monitored,
     )

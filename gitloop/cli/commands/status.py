@@ -9,7 +9,7 @@ from gitloop.cli import board
 from gitloop.cli.base import Reply, define, opened, wants_json
 from gitloop.cli.output import Line
 from gitloop.features.listing import feature_views
-from gitloop.landing import collisions
+from gitloop.landing import overlap_cache as collisions
 from gitloop.ledger.project import Project
 from gitloop.tasks.status import GROUPS, TO_DECIDE, View, together, views
 
