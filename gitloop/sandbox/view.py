@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 
 from gitloop.sandbox.job_spec import Access, Layer
@@ -102,10 +103,11 @@ def host_sockets(env: dict[str, str]) -> Iterator[str]:
 
 def _is_within_reach(path: str) -> bool:
     """Return False if a folder on the way keeps a job out. In a sandbox, root cannot enter another user's either."""
+    if sys.platform == "win32" or os.getuid() != 0:
+        return True
     while path != "/":
         path = os.path.dirname(path)
         found = os.stat(path)
-        is_shut = found.st_uid != 0 and not found.st_mode & (stat.S_IXGRP | stat.S_IXOTH)
-        if is_shut and os.getuid() == 0:
+        if found.st_uid != 0 and not found.st_mode & (stat.S_IXGRP | stat.S_IXOTH):
             return False
     return True
