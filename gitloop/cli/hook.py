@@ -16,10 +16,10 @@ def run(args: list[str]) -> int:
                 from gitloop.gate.commit import pre_commit
 
                 pre_commit(project)
-            case ["pre-push", remote, *_]:
+            case ["pre-push", remote, *url]:
                 from gitloop.gate.push import pre_push
 
-                pre_push(project, remote, os.fsdecode(sys.stdin.buffer.read()).split("\n"))
+                pre_push(project, remote, next(iter(url), None), os.fsdecode(sys.stdin.buffer.read()).split("\n"))
             case ["pre-receive"]:
                 from gitloop.gate.server import pre_receive
 

@@ -42,14 +42,20 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
 
 def needs_a_person(task: Task) -> bool:
     """Return True if a person blocked the task, or sent this very work back. No agent may overrule that."""
-    trees = {each.commit: each.trial.tree for each in task.verdicts if each.trial}
+    marks = {checked.commit: _marks(checked) for checked in task.verdicts}
     events = (step.entry.event for step in task.history)
     decisions = (event for event in events if isinstance(event, r.Decided) and not event.agent)
     for decided in decisions:
-        is_same_work = trees.get(decided.commit, decided.commit) == trees.get(task.commit, task.commit)
+        is_same_work = marks.get(decided.commit, {decided.commit}) & marks.get(task.commit, {task.commit})
         if decided.decision == "BLOCKED" or (decided.decision == "REWORK" and is_same_work):
             return True
     return False
+
+
+def _marks(checked: r.Checked) -> set[str]:
+    """Return what identifies a piece of work: its commit, its tree, and its diff, which outlives a change of base."""
+    marks = {checked.commit, *(file.sha256 for file in checked.evidence if file.path.endswith("/diff.patch"))}
+    return marks | {checked.trial.tree} if checked.trial else marks
 
 
 def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:

@@ -34,7 +34,7 @@ def well_formed(store: Store, updates: list[Update]) -> list[Update]:
     return updates
 
 
-def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
+def pre_push(project: Project, remote: str, url: str | None, lines: Iterable[str]) -> None:
     """Raise unless the whole push may go, and send the records that prove it."""
     rows = [line.rsplit(" ", 3) for line in lines if line]
     if any(len(row) != 4 for row in rows):
@@ -52,7 +52,7 @@ def pre_push(project: Project, remote: str, lines: Iterable[str]) -> None:
         urls = (key for key, values in project.config.items() if key.startswith("remote.") and remote in values)
         remote = next((key.removeprefix("remote.").rpartition(".")[0] for key in urls), remote)
     history = History(project, strict=True)
-    known = remotes.remote_tips(project, remote)
+    known = remotes.tips_at_push_url(project, remote, url)
     judged = judge_updates(history, updates, known)
     refuse_checkpoints(history, updates, f"refs/remotes/{remote}/")
     # Sending can bring records back, or rename a task, whose proof then has yet to go.
@@ -164,6 +164,8 @@ def _task_hint(history: History, name: str) -> str | None:
     if not _is_here(history, name):
         return f"the records of task {name} are not here: git loop sync"
     task = ledger.load() if ledger.exists else None
+    if task and task.state == "landed" and not task.acceptances:
+        return f"task {name} is part of a feature, which is audited as a whole: git loop feature list"
     if task is None or task.state in ("landed", "cancelled"):
         return None
     return f"task {name} is {ledger.state(task)}: {next_command(task, ledger.state(task))}"

@@ -32,6 +32,8 @@ def pre_receive(project: Project, lines: Iterable[str]) -> None:
         # The old value is the client's claim. With a false one, git would drop that update and apply the rest.
         if old != (store.ref(ref) or NOTHING):
             raise Refused(f"{ref} has moved", "fetch, and try again")
+    # git follows a symbolic ref, such as a `master` that was left as another name for `main`.
+    updates += [update._replace(ref=real) for update in updates if (real := store.real_name(update.ref)) != update.ref]
     records = [update for update in updates if update.ref.startswith(LOOP)]
     for ref, old, new in records:
         if not SHARED.fullmatch(ref):

@@ -207,6 +207,15 @@ class Store:
         except (KeyError, ValueError):
             return None
 
+    def real_name(self, name: str) -> str:
+        """Return the ref that a write to `name` changes: itself, unless it is symbolic."""
+        for _ in range(5):  # git follows no further.
+            found = self.repository.references.get(name) if pygit2.reference_is_valid_name(name) else None
+            if found is None or not isinstance(found.target, str):
+                break
+            name = found.target
+        return name
+
     def refs(self, *prefixes: str) -> dict[str, str]:
         """Return the direct refs under these prefixes, which end in a slash. Read no object and no other ref."""
         found: dict[str, str] = {}

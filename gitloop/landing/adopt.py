@@ -32,10 +32,7 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     if project.store.ref(f"refs/heads/{branch}") != tip:
         branch = None
     protected = branch if branch and project.policy.protects(branch) else None
-    target = spec.target or protected
-    if not target and not branch:
-        target = _protected_branch_with(project, tip)
-    target = target or project.policy.default_branch
+    target = spec.target or protected or _nearest_protected_branch(project, tip, is_detached=not branch)
     is_checked_out = revision == "HEAD" or (branch and branch == checkouts.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
     if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
@@ -59,11 +56,17 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
 
 
-def _protected_branch_with(project: Project, commit: str) -> str | None:
-    """Return a protected branch that has this commit: the one checked out, the default one, or any."""
-    tips = {ref.removeprefix("refs/heads/"): tip for ref, tip in project.store.refs("refs/heads/").items()}
-    candidates = (current_target(project), project.policy.default_branch, *filter(project.policy.protects, tips))
-    return next((name for name in candidates if name in tips and project.store.contains(tips[name], commit)), None)
+def _nearest_protected_branch(project: Project, commit: str, *, is_detached: bool) -> str:
+    """Return the protected branch that `commit` adds least to. The one checked out, then the default, wins a tie."""
+    store, default = project.store, project.policy.default_branch
+    tips = {ref.removeprefix("refs/heads/"): tip for ref, tip in store.refs("refs/heads/").items()}
+    candidates = [default, *filter(project.policy.protects, tips)]
+    current = current_target(project)
+    if not is_detached:  # A branch that some other one has taken in is still on its way to the default.
+        candidates = [name for name in candidates if name == default or not store.contains(tips[name], commit)]
+    elif current in tips and store.contains(tips[current], commit):
+        return current
+    return min(candidates, key=lambda name: len(store.between(commit, [project.branch_tip(name)])))
 
 
 def _uncommitted(project: Project) -> list[str]:

@@ -161,6 +161,18 @@ def remote_tips(project: Project, remote: str | None = None) -> list[str]:
     return [tip for ref, tip in project.store.refs(prefix).items() if project.policy.protects(branch(ref))]
 
 
+def tips_at_push_url(project: Project, remote: str, url: str | None) -> list[str]:
+    """Return the tips of the protected branches where a push goes. That may not be where we fetch from."""
+    has_one_url = len(project.config.get(f"remote.{remote}.url", ())) < 2
+    is_redirected = f"remote.{remote}.pushurl" in project.config or any(
+        key.endswith(".pushinsteadof") for key in project.config
+    )
+    if url is None or (has_one_url and not is_redirected):
+        return remote_tips(project, remote)
+    rows = (row.split("\t") for row in project.git.run("ls-remote", "--heads", "--", url, as_user=True).splitlines())
+    return [tip for tip, ref in rows if protects(project.policy, ref) and project.store.has(tip)]
+
+
 def guarded_tips(project: Project, policy: Policy) -> list[str]:
     """Return the commits at every tag and at every protected branch, here or on a remote."""
     store = project.store

@@ -172,3 +172,9 @@ def test_a_revoked_key_keeps_only_the_records_that_its_revocation_honours(left, 
 def test_a_format_1_record_keeps_its_old_meaning_until_it_is_left_unpinned(lists, old):
     links = link("a", format=1), link("b", "a", format=1), link("c", "b"), link("d", "c", format=1)
     assert [entry.oid for entry in read(*links, trust=Trust(**lists)).good if entry.old_rules] == list(old)
+
+
+def test_each_of_two_repairs_disowns_its_own_record():
+    first = link("d", "a", TIP, event=r.Repaired(set_aside=(TIP,)))
+    second = link("e", "d", WORK, event=r.Repaired(set_aside=(WORK,)))
+    assert read(link("a"), Link(TIP, ("a",), ValueError()), first, Link(WORK, ("d",), ValueError()), second).bad == {}

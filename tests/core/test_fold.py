@@ -219,3 +219,25 @@ def test_work_after_a_claim_was_taken_over_is_left_out_unless_it_was_judged(judg
     ledger.add(r.Claimed(clone="far"), after=(first,))
     ledger.add(r.Joined(), after=(ours, ledger.add(checked(OTHER))))
     assert (ledger.task().commit, ledger.task().rounds) == (commit, int(judged))
+
+
+def test_an_acceptance_must_have_seen_every_objection():
+    ledger = Ledger(checked())
+    fork = ledger.entries[-1].oid
+    tips = []
+    for reason in ("One", "Another"):
+        ledger.add(decided("BLOCKED", reason=reason), after=(fork,))
+        ledger.add(r.Feedback(text="Pad"))
+        tips.append(ledger.entries[-1].oid)
+    for seen in tips:
+        side = Ledger()
+        side.entries = list(ledger.entries)
+        side.add(checked(delivered=tuple(tips)), after=(seen,))
+        accepted = side.add(decided())
+        side.add(r.Renamed(name="joined"), after=(accepted, *tips))
+        assert not side.task().acceptances
+
+
+def test_rounds_that_the_service_refused_are_not_counted():
+    task = Ledger(began(), ended(), began(2), ended(), began(3), ended(outcome="limit")).task()
+    assert (task.rounds, task.spent) == (2, 2)

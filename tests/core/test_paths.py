@@ -1,5 +1,6 @@
 import pytest
 
+from gitloop.core import paths
 from gitloop.core.paths import exactly, is_rebuilt, is_sensitive, matcher, outside
 
 
@@ -23,3 +24,7 @@ def test_a_file_is_sensitive_by_its_name_unless_it_is_a_sample_or_exempt():
 def test_a_folder_is_rebuilt_by_its_name_or_by_a_tag_in_it():
     assert all(is_rebuilt(name, lambda tag: False) for name in ("node_modules", "app.egg-info"))
     assert is_rebuilt("env", "pyvenv.cfg".__eq__) and not is_rebuilt("data", lambda tag: False)
+
+
+def test_a_name_is_sensitive_in_any_folder():
+    assert paths.is_sensitive("deploy/prod/.env", ()) and not paths.is_sensitive(".env/notes.txt", ())

@@ -1,6 +1,6 @@
 import pytest
 
-from gitloop.core.proof import Pass, Proof, carries, covers, proof_of
+from gitloop.core.proof import Pass, Proof, carries, covered_by, covers, proof_of
 from gitloop.core.records import task as r
 from tests.support.records import (
     ALICE,
@@ -296,3 +296,18 @@ def test_a_landing_at_the_tip_of_an_adopted_range_keeps_its_own_task(history, sw
     proofs = [history.proofs[0], history.accept("range", "main", "landed", adopted=True)]
     history.hints["landed"] = proofs[::-1] if swapped else proofs
     assert how(history, "landed") == {"landed": ("landing", "fix"), "theirs": ("content", "range")}
+
+
+def test_a_landing_that_was_reverted_cannot_be_used_again_by_a_commit_or_a_merge(history):
+    history.add("undone", history.add("squashed", "main", **FIX), x="old", y=None)
+    history.add("again", "undone", **FIX)
+    history.add("merge", "undone", "fix", **FIX)
+    history.add("first", "main", "fix", **FIX)
+    proof = history.proofs[0]._replace(adopted=True)
+    used = {name: not covered_by(history, history.commit(name), proof) for name in ("again", "merge", "first")}
+    assert used == {"again": True, "merge": True, "first": False}
+
+
+def test_a_task_that_was_sent_back_or_never_checked_proves_nothing():
+    assert proof_of(Ledger().task(), policy()) is None
+    assert proof_of(Ledger(checked(), decided(), decided("BLOCKED")).task(), policy()) is None

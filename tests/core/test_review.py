@@ -206,3 +206,13 @@ def test_an_agent_is_an_author_of_what_it_started_but_not_of_what_it_only_adopte
     for by_hand, agent, is_author in ((False, "claude", True), (True, "claude", False), (False, "codex", False)):
         task = Ledger(starter_agent="claude", by_hand=by_hand).task()
         assert review.is_author(task, ALICE, decided(agent=agent)) == is_author
+
+
+@pytest.mark.parametrize("digest", ["same", "other"])
+def test_work_that_a_person_sent_back_is_known_on_another_base(digest):
+    def on(commit, sha256):
+        diff = r.File(path="0002-verify/diff.patch", sha256=sha256, size=1)
+        return checked(commit, trial=trial(tree=commit), evidence=(diff,))
+
+    task = Ledger(on(OTHER, "same"), decided("REWORK", OTHER), on(WORK, digest)).task()
+    assert review.needs_a_person(task) is (digest == "same")

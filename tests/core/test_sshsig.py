@@ -2,11 +2,12 @@
 
 import hashlib
 import subprocess
-from base64 import b64encode
+from base64 import b64decode, b64encode
+from contextlib import nullcontext
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils
 
 from gitloop.core import sshsig
 from tests.support.repo import Repo, eventually
@@ -83,3 +84,39 @@ def test_a_key_behind_a_passphrase_decides_through_its_agent(bare_project, tmp_p
             agent.terminate()
     assert key.with_suffix(".pub").read_text().split()[1] in repo.loop("policy", "show").stdout
     repo.loop("gate")
+
+
+def armored(blob):
+    return b"-----BEGIN SSH SIGNATURE-----\n" + b64encode(blob) + b"\n-----END SSH SIGNATURE-----\n"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "digest", "is_good"),
+    [
+        (b"rsa-sha2-256", hashes.SHA256, True),
+        (b"rsa-sha2-512", hashes.SHA512, True),
+        (b"ssh-rsa", hashes.SHA512, False),
+    ],
+)
+def test_an_rsa_signature_counts_only_under_a_sha2_scheme(scheme, digest, is_good):
+    pack, key = sshsig._pack, rsa.generate_private_key(65537, 1024)
+    numbers = key.public_key().public_numbers()
+    public = pack(b"ssh-rsa", numbers.e.to_bytes(3), numbers.n.to_bytes(129))
+    data = b"SSHSIG" + pack(b"git", b"", b"sha512", hashlib.sha512(b"text").digest())
+    value = pack(scheme, key.sign(data, padding.PKCS1v15(), digest()))
+    signature = armored(b"SSHSIG\0\0\0\1" + pack(public, b"git", b"", b"sha512", value))
+    with nullcontext() if is_good else pytest.raises(ValueError, match=r"ssh-rsa.* not supported"):
+        assert sshsig.verify(signature, b"text").startswith("ssh-rsa ")
+
+
+def test_a_good_signature_in_a_wrong_shape_is_refused():
+    signature = sshsig.sign(ed25519.Ed25519PrivateKey.generate(), b"text").strip()
+    blob = b64decode(b"".join(signature.splitlines()[1:-1]))
+    for wrong, why in (
+        (signature.replace(b"END", b"FIN"), "not an SSH signature"),
+        (armored(blob + b"more"), "malformed"),
+        (armored(blob[10:]), "malformed"),
+        (armored(blob[:-1]), "cut short"),
+    ):
+        with pytest.raises(ValueError, match=why):
+            sshsig.verify(wrong, b"text")

@@ -154,7 +154,7 @@ class Targets:
     def git_hook(self, data):
         lines = os.fsdecode(data).split("\n")
         with contextlib.suppress(LoopError):
-            pre_push(self.project, "nowhere", lines)
+            pre_push(self.project, "nowhere", None, lines)
         with contextlib.suppress(LoopError):
             pre_receive(self.project, lines)
 

@@ -105,3 +105,12 @@ def test_a_task_that_a_revocation_voids_whole_does_not_jam_sync_and_can_be_honou
     one.loop("key", "revoke", "leaver@example.com")
     one.loop("sync")
     ci.loop("gate", "--trust", team.root)
+
+
+def test_another_name_for_a_protected_branch_is_protected_too(team):
+    one = team.owner
+    team.server.git("symbolic-ref", "refs/heads/master", "refs/heads/main")
+    one.git("switch", "-qc", "mine")
+    one.commit("Unaccepted", {"more": "more"})
+    assert "not accepted" in refused(one, "mine:master")
+    assert "may not be deleted" in refused(one, ":master")

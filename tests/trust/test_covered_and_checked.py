@@ -356,3 +356,28 @@ def test_a_red_tip_gets_no_way_in_through_another_protected_branch(home):
     repo.loop("policy", "set", "protect", "--add", "dev")
     refused = hints.follow(repo, repo.run("git", "push", status=1), status=1)
     assert "check test failed" in hints.follow(repo, refused, status=1).output
+
+
+def test_what_a_fork_has_is_not_known_to_the_place_where_its_pushes_go(home):
+    repo = project(home, SUM)
+    home.clone(repo.origin, "fork.git", "--bare")
+    stranger = home.clone(home.path / "fork.git", "stranger")
+    stranger.commit("Unaccepted", {"more": "more"})
+    stranger.git("push", "-q")
+    repo.git("remote", "add", "fork", home.path / "fork.git")
+    repo.git("remote", "set-url", "--push", "fork", repo.origin.path)
+    repo.git("fetch", "-q", "fork")
+    assert "not accepted" in repo.run("git", "push", "fork", "fork/main:refs/tags/v1", status=1).stderr
+    repo.git("push", "-q", "fork", "main:refs/tags/v0")
+
+
+def test_a_hotfix_on_a_release_branch_is_adopted_for_that_branch(home):
+    repo = project(home, SUM)
+    repo.loop("policy", "set", "protect", "--add", "release")
+    repo.git("switch", "-qc", "release")
+    repo.commit("For the release", {"version": "1\n"})
+    repo.loop("adopt", "version", "--land")
+    repo.git("switch", "-q", "--detach")
+    hotfix = repo.commit("A hotfix", {"version": "1.1\n"})
+    repo.git("switch", "-q", "main")
+    assert repo.json("adopt", "hotfix", hotfix)["target"] == "release"
