@@ -2,6 +2,7 @@ PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
 EXTRAS ?= mcp,ui
 BIN := .venv/bin
+NEEDS_PYTHON = $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.12 $(MAKECMDGOALS)")'
 
 .PHONY: test lint demo bench mutants docs pictures install clients
 
@@ -41,6 +42,7 @@ clients: .venv/dev
 	$(BIN)/python -m tests.support.clients
 
 install:
+	@$(NEEDS_PYTHON)
 	$(PYTHON) -m venv "$(PREFIX)/lib/git-loop"
 	"$(PREFIX)/lib/git-loop/bin/pip" install --quiet '.[$(EXTRAS)]'
 	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/share/man/man1"
@@ -49,6 +51,7 @@ install:
 	@echo "Installed $(PREFIX)/bin/git-loop; that folder must be on your PATH."
 
 .venv/base: pyproject.toml
+	@$(NEEDS_PYTHON)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@

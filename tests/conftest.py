@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 
@@ -10,6 +11,11 @@ from tests.support.repo import CHECK, Home
 for number in (getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)  # Still nothing to us, but a child gets the default.
+
+
+def pytest_xdist_auto_num_workers():
+    """A story spends much of its time waiting for another process."""
+    return min(2 * (os.cpu_count() or 1), 8)
 
 
 @pytest.fixture(scope="session", autouse=True)

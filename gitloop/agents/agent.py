@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitloop.agents.turn import Failure, Request, Turn
+from gitloop.base.text import listing
 from gitloop.core.records.report import Usage
 from gitloop.sandbox.jobs import Confinement, Outcome
 
@@ -22,6 +23,9 @@ class Settings(NamedTuple):
     external: bool = True
     state: tuple[Path, ...] = ()
     variables: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    # The user has let its commands have the whole network, where they cannot be cut off.
+    whole_network: bool = False
 
 
 class Agent(ABC):
@@ -45,6 +49,25 @@ class Agent(ABC):
     @abstractmethod
     def cuts_network(self) -> bool:
         """Return True if, on this machine, its commands and web tools can be kept off the network."""
+
+    def knows_its_hosts(self) -> bool:
+        """Return True if it can be held to a list of hosts, and still reach its service."""
+        return bool(self.settings.hosts)
+
+    def service_hosts(self, request: Request) -> list[str]:
+        return list(self.settings.hosts)
+
+    def _cuts(self, request: Request) -> bool:
+        """Return True if this turn's commands run with no network at all, in a sandbox inside ours."""
+        return self.cuts_network() and (request.reaches_nothing or (request.offline and not self.knows_its_hosts()))
+
+    def _with_refusals(self, failure: Failure | None, outcome: Outcome) -> Failure | None:
+        """Add to an error the hosts that were refused, since its service may be among them."""
+        if not (failure and failure.kind in ("error", "timeout") and self.external and outcome.refused):
+            return failure
+        allow = f"git config --add loop.agent.{self.name}.host HOST"
+        news = f"the sandbox refused {listing(outcome.refused)}; if its service is there, run `{allow}`"
+        return failure._replace(message=f"{news}. {failure.message}")
 
     @abstractmethod
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
@@ -74,10 +97,14 @@ class Agent(ABC):
         for folder in self.settings.state:
             if not folder.exists():  # It may be a file.
                 folder.mkdir(parents=True, exist_ok=True)
+        if self.external and not asked.network:
+            if self._cuts(request) or not self.knows_its_hosts():
+                asked = asked._replace(network=True)
+            else:
+                asked = asked._replace(hosts=tuple(dict.fromkeys([*asked.hosts, *self.service_hosts(request)])))
         return asked._replace(
             writable=(*asked.writable, *self.settings.state),
             variables=(*asked.variables, *self.settings.variables),
-            network=asked.network or self.external,
         )
 
 

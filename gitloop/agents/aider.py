@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from gitloop.agents.agent import Settings
-from gitloop.agents.client import PROMPT_FILE, PROVIDER_VARIABLES, Client, option
+from gitloop.agents.client import PROMPT_FILE, PROVIDER_HOSTS, PROVIDER_VARIABLES, Client, option
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.plain import Output
 from gitloop.agents.stream import Stream, failure_for
@@ -17,6 +17,7 @@ _STATUSES = {b"AuthenticationError": 401, b"RateLimitError": 429}
 
 class Aider(Client):
     variables = ("AIDER_*", *PROVIDER_VARIABLES)
+    hosts = PROVIDER_HOSTS
     reads_stdin = False
 
     def __init__(self, name: str, program: tuple[str, ...], settings: Settings) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitloop.agents.agent import Agent, Settings
 from gitloop.agents.plain import Plain
 from gitloop.agents.turn import Request
+from gitloop.base import hosts
 from gitloop.base.errors import BadInput
 
 if TYPE_CHECKING:
@@ -38,7 +39,19 @@ KNOWN = {
 
 _PREFIX = "loop.agent."
 _COMPLEXITIES = ("LOW", "MED", "HIGH")
-_KEYS = ("like", "command", "model", "modelLow", "modelMed", "modelHigh", "history", "external", "state", "variable")
+_KEYS = (
+    "like",
+    "command",
+    "model",
+    "modelLow",
+    "modelMed",
+    "modelHigh",
+    "history",
+    "external",
+    "state",
+    "variable",
+    "host",
+)
 
 
 def command(line: str) -> Agent:
@@ -149,6 +162,8 @@ def _settings(name: str, config: Config) -> Settings:
     last = {key: given[-1] for key, given in values.items() if given}
     if last.get("like", "codex") not in KNOWN:
         raise BadInput(f"{section}.like must be one of {', '.join(KNOWN)}", f"git config {section}.like claude")
+    if wrong := [host for host in values.get("host", ()) if not hosts.is_entry(host)]:
+        raise BadInput(f"{section}.host is not HOST or HOST:PORT: {wrong[0]}", f"git config --unset-all {section}.host")
     return Settings(
         like=last.get("like"),
         command=last.get("command"),
@@ -158,6 +173,8 @@ def _settings(name: str, config: Config) -> Settings:
         external=_boolean(f"{section}.external", last.get("external", "true")),
         state=tuple(_folder(f"{section}.state", folder) for folder in values.get("state", ())),
         variables=tuple(values.get("variable", ())),
+        hosts=tuple(values.get("host", ())),
+        whole_network=name in config.get("loop.allownetwork", ()),
     )
 
 

@@ -1,11 +1,15 @@
 """The adapter for Claude Code."""
 
+import glob
+import hashlib
 import json
 import os
+import re
 import sys
 import time
 from pathlib import Path
 
+from gitloop.agents import claude_guidance
 from gitloop.agents.client import Client, option
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
@@ -15,34 +19,49 @@ from gitloop.core.records.report import Usage
 _READING = "Read,Grep,Glob"
 _WORKING = f"{_READING},Bash,Edit,Write,NotebookEdit,Agent,Skill,TaskStop"
 _WEB = "WebFetch,WebSearch"
-# Leaving out the checkout's settings leaves out its instructions too.
-_INSTRUCTIONS = "If the project's root has a CLAUDE.md or an AGENTS.md, read it first and follow it."
+# What the user's folder holds of other conversations, and of their login.
+_PRIVATE = (
+    *(".credentials.json", "projects", "history.jsonl", "sessions", "session-env", "shell-snapshots", "file-history"),
+    *("todos", "tasks", "plans", "debug", "paste-cache", "backups", "ide", "statsig", "telemetry"),
+)
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": ("bedrock*.amazonaws.com", "sts*.amazonaws.com"),
+    "CLAUDE_CODE_USE_VERTEX": ("*aiplatform.googleapis.com", "oauth2.googleapis.com"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("*.services.ai.azure.com",),
+}
 
 
 class Claude(Client):
     variables = ("ANTHROPIC_*", "CLAUDE_*")
+    hosts = ("api.anthropic.com", "platform.claude.com")
     lost = ("No conversation found", "--resume requires a valid session")
     takes_shell = True
     reports_cost = True
     rewrites = (".claude.json",)
 
     def home(self, request: Request) -> Home:
+        users = users_folder("CLAUDE_CONFIG_DIR", ".claude")
+        usual = ("settings.json", "*.md", "*.sh", "rules", "agents", "commands", "skills", "hooks", "plugins")
         return Home(
-            users_folder("CLAUDE_CONFIG_DIR", ".claude"),
+            users,
             request.state / "claude",
-            settings=("settings.json", "*.md", "rules", "agents", "commands", "skills", "hooks", "plugins"),
+            settings=(*usual, *map(glob.escape, _mentioned(users))),
             history=("projects",),
             logins=(".credentials.json",),
+            keychain=_keychain_item() if sys.platform == "darwin" else None,
         )
 
     def written(self, request: Request) -> dict[str, bytes]:
+        users = self.home(request).users
         account = users_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
         # The client reloads its settings as it runs, so the file must be there to be made read-only.
-        settings = self.home(request).users / "settings.json"
-        return {path.name: path.read_bytes() if path.is_file() else b"{}" for path in (account, settings)}
+        own = {path.name: _read(path) or b"{}" for path in (account, users / "settings.json")}
+        return own | claude_guidance.files(request.base, _read(users / "CLAUDE.md")) if request.base else own
 
-    def needs(self) -> list[Path]:
-        return [*super().needs(), *users_folder("CLAUDE_CONFIG_DIR", ".claude").glob("*.sh")]
+    def service_hosts(self, request: Request) -> list[str]:
+        settings = _read(self.home(request).users / "settings.json").decode(errors="replace")
+        clouds = [host for name, own in _CLOUDS.items() if os.environ.get(name) or name in settings for host in own]
+        return [*super().service_hosts(request), *clouds]
 
     def arguments(self, request: Request) -> list[str]:
         words = ["-p", "--output-format=stream-json", "--verbose", "--setting-sources=user"]
@@ -50,12 +69,16 @@ class Claude(Client):
         if request.read_only:
             words += ["--permission-mode=dontAsk", f"--tools={_READING}{web}", f"--allowedTools={_READING}{web}"]
         else:
-            words += ["--permission-mode=acceptEdits", f"--tools={_WORKING}{web}", f"--allowedTools=Bash{web}"]
-            words += [f"--append-system-prompt={_INSTRUCTIONS}"]
+            # `acceptEdits` refuses such files as .npmrc and .vscode/. In our sandbox, only the deny rules need hold.
+            mode = "bypassPermissions" if request.confinement else "acceptEdits"
+            words += [f"--permission-mode={mode}", f"--tools={_WORKING}{web}", f"--allowedTools=Bash{web}"]
         if request.offline or request.read_only:
             words += ["--strict-mcp-config"]
         # Given as settings, these outrank the user's. The client's own sandbox would litter the checkout.
         settings: dict[str, object] = {"autoMemoryEnabled": False}
+        users_settings = _read(self.home(request).users / "settings.json")
+        if denied := claude_guidance.denied(request.base, users_settings, request.cwd):
+            settings["permissions"] = {"deny": denied}
         if request.confinement:
             settings["sandbox"] = {"enabled": False}
         if shell := self.offline_shell(request):
@@ -67,13 +90,29 @@ class Claude(Client):
 
     def environment(self, request: Request) -> dict[str, str]:
         env = {"CLAUDE_CONFIG_DIR": str(self.home(request).ours), "DISABLE_AUTOUPDATER": "1"}
-        if sys.platform == "darwin":
-            # The login is in the keychain, under a name that depends on the user's folder.
-            env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = os.environ.get("CLAUDE_CONFIG_DIR", "")
+        if request.confinement:
+            env["IS_SANDBOX"] = "1"  # Without it, root may not bypass permissions.
         return env
 
     def stream(self, request: Request) -> Stream:
         return _Stream(request.used or Usage())
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _mentioned(users: Path) -> list[str]:
+    """Return the entries of the user's folder that their settings or instructions name, as a hook's script is."""
+    text = b"\n".join(map(_read, (users / "settings.json", *users.glob("*.md")))).decode(errors="replace")
+    names = re.findall(rf"(?:{re.escape(users.name)}/|CLAUDE_CONFIG_DIR\W*/|(?<!\S)@(?:\./)?)([\w.-]+)", text)
+    return [name for name in dict.fromkeys(names) if name not in _PRIVATE and not name.startswith(".")]
+
+
+def _keychain_item() -> str:
+    """Return the name under which macOS keeps the login. It depends on the user's folder, if they have moved that."""
+    folder = os.environ.get("CLAUDE_CONFIG_DIR")
+    return "Claude Code-credentials" + (f"-{hashlib.sha256(folder.encode()).hexdigest()[:8]}" if folder else "")
 
 
 class _Stream(Stream):

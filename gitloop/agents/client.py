@@ -1,5 +1,7 @@
 """One turn of an agent CLI. An adapter says how to call its client and read its events; the rest is here."""
 
+import os
+import re
 import shutil
 import time
 from abc import abstractmethod
@@ -7,20 +9,26 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from gitloop.agents import files, offline
+from gitloop.agents import files, login, offline
 from gitloop.agents.agent import Agent, Settings, failure_of
-from gitloop.agents.home import Home
+from gitloop.agents.home import Home, users_folder
 from gitloop.agents.reports import read_report
 from gitloop.agents.stream import Stream
 from gitloop.agents.turn import Failure, Request, Turn
+from gitloop.base import hosts
 from gitloop.core.records.report import Usage
-from gitloop.sandbox import supervise
+from gitloop.sandbox import credentials, supervise
 from gitloop.sandbox.jobs import Confinement, Job, Outcome
 
 # On the command line, other users could see a prompt.
 PROMPT_FILE = "prompt.md"
 # For clients that can talk to any provider.
 PROVIDER_VARIABLES = ("*_API_KEY", "ANTHROPIC_*", "OPENAI_*")
+PROVIDER_HOSTS = (
+    *("api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "openrouter.ai"),
+    *("generativelanguage.googleapis.com", "api.deepseek.com", "api.mistral.ai", "api.x.ai", "api.groq.com"),
+)
+_BASE_URL = r"""(?i)(?:base_?url|api_?base|endpoint)\w*\\?["']?\s*[:=]\s*\\?["']?(https?://[^\s"'\\]+)"""
 
 
 class Client(Agent):
@@ -28,6 +36,8 @@ class Client(Agent):
 
     # The client's own variables, which the sandbox lets through.
     variables: ClassVar[tuple[str, ...]]
+    # Where its service usually is.
+    hosts: ClassVar[tuple[str, ...]]
     # How it complains, before it starts a turn, of a conversation or a login that it does not have.
     lost: ClassVar[tuple[str, ...]] = ()
     logged_out: ClassVar[tuple[str, ...]] = ()
@@ -70,6 +80,18 @@ class Client(Agent):
     def cuts_network(self) -> bool:
         return self.takes_shell and offline.nests()
 
+    def knows_its_hosts(self) -> bool:
+        return not self.settings.whole_network
+
+    def service_hosts(self, request: Request) -> list[str]:
+        """Return its usual hosts, and each that a base URL names in its variables, its settings or a wrapper."""
+        patterns = (*self.variables, *self.settings.variables)
+        texts = [f"{name}={value}" for name, value in os.environ.items() if credentials.is_passed(name, patterns)]
+        places = [*self.home(request).lent(), *self.needs()]
+        places += [file for place in self.needs() for file in place.glob("*.json*")]
+        texts += [files.tail(place).decode(errors="replace") for place in map(Path.resolve, places) if _is_small(place)]
+        return [*self.hosts, *self.settings.hosts, *hosts.in_urls(" ".join(re.findall(_BASE_URL, "\n".join(texts))))]
+
     def offline_shell(self, request: Request) -> Path | None:
         """Return the shell for the client's commands, when they are to have no network."""
         wanted = self.takes_shell and request.offline and self.cuts_network()
@@ -93,12 +115,15 @@ class Client(Agent):
                 polled = time.monotonic()
                 home.share_logins()
                 stream.poll()
+                first_in_line.leave_once_refreshed()
             return should_stop(stream.usage) or stream.hopeless
 
+        first_in_line = login.Queue(home.ours, home.logins, home.share_logins)
         fixed = [path for path in home.open(self.written(request)) if path.name not in self.rewrites]
         try:
+            first_in_line.wait(lambda: should_stop(stream.usage))
             if shell := self.offline_shell(request):
-                offline.write_shell(shell, home.ours)
+                offline.write_shell(shell, home.ours, cut=self._cuts(request))
             env = {**request.env, **self.environment(request)}
             job = Job(
                 argv=argv,
@@ -109,12 +134,14 @@ class Client(Agent):
                 stdin=request.prompt.encode(),
                 env=env,
                 lock=request.lock,
+                services=request.services,
             )
             outcome = supervise.run(job, on_lines=stream.feed_lines, should_stop=watch)
             stream.poll()
         finally:
             home.close()
-        failure = self._failure(request, outcome, stream)
+            first_in_line.leave()
+        failure = self._with_refusals(self._failure(request, outcome, stream), outcome)
         lost = not self.resumes or (failure is not None and failure.kind == "lost-conversation")
         return Turn(
             text=stream.text,
@@ -126,6 +153,7 @@ class Client(Agent):
             argv=argv,
             enforced=outcome.enforced + self._network_note(request),
             model=stream.model or request.model,
+            refused=outcome.refused,
         )
 
     def salvage(self, request: Request) -> Turn:
@@ -165,6 +193,7 @@ class Client(Agent):
             real = Path(found).resolve()
             packages = [folder for folder in real.parents if folder.name == "node_modules"]
             paths.append(packages[-1] if packages else real)
+            paths += _installed_at_home(Path(found))
         return paths
 
     def _failure(self, request: Request, outcome: Outcome, stream: Stream) -> Failure | None:
@@ -191,9 +220,30 @@ class Client(Agent):
     def _network_note(self, request: Request) -> str:
         if not request.offline:
             return ""
-        if self.cuts_network():
+        if self._cuts(request):
             return f"; {self.name} reaches its service, but its commands have no network and it has no web tools"
+        if self.knows_its_hosts():
+            return f"; {self.name} has no web tools"
         return f"; the commands of {self.name} could not be kept off the network"
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < 1 << 18
+
+
+def _installed_at_home(program: Path) -> list[Path]:
+    """Return the folders inside a client's own, such as ~/.codex/packages, through which `program` leads."""
+    clients = [
+        users_folder("CODEX_HOME", ".codex"),
+        users_folder("CLAUDE_CONFIG_DIR", ".claude"),
+        Path.home() / ".codex",
+    ]
+    steps = [program, program.resolve()]
+    for _ in range(8):
+        if program.is_symlink():
+            program = Path(os.path.normpath(program.parent / os.readlink(program)))
+            steps.append(program)
+    return [folder for step in steps for folder in step.parents if folder.parent in clients]
 
 
 def pointer_to(prompt: Path) -> str:

@@ -1,6 +1,7 @@
 """The adapter for Codex."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,6 +16,7 @@ from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
 from gitloop.core.records.report import Usage
+from gitloop.sandbox import backends
 
 # Each of these can run something outside the client's sandbox, or widen it.
 _REACHING_SETTINGS = ("mcp_servers", "plugins", "notify", "permissions", "default_permissions")
@@ -23,6 +25,7 @@ _REACHING_FEATURES = ("apps", "plugins", "browser_use", "computer_use", "image_g
 
 class Codex(Client):
     variables = ("OPENAI_*", "CODEX_*", "AZURE_OPENAI_*")
+    hosts = ("chatgpt.com", "api.openai.com", "auth.openai.com")
     lost = ("no rollout found",)
 
     def cuts_network(self) -> bool:
@@ -47,9 +50,9 @@ class Codex(Client):
         config.pop("projects", None)
         config["approval_policy"] = "never"
         limits = request.confinement
-        roots = [*limits.writable, limits.cache] if limits else []
+        roots = [*limits.writable, limits.cache, Path(backends.scratch_folder())] if limits else []
         config["sandbox_workspace_write"] = {
-            "network_access": not request.offline,
+            "network_access": not self._cuts(request),
             "writable_roots": [str(root) for root in roots if root and root.exists()],
         }
         if request.offline or request.read_only:
@@ -57,7 +60,21 @@ class Codex(Client):
             config["features"] = {**config.get("features", {}), **dict.fromkeys(_REACHING_FEATURES, False)}
         if request.offline:
             config["web_search"] = "disabled"
-        return {"config.toml": tomlkit.dumps(config).encode()}
+        written = {}
+        if instructions := self._instructions(request, config.get("project_doc_fallback_filenames", ())):
+            written["AGENTS.override.md"] = instructions
+            config["project_doc_max_bytes"] = 0  # The checkout's own may be the worker's.
+        return written | {"config.toml": tomlkit.dumps(config).encode()}
+
+    def _instructions(self, request: Request, fallbacks: Sequence[str]) -> bytes | None:
+        """Return the user's instructions followed by the project's, if it has any."""
+        names = ("AGENTS.override.md", "AGENTS.md")
+        projects = request.base and next(filter(None, map(request.base.read, (*names, *fallbacks))), None)
+        if not projects:
+            return None
+        users = (self.home(request).users / name for name in names)
+        own = next((path.read_bytes() for path in users if path.is_file()), b"")
+        return b"\n\n--- project-doc ---\n\n".join(filter(None, (own, projects)))
 
     def arguments(self, request: Request) -> list[str]:
         # Its sandbox is for cutting the network, or for when ours is off. A rule can lift a command out of it.

@@ -10,6 +10,7 @@ from gitloop.agents.turn import Failure, Request
 
 class Cursor(Client):
     variables = ("CURSOR_*",)
+    hosts = ("*.cursor.sh", "*.cursor.com")
     reads_stdin = False
     rewrites = ("cli-config.json",)
 

@@ -17,6 +17,7 @@ _STATUSES = {401 % 256: 401, 429 % 256: 429, 41: 401}
 
 class Gemini(Client):
     variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*")
+    hosts = tuple(f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "oauth2", "*aiplatform"))
     lost = ("Error resuming session",)
 
     def home(self, request: Request) -> Home:

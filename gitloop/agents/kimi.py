@@ -8,6 +8,7 @@ from gitloop.agents.turn import Failure, Request
 
 class Kimi(Client):
     variables = ("KIMI_*", "MOONSHOT_*")
+    hosts = ("api.kimi.com", "auth.kimi.com", "api.moonshot.ai", "api.moonshot.cn")
     reads_stdin = False
 
     def home(self, request: Request) -> Home:

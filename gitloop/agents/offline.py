@@ -18,7 +18,7 @@ def nests() -> bool:
         return False
     with tempfile.TemporaryDirectory() as folder:
         job = Job(
-            argv=(*_wrap(), "--", "true"),
+            argv=(*_wrap(cut=True), "--", "true"),
             cwd=Path("/"),
             log=Path(folder, "log"),
             timeout=60,
@@ -27,15 +27,16 @@ def nests() -> bool:
         return supervise.run(job).ok
 
 
-def write_shell(path: Path, home: Path) -> None:
-    """Write a stand-in for bash that has no network, and cannot change the client's state folder."""
-    argv = (*_wrap(), "--ro-bind", str(home), str(home), "--", shutil.which("bash") or "/bin/sh")
+def write_shell(path: Path, home: Path, *, cut: bool) -> None:
+    """Write a stand-in for bash that cannot change the client's state folder and, with `cut`, has no network."""
+    argv = (*_wrap(cut=cut), "--ro-bind", str(home), str(home), "--", shutil.which("bash") or "/bin/sh")
     path.parent.mkdir(exist_ok=True)
     path.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
     path.chmod(0o700)
 
 
-def _wrap() -> tuple[str, ...]:
+def _wrap(*, cut: bool) -> tuple[str, ...]:
     # A user namespace of its own also keeps a command from attaching to the client.
     program = os.path.abspath(shutil.which("bwrap") or "/usr/bin/bwrap")
-    return (program, "--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--cap-drop", "ALL")
+    words = (program, "--dev-bind", "/", "/", "--unshare-user", "--cap-drop", "ALL")
+    return (*words, "--unshare-net") if cut else words

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from gitloop.agents import files
-from gitloop.agents.client import PROVIDER_VARIABLES, Client, option
+from gitloop.agents.client import PROVIDER_HOSTS, PROVIDER_VARIABLES, Client, option
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -18,6 +18,7 @@ _RETRY = re.compile(rb'timestamp=\S+ level=ERROR \S+ message="stream error" .* s
 
 class Opencode(Client):
     variables = ("OPENCODE_*", *PROVIDER_VARIABLES)
+    hosts = ("models.dev", "opencode.ai", *PROVIDER_HOSTS)
     lost = ("Session not found",)
     takes_shell = True
     reports_cost = True

@@ -3,7 +3,7 @@
 import json
 import re
 
-from gitloop.agents.client import PROVIDER_VARIABLES, Client
+from gitloop.agents.client import PROVIDER_HOSTS, PROVIDER_VARIABLES, Client
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -13,6 +13,7 @@ from gitloop.core.records.report import Usage
 
 class Pi(Client):
     variables = ("PI_*", *PROVIDER_VARIABLES)
+    hosts = PROVIDER_HOSTS
     lost = ("No session found",)
     logged_out = ("No API key found",)
     takes_shell = True

@@ -65,11 +65,12 @@ class Plain(Agent):
             stdin=request.prompt.encode(),
             env=env,
             lock=request.lock,
+            services=request.services,
         )
         output = Output()
         usage = Usage()
         outcome = supervise.run(job, on_lines=output.add, should_stop=lambda: should_stop(usage))
-        failure = failure_of(outcome, request)
+        failure = self._with_refusals(failure_of(outcome, request), outcome)
         report = None
         if request.wants_report and not failure:
             report = read_report(output.ending) or Report(status="done")
@@ -83,4 +84,5 @@ class Plain(Agent):
             argv=job.argv,
             enforced=outcome.enforced,
             model=request.model,
+            refused=outcome.refused,
         )

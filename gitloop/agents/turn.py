@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from gitloop.agents.guidance import BaseFiles
 from gitloop.core.records.report import Report, Usage
 from gitloop.sandbox.jobs import Confinement
 
@@ -27,11 +28,20 @@ class Request(NamedTuple):
     wants_report: bool = True
     env: Mapping[str, str] = {}
     lock: Path | None = None
+    # Shell lines that start the project's private servers.
+    services: tuple[str, ...] = ()
+    # Where the project's own instructions come from.
+    base: BaseFiles | None = None
 
     @property
     def offline(self) -> bool:
-        """True if the agent's commands are to have no network."""
+        """True if the agent's commands are not to have the whole network."""
         return self.confinement is not None and not self.confinement.network
+
+    @property
+    def reaches_nothing(self) -> bool:
+        """True if they are to have no listed host or private service either."""
+        return self.offline and not (self.services or (self.confinement and self.confinement.hosts))
 
 
 class Failure(NamedTuple):
@@ -55,3 +65,5 @@ class Turn(NamedTuple):
     argv: tuple[str, ...]
     enforced: str
     model: str | None = None
+    # The hosts that it, or its commands, asked for in vain.
+    refused: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Where our files live outside any repository."""
 
+import sys
 from pathlib import Path
 
 
@@ -14,9 +15,11 @@ def checkouts_folder() -> Path:
 
     It is outside the repository, so that no tool that searches parent folders finds the user's files.
     """
-    from platformdirs import user_data_path
+    from platformdirs import PlatformDirs, unix
 
-    return user_data_path("git-loop", appauthor=False).resolve()
+    # macOS's own folder has a space in its name, which breaks many a Makefile.
+    system = unix.Unix if sys.platform == "darwin" else PlatformDirs
+    return system("git-loop", appauthor=False).user_data_path.resolve()
 
 
 def shipped(name: str) -> Path:

@@ -54,3 +54,7 @@ def required(text: str, what: str, hint: str) -> str:
     if len(text) > TEXT_LIMIT:
         raise BadInput(f"the {what} is longer than {TEXT_LIMIT:,} characters", f"shorten it, then: {hint}")
     return printable(text.strip())
+
+
+def in_bytes(count: int) -> str:
+    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count / 2**10:,.0f} KiB"

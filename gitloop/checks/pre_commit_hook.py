@@ -60,5 +60,4 @@ def _lack(ran: Run) -> str | None:
         return "its environments are not installed; run `pre-commit install-hooks`, and verify again"
     if found := re.search(_LACKS, ran.log):
         return one_line(found[0], 300)
-    _, noted, cause = ran.log.rpartition(runner.SANDBOX_NOTE)
-    return one_line(cause, 300) if noted else None
+    return one_line(ran.obstacle, 300) or None

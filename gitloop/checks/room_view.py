@@ -39,7 +39,9 @@ def in_place_of_checkouts(project: Project, room: Room, check: Check, confinemen
         aliases |= {project.store.path / name: room.gitdir / name for name in ("HEAD", "index")}
     # A secret that is out of sight anyway must not get a mount point in the room.
     hidden = (path for path in confinement.hidden if _is_under(path, kept) or not _is_under(path, emptied))
-    return confinement._replace(readable=(*confinement.readable, *kept), hidden=(*hidden, *emptied), aliases=aliases)
+    return confinement._replace(
+        readable=(*confinement.readable, *kept), hidden=(*hidden, *emptied), aliases={**confinement.aliases, **aliases}
+    )
 
 
 def _checkouts(project: Project) -> list[Path]:

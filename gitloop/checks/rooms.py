@@ -7,7 +7,6 @@ a noted file was touched, setup starts over.
 
 import json
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -20,13 +19,11 @@ from gitloop.base import locks
 from gitloop.base.errors import Refused
 from gitloop.base.files import delete, replace
 from gitloop.git import filters
-from gitloop.git.program import THOROUGH, Git, quoted
+from gitloop.git.program import THOROUGH, Git
 from gitloop.git.store import GITLINK
 from gitloop.ledger.project import Project
-from gitloop.sandbox import credentials
-from gitloop.sandbox.jobs import Confinement
-from gitloop.worktrees import submodules
-from gitloop.worktrees.worktree import copy_into
+from gitloop.worktrees import neighbours, submodules
+from gitloop.worktrees.included import copy_into
 
 MOST = 8
 # Up to this many rooms are made before one with another setup is given up.
@@ -40,11 +37,13 @@ Stamps = dict[str, int]
 class Room:
     def __init__(self, project: Project, number: int) -> None:
         self.project, self.number = project, number
-        self.path = project.outside / "rooms" / str(number)
+        self.folder = project.outside / "rooms" / str(number)
+        self.path = self.folder / project.checkout_name
         # A linked worktree that git does not list, since the user has no business in it.
         self.gitdir = project.local / "rooms" / str(number)
         self.lock = self.gitdir.with_suffix(".lock")
         self.job_lock = self.gitdir.with_suffix(".job")
+        self.log = project.local / "run" / f".room-{number}.log"
 
     @cached_property
     def git(self) -> Git:
@@ -53,6 +52,21 @@ class Room:
     @property
     def setup_key(self) -> str | None:
         return self.project.recall(f"rooms/{self.number}/setup-key")
+
+    @property
+    def cache(self) -> str | None:
+        """The name of the package cache that it was set up with."""
+        return self.project.recall(f"rooms/{self.number}/cache")
+
+    @property
+    def last_used(self) -> float:
+        holds = self.gitdir / "holds"
+        return holds.stat().st_mtime if holds.exists() else 0
+
+    @property
+    def parts(self) -> tuple[Path, ...]:
+        """What it consists of. Its notes come first: without them, whatever is left of it is built anew."""
+        return self.gitdir, self.folder, self.log
 
     def prepare(self, commit: str, setup_key: str) -> bool:
         """Make the room hold exactly `commit`. Return True if what setup made, under this key, is still there."""
@@ -69,7 +83,7 @@ class Room:
     def _reuse(self, commit: str, setup_key: str) -> bool:
         if sys.platform == "win32":
             raise ValueError("a file's ctime there is when it was made, so a check's edit could go unseen")
-        if not self.path.is_dir():
+        if not (self.path / ".git").is_file():
             raise ValueError("its folder was deleted, or lies elsewhere")
         store = self.project.store
         held = (self.gitdir / "holds").read_text()
@@ -99,32 +113,12 @@ class Room:
         replace(self.gitdir / "HEAD", f"{commit}\n".encode())
         self.git.run("read-tree", "--reset", "-u", commit)
         submodules.fill_room(self.project, self.git, commit)
+        neighbours.link(self.project, self.path)
         tree = store.tree(commit)
         copy_into(self.path, {path: file for path, file in self.project.included.items() if not store.item(tree, path)})
         replace(holds, commit.encode())
 
-    def stage_on(self, base: str, confinement: Confinement | None) -> tuple[Confinement | None, dict[str, str]]:
-        """Show a git hook the room's tree as staged on `base`, in a throw-away repository that it may write to."""
-        scratch, real = self.path.with_suffix(".git"), self.project.store.path
-        delete(scratch)
-        (scratch / "refs").mkdir(parents=True)
-        replace(scratch / "HEAD", f"{base}\n".encode())
-        replace(scratch / "objects/info/alternates", bytes(real / "objects") + b"\n")
-        # A remote's URL can carry a token, and the hook may run the worker's code.
-        config = credentials.cleaned((real / "config").read_text(errors="surrogateescape"), {})
-        replace(
-            scratch / "config", os.fsencode(f"{config}\n[core]\nbare = false\nworktree = {quoted(str(self.path))}\n")
-        )
-        shutil.copy2(self.gitdir / "index", scratch / "index")
-        if (real / "shallow").exists():
-            shutil.copy(real / "shallow", scratch)
-        replace(self.path / ".git", b"gitdir: %s\n" % bytes(scratch))
-        # The pre-commit framework keeps its hooks' environments here, and can use them read-only.
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
-        env = {"PRE_COMMIT_HOME": str(cache)} if cache.is_dir() and "PRE_COMMIT_HOME" not in os.environ else {}
-        return confinement and confinement._replace(writable=(*confinement.writable, scratch)), env
-
-    def note_setup(self, setup_key: str) -> None:
+    def note_setup(self, setup_key: str, cache: str) -> None:
         tracked = set(self.git.items("ls-files", "-z"))
         stamps = {
             path: _stamp(entry)
@@ -132,6 +126,7 @@ class Room:
             if path not in self.project.included and not _is_bytecode_of(tracked, path)
         }
         replace(self._stamps, json.dumps(stamps).encode())
+        self.project.remember(f"rooms/{self.number}/cache", cache)
         self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
         if stamps:
             time.sleep(0.02)  # File times tick coarsely; a check's first write must get a later one.
@@ -141,8 +136,9 @@ class Room:
         return self.gitdir / "setup-files"
 
     def _build(self) -> None:
+        delete(self.gitdir)
+        delete(self.folder)
         for folder in (self.path, self.gitdir):
-            delete(folder)
             folder.mkdir(parents=True)
         replace(self.gitdir / "commondir", b"../../..\n")
         replace(self.gitdir / "gitdir", bytes(self.path / ".git") + b"\n")

@@ -1,6 +1,5 @@
 """Running checks on a commit: each in a clean room of its own, side by side, and never twice for one pass."""
 
-import hashlib
 import os
 import threading
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -8,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from gitloop.base.consent import TOKEN_VARIABLE
+from gitloop.base.consent import AGENT_VARIABLES, TOKEN_VARIABLE
 from gitloop.base.errors import JobFailed, Stopped
 from gitloop.base.text import listing, tail
 from gitloop.checks import editable, passes, room_view, rooms
-from gitloop.checks.job_settings import JobSettings, dependencies, digest
+from gitloop.checks.job_settings import JobSettings, digest
+from gitloop.checks.one_test_run import is_one_test_run
 from gitloop.checks.test_output import OutputReader, reporting_environment
 from gitloop.core import verdict
 from gitloop.core.checks import Check
@@ -20,10 +20,12 @@ from gitloop.core.records.task import CheckRun, Result
 from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
+from gitloop.git.program import Git
 from gitloop.ledger.evidence import Bundle
-from gitloop.sandbox import backends, logs, supervise
+from gitloop.sandbox import backends, causes, logs, services, supervise
 from gitloop.sandbox.jobs import Confinement, Job, shell
-from gitloop.worktrees import submodules
+from gitloop.worktrees import scratch_git, submodules
+from gitloop.worktrees.included import stamp
 
 T = TypeVar("T")
 
@@ -64,11 +66,22 @@ def run_all(
     *,
     fresh: bool = False,
     with_tests: Container[str] = (),
+    again: bool = True,
 ) -> dict[str, Run]:
-    """Run the checks on `commit`, side by side. `with_tests` are the commands that are known to run tests."""
-    calls = [partial(run, settings, commit, check, fresh=fresh) for check in checks.values()]
+    """Run the checks on `commit`, side by side. `with_tests` are the commands that are known to run tests.
+
+    With `again`, a check that fails for the first time is tried once more, in case it is flaky.
+    """
+
+    def attempt(check: Check) -> Run:
+        has_failed = (earlier := passes.recall(settings.project, _key(settings, commit, check))) and earlier.failed
+        ran = run(settings, commit, check, fresh=fresh)
+        if again and ran.failed and not (has_failed or ran.obstacle or check.staged_on):
+            return run(settings, commit, check, fresh=True)
+        return ran
+
     with settings.watch():
-        runs = dict(zip(checks, side_by_side(calls), strict=True))
+        runs = dict(zip(checks, side_by_side([partial(attempt, check) for check in checks.values()]), strict=True))
     return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
 
 
@@ -110,6 +123,7 @@ def as_record(
             reused=ran.reused,
             tests_passed=tests.ran - tests.failed if is_counted else None,
             tests_skipped=tests.skipped if is_counted else None,
+            tolerated=ran.tolerated,
         )
         results.append(result)
     enforced = next((ran.enforced for ran in runs.values()), "")
@@ -122,24 +136,43 @@ def run(settings: JobSettings, commit: str, check: Check, *, fresh: bool = False
 
     A remembered pass stands in for a run, unless `fresh`. With `reuse_failure`, so do tests that plainly failed.
     """
-    project = settings.project
-    key = _key(settings, commit, check)
-    environment = _environment()
-    earlier = passes.recall(project, key)
-    if earlier and not fresh and verdict.stands_in(earlier, environment, failure_will_do=reuse_failure):
+    earlier = None if fresh else _recalled(settings, commit, check)
+    if earlier and verdict.stands_in(earlier, _environment(), failure_will_do=reuse_failure):
         return earlier
-    ran = _run_in_room(settings, commit, check)._replace(key=key, environment=environment)
-    # Looked up again, since another task may have run the same check meanwhile.
-    earlier = passes.recall(project, key)
-    comparable = earlier and count(earlier.tests).skipped == count(ran.tests).skipped
-    if earlier and comparable and (earlier.flaky or earlier.passed != ran.passed):
+    key = _key(settings, commit, check)
+    with settings.turn():
+        ran = _run_in_room(settings, commit, check)._replace(key=key, environment=_environment())
+    # Looked up only now, since another task may have run the same check meanwhile.
+    if (earlier := passes.recall(settings.project, key)) and verdict.is_flaky(earlier, ran):
         ran = ran._replace(flaky=True)
-    passes.remember(project, ran)
-    return ran
+    passes.remember(settings.project, ran)
+    return _tolerated(settings, commit, check, ran)
+
+
+def _recalled(settings: JobSettings, commit: str, check: Check) -> Run | None:
+    earlier = passes.recall(settings.project, _key(settings, commit, check))
+    return earlier and _tolerated(settings, commit, check, earlier)
+
+
+def _tolerated(settings: JobSettings, commit: str, check: Check, ran: Run) -> Run:
+    """Apply `verdict.tolerate`, running the check on the base if that takes it."""
+    policy, store = settings.policy, settings.project.store
+    names = (name for name, own in policy.checks.items() if own.run == check.command)
+    signed = {test for name in names for test in policy.tolerated.get(name, ())}
+    if not (signed and ran.failed and signed.issuperset(failing(ran.tests))):
+        return ran
+    base, tree = settings.base or settings.landed_part(commit), store.tree(commit)
+    if base is None or not is_one_test_run(check.command, lambda path: store.content(store.item(tree, path))):
+        return ran
+    on_base = ran
+    if store.tree(base) != tree:
+        strict = settings._replace(policy=policy.model_copy(update={"tolerated": {}}))
+        on_base = run(strict, base, check, reuse_failure=True)
+    return verdict.tolerate(ran, on_base, signed)
 
 
 def known_to_pass(settings: JobSettings, commit: str, check: Check) -> bool:
-    earlier = passes.recall(settings.project, _key(settings, commit, check))
+    earlier = _recalled(settings, commit, check)
     if earlier is None:
         return False
     reported = verdict.as_reported(earlier, ran_tests_before=False)
@@ -158,35 +191,37 @@ def _key(settings: JobSettings, commit: str, check: Check) -> str:
     return digest(*facts, *(module.path for module in submodules.of_user(settings.project, commit) if module.copy))
 
 
-def _run_in_room(settings: JobSettings, commit: str, check: Check) -> Run:
-    project, policy = settings.project, settings.policy
-    tree = project.store.tree(commit)
-    setup_key = digest(dependencies(project, tree, policy.setup, policy.setup_inputs).setup, _surroundings(settings))
+def _run_in_room(settings: JobSettings, commit: str, check: Check, *, with_services: bool = True) -> Run:
+    project = settings.project
+    needs = settings.dependencies(commit)
+    setup_key = digest(needs.setup, _surroundings(settings))
     with rooms.take(project, setup_key) as room:
-        log = project.local / "run" / f".room-{room.number}.log"
         if not room.prepare(commit, setup_key):
-            if policy.setup:
-                confinement = _confinement(settings, room, commit, Check(policy.setup), setup=True)
-                set_up(settings, room.path, confinement, log, room.job_lock)
+            if settings.policy.setup:
+                confinement = _confinement(settings, room, commit, Check(settings.policy.setup), setup=True)
+                set_up(settings, room.git, commit, confinement, room.log, room.job_lock)
                 room.check_out(commit)
-            room.note_setup(setup_key)
-        env = editable.redirect(project, tree, room.path, check.command) | reporting_environment(os.environ)
-        env["SPAWN_WRAP_SHIM_ROOT"] = str(room.path)  # Older nyc and tap would write to the home folder.
+            room.note_setup(setup_key, needs.cache)
+        env = editable.redirect(project, project.store.tree(commit), room.path, check.command)
+        env |= reporting_environment(os.environ)
+        # The pre-commit framework notes its hooks' environments by their real paths, and can use them read-only.
+        installed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
+        if installed.is_dir() and "PRE_COMMIT_HOME" not in os.environ:
+            env["PRE_COMMIT_HOME"] = str(installed)
         confinement = _confinement(settings, room, commit, check)
-        if check.staged_on:
-            confinement, staged = room.stage_on(check.staged_on, confinement)
-            env |= staged
-        timeout = dict(settings.timeouts).get(check.command, settings.check_timeout)
-        job = Job(
-            shell(check.command),
-            cwd=room.path,
-            log=log,
-            timeout=timeout,
-            confinement=confinement,
-            env=env,
-            lock=room.job_lock,
-        )
-        return _execute(settings, job)
+        # A git hook is to find the room's tree staged on its base.
+        with scratch_git.lent(project, room.git, settings.branch, check.staged_on or commit, confinement) as lent:
+            job = Job(
+                shell(check.command),
+                cwd=room.path,
+                log=room.log,
+                timeout=dict(settings.timeouts).get(check.command, settings.check_timeout),
+                confinement=lent,
+                env=env,
+                lock=room.job_lock,
+                services=settings.policy.services if with_services and not check.staged_on else (),
+            )
+            return _execute(settings, job)
 
 
 def _confinement(
@@ -199,7 +234,7 @@ def _confinement(
 def require_setup(settings: JobSettings, commit: str) -> None:
     """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
     with settings.watch():
-        _run_in_room(settings, commit, Check("true"))
+        _run_in_room(settings, commit, Check("true"), with_services=False)
 
 
 def blame_change(settings: JobSettings, base: str, error: SetupFailed, bundle: Bundle) -> str:
@@ -209,19 +244,25 @@ def blame_change(settings: JobSettings, base: str, error: SetupFailed, bundle: B
     return f"setup works on the base, but with this change {error.summary}"
 
 
-def set_up(settings: JobSettings, checkout: Path, confinement: Confinement | None, log: Path, lock: Path) -> None:
+def set_up(settings: JobSettings, git: Git, head: str, confinement: Confinement | None, log: Path, lock: Path) -> None:
+    """Run the setup command in the checkout of `git`. Raises SetupFailed."""
+    assert git.checkout
     line = settings.policy.setup
     with _announcing:
         if (news := f"{settings.name}: setup: {line}") not in _announced:
             _announced.add(news)
             settings.project.say(news)
-    job = Job(shell(line), cwd=checkout, log=log, timeout=settings.check_timeout, confinement=confinement, lock=lock)
-    if (ran := _execute(settings, job)).outcome != "passed":
+    with scratch_git.lent(settings.project, git, settings.branch, head, confinement) as lent:
+        job = Job(shell(line), cwd=git.checkout, log=log, timeout=settings.check_timeout, confinement=lent, lock=lock)
+        ran = _execute(settings, job)
+    if not ran.passed:
         raise SetupFailed(ran)
 
 
 def _execute(settings: JobSettings, job: Job) -> Run:
-    ended = supervise.run(job._replace(env={**job.env, **settings.environment}), should_stop=settings.stopping)
+    # Some runners say less when they think that an agent reads along.
+    job = job._replace(env={**job.env, **settings.environment}, without=tuple(AGENT_VARIABLES))
+    ended = supervise.run(job, should_stop=settings.stopping)
     if ended.ending == "stopped":
         raise Stopped
     counter = OutputReader()
@@ -231,27 +272,32 @@ def _execute(settings: JobSettings, job: Job) -> Run:
     redactor = settings.project.redactor
     tests = {redactor.text(name): outcome for name, outcome in counter.result().items()}
     text = logs.clipped(job.log, redactor)
-    if not ended.ok:
-        if names := failing(tests):
-            text += f"\nFailing tests: {listing(names, 20)}\n"
-        text += _blame_sandbox(text, job.confinement)
+    seconds = round(ended.seconds, 3)
+    ran = Run(key="", outcome="passed", seconds=seconds, log=text, tests=tests, enforced=ended.enforced)
     if ended.ok:
-        outcome = "passed"
-    elif ended.ending == "timeout":
-        outcome = "timed out"
-    else:
-        outcome = f"exit {ended.status}"
-    return Run(key="", outcome=outcome, seconds=round(ended.seconds, 3), log=text, tests=tests, enforced=ended.enforced)
-
-
-def _blame_sandbox(log: str, confinement: Confinement | None) -> str:
-    cause = backends.likely_cause(tail(log, 200, 20_000), confinement)
-    return f"{SANDBOX_NOTE}{cause}\n" if cause else ""
+        return ran
+    end = tail(text, 200, 20_000)
+    obstacle = causes.likely(end, job.confinement, ended.refused) or ""
+    if job.services and ended.status == services.FAILED and not tests:
+        obstacle = "The policy's services did not start: git loop policy show"
+    if names := failing(tests):
+        text += f"\nFailing tests: {listing(names, 20)}\n"
+    if obstacle:
+        text += f"{SANDBOX_NOTE}{obstacle}\n"
+    elif ended.refused:
+        text += f"{SANDBOX_NOTE}it asked in vain for {listing(ended.refused)}, which the policy's network lacks\n"
+    return ran._replace(
+        outcome="timed out" if ended.ending == "timeout" else f"exit {ended.status}",
+        log=redactor.text(text),
+        obstacle=redactor.text(obstacle),
+        wanted_hosts=causes.wanted_hosts(end, job.confinement, ended.refused),
+    )
 
 
 def _surroundings(settings: JobSettings) -> object:
     project = settings.project
-    included = {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in project.included.items()}
+    included = {path: stamp(file) for path, file in project.included.items()}
     allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
     steering = [os.environ.get(name) for name in _STEERING]
+    allowed += [list(settings.policy.network), list(settings.policy.services)]
     return FORMAT, included, settings.sandboxed and backends.backend(), settings.network, allowed, steering

@@ -1,11 +1,13 @@
 """Which files a setup command's result depends on."""
 
 import re
+import shlex
 import sys
 from collections.abc import Callable, Collection, Sequence
+from pathlib import PurePosixPath
 from posixpath import basename
 
-from gitloop.checks.guarded_files import SETUP_INPUTS
+from gitloop.checks.guarded_files import SETUP_INPUTS, changed_scripts
 from gitloop.core.paths import matcher
 
 _INSTALLS = (
@@ -41,7 +43,7 @@ def inputs(command: str, declared: Sequence[str], files: Collection[str], read: 
     def text(path: str) -> str:
         return read(path).decode(errors="replace")
 
-    steps = [step.strip() for step in command.split("&&")]
+    steps = [step.strip() for step in re.sub(r"\(cd [\w./-]+ && ([^()]*)\)", r"\1", command).split("&&")]
     if not all(re.fullmatch(_INSTALLS, step) for step in steps):
         return list(files)
     if any(_runs_own_code(basename(path), text(path)) for path in files if basename(path) in _OWN_CODE):
@@ -53,6 +55,20 @@ def inputs(command: str, declared: Sequence[str], files: Collection[str], read: 
         return list(files)
     is_input = matcher((*SETUP_INPUTS, *(_COMPILED if is_python else ())))
     return [path for path in files if is_input(path) or path in lists]
+
+
+def is_steered_by(
+    command: str,
+    changed: Collection[str],
+    read_base: Callable[[str], bytes | None],
+    read_new: Callable[[str], bytes | None],
+) -> bool:
+    """Return True if these changes reach a manifest, or a script that the setup command or an install runs."""
+    if any(map(matcher(SETUP_INPUTS), changed)):
+        return True
+    folders = {".", *(folder for path in changed for folder in map(str, PurePosixPath(path).parents))}
+    installs = [f"npm --prefix {shlex.quote(folder)} run install prepare prepublish" for folder in sorted(folders)]
+    return bool(changed_scripts([command, *installs], changed, read_base, read_new))
 
 
 def _runs_own_code(name: str, text: str) -> bool:

@@ -21,6 +21,7 @@ from gitloop.core.verdict import Run, Runs
 from gitloop.git.store import GITLINK, Change, Item, Store
 
 Edits = dict[str, Item | None]
+_TRIES_FOR_FLAKINESS = 2
 
 
 class Findings(NamedTuple):
@@ -30,6 +31,7 @@ class Findings(NamedTuple):
     runs: Mapping[str, Run] = {}
     new_tests_fail_on_base: bool | None = None
     on_base: Mapping[str, Run] = {}
+    obstructed: bool = False
 
 
 def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
@@ -44,7 +46,11 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
     def read(tree: str, path: str) -> bytes | None:
         return store.content(store.item(tree, path))
 
-    lines = [policy.setup, *(line for check in wanted.values() for line in (check.command, *check.runs))]
+    lines = [
+        policy.setup,
+        *policy.services,
+        *(line for check in wanted.values() for line in (check.command, *check.runs)),
+    ]
     scripts = guarded_files.changed_scripts(lines, changes, partial(read, base_tree), partial(read, tree))
     restore = _put_back(store, policy, changes, scripts)
     restored = store.scratch_commit(store.edit(tree, restore), base) if restore else None
@@ -56,6 +62,12 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
     trying = suites if tests_only and passed == wanted else {}
     compared = {name: check for name, check in suites.items() if _is_worth_comparing(runs[name], name in policy.checks)}
     as_base, on_base, with_tests = _run_on(settings, (restored, passed), (base, compared), (tests_only, trying))
+
+    flaky = {name: check for name, check in suites.items() if runs[name].flaky and name in on_base}
+    on_base = {
+        **on_base,
+        **{name: _seen_to_flake(settings, base, check, on_base[name]) for name, check in flaky.items()},
+    }
 
     found = [f"{path} is a script that a check runs" for path in scripts]
     found += _submodules(changes)
@@ -73,12 +85,20 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
     )
 
 
+def _seen_to_flake(settings: JobSettings, base: str, check: Check, first: Run) -> Run:
+    """Return the base's run, marked as flaky if a few more tries disagree with it."""
+    with settings.watch():
+        tries = (runner.run(settings, base, check, fresh=True) for _ in range(_TRIES_FOR_FLAKINESS))
+        is_flaky = first.flaky or (first.finished and any(ran.flaky for ran in tries))
+    return first._replace(flaky=is_flaky)
+
+
 def _is_worth_comparing(ran: Run, is_policys: bool) -> bool:
     """Return True if running this check on the base could tell us something.
 
     A task's own check is meant to fail on the base, and a second timeout is not worth the wait.
     """
-    return ran.passed or bool(ran.tests) or (is_policys and ran.failed)
+    return ran.passed or bool(ran.tests or ran.obstacle) or (is_policys and ran.failed)
 
 
 def _adds_a_test(path: str) -> bool:

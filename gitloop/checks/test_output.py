@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from gitloop.base.text import uncoloured
-from gitloop.core.test_results import RAN, SET_ASIDE, Results
+from gitloop.core.test_results import RAN, SET_ASIDE, TROUBLE, Results
 
 MOST_NAMES = 100_000
 _LONGEST_LINE = 1000
@@ -16,6 +16,7 @@ _PYTEST |= {"XFAIL": "xfailed", "XPASS": "xfailed"}
 _UNITTEST = {"ok": "passed", "FAIL": "failed", "ERROR": "failed", "skipped": "skipped"}
 _UNITTEST |= {"expected failure": "xfailed", "unexpected success": "xfailed"}
 _WORDS = {"ok": "passed", "PASS": "passed", "FAILED": "failed", "FAIL": "failed", "SKIP": "skipped", "TODO": "todo"}
+_BUN = {"pass": "passed", "fail": "failed", "skip": "skipped", "todo": "todo"}
 
 # The mark before a test's name, for each JavaScript runner.
 _MARKS = {
@@ -102,6 +103,9 @@ class OutputReader:
         if len(self._errors) < MOST_NAMES:
             self._errors[f"{runner}:{name}"] = "error"
 
+    def _note(self, runner: str, trouble: str) -> None:
+        self._errors[f"{runner}:({trouble})"] = TROUBLE
+
     def _count(self, runner: str, ran: int, skipped: int) -> None:
         self._counted[runner, True] += ran
         self._counted[runner, False] += skipped
@@ -145,6 +149,13 @@ class OutputReader:
             if found := re.search(f"(?<!SUB)({'|'.join(words)}){end}", text):
                 self._add(runner, name, words[found[1]])
                 self._waiting = None
+
+    def _ctest(self, name: str, word: str) -> None:
+        self._add("ctest", name, {"Passed": "passed", "Skipped": "skipped", "Not Run": "skipped"}.get(word, "failed"))
+
+    def _bun(self, word: str, name: str) -> None:
+        if f"bun:{name}" not in self._names or word == "pass":  # It lists the others again at its end.
+            self._add("bun", name, _BUN[word])
 
     def _cargo(self, name: str, word: str) -> None:
         self._add("cargo", re.sub(r" ?\(line \d+\)", "", name), _WORDS.get(word, "ignored"))
@@ -206,6 +217,15 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
     marks = "|".join(sorted({re.escape(mark) for known in _MARKS.values() for mark in known}, key=len, reverse=True))
     test_id = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
     rules: list[tuple[str, Callable[..., object]]] = [
+        # Each of these is a failure that belongs to no test, or says that the run did not reach its end.
+        (r"!+ (?:stopping|Interrupted|KeyboardInterrupt|xdist)", lambda self: self._note("pytest", "stopped early")),
+        (r"(?:FAIL Required test coverage|ERROR: Coverage failure)", lambda self: self._note("pytest", "coverage")),
+        (r"Jest: .*coverage threshold", lambda self: self._note("jest", "coverage")),
+        (r"ERROR: Coverage for |⎯+ (?:Unhandled Errors|Failed Suites)", lambda self: self._note("vitest", "errors")),
+        (r"panic: ", lambda self: self._note("go", "panic")),
+        (r" *\d+/\d+ Test +#\d+: (\S+) \.* *(?:\*\*\*)?(\w+(?: Run)?)", OutputReader._ctest),
+        (r"\((pass|fail|skip|todo)\) (.+?)(?: \[[\d.]+m?s\])?$", OutputReader._bun),
+        (r" (\d+) (pass|fail|skip|todo)$", lambda self, number, word: self._totals("bun", f"{number} {_BUN[word]}")),
         (r"test (.+?) \.\.\. (ok|FAILED|ignored)\b", OutputReader._cargo),
         (r"test result: (.*)", lambda self, text: self._totals("cargo", text)),
         (r"(\S+) --- FAILED$", lambda self, name: self._error("cargo", name)),

@@ -255,9 +255,11 @@ def _check(task: Task, entry: Entry, checked: r.Checked) -> None:
         return  # Verifying an unchanged checkpoint voids nothing.
     task.stand_on(checked)
     task.deliver(checked.delivered)
-    task.checked, task.checked_in, task.verifier, task.reported_done = checked, entry.oid, entry.signer, False
+    task.checked, task.checked_in, task.verifier = checked, entry.oid, entry.signer
+    if not checked.obstructed:
+        task.reported_done = False
     if checked.verdict == "verify-failed":
-        task.streaks.failures += 1
+        task.streaks.failures += 0 if checked.obstructed else 1
     else:
         task.streaks.failures = 0
         if not task.feedback:

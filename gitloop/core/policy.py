@@ -7,8 +7,9 @@ import tomllib
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
+from gitloop.base import hosts
 from gitloop.core.stored import FORMAT, Stored, explain, require_known_format
 
 Role = Literal["owner", "auditor", "supervisor", "verifier"]
@@ -20,6 +21,15 @@ _LONG_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*
 
 Line = Annotated[str, Field(pattern=r"\S")]
 Branch = Annotated[str, Field(pattern=r"^[^\s~^:\\\x00-\x1f]+$")]
+
+
+def _host(entry: str) -> str:
+    host, _, port = entry.partition(":")
+    if not hosts.is_entry(entry) or not 0 < int(port or 1) < 1 << 16:
+        raise ValueError(f"{entry[:80]!r} is not HOST or HOST:PORT, such as example.com or localhost:5432")
+    if hosts.is_local(hosts.canonical(host)) and not port:
+        raise ValueError(f"{entry} needs its port, as in localhost:5432")
+    return entry
 
 
 class Setting(Stored):
@@ -68,6 +78,14 @@ class Policy(Setting):
     setup: str = ""
     setup_inputs: tuple[str, ...] = ()
     checks: dict[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Check] = Field(default_factory=dict)
+    # The hosts and local ports that jobs may reach.
+    network: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
+    # Shell lines that start private servers inside each job.
+    services: tuple[Line, ...] = ()
+    # Checks need not take turns, although they can reach something shared.
+    parallel_checks: bool = False
+    # For each check, the tests that may go on failing.
+    tolerated: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     allow_sensitive: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
     # For commands that come from a plan, graph or packet.

@@ -9,8 +9,11 @@ from typing import NamedTuple
 Results = dict[str, str]
 
 RAN = ("passed", "failed")
+# The outcome of something that is no test: the run stopped early, or missed its coverage.
+TROUBLE = "trouble"
 SET_ASIDE = ("skipped", "xfailed", "ignored", "todo")
 
+_WITHOUT_TOTALS = ("go", "tap", "node")
 # The part of a name that says only where the test lives.
 _PLACE = {
     "pytest": r"^.*?::",
@@ -45,6 +48,16 @@ def count(results: Results) -> Counts:
 
 def failing(results: Results) -> list[str]:
     return [key.partition(":")[2] for key, outcome in results.items() if outcome in ("failed", "error")]
+
+
+def plainly_failed(results: Results) -> list[str]:
+    """Return the tests that failed, if one runner reached its end, and they are all that went wrong."""
+    runners = {key.partition(":")[0] for key in results}
+    if len(runners) != 1 or not {"error", TROUBLE}.isdisjoint(results.values()):
+        return []
+    runner = runners.pop()
+    has_named_all = results.get(f"{runner}:", "").startswith("0 ran") or runner in _WITHOUT_TOTALS
+    return failing(results) if has_named_all else []
 
 
 def lost(base: Results, new: Results) -> list[str]:

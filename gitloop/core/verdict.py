@@ -7,7 +7,7 @@
 A check passes when it exits 0 and its runner's report agrees. What its command line says is never consulted.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gitloop.base.text import listing
@@ -36,6 +36,11 @@ class Run(NamedTuple):
     reused: bool = False
     # Names the variables that it ran with.
     environment: str = ""
+    # What the sandbox seems to have refused it, in words for the user, and the hosts among that.
+    obstacle: str = ""
+    wanted_hosts: Sequence[str] = ()
+    # The failing tests in spite of which it passed.
+    tolerated: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -74,6 +79,36 @@ def as_reported(run: Run, *, ran_tests_before: bool) -> Run:
     return run
 
 
+def tolerate(run: Run, on_base: Run, signed: Collection[str]) -> Run:
+    """Pass a failed run if each test that failed is one that an owner signed, and fails on the base too.
+
+    The caller vouches that the check is one test run. A tolerated failure must hide nothing behind it, so the run must
+    have reached its end, ended as the base's did, and reported every test of the base.
+    """
+    failed = test_results.plainly_failed(run.tests)
+    failed_before = test_results.plainly_failed(on_base.tests)
+    is_whole = run.failed and run.outcome == on_base.outcome and not test_results.lost(on_base.tests, run.tests)
+    if is_whole and failed and set(failed) <= set(failed_before) & set(signed):
+        return run._replace(outcome="passed", tolerated=tuple(failed))
+    return run
+
+
+def is_flaky(earlier: Run, later: Run) -> bool:
+    """Return True if two runs on one tree disagree, with nothing else to explain it."""
+    if earlier.obstacle or count(earlier.tests).skipped != count(later.tests).skipped:
+        return False
+    return earlier.flaky or earlier.passed != later.passed or set(failing(earlier.tests)) != set(failing(later.tests))
+
+
+def is_obstructed(runs: Runs, on_base: Runs) -> bool:
+    """Return True if the sandbox is in the way of a check that failed, with the change and without it."""
+    for name, run in runs.items():
+        base = on_base.get(name)
+        if run.obstacle and not run.passed and base and base.obstacle and not base.passed:
+            return True
+    return False
+
+
 def stands_in(earlier: Run, environment: str, *, failure_will_do: bool) -> bool:
     """Return True if a remembered run on the same tree makes a new one needless."""
     # With other variables, what it skipped might run, and fail.
@@ -94,6 +129,9 @@ def doubts(runs: Runs, on_base: Runs, as_base: Runs, restored: Sequence[str]) ->
         if not run.passed:
             which = listing(failing(run.tests), 5) or run.outcome
             yield f"check {name} fails ({which}) with these as the base has them: {listing(restored)}"
+    for name, run in runs.items():
+        if run.passed and run.flaky and not (name in on_base and on_base[name].flaky):
+            yield f"check {name} is flaky with this change, and was not seen to be without it"
     yield from _hushed_failures(runs, on_base)
     yield from _hushed_failures(as_base, on_base)
     # A test that could not even be loaded on the base shows up only once the change has fixed that.
@@ -111,7 +149,7 @@ def _hushed_failures(runs: Runs, on_base: Runs) -> Iterator[str]:
     for name, run in runs.items():
         base = on_base.get(name)
         usual = failing(base.tests) if base and base.passed else []
-        hushed = [test for test in failing(run.tests) if test not in usual]
+        hushed = [test for test in failing(run.tests) if test not in (*usual, *run.tolerated)]
         if run.passed and hushed:
             yield f"check {name} exits 0, but reports failures: {listing(hushed, 5)}"
 

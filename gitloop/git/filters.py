@@ -33,7 +33,8 @@ def in_sandbox(repository: Repository) -> dict[str, str]:
     # It reads large files from beside any alternate. A repository that a test makes for itself is left alone.
     lent = f"GIT_ALTERNATE_OBJECT_DIRECTORIES={shlex.quote(quoted(str(store / 'objects')))}"
     aside = f'{lent} exec git -c lfs.storage="$TMPDIR/lfs" lfs filter-process'
-    setting = f'filter.lfs.process=case "$PWD" in {shlex.quote(str(repository.outside))}/*) {aside};; esac; {line}'
+    ours = "|".join(f"{shlex.quote(str(folder))}/*" for folder in (repository.outside, repository.tasks_folder))
+    setting = f'filter.lfs.process=case "$PWD" in {ours}) {aside};; esac; {line}'
     return {"GIT_CONFIG_PARAMETERS": "'" + setting.replace("'", "'\\''") + "'"}
 
 

@@ -88,7 +88,8 @@ class Repository:
 
     def configure(self, *args: str) -> None:
         self.git.run("config", "--local", *args, as_user=True, finish=True, ok=(0, 5))
-        self.__dict__.pop("config", None)
+        for stale in ("config", "included"):
+            self.__dict__.pop(stale, None)
 
     def identity(self) -> str:
         """Return the user's email, as git would put it in a commit."""
@@ -112,14 +113,16 @@ class Repository:
 
     @cached_property
     def included(self) -> dict[str, Path]:
-        """Untracked files that `.worktreeinclude` asks for in every checkout, as the user's own copy lists them."""
+        """The untracked files and links that every checkout gets, by `.worktreeinclude` and `loop.include`."""
         root = self.user_checkout.checkout
-        if not root or not (root / ".worktreeinclude").is_file():
+        if not root:
             return {}
-        patterns = (root / ".worktreeinclude").read_text("utf-8-sig", "surrogateescape").splitlines()
+        patterns = list(self.config.get("loop.include", ()))
+        if (root / ".worktreeinclude").is_file():
+            patterns += (root / ".worktreeinclude").read_text("utf-8-sig", "surrogateescape").splitlines()
         wanted = [f"--exclude={line}" for line in map(str.rstrip, patterns) if line and not line.startswith("#")]
         listed = self.user_checkout.items("ls-files", "-z", "--others", "--ignored", *wanted) if wanted else []
-        return {path: root / path for path in listed if (root / path).is_file()}
+        return {path: root / path for path in listed if (root / path).is_file() or (root / path).is_symlink()}
 
     @cached_property
     def outside(self) -> Path:
@@ -127,6 +130,24 @@ class Repository:
         if place := self.place:
             return places.checkouts_folder() / place.folder
         return places.checkouts_folder() / f"{self.name}-{hashlib.sha256(bytes(self.store.path)).hexdigest()[:8]}"
+
+    @property
+    def tasks_folder(self) -> Path:
+        """Where new worktrees go: under `loop.worktrees`, if the user has set it."""
+        chosen = self.setting("loop.worktrees")
+        if not chosen:
+            return self.outside / "tasks"
+        root = self.user_checkout.checkout or self.store.path
+        folder = (root / Path(chosen).expanduser()).resolve()
+        if folder.is_relative_to(root.resolve()):
+            message = f"loop.worktrees lies inside {root}, where tools would find your own files"
+            raise BadInput(message, "git config loop.worktrees ../worktrees")
+        return folder / self.outside.name
+
+    @property
+    def checkout_name(self) -> str:
+        """The name of the user's folder, which every checkout of ours has too. Tools name things after it."""
+        return (self.user_checkout.checkout or self.store.path).name.removesuffix(".git") or "checkout"
 
     @property
     def name(self) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from gitloop.base.errors import Refused
 from gitloop.base.text import one_line
 from gitloop.checks import runner
+from gitloop.checks.tidy import tidy
 from gitloop.core.proof import covered_by, proof_of
 from gitloop.core.records.task import Landed, Landing, MergeAccepted
 from gitloop.core.review import has_quorum
@@ -69,7 +70,9 @@ def has_leftovers(project: Project, name: str) -> bool:
 
 
 def land(project: Project, names: Sequence[str], destination: Destination | None = None) -> QueueOutcome:
-    return merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted(project))
+    outcome = merge_queue.run(project, names, destination or _as_policy_says(project), _Accepted(project))
+    tidy(project)
+    return outcome
 
 
 def land_one(project: Project, name: str) -> str:

@@ -154,6 +154,11 @@ def _advance(
         else:
             good = probe
         probe = (good + bad) // 2
+    if bad <= len(chain):
+        # Before anyone is sent back, the failure is tried again. If it was flaky, the rest of the queue goes on.
+        tried[bad] = _try(project, procedure, onto, chain[:bad], outcome)
+        if not tried[bad].failure:
+            good, bad = bad, len(chain) + 1
     if any(attempt.settings.policy != project.policy for attempt in tried.values()):
         return  # The queue starts over under the new policy. What passed is remembered.
     if good and not procedure.publish(destination, onto, chain[:good], tried[good], outcome):
@@ -245,10 +250,12 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
         changed.update(store.changes(store.tree(task.base), store.tree(task.commit)))
     # Each check line gets the longest limit that any of these tasks gives it.
     timeouts = sorted(limit for task in queued for limit in task.started.timeouts)
-    settings = JobSettings.of(first.ledger, first.task, procedure.stopping)._replace(timeouts=tuple(timeouts))
+    settings = JobSettings.of(first.ledger, first.task, procedure.stopping)._replace(
+        timeouts=tuple(timeouts), base=onto
+    )
     wanted = applicable(settings.policy, queued, changed)
     try:
-        runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests(queued))
+        runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests(queued), again=False)
     except runner.SetupFailed as error:
         runner.require_setup(settings, onto)
         return Tried(settings, wanted, runs={}, failure=error.message)

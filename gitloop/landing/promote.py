@@ -77,7 +77,7 @@ def run_missing(history: History, branch: str, tip: str, judged: gate.Judgement)
     task = ledger.load()
     wanted = {name: Check(policy.checks[name].run) for name in judged.unchecked}
     project.say(f"checking {tip[:7]}: {listing(wanted)}")
-    settings = JobSettings.of(ledger, task)._replace(policy=policy)
+    settings = JobSettings.of(ledger, task)._replace(policy=policy, base=judged.proofs[0].base)
     runs = runner.run_all(settings, tip, wanted, with_tests=known_to_run_tests([task]))
     failed = {name: ran for name, ran in runs.items() if not ran.passed}
     excused = waived(task) if judged.newest else set()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gitloop.base.text import counted, one_line
+from gitloop.base.text import counted, listing, one_line
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 
@@ -19,6 +19,8 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
     found = []
     if result["tests_passed"] is not None:
         found.append(f"{counted(result['tests_passed'], 'test')} passed, {result['tests_skipped'] or 0:,} skipped")
+    if tolerated := result.get("tolerated"):
+        found.append(f"{counted(len(tolerated), 'failure')} tolerated: {listing(tolerated, 3)}")
     if result["flaky"]:
         found.append("flaky")
     return found

@@ -52,7 +52,7 @@ def values(sensitive: Iterable[Path], included: Mapping[str, Path]) -> dict[str,
 
 
 def _read(file: Path) -> str:
-    if not os.access(file, os.R_OK):
+    if not (file.is_file() and os.access(file, os.R_OK)):
         return ""  # Then no job can read it either.
     with file.open(encoding="utf-8-sig", errors="replace") as opened:
         return opened.read(_MOST_BYTES)

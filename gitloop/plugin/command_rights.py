@@ -19,7 +19,7 @@ ALONE = frozenset(
 _SIGNS = "signs with your personal key"
 FOR_THE_USER = {
     **dict.fromkeys(("accept", "rework", "block", "decide", "commit", "undo", "approve"), _SIGNS),
-    **dict.fromkeys(("init", "policy set", "policy edit", "acknowledge", "purge"), _SIGNS),
+    **dict.fromkeys(("init", "policy set", "policy edit", "policy tolerate", "acknowledge", "purge"), _SIGNS),
     **dict.fromkeys(("key add", "key revoke", "key rotate", "key backup"), _SIGNS),
     **dict.fromkeys(("review", "memory add", "memory approve", "memory drop", "skills link"), _SIGNS),
     **dict.fromkeys(("feature approve", "feature waive", "feature close"), _SIGNS),

@@ -1,14 +1,21 @@
 """The sandbox around a job: bubblewrap where it works, else Landlock; Seatbelt on macOS."""
 
+import functools
 import os
+import shutil
 import stat
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from gitloop.base.errors import BadInput, Refused
+from gitloop.base.files import read_line
 from gitloop.base.posix_only import refuse_windows
-from gitloop.sandbox import causes
-from gitloop.sandbox.jobs import Confinement
+from gitloop.base.programs import call
+
+# For a Python that starts without `site`, and is given PACKAGE_ROOT as its first argument.
+PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+FIND_PACKAGE = "import sys; sys.path.append(sys.argv[1])"
 
 _chosen: dict[str, str | None] = {}
 
@@ -21,6 +28,29 @@ def backend() -> str | None:
     return _chosen[forced]
 
 
+@functools.cache
+def _may_make_namespaces() -> bool:
+    probe = "from gitloop.sandbox import namespaces; sys.exit(not namespaces.work(all_of_them=True))"
+    return call([sys.executable, "-I", "-S", "-c", f"{FIND_PACKAGE}; {probe}", PACKAGE_ROOT]).returncode == 0
+
+
+def mounts() -> bool:
+    """Return True if jobs get mounts and a network of their own. Under Seatbelt or Landlock alone they do not."""
+    return backend() == "bubblewrap" or (backend() == "landlock" and _may_make_namespaces())
+
+
+def cure() -> str:
+    """Return what would give this machine the best sandbox that its system has."""
+    if sys.platform == "darwin":
+        return "sandbox-exec does not nest, so run git loop outside any other sandbox"
+    if not shutil.which("bwrap"):
+        return "install bubblewrap"
+    if read_line(Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) == "1":
+        profile = f"abi <abi/4.0>, profile bwrap {shutil.which('bwrap')} flags=(unconfined) {{ userns, }}"
+        return f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+    return "let bubblewrap make user namespaces; for Docker: --security-opt seccomp=unconfined"
+
+
 def require() -> None:
     """Refuse unless a sandbox works on this machine."""
     if sys.platform == "win32":
@@ -31,19 +61,17 @@ def require() -> None:
                 f"GIT_LOOP_SANDBOX asks for {forced}, which does not work on this machine",
                 "unset GIT_LOOP_SANDBOX, install bubblewrap, or pass --no-sandbox",
             )
-        raise Refused("no sandbox works on this machine", "install bubblewrap, or pass --no-sandbox")
-
-
-def likely_cause(log_tail: str, confinement: Confinement | None) -> str | None:
-    """Return a sentence that names the setting to change, if a job's failure looks like the sandbox's doing."""
-    return causes.likely(log_tail, confinement) if confinement else None
+        raise Refused("no sandbox works on this machine", f"{cure()}; or pass --no-sandbox")
 
 
 def scratch_folder() -> str:
     """Return the one folder for all jobs' temporary files, so that hiding it hides them from one another."""
     if sys.platform == "win32":
         refuse_windows("the sandbox")
+    # A socket's whole path must fit in 103 bytes, of which macOS's own TMPDIR would take most.
     temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+    if len(temporary) > 40 and os.access("/tmp", os.W_OK):
+        temporary = os.path.realpath("/tmp")
     os.makedirs(temporary, exist_ok=True)
     # The name may be taken: by another user, or by the real root when we are root only in a namespace.
     for attempt in range(1, 50):

@@ -41,6 +41,8 @@ def command(layers: list[Layer], cwd: str, network: bool) -> list[str]:
     for path, access, source in layers:
         if access == "link":
             words += ["--symlink", source, path]
+        elif access == "copy":
+            words += ["--bind-try", source, path]  # The keeper may be unable to make it.
         elif source:
             words += ["--bind" if access == "write" else "--ro-bind", source, path]
         else:

@@ -18,6 +18,8 @@ _CACHES = {
     "npm_package_config_node_gyp_devdir": "node-gyp",
     "PNPM_HOME": "pnpm",
     "YARN_CACHE_FOLDER": "yarn",
+    "YARN_GLOBAL_FOLDER": "yarn-berry",
+    "POETRY_CACHE_DIR": "poetry",
     "BUN_INSTALL_CACHE_DIR": "bun",
     "GOCACHE": "go-build",
     "CCACHE_DIR": "ccache",
@@ -44,6 +46,8 @@ def variables(env: Mapping[str, str], cache: str, filled: str | None, fills: boo
         chosen["CARGO_HOME"] = f"{cache}/cargo"
     if use_ours("go-mod", env.get("GOMODCACHE") or f"{env.get('GOPATH') or home + '/go'}/pkg/mod"):
         chosen["GOMODCACHE"] = f"{cache}/go-mod"
+    if use_ours("corepack", env.get("COREPACK_HOME") or f"{home}/.cache/node/corepack"):
+        chosen["COREPACK_HOME"] = f"{cache}/corepack"
     if fills:
         # Go keeps its checksum database under GOPATH, wherever the modules go.
         chosen["GOPATH"] = f"{cache}/go"

@@ -1,17 +1,22 @@
-"""Turn a job's confinement into a keeper's spec, and say afterwards what was enforced."""
+"""Turn a job's confinement into a keeper's spec."""
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Mapping
 
-from gitloop.sandbox import backends, bubblewrap, caches, credentials, enter, seatbelt
+from gitloop.base.places import shipped
+from gitloop.sandbox import backends, bubblewrap, caches, credentials, enter, home, seatbelt
 from gitloop.sandbox.job_spec import JobSpec
 from gitloop.sandbox.jobs import Confinement, Job
 from gitloop.sandbox.view import View, host_sockets, within
 
 
-def confine(spec: JobSpec, job: Job, limits: Confinement, scratch: str) -> None:
-    """Add the sandbox to `spec`: its environment, its layers and, for some backends, a wrapper around its command."""
-    backends.require()
+def confine(spec: JobSpec, job: Job, limits: Confinement, scratch: str, files: Mapping[str, str]) -> None:
+    """Add the sandbox to `spec`: its environment, its layers and, for some backends, a wrapper around its command.
+
+    `files` are texts to show in place of the system's own.
+    """
+    spec["backend"], spec["mounts"] = backends.backend(), backends.mounts()
     ours = spec["env"]
     env = credentials.without_credentials(ours, limits.variables)
     if "PATH" in env:
@@ -30,23 +35,30 @@ def confine(spec: JobSpec, job: Job, limits: Confinement, scratch: str) -> None:
     # A cache that the user has both named and made writable stays where it is.
     declared = _real(limits.writable)
     chosen = {name: path for name, path in env.items() if any(within(path, folder) for folder in declared)}
-    env = _provide_cache(spec, view, limits, env, scratch) | chosen
+    env, cache = _provide_cache(spec, view, limits, env, scratch)
+    env |= chosen
     # One that a worker has turned into a link to something hidden must not bring that into view.
     view.add("keep", [path for path in _real(limits.read_only) if view.access(path) == "write"])
     view.add("hide", limits.hidden)
+    view.add("hide", [path for path in host_sockets(ours) if view.access(path) in ("read", "keep")])
     for path, source in limits.aliases.items():
         view.alias(str(path), os.path.join(os.path.realpath(source.parent), source.name))
-    view.add("hide", [path for path in host_sockets(ours) if view.access(path) in ("read", "keep")])
+    for link in limits.mounted_links:
+        view.mount_link(str(link))
 
-    spec["env"] = env | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), f"{scratch}/tmp")
-    spec["backend"] = backends.backend()
+    for file, text in files.items():
+        view.alias(file, _stand_in(f"{scratch}/{os.path.basename(file)}", text))
+    env = _provide_home(spec, view, env, f"{cache}/home", limits, scratch)
+
+    spec["env"] = env | _temporary_files(view, env, scratch)
     spec["network"] = limits.network
     spec["layers"] = view.layers()
     if spec["backend"] == "bubblewrap":
         spec["argv"][:0] = bubblewrap.command(spec["layers"], spec["cwd"], limits.network)
     elif spec["backend"] == "seatbelt":
         enter.use_copy_in_place(spec)
-        spec["argv"][:0] = seatbelt.command(spec["layers"], limits.network)
+        closed = set(seatbelt.closed_ports(limits)) - {port for _, port in spec["listen"]}
+        spec["argv"][:0] = seatbelt.command(spec["layers"], limits.network, sorted(closed))
 
 
 def _real(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
@@ -80,7 +92,9 @@ def _surroundings(job: Job, limits: Confinement, ours: dict[str, str], env: dict
     for path in _real_unless_escaping(needed, limits):
         if view.access(path) == "hide" and path not in usual and not any(within(path, folder) for folder in hidden):
             view.add("read", [path])
-    view.add("read", [path for name, path in credentials.pointers(ours) if credentials.passed(name, limits.variables)])
+    view.add(
+        "read", [path for name, path in credentials.pointers(ours) if credentials.is_passed(name, limits.variables)]
+    )
     return view
 
 
@@ -90,18 +104,25 @@ def _replace_settings(view: View, limits: Confinement, ours: dict[str, str], env
     for number, (path, text, variable) in enumerate([*credentials.mixed_settings(ours, env), *given]):
         if os.path.realpath(path) in _real((*limits.readable, *limits.writable)):
             continue
-        copy = f"{scratch}/{number}-{os.path.basename(path)}"
-        with open(copy, "w", errors="surrogateescape") as file:
-            file.write(text)
+        copy = _stand_in(f"{scratch}/{number}-{os.path.basename(path)}", text)
         view.add("hide", [path], source=copy)
-        if variable:
+        # git's variable would keep a test from giving git a home of its own, so it is set only where it must be.
+        if variable and not (variable == "GIT_CONFIG_GLOBAL" and backends.mounts()):
             view.add("read", [copy])
             env.pop(variable.upper(), None)
             env[variable] = copy
 
 
-def _provide_cache(spec: JobSpec, view: View, limits: Confinement, env: dict[str, str], scratch: str) -> dict[str, str]:
-    """Give the job a package cache, and return `env` pointed at it.
+def _stand_in(path: str, text: str) -> str:
+    with open(path, "w", errors="surrogateescape") as file:
+        file.write(text)
+    return path
+
+
+def _provide_cache(
+    spec: JobSpec, view: View, limits: Confinement, env: dict[str, str], scratch: str
+) -> tuple[dict[str, str], str]:
+    """Give the job a package cache. Return `env` pointed at it, and its path.
 
     Setup writes the cache itself. Any other job writes a copy of it, which is thrown away.
     """
@@ -111,57 +132,39 @@ def _provide_cache(spec: JobSpec, view: View, limits: Confinement, env: dict[str
         os.makedirs(cache, exist_ok=True)
         caches.bring_settings(env, cache)
         view.add("write", [cache])
-        return caches.variables(env, cache, cache, fills=True)
+        return caches.variables(env, cache, cache, fills=True), cache
     if cache and os.path.isdir(cache):
         spec["copy"] = (cache, throwaway)
         view.add("write", [cache], source=throwaway)
-        return caches.variables(env, cache, cache, fills=False)
-    return caches.variables(env, throwaway, None, fills=False)
+        return caches.variables(env, cache, cache, fills=False), cache
+    return caches.variables(env, throwaway, None, fills=False), throwaway
 
 
-def describe(spec: JobSpec, limits: Confinement, namespaces: bool) -> str:
-    """Return one line for the evidence: the sandbox that ran the job, what it enforced, and what it could not."""
-    name = spec["backend"] or ""
-    network = "its own loopback only"
-    gaps = []
-    if name == "seatbelt":
-        network = "loopback only"
-        gaps += ["a loopback apart from the host's"] if not limits.network else ["hiding the keychain service"]
-        gaps += ["hiding other processes", "ending a daemon that clears its environment"]
-    else:
-        from gitloop.sandbox import landlock, seccomp
-
-        version = landlock.version()
-        mounted = namespaces or name == "bubblewrap"
-        if name == "landlock":
-            name = f"landlock {version} {'with' if mounted else 'without'} namespaces"
-        if mounted:
-            if name == "bubblewrap" or version < landlock.SOCKET_PATHS:
-                gaps += ["hiding host sockets opened later, by a relative path or in another network namespace"]
-            if limits.network and version < landlock.SCOPES:
-                gaps += ["hiding the host's abstract sockets"]
-            if not seccomp.works():
-                gaps += ["hiding kernel keyrings"]
-        else:
-            network = "none, not even loopback"
-            gaps += ["modes, times and attributes of read-only files", "hiding file names and process lists"]
-            gaps += ["a separate System V IPC"]
-            if version < landlock.TRUNCATION:
-                gaps += ["truncation of read-only files"]
-            if version < landlock.SCOPES:
-                gaps += ["signals to other processes"]
-    bare = name.endswith("without namespaces")
-    gaps += ["hiding files created or replaced after the start"]
-    # Only a mount can protect these, and a mount needs something that is there and is no link.
-    if loose := [path.name for path in limits.read_only if bare or not _is_read_only(spec, path)]:
-        gaps += [f"keeping {', '.join(loose)} read-only"]
-    return (
-        f"{name}: writes only to its own folders; keys, usual credentials and host sockets hidden; "
-        f"network: {'open' if limits.network else network}. Not enforced: {'; '.join(gaps)}"
-    )
+def _provide_home(
+    spec: JobSpec, view: View, env: dict[str, str], ours: str, limits: Confinement, scratch: str
+) -> dict[str, str]:
+    """Give the job a home folder at `ours`, and return `env` pointed at it."""
+    real = env.get("HOME", "")
+    if not os.path.isdir(real) or not os.access(real, os.R_OK):
+        return env | {"HOME": os.path.dirname(ours)}
+    if spec["mounts"]:
+        for number, folder in enumerate(home.copied_folders(view, real, for_setup=limits.fills_cache)):
+            view.add("copy", [folder], source=f"{scratch}/copy-{number}")
+    spec["argv"][2] = home.script(real, _real(limits.writable)) + spec["argv"][2]
+    return env | home.variables(env, ours)
 
 
-def _is_read_only(spec: JobSpec, path: os.PathLike[str]) -> bool:
-    place = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-    around = [access for folder, access, _ in spec["layers"] if within(place, folder)]
-    return around[-1:] != ["write"]
+def _temporary_files(view: View, env: dict[str, str], scratch: str) -> dict[str, str]:
+    """Return the variables that lead each kind of program to the job's own temporary folder."""
+    folder = f"{scratch}/tmp"
+    chosen = dict.fromkeys(("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"), folder) | {"TMPPREFIX": f"{folder}/zsh"}
+    java = [env.get("JAVA_TOOL_OPTIONS", ""), f"-Djava.io.tmpdir={folder}", "-XX:-UsePerfData"]
+    if backends.backend() == "seatbelt":
+        os.mkdir(shims := f"{scratch}/bin")
+        os.chmod(shutil.copy(shipped("templates/mktemp"), shims), 0o755)
+        view.add("read", [shims])
+        chosen |= {"PATH": f"{shims}:{env.get('PATH', os.defpath)}", "xcrun_db": f"{folder}/xcrun_db"}
+        java.append("-Djava.net.preferIPv4Stack=true")  # A profile's `localhost` does not match ::ffff:127.0.0.1.
+    if not backends.mounts():
+        chosen["JAVA_TOOL_OPTIONS"] = " ".join(java).strip()
+    return chosen

@@ -62,14 +62,17 @@ _SETTINGS = {
     "home/.condarc": "",
     "home/.bunfig.toml": "",
 }
-_LOGIN_IN_URL = r"(?<=://)[^\s/:@]*:[^\s/@]+@|(?<=https://)[^\s/@]+@"
+# A user's name alone is no secret, but one that is this long may be a token.
+_LOGIN_IN_URL = r"(?<=://)[^\s/:@]*:[^\s/@]+@|(?<=https://)[^\s/@]{20,}@"
+# The keys that git signs with are hidden, so a test that commits would fail for a user who signs.
+NO_SIGNING = "\n[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n"
 _SECRET_SETTING = (
     r"(?i):_authToken|^\s*key\s*="
     r"|(?:token|password|passphrase|secret|secretkey|_auth|authident|extraheader|api.?key)\s*[=:]"
 )
 
 
-def passed(name: str, variables: Sequence[str]) -> bool:
+def is_passed(name: str, variables: Sequence[str]) -> bool:
     """Return True if `name` matches one of `variables`, the names or globs that a job may see."""
     return any(fnmatchcase(name, pattern) for pattern in variables)
 
@@ -82,7 +85,7 @@ def withheld(name: str, value: str) -> bool:
 def without_credentials(env: Mapping[str, str], variables: Sequence[str]) -> dict[str, str]:
     kept = {}
     for name, value in env.items():
-        if passed(name, variables):
+        if is_passed(name, variables):
             kept[name] = value
         elif not withheld(name, bare := _without_login(value)):
             # A registry's address is kept: without it, packages of the same names would come from the public one.
@@ -99,7 +102,7 @@ def files(env: Mapping[str, str], variables: Sequence[str]) -> list[str]:
         paths += [f"{folder}/{name}" for folder in _folders(env, kind) for name in names]
     if cargo := env.get("CARGO_HOME"):
         paths += [f"{cargo}/credentials", f"{cargo}/credentials.toml"]
-    paths += [path for name, path in pointers(env) if not passed(name, variables)]
+    paths += [path for name, path in pointers(env) if not is_passed(name, variables)]
     return [path for path in paths if os.access(path, os.F_OK)]
 
 
@@ -121,11 +124,16 @@ def mixed_settings(env: Mapping[str, str], visible: Mapping[str, str]) -> Iterat
         for number, folder in enumerate(_folders(env, kind)):
             places[f"{folder}/{name}"] = "" if number or variable.upper() in chosen else variable
     places |= {chosen[name.upper()]: name for name in _SETTINGS.values() if name and name.upper() in chosen}
+    if not os.path.exists(f"{env.get('HOME')}/.gitconfig") and "GIT_CONFIG_GLOBAL" not in chosen:
+        places |= {f"{folder}/git/config": "GIT_CONFIG_GLOBAL" for folder in _folders(env, "config")[:1]}
     if cargo := env.get("CARGO_HOME"):
         places[f"{cargo}/config.toml"] = ""
     for path, variable in places.items():
         text = read_settings(path)
         clean = cleaned(text, visible)
+        is_gits = variable == "GIT_CONFIG_GLOBAL" or path.endswith(("/.gitconfig", "/git/config"))
+        if is_gits and re.search(r"(?im)gpgsign|forcesign|^\s*\[include", text):
+            clean += NO_SIGNING
         if clean != text:
             yield path, clean, variable
 

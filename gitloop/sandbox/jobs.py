@@ -12,7 +12,9 @@ class Confinement(NamedTuple):
     """What a job may reach. The rest of the machine is read-only, and the usual credentials are hidden."""
 
     writable: tuple[Path, ...]
+    # The whole network. Without it, only `hosts`.
     network: bool
+    hosts: tuple[str, ...] = ()
     # Inside a writable folder, yet not to be changed: a worktree's `.git` file, an agent's settings.
     read_only: tuple[Path, ...] = ()
     # Must be readable even when it lies under a hidden or private folder such as /tmp: the repository.
@@ -21,6 +23,8 @@ class Confinement(NamedTuple):
     hidden: tuple[Path, ...] = ()
     # Paths at which something else is shown, read-only, where the sandbox can mount.
     aliases: Mapping[Path, Path] = {}
+    # Links among those aliases that show as the folder itself, for tools that would write down where a link leads.
+    mounted_links: tuple[Path, ...] = ()
     # Settings that hold a credential, each with the text that the job reads in its place.
     stand_ins: Mapping[Path, str] = {}
     # Names or globs of credential variables that the job may see.
@@ -42,6 +46,10 @@ class Job(NamedTuple):
     env: Mapping[str, str] = {}
     # Held until the job's last process is gone, even if we are killed first.
     lock: Path | None = None
+    # Shell lines that start private services first.
+    services: tuple[str, ...] = ()
+    # Variables of ours that it does not get.
+    without: tuple[str, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -50,6 +58,8 @@ class Outcome(NamedTuple):
     seconds: float
     # One line for the evidence: the sandbox that ran it, what that enforced, and what it could not.
     enforced: str
+    # The hosts that it asked for in vain.
+    refused: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

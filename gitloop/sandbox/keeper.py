@@ -29,10 +29,10 @@ else:
 
 # Setting up is not on the job's clock, but may not last for ever: it can include copying a cache.
 _SETUP_SECONDS = 900
-_NOTES = 3
+_NOTES, _CHANNEL = 3, 4
 
 
-def main(lifeline: str, report: str, scratch: str) -> NoReturn:
+def main(lifeline: str, report: str, channel: str, scratch: str) -> NoReturn:
     """Read a spec from the descriptor `lifeline`, run its job, write the result to `report`, and remove `scratch`."""
     # Signals become bytes on a pipe, so none can interrupt the clearing up.
     signals, wake = os.pipe()
@@ -44,7 +44,7 @@ def main(lifeline: str, report: str, scratch: str) -> NoReturn:
     try:
         with open(int(lifeline), "rb", closefd=False) as file:
             spec = marshal.loads(marshal.load(file))
-        os.write(int(report), marshal.dumps(_keep(spec, int(lifeline), signals)))
+        os.write(int(report), marshal.dumps(_keep(spec, int(lifeline), signals, int(channel))))
     except (EOFError, BrokenPipeError):
         pass  # Nobody is left to tell.
     finally:
@@ -52,12 +52,13 @@ def main(lifeline: str, report: str, scratch: str) -> NoReturn:
     os._exit(0)
 
 
-def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
+def _keep(spec: JobSpec, lifeline: int, signals: int, channel: int) -> Result:
     """Run the job until it exits, times out or is stopped, then end every process that it left."""
     notes, their_notes = os.pipe()
     child = os.fork()
     if child == 0:
-        _become_job(spec, their_notes)
+        _become_job(spec, their_notes, channel)
+    os.close(channel)
     os.close(their_notes)
     watched = select.poll()
     for descriptor in (lifeline, signals, notes):
@@ -97,20 +98,23 @@ def _keep(spec: JobSpec, lifeline: int, signals: int) -> Result:
     return ending, 137 if status is None else status, max(0.0, now - began), heard
 
 
-def _become_job(spec: JobSpec, notes: int) -> NoReturn:
+def _become_job(spec: JobSpec, notes: int, channel: int) -> NoReturn:
     try:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.setsid()
         # Neither the lock nor the report may reach the job.
+        spare = max(map(int, os.listdir("/dev/fd"))) + 1
+        os.dup2(channel, spare)
         os.dup2(notes, _NOTES)
         os.set_inheritable(_NOTES, True)
-        os.closerange(_NOTES + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+        os.dup2(spare, _CHANNEL, inheritable=False)
+        os.closerange(_CHANNEL + 1, spare + 1)
         if spec["backend"]:
             from gitloop.sandbox.enter import enter
 
-            enter(spec, _NOTES)
+            enter(spec, _CHANNEL)
         os.chdir(spec["cwd"])
         os.execve(spec["argv"][0], spec["argv"], spec["env"])
     except BaseException as error:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gitloop.sandbox.job_spec import Layer
 
 # The version of Landlock that first controls each of these.
-TRUNCATION, SCOPES, SOCKET_PATHS = 3, 6, 9
+TRUNCATION, TCP, SCOPES, SOCKET_PATHS = 3, 4, 6, 9
 
 _CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST = 1, 1 << 1, 1 << 2, 1 << 3
@@ -25,6 +25,7 @@ _MAKE_DEVICES = 1 << 6 | 1 << 11
 _REFER, _TRUNCATE, _DEVICE_CONTROL, _CONNECT = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_CONTROL | _CONNECT
 _ABSTRACT_SOCKETS, _SIGNALS = 1, 2
+_BIND_AND_CONNECT = 3
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 # Shared with the host, unless we have mounted the job's own.
 _MOUNTED_DEVICES = ("/dev/ptmx", "/dev/pts", "/dev/shm")
@@ -44,10 +45,10 @@ def shut_abstract_sockets() -> None:
     The ruleset has no rule about files, which would forbid bubblewrap its mounts.
     """
     if version() >= SCOPES:
-        _apply(_ruleset(0, _ABSTRACT_SOCKETS))
+        _apply(_ruleset(0, 0, _ABSTRACT_SOCKETS))
 
 
-def restrict(layers: list[Layer], *, mounted: bool) -> None:
+def restrict(layers: list[Layer], *, mounted: bool, without_tcp: bool) -> None:
     """Limit this process to the access that `layers` give.
 
     `mounted` says that the layers are in place as mounts, which already hide what is to be hidden.
@@ -55,14 +56,15 @@ def restrict(layers: list[Layer], *, mounted: bool) -> None:
     known = version()
     later = ((2, _REFER), (TRUNCATION, _TRUNCATE), (5, _DEVICE_CONTROL), (SOCKET_PATHS, _CONNECT))
     handled = (_REFER - 1) | sum(right for since, right in later if known >= since)
-    ruleset = _ruleset(handled, _ABSTRACT_SOCKETS | _SIGNALS if known >= SCOPES else 0)
+    network = _BIND_AND_CONNECT if without_tcp and known >= TCP else 0
+    ruleset = _ruleset(handled, network, _ABSTRACT_SOCKETS | _SIGNALS if known >= SCOPES else 0)
     read = _EXECUTE | _READ_FILE | _LIST
     write = handled & ~_MAKE_DEVICES
 
     devices = _DEVICES + _MOUNTED_DEVICES if mounted else _DEVICES
     rights = {"/": read, "/dev": 0} | dict.fromkeys(devices, write)
     for path, access, _ in layers:
-        if access == "write" or (mounted and access == "private"):
+        if access == "write" or (mounted and access in ("private", "copy")):
             rights[path] = write
         elif access == "read" and (not mounted or path.startswith("/dev/")):
             rights[path] = read
@@ -87,8 +89,8 @@ def restrict(layers: list[Layer], *, mounted: bool) -> None:
     _apply(ruleset)
 
 
-def _ruleset(handled: int, scopes: int) -> int:
-    return linux.call("syscall", _CREATE, struct.pack("3Q", handled, 0, scopes), 24, 0)
+def _ruleset(handled: int, network: int, scopes: int) -> int:
+    return linux.call("syscall", _CREATE, struct.pack("3Q", handled, network, scopes), 24, 0)
 
 
 def _allow(ruleset: int, path: str, allowed: int) -> None:

@@ -22,8 +22,8 @@ _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _AT_CWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 
 
-def work() -> bool:
-    """Return True if we can make namespaces and use them.
+def work(*, all_of_them: bool) -> bool:
+    """Return True if we can make namespaces and use them: all that `isolate` needs, or only one for mounts.
 
     A child tries it all, since some systems let a process into a user namespace and then allow it nothing there.
     """
@@ -31,7 +31,8 @@ def work() -> bool:
     if child == 0:
         try:
             own_user()
-            isolate([], network=False)
+            if all_of_them:
+                isolate([], network=False)
             os._exit(0)
         finally:
             os._exit(1)
@@ -48,15 +49,15 @@ def own_user() -> None:
     linux.call("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
 
 
-def overlay(cache: str, copy: str) -> bool:
-    """Show `cache` at `copy`, with changes kept beside it. Return False if the file system cannot hold those."""
+def overlay(folder: str, copy: str) -> bool:
+    """Show `folder` at `copy`, with changes kept beside it. Return False if the file system cannot hold those."""
     if sys.platform != "linux":
         return False
     changes, workdir = copy + ".changes", copy + ".work"
     os.mkdir(changes)
     os.mkdir(workdir)
     # Named by descriptor, since a comma or a colon in a path would split the options.
-    lower, upper, work = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (cache, changes, workdir))
+    lower, upper, work = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (folder, changes, workdir))
     options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
     try:
         linux.call("mount", "overlay", copy, "overlay", _NO_SUID | _NO_DEVICES, options)
@@ -111,7 +112,7 @@ def _mount(layers: list[Layer]) -> None:
             else:
                 os.close(os.open(path, os.O_CREAT, 0o600))
         if path in trees:
-            if access != "write":
+            if access not in ("write", "copy"):
                 _seal(trees[path], "", _AT_EMPTY_PATH | _AT_RECURSIVE, _NO_DEVICES)
             linux.call("syscall", _MOVE_MOUNT, trees[path], "", _AT_CWD, path, 4)
         else:

@@ -60,8 +60,13 @@ def end_marked(marker: str) -> None:
     import psutil
 
     while True:
-        processes = psutil.process_iter(["environ"])
-        marked = [process.pid for process in processes if marker in (process.info["environ"] or ())]
+        marked = []
+        for process in psutil.process_iter():
+            try:
+                if marker in process.environ():
+                    marked.append(process.pid)
+            except (psutil.Error, SystemError):  # psutil on macOS raises the latter for some processes of others.
+                continue
         if not marked:
             return
         for pid in marked:

@@ -8,6 +8,7 @@ import marshal
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ from typing import NoReturn
 from gitloop.base import locks
 from gitloop.base.errors import Refused
 from gitloop.base.posix_only import refuse_windows
-from gitloop.sandbox import backends, logs
+from gitloop.sandbox import backends, logs, services
 from gitloop.sandbox.job_spec import JobSpec, Result
 from gitloop.sandbox.jobs import Job, Outcome
 
@@ -28,8 +29,7 @@ LONGEST_LINE = 4 << 20
 # Set when the whole command is being given up: it stops every job, in every thread.
 ABANDONED = threading.Event()
 _POLL_SECONDS = 0.2
-_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_KEEPER = "import sys; sys.path.append(sys.argv[1]); from gitloop.sandbox.keeper import main; main(*sys.argv[2:])"
+_KEEPER = f"{backends.FIND_PACKAGE}; from gitloop.sandbox.keeper import main; main(*sys.argv[2:])"
 
 
 def run(
@@ -44,6 +44,7 @@ def run(
     def stopping() -> bool:
         return ABANDONED.is_set() or should_stop()
 
+    job = job._replace(argv=services.around(job.argv, job.services))
     with ExitStack() as stack:
         lock = None
         while job.lock and lock is None:
@@ -77,10 +78,12 @@ def _attempt(
         log = stack.enter_context(closing(logs.Writer(job.log)))
         their_lifeline, lifeline = _pipe(stack)
         report, their_report = _pipe(stack)
-        passed = [their_lifeline.fileno(), their_report.fileno()]
+        # The job's side sends the gateway its sockets over this.
+        channel, their_channel = map(stack.enter_context, socket.socketpair())
+        passed = [their_lifeline.fileno(), their_report.fileno(), their_channel.fileno()]
         # Without `site` it starts sooner; only Linux can find orphans without an installed package.
         flags = ["-I", "-S"] if sys.platform == "linux" else ["-I"]
-        python = [sys.executable, *flags, "-c", _KEEPER, _ROOT]
+        python = [sys.executable, *flags, "-c", _KEEPER, backends.PACKAGE_ROOT]
         keeper = subprocess.Popen(
             [*python, *map(str, passed), scratch],
             bufsize=0,
@@ -97,10 +100,12 @@ def _attempt(
         try:
             their_lifeline.close()
             their_report.close()
+            their_channel.close()
             # The spec is built while the keeper's interpreter starts.
             from gitloop.sandbox import briefing
 
-            spec = briefing.build_spec(job, marker, scratch)
+            access = briefing.network_access(job, channel, stack)
+            spec = briefing.build_spec(job, marker, scratch, access)
             _send(spec, lifeline)
             _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
         finally:
@@ -116,7 +121,8 @@ def _attempt(
     ending, status, seconds, notes = result
     if ending == "exited" and "started" not in notes:
         return None
-    return Outcome(ending, status, seconds, briefing.enforced(job, spec, "namespaces" in notes))
+    refused = tuple(access.gateway.refused) if access else ()
+    return Outcome(ending, status, seconds, briefing.enforced(job, spec), refused)
 
 
 def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:

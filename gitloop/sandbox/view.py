@@ -38,6 +38,17 @@ class View:
         elif self.access(path) == "hide" or os.path.exists(path):
             self._layers[path] = (path, "alias", source)
 
+    def mount_link(self, link: str) -> None:
+        """Show the folder that `link` leads to in its place, unless that would show something hidden."""
+        folder = os.path.realpath(link)
+        hides = any(access == "hide" and within(path, folder) for path, access, _ in self._layers.values())
+        if self.access(link) == "link" and self.access(folder) == "read" and os.path.isdir(folder) and not hides:
+            self._layers[link] = (link, "alias", folder)
+
+    def names(self, path: str) -> bool:
+        """Return True if a layer is for this very path."""
+        return path in self._layers
+
     def access(self, path: str) -> Access:
         while path not in self._layers and path != "/":
             path = os.path.dirname(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gitloop.agents.agent import Agent
+from gitloop.agents.guidance import BaseFiles
 from gitloop.agents.turn import Request, Turn
 from gitloop.base.errors import LoopError, Refused, Stopped
 from gitloop.base.files import delete
@@ -83,7 +84,7 @@ def _turn(settings: JobSettings, agent: Agent, commit: str, prompt: str, model: 
     state = Path(f"{settings.agent_state}.{unique}")
     with rooms.take(settings.project, "reading") as room, settings.watch():
         if not room.prepare(commit, "reading"):
-            room.note_setup("reading")
+            room.note_setup("reading", "none")
         request = Request(
             prompt=settings.project.redactor.text(prompt),
             cwd=room.path,
@@ -96,6 +97,7 @@ def _turn(settings: JobSettings, agent: Agent, commit: str, prompt: str, model: 
             wants_report=False,
             env=settings.environment,
             lock=room.job_lock,
+            base=BaseFiles(settings.project, settings.landed_part(commit) or commit),
         )
         try:
             return agent.take_turn(request, should_stop=lambda usage: settings.stopping())

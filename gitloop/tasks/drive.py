@@ -88,6 +88,9 @@ def _judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint | None, settin
     """Verify the last round's checkpoint or, if this driver played no round, the worktree as it is."""
     checkpoint = checkpoint or checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
     task = verify.judge(ledger, task, checkpoint, stopping=settings.stopping)
+    if task.state == "verify-failed" and task.checked and task.checked.obstructed:
+        summary = f"{task.reason}, and the sandbox seems to be why, so the worker was not sent back"
+        raise JobFailed(summary, ledger.evidence.output(task.output), f"to check again: git loop run {task.name}")
     if task.state == "verify-failed":
         ledger.project.say(f"{task.name}: {one_line(task.reason, 200)}")
     return task

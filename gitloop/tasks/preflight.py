@@ -10,7 +10,7 @@ from gitloop.base.errors import JobFailed, LoopError, Refused
 from gitloop.base.programs import call
 from gitloop.base.redact import MARK
 from gitloop.base.text import listing, tail
-from gitloop.checks import runner
+from gitloop.checks import proving
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import applicable
 from gitloop.core.limits import exhausted
@@ -89,7 +89,7 @@ def approvals(settings: JobSettings, agent: Agent, task: Task | None = None) -> 
     if agent.external and task and _held_secret(task):
         what = f"a secret was taken out of the text that {agent.name} is to be sent, so read the rest of it"
         needed.append(Approval(what, "--allow-external", None))
-    if settings.sandboxed and not settings.network and not agent.cuts_network():
+    if settings.sandboxed and not settings.network and not (agent.cuts_network() or agent.knows_its_hosts()):
         what = f"the commands that {agent.name} runs cannot be kept off the network here"
         needed.append(Approval(what, "--network", "loop.allowNetwork"))
     return needed
@@ -158,6 +158,8 @@ def notes(settings: JobSettings, task: Task, agent: Agent) -> list[str]:
     found = []
     if not settings.sandboxed:
         found.append("it runs with no sandbox")
+    elif backends.backend() == "landlock" and not backends.mounts():
+        found.append(f"this machine's sandbox has no terminals, /dev/shm or fixed /tmp; for those, {backends.cure()}")
     if _held_secret(task):
         found.append(f"the worker reads {MARK} where a secret was; pass one in a variable, with loop.passEnv")
     if task.limits.cost and not agent.reports_cost:
@@ -220,15 +222,17 @@ def try_checks(settings: JobSettings, task: Task, agent: Agent) -> None:
     """Raise if a check cannot run here at all. One that runs and fails is what the task is for."""
     project = settings.project
     require_programs(project, task)
-    # What follows is a guess, so it stops a task only once, and only where a round would cost tokens.
-    if not agent.external or task.state != "open":
+    # What follows is a guess, so it stops a task only once.
+    if task.state != "open":
         return
-    for name, check in applicable(project.policy, [task], ()).items():
-        project.say(f"{task.name}: trying check {name} on the base, before {agent.name} is called")
-        with settings.watch():
-            ran = runner.run(settings, task.base, check)
-        missing = ran.outcome in ("exit 126", "exit 127") and "/" not in check.command
-        blocked = ran.outcome != "passed" and runner.SANDBOX_NOTE in ran.log and not ran.tests
-        if missing or blocked:
-            hint = "fix that, unless it is what the task is for"
+    # Where a round costs no tokens, it is enough to try the policy's checks once in each clone.
+    if agent.external:
+        wanted = applicable(settings.policy, [task], ())
+    else:
+        wanted = {} if proving.is_proven(settings) else applicable(settings.policy, [], ())
+    for name, ran in proving.try_on(settings, task.base, wanted).items():
+        is_missing = agent.external and ran.outcome in ("exit 126", "exit 127") and "/" not in wanted[name].command
+        if is_missing or ran.obstacle:
+            hint = f"fix that, unless it is what the task is for; then: git loop run {task.name}"
             raise JobFailed(f"check {name} cannot run here", tail(ran.log, 8), hint)
+    proving.note_proven(settings)

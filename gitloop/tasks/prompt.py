@@ -43,6 +43,7 @@ def feedback_for(task: Task) -> dict[str, str]:
 
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     yield from task_sections(ledger, task)
+    yield "What you can reach", _reach(ledger, task)
     for extension in extensions.of(ledger.project, task):
         yield from extension.instructions(ledger, task)
     yield "Why the last round was not enough", setback(ledger, task)
@@ -80,6 +81,18 @@ def setback(ledger: TaskLedger, task: Task) -> str:
     if last and last.outcome != "done":
         return f"It was cut short ({last.message}). Its edits are still in the worktree.\n\n{output}"
     return output
+
+
+def _reach(ledger: TaskLedger, task: Task) -> str:
+    policy = ledger.project.policy
+    if task.worker.network or ledger.project.unsandboxed or ledger.local.unsandboxed:
+        text = "The whole network."
+    else:
+        text = f"Only these hosts: {', '.join(policy.network)}." if policy.network else "No network."
+        text += " The checks have no more. If the task needs another host, report `blocked` and name it."
+    if policy.services:
+        text += "\nPrivate, empty servers are running for you, started by:\n" + _bullets(policy.services)
+    return text
 
 
 def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:

@@ -4,8 +4,9 @@ import json
 import time
 
 from gitloop.agents.agent import Agent
+from gitloop.agents.guidance import BaseFiles
 from gitloop.agents.turn import Request, Turn
-from gitloop.base.text import one_line, printable, tail
+from gitloop.base.text import listing, one_line, printable, tail
 from gitloop.checks import runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.limits import open_round, over_budget
@@ -15,10 +16,10 @@ from gitloop.core.sharing import PROMPT
 from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.sandbox import backends, logs
+from gitloop.sandbox import causes, logs
 from gitloop.tasks import authorship, preflight, prompt
 from gitloop.tasks.guards import require_approved
-from gitloop.worktrees import checkpoints
+from gitloop.worktrees import checkpoints, salvage, scratch_git
 from gitloop.worktrees.checkpoints import Checkpoint, show_status
 from gitloop.worktrees.worktree import Worktree
 
@@ -51,8 +52,10 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
             latest = ledger.load()  # Its budget may have been extended meanwhile.
         return settings.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
 
-    with settings.watch() as restored:
-        turn = agent.take_turn(request, should_stop=should_stop)
+    with settings.watch() as restored, scratch_git.if_needed(worktree, request.confinement) as confinement:
+        turn = agent.take_turn(request._replace(confinement=confinement), should_stop=should_stop)
+    if turn.refused:
+        project.say(f"{task.name}: the policy's network does not list {listing(turn.refused)}, which was refused")
     # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
     turn = turn._replace(seconds=time.monotonic() - began)
     bundle.add("call.json", _call_json(agent, request, turn, restored))
@@ -92,6 +95,8 @@ def _request(task: Task, agent: Agent, settings: JobSettings, worktree: Worktree
         used=task.conversation_usage if resumed else None,
         env=settings.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
         lock=TaskLedger(settings.project, task.name).job_lock,
+        services=settings.policy.services,
+        base=BaseFiles(settings.project, settings.landed_part(task.base) or task.base),
     )
 
 
@@ -104,7 +109,7 @@ def _end(
     bundle.add("report.json" if turn.report else "report.txt", _report(turn))
     if turn.failure and turn.failure.kind == "error":
         end = tail(logs.clipped(request.log, ledger.project.redactor, 8000), 10, 1500)
-        bundle.with_output("\n".join(filter(None, (end, backends.likely_cause(end, request.confinement)))))
+        bundle.with_output("\n".join(filter(None, (end, causes.likely(end, request.confinement, turn.refused)))))
     claim = turn.report.status if turn.report else "done"
     ended = RoundEnded(
         base=checkpoint.base,
@@ -130,17 +135,25 @@ def _prepare_worktree(ledger: TaskLedger, task: Task, worktree: Worktree, settin
     worktree.ensure(task.commit)
     worktree.include()
     setup = settings.policy.setup
-    if setup and worktree.local.setup != f"{task.base} {setup}".strip():
-        before = set(worktree.status())
+    has_cache = not settings.sandboxed or settings.cache(task.base).exists()
+    if setup and not (has_cache and worktree.local.setup == f"{task.base} {setup}".strip()):
+        before = {*worktree.status(), *salvage.unsaved(worktree)}
         try:
             confinement = settings.confinement(worktree.path, task.base, setup=True)
+            # What the worktree holds decides what setup runs, and that may be a worker's.
+            if confinement and settings.policy.network and not settings.network:
+                is_pristine = not worktree.status() and settings.may_setup_reach_all(task.commit)
+                confinement = confinement._replace(network=is_pristine)
+            log = ledger.local.folder / "setup.log"
             with settings.watch():
-                runner.set_up(settings, worktree.path, confinement, ledger.local.folder / "setup.log", ledger.job_lock)
+                runner.set_up(settings, worktree.git, task.commit, confinement, log, ledger.job_lock)
         except runner.SetupFailed:
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.
         finally:
-            made = [edit.path for edit in set(worktree.status()) - before if edit.code == "??"]
+            made = [
+                edit.path for edit in {*worktree.status(), *salvage.unsaved(worktree)} - before if edit.code == "??"
+            ]
             worktree.private.add_from_setup(made)
         worktree.local.setup = f"{task.base} {setup}"
 
@@ -157,7 +170,7 @@ def _call_json(agent: Agent, request: Request, turn: Turn, restored: list[str]) 
             "agent": agent.name,
             "argv": turn.argv,
             "sandbox": turn.enforced,
-            "commands_have_network": not (request.offline and agent.cuts_network()),
+            "commands_have_network": not (request.offline and (agent.cuts_network() or agent.knows_its_hosts())),
             "restored": restored,
             # The transcript itself stays in this clone.
             "transcript_sha256": logs.sha256(request.log),

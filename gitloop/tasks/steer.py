@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import printable, required
+from gitloop.checks.tidy import tidy
 from gitloop.core.records.task import Cancelled, Configured, Feedback, Halted, Restarted
 from gitloop.core.task import Task
 from gitloop.ledger import runs
@@ -80,7 +81,8 @@ def cancel(project: Project, name: str, reason: str = "") -> str:
         if task.state != "cancelled":
             ledger.append(Cancelled(reason=printable(reason)), guard=require_unfinished)
         saved = Worktree(project, name).remove(task.commit)
-        return _whereabouts(task, saved)
+    tidy(project)
+    return _whereabouts(task, saved)
 
 
 def _whereabouts(task: Task, saved: str) -> str:

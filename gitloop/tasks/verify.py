@@ -81,7 +81,7 @@ def _verdict_holds(ledger: TaskLedger, task: Task, checkpoint: Checkpoint) -> bo
     if judged_under != project.trust.tip or ledger.evidence.faults(last.evidence):
         return False
     changes = store.changes(store.tree(last.base), store.tree(last.commit))
-    settings = JobSettings.of(ledger, task)
+    settings = JobSettings.of(ledger, task)._replace(base=last.base)
     excused = waived(task)
     wanted = applicable(settings.policy, [task], changes) | pre_commit_hook.find(project, last.base)
     return all(
@@ -103,7 +103,7 @@ def judge(
     project, store = ledger.project, ledger.project.store
     base, commit = checkpoint.base, checkpoint.commit
     changes = store.changes(store.tree(base), store.tree(commit))
-    settings = JobSettings.of(ledger, task, stopping)
+    settings = JobSettings.of(ledger, task, stopping)._replace(base=base)
     delivered = tuple(task.feedback) if answered else ()
 
     problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
@@ -146,6 +146,8 @@ def judge(
         verdict=verdict.of(problems, trial, doubts),
         problems=tuple(map(printable, problems)),
         withheld=bool(checkpoint.withheld),
+        # It is a guess, so the second time the worker gets its turn after all.
+        obstructed=found.obstructed and not (task.checked and task.checked.obstructed),
         test_changes=doubts,
         new_tests_fail_on_base=found.new_tests_fail_on_base,
         trial=trial,
@@ -187,6 +189,9 @@ def _measure(
             # The log is what the worker, the pack and `verify` all show.
             runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
         runs[name] = runner.as_reported(runs[name], ran_tests_before=count(on_base.tests).ran > 0)
+    if verdict.is_obstructed(runs, found.on_base):
+        found = found._replace(obstructed=True)
+        bundle.with_output("\n".join(dict.fromkeys(ran.obstacle for ran in runs.values() if ran.obstacle)))
     trial = runner.as_record(settings, commit, wanted, runs, bundle)
     if found.restored and found.runs:
         return trial, runner.as_record(settings, found.restored, wanted, found.runs, bundle, "checks-as-base"), found

@@ -41,11 +41,13 @@ def parsed(text: str) -> Policy:
 
 def draft(project: Project, default: str, checks: Sequence[str], setup: str | None, protect: Sequence[str]) -> str:
     """Return a first policy, still without keys. What the user did not give is looked for on the default branch."""
-    found = _detector(project, None if checks else default)(shutil.which)
+    found = _detector(project, default)(shutil.which)
     document: Any = tomlkit.parse(shipped("templates/policy.toml").read_text())
     document["default_branch"] = default
     document["protect"] = list(dict.fromkeys([default, *protect]))
     document["setup"] = (found.setup or "") if setup is None else setup
+    document["network"] = list(found.network)
+    document["services"] = [] if checks else list(found.services)
     document["checks"].update(_named(checks) or found.checks)
     return tomlkit.dumps(document)
 

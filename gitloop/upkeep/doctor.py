@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from gitloop.base.errors import LoopError
-from gitloop.upkeep import clone, machine
+from gitloop.upkeep import clone, machine, trial_jobs
 from gitloop.upkeep.finding import Finding
 from gitloop.worktrees.opening import open_project
 
@@ -55,6 +55,7 @@ def _exams(tool: Path, say: Callable[[str], None]) -> Iterator[tuple[str, Exam]]
     if not (project.initialised and project.recall("clone")):
         yield "repository", lambda: [Finding("repository", "problem", "git loop is not set up here", "git loop init")]
         return
+    yield "sandbox", partial(trial_jobs.git, project)
     for which in ("machine", "personal"):
         yield "keys", partial(machine.key_roles, project, which)
     yield "hooks", partial(clone.gates, project, tool)

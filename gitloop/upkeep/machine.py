@@ -19,6 +19,7 @@ from gitloop.ledger.project import Project
 from gitloop.plugin import health
 from gitloop.sandbox import backends, supervise
 from gitloop.sandbox.jobs import Confinement, Job, shell
+from gitloop.upkeep import trial_jobs
 from gitloop.upkeep.finding import Finding, fixable
 
 
@@ -45,18 +46,20 @@ def confinement() -> Iterator[Finding]:
             outcome = None  # Its hint is to run us, and its log says why.
         if outcome and (own / "mark").exists() and not (other / "mark").exists():
             yield Finding("sandbox", "ok", outcome.enforced)
+            yield from trial_jobs.facilities()
         else:
             what = f"{backends.backend()} failed a trial job: {log.read_text(errors='replace').strip()}"
-            yield Finding("sandbox", "problem", what, "install bubblewrap, or pass --no-sandbox")
+            yield Finding("sandbox", "problem", what, f"{backends.cure()}; or pass --no-sandbox")
 
 
 def agents(config: catalog.Config) -> Iterator[Finding]:
     """List the installed agents, and any faults in their settings.
 
-    No agent is started, so nothing here says whether one is logged in.
+    Each is only asked for its version, in the sandbox, so nothing here says whether it is logged in.
     """
     if names := catalog.installed(config):
         yield Finding("agents", "ok", f"installed: {listing(names, 20)}")
+        yield from trial_jobs.agents(names, config)
     else:
         hint = f"{catalog.KNOWN['codex'].install}; or give each task a --command"
         yield Finding("agents", "note", "no coding agent is installed", hint)

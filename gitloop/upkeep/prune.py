@@ -10,6 +10,7 @@ from gitloop.agents import catalog
 from gitloop.base import folder_users, locks
 from gitloop.base.errors import LoopError
 from gitloop.base.files import delete
+from gitloop.base.places import checkouts_folder, keys_folder
 from gitloop.base.text import counted, is_name
 from gitloop.checks import rooms
 from gitloop.checks.job_settings import JobSettings, dependencies
@@ -19,7 +20,7 @@ from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import Broken, TaskLedger
 from gitloop.upkeep.clone import other_owner
-from gitloop.worktrees import salvage
+from gitloop.worktrees import build_output, salvage
 from gitloop.worktrees.worktree import Worktree
 
 # The rest of a task's folder is locks and switches, or files that were put aside for the user.
@@ -44,6 +45,7 @@ def prune(project: Project, *, force: bool) -> list[Prunable]:
     items += _rooms_and_caches(project, unfinished, force)
     if not any(ledger.run.is_busy for ledger in unfinished):
         items += _files("logs", "of detached runs", project.local.glob("run/.detached-*.log"), force)
+    items += _files("build output", "of the last worktree", [project.outside / build_output.FOLDER], force)
     # A dot marks one that is being written.
     items += _files("passes", "remembered", project.local.glob("passes/[!.]*"), force)
     loose = sum(len(names) for top in project.store.path.glob("refs/loop*") for _, _, names in os.walk(top))
@@ -54,10 +56,24 @@ def prune(project: Project, *, force: bool) -> list[Prunable]:
     return items
 
 
+def leftovers(project: Project) -> list[tuple[str, Path, int]]:
+    """Return what this clone has put on the disk: what it is, where, and its bytes."""
+    places = {
+        "worktrees, rooms and caches": project.outside,
+        "worktrees": project.tasks_folder,
+        "agents' conversations": checkouts_folder() / "agents" / project.outside.name,
+        "transcripts and local state": project.local,
+        "your keys, for every repository": keys_folder(),
+    }
+    if project.outside in project.tasks_folder.parents:
+        del places["worktrees"]
+    return [(what, path, _size(path)) for what, path in places.items() if path.exists()]
+
+
 def _with_files(project: Project) -> set[str]:
     """Return the names of the tasks that may have left something on this machine. Most of a team's never did."""
     states = _agent_state(project, "any").parent
-    folders = (project.local / "run", project.outside / "tasks", states, project.store.path / "worktrees")
+    folders = (project.local / "run", project.tasks_folder, states, project.store.path / "worktrees")
     names = {name for folder in folders if folder.is_dir() for name in os.listdir(folder)}
     return names | {name.removeprefix(PREFIX) for name in names}
 
@@ -136,10 +152,7 @@ def _rooms_and_caches(project: Project, unfinished: list[TaskLedger], force: boo
             except locks.Busy:
                 items.append(Prunable("clean room", str(room.number), 0, kept=True, remark="a check is running in it"))
                 continue
-            # Its notes go first: without them, whatever a crash leaves of it is built anew.
-            log = project.local / "run" / f".room-{room.number}.log"
-            parts = (room.gitdir, room.path, room.path.with_suffix(".git"), log)
-            items += _files("clean room", str(room.number), parts, force)
+            items += _files("clean room", str(room.number), room.parts, force)
         # A room or a worktree that is already set up would not fetch its packages again.
         in_use = any(item.kept for item in items)
         for cache in sorted(project.outside.glob("caches/*")):

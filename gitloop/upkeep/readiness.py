@@ -64,14 +64,7 @@ def _checks(project: Project, tip: str, network: bool, run: bool) -> Iterator[Fi
     wanted = {name: Check(check.run) for name, check in policy.checks.items()}
     if not wanted:
         raise Refused("policy has no check, so nothing shows that it works", "git loop init --check 'COMMAND'")
-    settings = JobSettings(
-        project=project,
-        policy=policy,
-        name=_NAME,
-        network=network,
-        sandboxed=not project.unsandboxed,
-        check_timeout=policy.limits.check_timeout,
-    )
+    settings = JobSettings.without_task(project, _NAME, network=network)
     if run:
         for name, ran in runner.run_all(settings, tip, wanted).items():
             if ran.outcome == "passed":

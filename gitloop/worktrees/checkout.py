@@ -43,8 +43,18 @@ class Checkout:
         if registered.endswith(f"/.{name}.scaffold/.git"):
             registered = ""
         known = os.path.dirname(registered) or self.local.worktree
-        self.path = Path(os.path.normpath(self.gitdir / known)) if known else project.outside / "tasks" / name
+        self.path = Path(os.path.normpath(self.gitdir / known)) if known else self._new_path()
         self.private = PrivateFiles(project, name, self.path)
+
+    def _new_path(self) -> Path:
+        own = self.project.tasks_folder / self.name
+        return own if (own / ".git").is_file() else own / self.project.checkout_name
+
+    @property
+    def has_own_parent(self) -> bool:
+        """Whether it has a folder to itself, with room for its neighbours. One that format 1 made has not."""
+        shared = (self.project.outside / "tasks", self.project.tasks_folder)
+        return self.path.parent.name == self.name and self.path.parent not in shared
 
     @cached_property
     def git(self) -> Git:

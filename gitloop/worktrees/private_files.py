@@ -33,7 +33,10 @@ class PrivateFiles:
             self._project.remember(self._made, json.dumps(self._stamps() | stamps))
 
     def paths(self) -> set[str]:
-        return self._listed() | {path for path, stamp in self._stamps().items() if self._stamp(path) == stamp}
+        return self._listed() | self.as_setup_left_them()
+
+    def as_setup_left_them(self) -> set[str]:
+        return {path for path, stamp in self._stamps().items() if self._stamp(path) == stamp}
 
     def perhaps_edited(self) -> set[str]:
         """Return the paths that stay out even when edited, and that no tool makes again."""

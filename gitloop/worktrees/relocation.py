@@ -59,7 +59,7 @@ def _retrace(project: Project) -> None:
     root = project.store.path
     for gitdir in (*root.glob(f"worktrees/{PREFIX}*"), *project.local.glob("rooms/*/")):
         checkout = (gitdir / read_line(gitdir / "gitdir")).parent
-        folder = checkout.parent.parent
+        folder = next((above for above in checkout.parents if above.parent == places.checkouts_folder()), checkout)
         inside = gitdir.relative_to(root)
         link = checkouts.link_of(checkout)
         if link and link.match(inside.as_posix()) and folder.parent.resolve() == places.checkouts_folder().resolve():
@@ -87,7 +87,7 @@ def _settle(project: Project, old: Place) -> None:
         worktree = Worktree(project, name)
         if not renamed:
             theirs = worktree.path
-            ours = project.outside.with_name(folder) / "tasks" / name
+            ours = project.outside.with_name(folder) / "tasks" / name / project.checkout_name
             # With no original in sight this may be a move to another disk, and the edits are needed here.
             if not twin and theirs.is_dir():
                 shutil.copytree(theirs, ours, symlinks=True, ignore=_special_files)

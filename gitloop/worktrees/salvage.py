@@ -10,7 +10,7 @@ from gitloop.git import checkouts
 from gitloop.git.program import nul_separated
 from gitloop.git.store import GITLINK
 from gitloop.ledger.tasks import RESCUE
-from gitloop.worktrees import submodules
+from gitloop.worktrees import included, submodules
 from gitloop.worktrees.checkout import Checkout, Edit
 from gitloop.worktrees.private_files import is_rebuilt_folder
 
@@ -28,6 +28,7 @@ def unsaved(worktree: Checkout, *, read_only: bool = False) -> list[Edit]:
     ignored = [edit.path for edit in status if edit.code == "!!" and not edit.path.startswith(rebuilt)]
     copied_in = worktree.private.perhaps_edited()
     extra = {file for path in (*ignored, *copied_in) for file in _precious(worktree, path.rstrip("/"))}
+    extra -= worktree.private.as_setup_left_them()
     return [edit for edit in status if edit.code != "!!"] + [Edit("??", path) for path in sorted(extra)]
 
 
@@ -42,11 +43,13 @@ def _reveal(worktree: Checkout) -> None:
 def _precious(worktree: Checkout, path: str) -> Iterator[str]:
     """Yield the files at an untracked path that may exist nowhere else."""
     place = worktree.path / path
+    original = worktree.project.included.get(path)
     if place.is_symlink():
-        yield path
+        as_included = (os.readlink(original), str(original.resolve())) if original and original.is_symlink() else ()
+        if os.readlink(place) not in as_included:
+            yield path
     elif place.is_file():
-        original = worktree.project.included.get(path)
-        if not path.endswith(".pyc") and not (original and original.read_bytes() == place.read_bytes()):
+        if not path.endswith(".pyc") and not (original and included.stamp(original) == included.stamp(place)):
             yield path
     elif os.path.lexists(place / ".git"):
         yield f"{path}/"

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from gitloop.base.secret_values import in_sensitive_file
 from gitloop.core.paths import is_rebuilt, is_sensitive, matcher
 from gitloop.git.store import EMPTY_TREE, GITLINK, Change, Item
 from gitloop.ledger import secret_files
@@ -24,10 +25,15 @@ def fault(project: Project, base_tree: str | None, path: str, content: bytes | N
     """Return why this new content may not be committed. What the base already had is not the change's fault."""
     store = project.store
     exempt = project.policy.allow_sensitive
-    if is_sensitive(path, exempt):
-        return "is a sensitive file"
-    redactor = project.redactor.trusting(secret_files.held_by(store, base_tree))
+    is_public = secret_files.held_by(store, base_tree)
     text = (content or b"")[:SCAN_LIMIT].decode(errors="replace")
+    if is_sensitive(path, exempt):
+        # One that the project tracks holds test settings or the like, and may be edited within that.
+        if not (base_tree and store.item(base_tree, path)) or "\0" in text:
+            return "is a sensitive file"
+        if not all(map(is_public, filter(None, in_sensitive_file(PurePosixPath(path).name.lower(), text)))):
+            return "is a sensitive file, and has a new value that may be a secret"
+    redactor = project.redactor.trusting(is_public)
     in_name = redactor.find(path)
     found = redactor.find(text)
     before = store.item(base_tree, path) if base_tree and (in_name or found) else None

@@ -14,8 +14,9 @@ from gitloop.base.text import listing
 from gitloop.git import branches, checkouts
 from gitloop.git.program import Git
 from gitloop.ledger.tasks import RESCUE
-from gitloop.worktrees import salvage, submodules
+from gitloop.worktrees import build_output, neighbours, salvage, submodules
 from gitloop.worktrees.checkout import Checkout
+from gitloop.worktrees.included import copy_into
 
 # What git keeps while a merge, cherry-pick, revert or rebase is unfinished.
 _UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", *branches.REBASES)
@@ -26,7 +27,8 @@ class Worktree(Checkout):
     def set_stale_folder_aside(self) -> None:
         """Move aside the folder of a task that the repository has forgotten, as after a restored backup."""
         if self._holds_files() and not self.gitdir.exists():
-            aside = self.path.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
+            own = self.path.parent if self.has_own_parent else self.path
+            aside = own.with_name(f"{self.name}.before-{os.urandom(3).hex()}")
             if checkouts.link_of(self.path):
                 (self.path / ".git").unlink()  # It would lead to the new task's git folder.
             self.path.rename(aside)
@@ -162,6 +164,8 @@ class Worktree(Checkout):
         """Add what the user's own checkout has, and this one still lacks."""
         if head := self.head():
             submodules.fill(self.project, self.git, head, afresh=False)
+        if self.has_own_parent:
+            neighbours.link(self.project, self.path)
         included = self.project.included
         self.private.add(included)
         copy_into(self.path, {path: file for path, file in included.items() if not os.path.lexists(self.path / path)})
@@ -233,6 +237,7 @@ class Worktree(Checkout):
             return f"{self.path} was kept, because {obstacle}"
         if filled or self._holds_files():
             edits = [edit for edit in salvage.unsaved(self) if filled or not salvage.is_unwritten(self, edit)]
+            edits = build_output.set_aside(self, edits)
             if obstacle := salvage.obstacle(self, edits):
                 return f"{self.path} was kept, because {obstacle}"
             if edits:
@@ -249,6 +254,8 @@ class Worktree(Checkout):
             self.path.rename(remains)
         self.local.placed = "nothing"
         delete(remains)
+        if self.has_own_parent:
+            neighbours.unlink(self.path)
         with locks.hold(self.project.local / "worktrees.lock"):
             delete(self.gitdir)
         if branches.holder(self.project, f"loop/{self.name}") is None:
@@ -256,12 +263,3 @@ class Worktree(Checkout):
         self.private.forget()
         self.local.worktree = self.local.setup = self.local.taken = self.local.placed = None
         return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
-
-
-def copy_into(root: Path, files: dict[str, Path]) -> None:
-    """Copy each source file in `files` to its path under `root`."""
-    for path, source in files.items():
-        # A link in the checkout must not lead the copy somewhere else.
-        if (root / path).resolve() == root.resolve() / path:
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, root / path)

@@ -26,7 +26,7 @@ ADMITTED = {
 }
 
 
-def try_everything(machine, network=False):
+def try_everything(machine, network=False, hosts=()):
     """Which attempts worked, and the evidence's line."""
     root = machine.root
     for name in (*LOGINS, "keys/machine", "repo/.git/loop/other/log"):
@@ -56,13 +56,17 @@ def try_everything(machine, network=False):
         job = machine.job(
             (python(machine.demoted), str(script), str(root), terminal, str(port), *LOGINS, "home/.npmrc"),
             network=network,
+            hosts=hosts,
             read_only=(machine.work / ".git", settings),
             readable=(root / "repo", machine.home),
             hidden=(root / "keys", root / "repo/.git/loop", root / "not/there/yet"),
         )
         outcome = machine.run(job, terminal)
     assert outcome.ok, machine.log.read_text()
-    return json.loads(machine.log.read_text()), outcome.enforced
+    worked = json.loads(machine.log.read_text())
+    # A job may write to its own copy of a cache. What counts is the user's.
+    worked["write the user's cache"] = (machine.home / ".cache/pip/new").exists()
+    return worked, outcome.enforced
 
 
 @pytest.mark.parametrize("user", ["root", "ordinary"])
@@ -83,6 +87,11 @@ def test_no_attempt_works_in_the_sandbox_unless_the_evidence_admits_it(root, kin
     assert escapes == (set(ADMITTED) if kind == BARE else set())
     assert enforced.startswith(kind.removesuffix("-bare"))
     assert all(ADMITTED[name] in enforced.partition("Not enforced")[2] for name in escapes)
+
+
+def test_a_list_of_hosts_opens_nothing_else(confined):
+    worked, _ = try_everything(confined, hosts=("listed.test", "*.wild.test", "localhost:9"))
+    assert {name for name in worked if worked[name]} == (set(ADMITTED) if confined.kind == BARE else set())
 
 
 def test_network_opens_the_network_and_nothing_else(confined):
@@ -131,7 +140,7 @@ def report():
           works(socket.socketpair, socket.AF_UNIX, socket.SOCK_DGRAM), works(socket.socketpair))
 report()
 linux.prctl(linux.SET_NO_NEW_PRIVS, 1)
-seccomp.install(internet=False, unix=False)
+seccomp.install(unix=False, broker=True)
 report()
 """
     assert machine.output((sys.executable, "-c", script)) == "True True True True\nFalse False False True\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gitloop.sandbox import backends
+from gitloop.sandbox import causes
 from gitloop.sandbox.jobs import Confinement
 from tests.sandbox.machine import SANDBOXES, Machine
 
@@ -148,18 +148,18 @@ def test_cargo_builds_offline_from_what_setup_fetched(confined):
 def cause(machine, command):
     job = machine.job(command)
     assert not machine.run(job).ok
-    return backends.likely_cause(machine.log.read_text(), job.confinement) or ""
+    return causes.likely(machine.log.read_text(), job.confinement) or ""
 
 
 def test_a_refused_write_names_its_setting(confined):
-    folder = confined.write("home/.tool/old").parent
+    folder = confined.write("home/tool/old").parent
     assert f"loop.writable {folder}`" in cause(confined, f"touch {folder}/new")
 
 
-def test_a_refused_connection_names_its_option(confined):
+def test_a_refused_connection_names_its_setting(confined):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = f"import socket; socket.create_connection({server.getsockname()})"
-        assert "--network" in cause(confined, (sys.executable, "-c", script))
+        assert "policy set network --add localhost:" in cause(confined, (sys.executable, "-c", script))
 
 
 def test_a_withheld_variable_names_its_setting(confined, monkeypatch):
@@ -170,8 +170,8 @@ def test_a_withheld_variable_names_its_setting(confined, monkeypatch):
 
 def test_an_honest_failure_or_a_hidden_key_gets_no_advice(tmp_path):
     limits = Confinement((), network=False, hidden=(tmp_path,))
-    assert backends.likely_cause("AssertionError: 1 != 2\nModuleNotFoundError: no module x", limits) is None
-    assert backends.likely_cause(f"cat: {tmp_path}/key: Permission denied", limits) is None
-    assert backends.likely_cause(f"no cache in {tmp_path}/key: Read-only file system", limits) is None
-    assert "writable DIR" in backends.likely_cause("/bin/sh: 1: cannot create report: Read-only file system", limits)
-    assert backends.likely_cause("touch: /x: Read-only file system", None) is None
+    assert causes.likely("AssertionError: 1 != 2\nModuleNotFoundError: no module x", limits) is None
+    assert causes.likely(f"cat: {tmp_path}/key: Permission denied", limits) is None
+    assert causes.likely(f"no cache in {tmp_path}/key: Read-only file system", limits) is None
+    assert "writable DIR" in causes.likely("/bin/sh: 1: cannot create report: Read-only file system", limits)
+    assert causes.likely("touch: /x: Read-only file system", None) is None

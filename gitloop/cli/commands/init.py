@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,12 @@ def command(server: bool, **given: Any) -> Reply:
     if server or project.here.checkout is None:
         root = serve(project, options, tool())
         return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])
-    new = init(project, options, tool(), confirm())
+    new = init(project, options, tool(), ask := confirm())
+    if ask and (new or options.checks or options.setup):
+        from gitloop.team.first_try import try_checks
+
+        with suppress(click.Abort):
+            try_checks(project, ask, were_found=not options.checks)
     policy = project.policy
     root = project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}
@@ -41,6 +47,9 @@ def command(server: bool, **given: Any) -> Reply:
     listed = policy.holder(project.machine.public) or policy.holder(project.personal.public)
     check_lines = [f"Check      {name}: {line}" for name, line in found.items()] or [f"Checks     {nothing}"]
     setup_lines = [f"Setup      {policy.setup}"] if policy.setup else []
+    setup_lines += [f"Service    {line}" for line in policy.services]
+    if policy.network:
+        setup_lines.append(f"Network    {', '.join(policy.network)}; jobs reach nothing else")
     own_key = project.setting("loop.personalkey")
     lines = [
         f"Protected  {', '.join(policy.protect)}, and tags",
@@ -52,4 +61,5 @@ def command(server: bool, **given: Any) -> Reply:
         "           With this id, any clone can check the history: git loop gate --trust ROOT",
         'next: git loop start NAME "GOAL" --run' if listed else "next: an owner must add your keys: git loop key show",
     ]
-    return Reply({"new": new, "root": root, "protect": policy.protect, "checks": found, "setup": policy.setup}, lines)
+    data = {"new": new, "root": root, "protect": policy.protect, "checks": found, "setup": policy.setup}
+    return Reply(data | {"network": policy.network, "services": policy.services}, lines)

@@ -1,6 +1,7 @@
 import click
 
 from gitloop.base.errors import BadInput
+from gitloop.cli import options
 from gitloop.cli.base import Family, Reply, opened, read_text
 from gitloop.ledger.project import Project
 
@@ -42,6 +43,19 @@ def edit(file: str | None) -> Reply:
     project = opened()
     changed = policy.change(project, read_text(file), "Edited") if file else policy.edit(project, read_text)
     return _signed(project, changed)
+
+
+@command.command("tolerate")
+@options.no_sandbox
+def tolerate_(no_sandbox: bool) -> Reply:
+    """Sign the names of the tests that fail on the default branch, so that only new failures count."""
+    from gitloop.team.tolerate import tolerate
+
+    project = opened(no_sandbox)
+    names, changed = tolerate(project)
+    signed = _signed(project, changed)
+    lines = [f"Tolerated in {check}: {test}" for check, tests in names.items() for test in tests]
+    return Reply({**signed.data, "tolerated": names}, [*(lines or ["No test fails."]), *signed.lines])
 
 
 def _signed(project: Project, changed: bool) -> Reply:

@@ -1,5 +1,6 @@
 import click
 
+from gitloop.base.text import in_bytes
 from gitloop.cli.base import Reply, define, opened
 from gitloop.upkeep.prune import Prunable, prune
 
@@ -18,17 +19,13 @@ def command(force: bool, dry_run: bool) -> Reply:
     if all(item.kept for item in items):
         last = "There is nothing to prune."
     elif force:
-        last = f"Freed {_size(freed)}."
+        last = f"Freed {in_bytes(freed)}."
     else:
-        last = f"Nothing was changed. To free {_size(freed)}: git loop prune --force"
+        last = f"Nothing was changed. To free {in_bytes(freed)}: git loop prune --force"
     data = {"dry_run": not force, "bytes": freed, "items": [item._asdict() for item in items]}
     return Reply(data, [*map(_line, items), last])
 
 
 def _line(item: Prunable) -> str:
     remark = f" ({item.remark})" if item.remark else ""
-    return f"{'stays' if item.kept else _size(item.bytes):>10}  {item.kind}: {item.name}{remark}"
-
-
-def _size(count: int) -> str:
-    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count / 2**10:,.0f} KiB"
+    return f"{'stays' if item.kept else in_bytes(item.bytes):>10}  {item.kind}: {item.name}{remark}"

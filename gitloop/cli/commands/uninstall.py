@@ -1,5 +1,7 @@
+from gitloop.base.text import in_bytes
 from gitloop.cli.base import Reply, define
 from gitloop.git import hooks
+from gitloop.upkeep.prune import leftovers
 from gitloop.worktrees.opening import open_project
 
 
@@ -9,6 +11,9 @@ def command() -> Reply:
     project = open_project()
     project.consent.require(act="turns the gates off")
     hooks.uninstall(project)
-    return Reply(
-        {"uninstalled": True}, ["The gates are off. The records stay in refs/loop/; to go back: git loop init"]
-    )
+    left = leftovers(project)
+    lines = ["The gates are off. The records stay in refs/loop/; to go back: git loop init"]
+    lines += [f"Left on disk: {what}, {in_bytes(size)} in {path}" for what, path, size in left]
+    lines.append("To free all that holds no work: git loop prune --force")
+    data = [{"what": what, "path": str(path), "bytes": size} for what, path, size in left]
+    return Reply({"uninstalled": True, "left": data}, lines)

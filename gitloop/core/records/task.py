@@ -38,6 +38,8 @@ class Result(Stored):
     # As its runner reported them. None if it exited with a failure, or reported no test.
     tests_passed: int | None = None
     tests_skipped: int | None = None
+    # It counts as passed although these tests failed: an owner tolerates them, and they fail on the base too.
+    tolerated: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -255,6 +257,8 @@ class Checked(Judged, kind="checked", role="verifier"):
     fetched: bool = False
     # One of its problems is a file that had to be left out of the checkpoint.
     withheld: bool = False
+    # The sandbox seems to be why its checks failed, so the worker is not sent back.
+    obstructed: bool = False
     delivered: tuple[Oid, ...] = ()
 
     @property
