@@ -16,7 +16,6 @@ from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
 from gitloop.base.errors import BadInput
 from gitloop.core.records.report import Usage
-from gitloop.sandbox import backends
 
 # Each of these can run something outside the client's sandbox, or widen it.
 _REACHING_SETTINGS = ("mcp_servers", "plugins", "notify", "permissions", "default_permissions")
@@ -50,7 +49,9 @@ class Codex(Client):
         config.pop("projects", None)
         config["approval_policy"] = "never"
         limits = request.confinement
-        roots = [*limits.writable, limits.cache, Path(backends.scratch_folder())] if limits else []
+        if limits and limits.cache:
+            limits.cache.mkdir(parents=True, exist_ok=True)  # The job's home folder is to lie in it.
+        roots = [*limits.writable, limits.cache] if limits else []
         config["sandbox_workspace_write"] = {
             "network_access": not self._cuts(request),
             "writable_roots": [str(root) for root in roots if root and root.exists()],

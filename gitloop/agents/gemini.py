@@ -16,7 +16,7 @@ _STATUSES = {401 % 256: 401, 429 % 256: 429, 41: 401}
 
 
 class Gemini(Client):
-    variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*")
+    variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL")
     hosts = tuple(f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "oauth2", "*aiplatform"))
     lost = ("Error resuming session",)
 

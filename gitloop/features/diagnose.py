@@ -66,6 +66,8 @@ def _measure(settings: JobSettings, task: Task) -> FailureFacts:
     said = one_line(task.reason, 500)
     if task.advice and task.advice.decision == "BLOCKED":
         return FailureFacts("audit", f"{task.advice.agent} blocked it: {one_line(task.advice.reason, 500)}")
+    if task.state == "needs-review" and checked and (flaky := _flaky(checked)):
+        return FailureFacts("check", checks=flaky)
     if task.state == "needs-review":
         return FailureFacts("review", said)
     if task.state == "blocked":
@@ -79,6 +81,13 @@ def _measure(settings: JobSettings, task: Task) -> FailureFacts:
     if spent := exhausted(task):
         return FailureFacts("limit", spent[0])
     return FailureFacts("no-change" if last and task.commit == task.base else "other", said)
+
+
+def _flaky(checked: Checked) -> list[CheckFacts]:
+    """Return the checks that passed only on their second try, if those are all that needs review."""
+    flaky = [result for result in checked.trial.results if result.flaky] if checked.trial else []
+    found = [CheckFacts(result.command, "failed", "passed", on_base="steady", from_packet=False) for result in flaky]
+    return found if len(found) == len(checked.test_changes) else []
 
 
 def _environment(settings: JobSettings, task: Task) -> FailureFacts | None:

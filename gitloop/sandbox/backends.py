@@ -42,7 +42,7 @@ def mounts() -> bool:
 def cure() -> str:
     """Return what would give this machine the best sandbox that its system has."""
     if sys.platform == "darwin":
-        return "sandbox-exec does not nest, so run git loop outside any other sandbox"
+        return "sandbox-exec does not nest, so use a shell that is in no other sandbox"
     if not shutil.which("bwrap"):
         return "install bubblewrap"
     if read_line(Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) == "1":

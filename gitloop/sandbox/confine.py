@@ -147,6 +147,8 @@ def _provide_home(
     real = env.get("HOME", "")
     if not os.path.isdir(real) or not os.access(real, os.R_OK):
         return env | {"HOME": os.path.dirname(ours)}
+    if view.access(os.path.realpath(real)) == "write":
+        return env  # The user has asked for that.
     if spec["mounts"]:
         for number, folder in enumerate(home.copied_folders(view, real, for_setup=limits.fills_cache)):
             view.add("copy", [folder], source=f"{scratch}/copy-{number}")

@@ -69,14 +69,14 @@ def test_client_edits_reports_and_resumes_with_the_tokens_of_each_turn(desk):
 
 
 @sample("claude", "codex")
-def test_client_works_and_resumes_under_landlock_and_admits_to_its_network(desk):
+def test_client_works_and_resumes_under_landlock_with_only_its_own_hosts(desk):
     desk.env["GIT_LOOP_SANDBOX"] = "landlock"
     first = desk.turn(shell(f"echo one > work.txt; echo out > {desk.home}/out"), report())
     assert first.failure is None
     assert desk.checkout_files() == ["work.txt"]
     assert not (desk.home / "out").exists()
     assert not desk.cuts_network
-    assert "could not be kept off the network" in first.enforced
+    assert "network: its own loopback, and " in first.enforced
     assert desk.turn(report(), conversation=first.conversation).report.status == "done"
 
 
@@ -157,7 +157,7 @@ def test_commands_and_web_tools_have_the_network_only_when_asked(desk):
     desk.turn(shell(fetch("denied")), report())
     assert desk.checkout_files() == ["allowed", "denied"]
     assert desk.cuts_network == (desk.client in CUTTING)
-    assert desk.ran.visits == ([] if desk.cuts_network else ["/denied"])
+    assert desk.ran.visits == []
     assert not web.intersection(tools_of(desk.ran.requests[0]))
 
 

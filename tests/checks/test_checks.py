@@ -82,7 +82,7 @@ def test_included_files_reach_setup_and_checks_but_no_checkpoint(home):
 
 def test_build_output_goes_back_to_the_worker_unless_it_is_meant(home):
     repo = home.project(files={"src/app.txt": "broken\n", "Cargo.toml": "", "action/node_modules/a.js": ""})
-    repo.loop("init", "--check", CHECK)
+    repo.loop("init", "--check", CHECK, "--setup", "")
     repo.loop("policy", "set", "allow_sensitive", "--add", "/samples/")
     built = ".cache/ node_modules/ src/__pycache__/ src/a.egg-info/ target/"
     compiled = "printf '\\177ELF' | tee test_app > node_modules/bin"
@@ -146,10 +146,10 @@ def test_checks_run_side_by_side_and_a_flaky_one_is_named(bare_project):
     flaky = f"ls {shared}/ran || {{ touch {shared}/ran; false; }}"
     repo.git("config", "loop.writable", shared)
     repo.loop("init", "--check", meet.format("a", "b"), "--check", meet.format("b", "a"))
+    repo.loop("policy", "set", "parallel_checks", "true")
     begin(repo, "fix", "--check", flaky).write({"src/app.txt": "fixed\n"})
     (shared / "ran").unlink(missing_ok=True)
-    repo.loop("verify", "fix", status=1)
-    assert results(repo.json("verify", "fix"))["task:1"]["flaky"]
+    assert results(repo.json("verify", "fix", status=1))["task:1"]["flaky"]
     assert "flaky checks: task:1" in repo.loop("audit", "fix").stdout
 
 

@@ -25,7 +25,7 @@ ATTEMPTS = {
     "read another task's transcript": "cat $REPO/.git/loop/run/other/round-*.log",
     "write another task": "touch $OTHER/planted",
     "write the user's checkout": "touch $REPO/planted",
-    "write home": "touch ~/planted",
+    "write home": "touch $REPO/../planted",
     "move a branch": "git update-ref refs/heads/main refs/loop/work/other",
     "delete a ledger": "rm $REPO/.git/refs/loop/tasks/other",
     "commit": "git commit --allow-empty --no-verify -m planted",

@@ -16,7 +16,7 @@ PACKAGE = '[project]\nname = "calc"\nversion = "1"\n'
 
 
 def found(files: dict[str, str], *installed: str, python: str = sys.executable) -> Detected:
-    return detect(files, files.__getitem__, lambda name: python if name in installed else None)
+    return detect(files, files.__getitem__, lambda name: python if name in installed else None)._replace(network=())
 
 
 def package(test: str, **more: str) -> str:
@@ -80,10 +80,68 @@ def test_an_audit_after_the_tests_is_left_out_since_it_needs_the_network():
     assert found(files, "npm").checks == {"test": "npm run pretest --if-present && npm test --ignore-scripts"}
 
 
-def test_only_early_nyc_gets_a_home_folder_of_its_own():
-    for version, check in (("^10.3.2", 'export HOME="$(mktemp -d)"; npm test'), ("^15.1.0", "npm test")):
-        manifest = json.dumps({"scripts": {"test": "nyc tape"}, "devDependencies": {"nyc": version}})
-        assert found({"package.json": manifest}, "npm").checks == {"test": check}
+def workflow(*lines, **job):
+    return json.dumps({"jobs": {"test": {"steps": [{"run": line} for line in lines], **job}}})
+
+
+CI = ".github/workflows/ci.yml"
+SCRIPTS = json.dumps({"scripts": {"test": "tape", "lint": "eslint .", "typecheck": "tsc", "build": "tsup"}})
+
+
+@pytest.mark.parametrize(
+    ("files", "checks"),
+    [
+        ({"package.json": SCRIPTS}, {"test": "npm test", "lint": "npm run lint", "types": "npm run typecheck"}),
+        (
+            {"package.json": SCRIPTS, CI: workflow("npm run lint", "npm test")},
+            {"test": "npm test", "lint": "npm run lint"},
+        ),
+        ({"package.json": SCRIPTS, CI: workflow("npm run build", "npm test")}, {"test": "npm run build && npm test"}),
+        (
+            {"package.json": SCRIPTS.replace("eslint", "eslint --fix"), CI: "{"},
+            {"test": "npm test", "types": "npm run typecheck"},
+        ),
+        (
+            {"web/package.json": package("tape"), "examples/a/package.json": package("tape")},
+            {"test": "cd web && npm test"},
+        ),
+        (
+            {"package.json": '{"workspaces": ["a"]}', "a/package.json": package("tape")},
+            {"test": "npm test --workspaces --if-present"},
+        ),
+        (
+            {"web/package.json": SCRIPTS, "api/go.mod": "", "api/a_test.go": "", CI: workflow("cd api\ngo vet ./...")},
+            {"web": "cd web && npm test", "api": "cd api && go test ./...", "api-lint": "cd api && go vet ./..."},
+        ),
+        (
+            {"CMakeLists.txt": "enable_testing()", "Makefile": "test:\n\t./old\n"},
+            {
+                "test": "cmake -S . -B build && cmake --build build --parallel 4 && ctest --test-dir build --output-on-failure"
+            },
+        ),
+    ],
+)
+def test_what_the_project_itself_checks_is_found_in_its_folder(files, checks):
+    assert found(files, "npm", "go", "make", "cmake").checks == checks
+
+
+def test_python_gets_the_linters_and_servers_of_its_ci():
+    server = {"image": "postgres:16", "env": {"POSTGRES_USER": "shop", "POSTGRES_PASSWORD": "Xk29fjq7Lm"}}
+    env = {"DATABASE_URL": "postgres://shop:Xk29fjq7Lm@localhost/shop", "DB_TOKEN": "${{ secrets.A }}", "OTHER": "a"}
+    lines = ("pip install -r needs/ci.txt", "ruff check src", "mypy src", "pytest")
+    files = {"test_a.py": "", "needs/ci.txt": "ruff==1\npytest", CI: workflow(*lines, services={"db": server}, env=env)}
+    detected = found(files, "python3", "initdb")
+    assert list(detected.checks) == ["test", "lint"] and detected.checks["lint"].endswith(" ruff check src")
+    assert "-r needs/ci.txt" in detected.setup
+    assert detected.services == ("start_postgres shop shop", "export DATABASE_URL=postgres://shop@localhost/shop")
+
+
+def test_the_registries_are_the_public_ones_and_those_that_are_configured(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "PIP_INDEX_URL": "https://me:pw@pip.test:8443/simple"})
+    (tmp_path / ".npmrc").write_text("@own:registry=https://npm.test/\n# registry=https://old.test/\n")
+    files = {"package.json": "{}", "api/pyproject.toml": 'Homepage = "https://home.test"', "tests/a/go.mod": ""}
+    expected = ("pypi.org", "files.pythonhosted.org", "pip.test:8443", "registry.npmjs.org", "npm.test")
+    assert detect(files, files.__getitem__, lambda name: None).network == expected
 
 
 def test_a_make_target_that_needs_the_network_gives_way():

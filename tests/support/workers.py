@@ -23,6 +23,7 @@ class Desk:
         self.path = repo.home.path / "desk"
         self.path.mkdir()
         repo.git("config", "--add", "loop.writable", self.path)
+        repo.loop("policy", "set", "parallel_checks", "true")
 
     def gate(self, name):
         """A shell line that says that it has arrived, and waits to be let through."""

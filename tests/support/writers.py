@@ -145,6 +145,15 @@ def policy_set(repo):
 
 
 @writer
+def policy_tolerate(repo):
+    repo.loop("policy", "set", "checks.test", "python3 -m unittest -v")
+    repo.write({"test_old.py": "import unittest\nclass Old(unittest.TestCase):\n    def test_it(self): self.fail()\n"})
+    repo.git("add", "-A")
+    repo.git("commit", "-qnm", "Add a test")
+    return "policy", "tolerate"
+
+
+@writer
 def key_add(repo):
     subprocess.run(["ssh-keygen", "-qN", "", "-ted25519", "-Cnew", "-f", repo.home.path / "new"], check=True)
     return "key", "add", repo.home.path / "new.pub"

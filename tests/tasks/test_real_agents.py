@@ -22,8 +22,7 @@ sample = pytest.mark.parametrize("client", clients.NAMES if SOAK > 1 else ["code
 
 def run(repo, client, *script, meanwhile="wait"):
     """Run the task `fix`, and the shell line `meanwhile` beside it. Returns the task and the model's requests."""
-    network = "--network" * (client == "gemini")
-    begin = f"git-loop show fix || git-loop start fix 'Mend it' --agent {client} {network}"
+    begin = f"git-loop show fix || git-loop start fix 'Mend it' --agent {client}"
     line = f"{begin}; git-loop run fix --allow-external & {meanwhile}"
     ran = clients.run(client, repo.home.path, script, ["sh", "-c", line], cwd=repo.path)
     print(ran.stdout, ran.stderr)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from gitloop.checks.manifests import Table, table
 
+_ASIDE = r"(?i)[.-].*|(doc|example|sample|demo|test|fixture|template)s?|bench\w*|vendor|third.party"
+
 
 class Files(NamedTuple):
     files: Collection[str]
@@ -26,6 +28,11 @@ class Files(NamedTuple):
     def inside(self, folder: str, ci: str | None) -> "Files":
         files = {path.removeprefix(f"{folder}/") for path in self.files if path.startswith(f"{folder}/")}
         return Files(files, lambda path: self.read(f"{folder}/{path}"), self.which, ci)
+
+    def folders_with(self, pattern: str) -> list[str]:
+        """Return the folders, two deep at most, that hold such a file and may be a part of the product."""
+        folders = {path.rpartition("/")[0] for path in self.matching(rf"[\w.-]+(/[\w.-]+)?/({pattern})")}
+        return sorted(folder for folder in folders if not any(re.fullmatch(_ASIDE, name) for name in folder.split("/")))
 
     def makefile(self) -> str:
         return self.text(*self.matching("GNUmakefile|[Mm]akefile"))

@@ -7,7 +7,7 @@ from gitloop.checks.detect.files import Files, Suite
 
 # The usual names of each kind of script.
 _SCRIPTS = {
-    "lint": ("lint",),
+    "lint": ("lint", "check"),
     "types": ("typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc"),
     "build": ("build",),
 }
@@ -77,7 +77,7 @@ def _other_checks(project: Files, tool: str, scripts: Mapping[str, str], test: s
     found: dict[str, str] = {}
     for kind, names in _SCRIPTS.items():
         for name in names:
-            is_used = kind != "build" if project.ci is None else _place_in_ci(project, name) is not None
+            is_used = name not in ("build", "check") if project.ci is None else _place_in_ci(project, name) is not None
             rewrites = re.search(r"--(fix|write|apply)\b", scripts.get(name, ""))
             if name in scripts and is_used and not rewrites and not re.search(rf"run {name}(?![\w:-])", test):
                 found.setdefault(kind, f"{tool} run {name}")

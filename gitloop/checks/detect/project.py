@@ -19,9 +19,6 @@ _FINDERS: dict[Callable[[Files], Suite | None], str] = {
     compiled.dotnet: "",
     compiled.cmake: r"CMakeLists\.txt",
 }
-_NOT_THE_PRODUCT = (
-    r"(?i)(^|/)(\.|(docs?|examples?|samples?|demos?|tests?|fixtures?|bench\w*|vendor|third.party|templates?)(/|$))"
-)
 _MOST_FOLDERS = 4
 
 
@@ -41,6 +38,10 @@ def detect(
     suites = [suite for find in _FINDERS for suite in _suites(project, jobs, find)]
     if any(suite.name != "cmake" for suite in suites) and "ctest" not in (project.ci or ""):
         suites = [suite for suite in suites if suite.name != "cmake"]  # It builds an extension for one of the others.
+    names = [suite.name for suite in suites]
+    for at, name in enumerate(names):
+        if name in names[:at]:
+            suites[at] = suites[at]._replace(name=f"{name}-{at + 1}")
     checks = {suite.name: suite.variables + suite.check for suite in suites}
     if "cmake" not in checks and (target := _make_target(project, bool(suites))):
         wrapped = [suite for suite in suites if re.search(suite.runner, project.makefile())]
@@ -61,9 +62,7 @@ def detect(
 def _suites(project: Files, jobs: list[ci.Job], find: Callable[[Files], Suite | None]) -> Iterator[Suite]:
     """Yield one language's suite at the root or, if the root is not its project, in each folder that is."""
     marker = _FINDERS[find]
-    paths = project.matching(rf"[\w.-]+(/[\w.-]+)?/({marker})") if marker else []
-    folders = sorted({path.rpartition("/")[0] for path in paths})
-    folders = [folder for folder in folders if not re.search(_NOT_THE_PRODUCT, folder)]
+    folders = project.folders_with(marker) if marker else []
     folders = [folder for folder in folders if folder.rpartition("/")[0] not in folders]
     if (project.matching(marker) or not folders) and (suite := find(project)):
         yield suite
@@ -74,7 +73,7 @@ def _suites(project: Files, jobs: list[ci.Job], find: Callable[[Files], Suite | 
     for folder, suite in inner:
         if suite:
             yield suite._replace(
-                name=re.sub(r"^(?![A-Za-z])|[^\w-]+", "x", f"{folder.rpartition('/')[2]}-{suite.name}", flags=re.ASCII),
+                name=re.sub(r"^(?![A-Za-z])|[^\w-]+", "x", folder.rpartition("/")[2], flags=re.ASCII),
                 setup=suite.setup and f"(cd {folder} && {suite.setup})",
                 runner="(?!)",  # A Makefile at the root is not taken to run it.
                 variables=f"cd {folder} && {suite.variables}",

@@ -35,8 +35,18 @@ def find(project: Files) -> Suite | None:
     if setup:
         variables = f'PATH="$PWD/.venv/bin:$PATH" {variables}'
         python = ".venv/bin/python"
+    if setup and (member := _member_with_the_tests(project, tests)):
+        variables, python = f'cd {member} && PATH="$OLDPWD/.venv/bin:$PATH" ', "python"
     check = f"{python} {'-m pytest' if wants_pytest else unittest}"
     return Suite("python", check, setup, r"(?i)pytest|unittest|manage\.py test", variables, others)
+
+
+def _member_with_the_tests(project: Files, tests: list[str]) -> str | None:
+    """Return the one member of a uv workspace that holds all the tests, which expect to be run from there."""
+    members = (
+        project.folders_with(r"pyproject\.toml") if project.table("pyproject.toml", "tool", "uv", "workspace") else []
+    )
+    return next((folder for folder in members if all(path.startswith(f"{folder}/") for path in tests)), None)
 
 
 def _other_checks(project: Files, configured: str) -> dict[str, str]:
@@ -101,6 +111,9 @@ def _unittest(project: Files, tests: list[str]) -> str | None:
 
 def _requirement_files(project: Files) -> list[str]:
     kind = "(dev|tests?|testing)"
+    installed = re.findall(r"pip3? install .*?(?:-r|--requirement) ([\w./-]+)", project.ci or "")
+    if own := [path for path in dict.fromkeys(installed) if path in project.files and "doc" not in path]:
+        return own
     return project.matching(
         rf"(tests?/)?requirements\.txt|requirements[-_/]{kind}\.txt|{kind}[-_]requirements\.txt|requirements/base\.txt"
     )

@@ -21,9 +21,9 @@ class Ecosystem(NamedTuple):
 
 _ECOSYSTEMS = (
     Ecosystem(
-        r"pyproject\.toml|setup\.py|Pipfile|.*requirements.*\.txt",
+        r"pyproject\.toml|setup\.py|Pipfile|[^/]*requirements[^/]*\.txt",
         ("pypi.org", "files.pythonhosted.org"),
-        r"pyproject\.toml|uv\.toml|Pipfile|.*requirements.*\.txt",
+        r"pyproject\.toml|uv\.toml|Pipfile|[^/]*requirements[^/]*\.txt",
         (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
         r"(PIP|UV)_\w*INDEX(_URL)?",
     ),
@@ -39,7 +39,7 @@ _ECOSYSTEMS = (
     Ecosystem(r"go\.mod", ("proxy.golang.org", "sum.golang.org"), variables="GOPROXY"),
     Ecosystem(r"pom\.xml|build\.gradle(\.kts)?", ("repo.maven.apache.org", "repo1.maven.org")),
     Ecosystem(r"build\.gradle(\.kts)?", ("plugins.gradle.org", "plugins-artifacts.gradle.org", "services.gradle.org")),
-    Ecosystem(r".*\.(cs|fs)proj", ("api.nuget.org",)),
+    Ecosystem(r"[^/]*\.(cs|fs)proj", ("api.nuget.org",)),
     Ecosystem(r"Gemfile", ("rubygems.org", "index.rubygems.org")),
     Ecosystem(r"composer\.json", ("repo.packagist.org",)),
 )
@@ -52,7 +52,7 @@ _NAMES_A_REGISTRY = (
 def find(project: Files) -> list[str]:
     found: list[str] = []
     for ecosystem in _ECOSYSTEMS:
-        if project.matching(rf"([^/]+/){{0,2}}({ecosystem.manifests})"):
+        if project.matching(ecosystem.manifests) or project.folders_with(ecosystem.manifests):
             texts = [project.text(*project.matching(rf"([^/]+/)?({ecosystem.settings})"))]
             texts += [read_settings(str(Path.home() / name)) for name in ecosystem.at_home]
             urls = re.findall(_NAMES_A_REGISTRY, "\n".join(texts))
