@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +23,7 @@ from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
 from gitloop.git.program import Git
 from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.project import Project
 from gitloop.sandbox import backends, causes, logs, services, supervise
 from gitloop.sandbox.jobs import Confinement, Job, shell
 from gitloop.worktrees import scratch_git, submodules
@@ -29,6 +31,8 @@ from gitloop.worktrees.included import stamp
 
 T = TypeVar("T")
 
+# In seconds.
+_QUICK_SETUP = 0.5
 SANDBOX_NOTE = "\ngit loop: "
 # These choose which code, tests or hooks run, so a pass under one value says nothing about another.
 _STEERING = (
@@ -50,13 +54,23 @@ class SetupFailed(JobFailed):
         self.run = run
 
 
-def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
-    if len(calls) < 2:
+def side_by_side(settings: JobSettings, checks: Iterable[Check], calls: Sequence[Callable[[], T]]) -> list[T]:
+    """Make the calls that run these checks. They share one room, if setting up more would take longer than they do."""
+    project, setup = settings.project, settings.policy.setup
+    longest = max((_seconds(project, check.command) for check in checks), default=0)
+    if len(calls) < 2 or (setup and _seconds(project, setup) >= max(longest, _QUICK_SETUP)):
         return [call() for call in calls]
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(lambda call: call(), calls))
+
+
+def _seconds(project: Project, command: str) -> float:
+    """Return how long this shell line took when it last ran here, or 0."""
+    with suppress(ValueError):
+        return float(project.recall(f"seconds/{digest(command)[:16]}") or 0)
+    return 0
 
 
 def run_all(
@@ -80,8 +94,9 @@ def run_all(
             return run(settings, commit, check, fresh=True)
         return ran
 
+    calls = [partial(attempt, check) for check in checks.values()]
     with settings.watch():
-        runs = dict(zip(checks, side_by_side([partial(attempt, check) for check in checks.values()]), strict=True))
+        runs = dict(zip(checks, side_by_side(settings, checks.values(), calls), strict=True))
     return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
 
 
@@ -273,6 +288,8 @@ def _execute(settings: JobSettings, job: Job) -> Run:
     tests = {redactor.text(name): outcome for name, outcome in counter.result().items()}
     text = logs.clipped(job.log, redactor)
     seconds = round(ended.seconds, 3)
+    if settings.policy.setup:
+        settings.project.remember(f"seconds/{digest(job.argv[-1])[:16]}", str(seconds))
     ran = Run(key="", outcome="passed", seconds=seconds, log=text, tests=tests, enforced=ended.enforced)
     if ended.ok:
         return ran

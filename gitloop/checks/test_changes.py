@@ -161,8 +161,9 @@ def _run_on(settings: JobSettings, *plans: tuple[str | None, Mapping[str, Check]
         if commit
     }
     results: list[dict[str, Run]] = [{} for _ in plans]
+    checks = [check for _, wanted in plans for check in wanted.values()]
     with settings.watch():
-        for (index, name), ran in zip(calls, runner.side_by_side(list(calls.values())), strict=True):
+        for (index, name), ran in zip(calls, runner.side_by_side(settings, checks, list(calls.values())), strict=True):
             results[index][name] = ran
     return [*results]
 

@@ -84,6 +84,7 @@ def workflow(*lines, **job):
     return json.dumps({"jobs": {"test": {"steps": [{"run": line} for line in lines], **job}}})
 
 
+CTEST = "ctest --test-dir build --output-on-failure"
 CI = ".github/workflows/ci.yml"
 SCRIPTS = json.dumps({"scripts": {"test": "tape", "lint": "eslint .", "typecheck": "tsc", "build": "tsup"}})
 
@@ -115,9 +116,7 @@ SCRIPTS = json.dumps({"scripts": {"test": "tape", "lint": "eslint .", "typecheck
         ),
         (
             {"CMakeLists.txt": "enable_testing()", "Makefile": "test:\n\t./old\n"},
-            {
-                "test": "cmake -S . -B build && cmake --build build --parallel 4 && ctest --test-dir build --output-on-failure"
-            },
+            {"test": f"cmake -S . -B build && cmake --build build --parallel 4 && {CTEST}"},
         ),
     ],
 )

@@ -35,7 +35,7 @@ def test_six_tasks_end_closed_past_a_bug_a_flaky_test_a_missing_tool_and_a_kill(
         task("last", "bug", "flaky", "tool", "slow"),
     )
     worker = (
-        f"{WORKER}; case $node in bug) echo wrong > $file;; "
+        f"{WORKER}; case $node in bug) echo wrong > $file;; flaky-fix1) echo >> $file;; "
         f"slow) {desk.gate('slow')};; bug-fix1) git show HEAD:$file | grep -q wrong;; esac"
     )
     valid = repo.json("feature", "validate", "shop")

@@ -126,7 +126,7 @@ def test_a_check_sees_neither_the_users_editable_install_nor_an_earlier_checks_e
     project.home.env["PATH"] += f"{os.pathsep}{project.home.path / 'env/bin'}"
     spoil = "read -r word < package && [ $word = a ] && echo b > package"
     project.loop("init", "--setup", "echo a > package", "--check", spoil)
-    led_away = f"case $PYTHONPATH in *rooms?0?*?src) {spoil} ;; *) exit 1 ;; esac"
+    led_away = f"case $PYTHONPATH in *rooms?[0-9]?*src*) {spoil} ;; *) exit 1 ;; esac"
     project.task("fix", FIX, "--no-sandbox", "--check", led_away)
 
 

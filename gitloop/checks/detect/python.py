@@ -57,7 +57,7 @@ def _other_checks(project: Files, configured: str) -> dict[str, str]:
     text = "\n".join([project.ci or "", project.makefile(), runners])
     installable = {name for names in _extras_and_groups(project).values() for name in names}
     installable |= {
-        name for path in _requirement_files(project) for name in declared(path, project.text(path).encode())
+        name for path in _requirement_files(project) for name in requirements(project.text(path).splitlines())
     }
     found: dict[str, str] = {}
     for kind, pattern in _TOOLS.items():
