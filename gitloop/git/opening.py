@@ -28,7 +28,8 @@ def open_repository(start: str | Path | None, asked_in: str | Path | None = None
                 pygit2.option(Option.SET_OWNER_VALIDATION, True)
         if "refstorage" in why:
             raise BadInput(
-                "repositories that use reftable are not supported", "git refs migrate --ref-format=files"
+                "repositories that use reftable are not supported",
+                "remove any linked worktrees, then: git refs migrate --ref-format=files",
             ) from error
         if "object format" in why or "objectformat" in why:
             hint = "copy it into a SHA-1 repository: git fast-export --all | git -C NEW fast-import"

@@ -202,3 +202,8 @@ def test_init_says_how_to_use_tests_whose_runner_is_not_installed(home):
     assert f"install what its tests run with, then: {line}" in said
     repo.run("sh", "-c", line)
     assert "bun install" in repo.loop("policy", "show").stdout
+
+
+def test_a_project_that_needs_a_newer_python_gets_one():
+    files = {"pyproject.toml": f'{PACKAGE}requires-python = ">=3.98"\ndependencies = ["a"]\n', "test_a.py": ""}
+    assert found(files, "python3", "python3.99").setup.startswith("python3.99 -m venv")

@@ -18,8 +18,8 @@ _TOOLS = {
 
 def find(project: Files) -> Suite | None:
     tests = project.matching(r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py")
-    python = next(filter(project.which, ("python3", "python")), None)
-    if not tests or python is None:
+    python = _interpreter(project) if tests else None
+    if python is None:
         return None
     unittest = "manage.py test -v 2" if "django" in project.text("manage.py") else _unittest(project, tests)
     configured = project.text("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", *_requirement_files(project))
@@ -39,6 +39,19 @@ def find(project: Files) -> Suite | None:
         variables, python = f'cd {member} && PATH="$OLDPWD/.venv/bin:$PATH" ', "python"
     check = f"{python} {'-m pytest' if wants_pytest else unittest}"
     return Suite("python", check, setup, r"(?i)pytest|unittest|manage\.py test", variables, others)
+
+
+def _interpreter(project: Files) -> str | None:
+    """Return the usual Python or, if that is too old for the project, a newer one that is installed."""
+    usual = next(filter(project.which, ("python3", "python")), None)
+    needed = re.search(r"""(?m)^(?:requires-)?python *= *["'][>=^~ ]*3\.(\d+)""", project.text("pyproject.toml"))
+    if usual is None or needed is None:
+        return usual
+    is_too_old = call(
+        [project.which(usual) or usual, "-Ic", f"import sys; sys.exit(sys.version_info[1] < {needed[1]})"]
+    )
+    newer = (f"python3.{minor}" for minor in range(int(needed[1]), int(needed[1]) + 6))
+    return next(filter(project.which, newer), usual) if is_too_old.returncode else usual
 
 
 def _member_with_the_tests(project: Files, tests: list[str]) -> str | None:
