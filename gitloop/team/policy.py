@@ -47,7 +47,7 @@ def draft(project: Project, default: str, checks: Sequence[str], setup: str | No
     document["protect"] = list(dict.fromkeys([default, *protect]))
     document["setup"] = (found.setup or "") if setup is None else setup
     document["network"] = list(found.network)
-    document["services"] = [] if checks else list(found.services)
+    document["services"] = [line for line in found.services if not (checks or project.redactor.find(line))]
     document["checks"].update(_named(checks) or found.checks)
     return tomlkit.dumps(document)
 

@@ -126,7 +126,7 @@ def test_what_the_project_itself_checks_is_found_in_its_folder(files, checks):
 
 def test_python_gets_the_linters_and_servers_of_its_ci():
     server = {"image": "postgres:16", "env": {"POSTGRES_USER": "shop", "POSTGRES_PASSWORD": "Xk29fjq7Lm"}}
-    env = {"DATABASE_URL": "postgres://shop:Xk29fjq7Lm@localhost/shop", "DB_TOKEN": "${{ secrets.A }}", "OTHER": "a"}
+    env = {"DATABASE_URL": "postgres://shop:Xk29fjq7Lm@localhost/shop", "DB_TOKEN": "${{ secrets.A }}"}
     lines = ("pip install -r needs/ci.txt", "ruff check src", "mypy src", "pytest")
     files = {"test_a.py": "", "needs/ci.txt": "ruff==1\npytest", CI: workflow(*lines, services={"db": server}, env=env)}
     detected = found(files, "python3", "initdb")

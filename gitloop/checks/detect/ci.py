@@ -13,7 +13,6 @@ _FILES = r"\.github/workflows/[^/]*\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.y
 # A workflow with such a name does not check changes.
 _NO_CHECKS = r"(?i)release|publish|deploy|docs|pages|label|stale|bench|nightly|codeql"
 _COMMAND_KEYS = ("run", "script", "before_script", "command", "commands")
-_ABOUT_A_SERVER = r"(?i)^(DATABASE|DB|POSTGRES|PG|REDIS)|_(DATABASE|DB|REDIS)_"
 _LARGEST = 100_000
 
 
@@ -78,7 +77,7 @@ def commands_in(found: list[Job], folder: str) -> str | None:
 
 
 def services(project: Files, found: list[Job]) -> list[str]:
-    """Return the lines that start the servers of the first job that has any, and that tell the tests where they are."""
+    """Return the lines that start the servers of the first job that has any, and export its variables."""
     for job in found:
         lines = []
         for image, settings in job.servers.items():
@@ -89,14 +88,12 @@ def services(project: Files, found: list[Job]) -> list[str]:
             elif re.match(r"(\S*/)?redis\b", image) and project.which("redis-server"):
                 lines.append("start_redis")
         if lines:
-            named = {name: _plain(value) for name, value in job.variables.items() if _is_about_a_server(str(name))}
-            words = [f"{name}={shlex.quote(_any_password(name, value))}" for name, value in named.items() if value]
-            return [*dict.fromkeys(lines), *([f"export {' '.join(words)}"] if words else [])]
+            named = {name: _plain(value) for name, value in job.variables.items() if str(name).isidentifier()}
+            exports = [
+                f"export {name}={shlex.quote(_any_password(name, value))}" for name, value in named.items() if value
+            ]
+            return [*dict.fromkeys(lines), *exports]
     return []
-
-
-def _is_about_a_server(name: str) -> bool:
-    return name.isidentifier() and re.search(_ABOUT_A_SERVER, name) is not None
 
 
 def _plain(value: object) -> str:
