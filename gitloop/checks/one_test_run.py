@@ -16,6 +16,14 @@ _RUNNER = (
 )
 # Options that end a run at a failure.
 _HIDING = r"-[a-z]*[xfb]|--?(exitfirst|maxfail|fail-?fast|bail|stepwise|sw)\b.*"
+_JAVASCRIPT_SETTINGS = (
+    "package.json",
+    *(
+        f"{name}.{kind}"
+        for name in ("vite.config", "vitest.config", "jest.config", "ava.config", ".mocharc")
+        for kind in ("js", "ts", "mjs", "mts", "cjs", "json", "yml", "yaml")
+    ),
+)
 _BEFORE = r"(cd [\w./-]+ && )?"
 
 
@@ -33,6 +41,10 @@ def is_one_test_run(line: str, read: Callable[[str], bytes | None], folder: str 
         return False
     words = started[0][1:] if started[0][0] == "npx" else started[0]
     if any(re.fullmatch(_HIDING, word) for word in words):
+        return False
+    # These runners may stop at a failure without a word.
+    settings = (read(posixpath.normpath(posixpath.join(folder, name))) or b"" for name in _JAVASCRIPT_SETTINGS)
+    if any(re.search(rb"\b(bail|failFast)\W*:", text) for text in settings):
         return False
     if words[0] in ("npm", "pnpm", "yarn"):
         names = [word for word in words[1:] if word != "run"]

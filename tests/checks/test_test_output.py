@@ -153,3 +153,25 @@ def results(runner="pytest", **outcomes):
 )
 def test_each_test_of_the_base_is_matched_once(base, new, sentences):
     assert lost(base, new) == sentences
+
+
+@pytest.mark.parametrize(
+    ("output", "results"),
+    [
+        (
+            "1/3 Test #1: parse ......   Passed    0.00 sec\n2/3 Test #2: print ...***Failed    0.01 sec\n"
+            "3/3 Test #3: slow .......***Not Run (Disabled)   0.00 sec",
+            {"ctest:parse": "passed", "ctest:print": "failed", "ctest:slow": "skipped"},
+        ),
+        (
+            "(pass) math > adds [0.05ms]\n(fail) divides [1.20ms]\n(skip) later\n(fail) divides [1.20ms]\n"
+            " 1 pass\n 1 skip\n 1 fail",
+            {"bun:math > adds": "passed", "bun:divides": "failed", "bun:later": "skipped", "bun:": "0 ran, 0 skipped"},
+        ),
+    ],
+)
+def test_ctest_and_bun_are_read(output, results):
+    reader = OutputReader()
+    for line in output.splitlines():
+        reader.feed(line.encode())
+    assert reader.result() == results

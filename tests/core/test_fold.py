@@ -241,3 +241,9 @@ def test_an_acceptance_must_have_seen_every_objection():
 def test_rounds_that_the_service_refused_are_not_counted():
     task = Ledger(began(), ended(), began(2), ended(), began(3), ended(outcome="limit")).task()
     assert (task.rounds, task.spent) == (2, 2)
+
+
+@pytest.mark.parametrize(("obstructed", "is_done", "failures"), [(True, True, 0), (False, False, 1)])
+def test_a_failure_that_is_the_sandboxs_asks_for_no_new_round(obstructed, is_done, failures):
+    task = Ledger(began(), ended(), red(obstructed=obstructed)).task()
+    assert (task.state, task.reported_done, task.streaks.failures) == ("verify-failed", is_done, failures)

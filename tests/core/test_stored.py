@@ -12,7 +12,7 @@ from gitloop.core.records import task as r
 from gitloop.core.records.plan import Approved, PlanProposed, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
 from gitloop.core.records.stages import StageEnded, StagesSet
-from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, red, started, trial
+from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, policy, red, started, trial
 
 POLICY = """default_branch = "main"
 protect = ["main"]
@@ -129,3 +129,10 @@ def test_a_kind_of_record_names_who_may_sign_it(monkeypatch):
         pass
 
     assert (r.EVENTS, Whole.kind, Whole().roles, len(Part().roles)) == ({"whole": Whole}, "whole", ("owner",), 4)
+
+
+@pytest.mark.parametrize("entry", ["https://a.test", "a.test:0", "a.test:65536", "localhost", "127.0.0.1", "a b"])
+def test_a_policy_lists_only_hosts_and_ports(entry):
+    assert policy(network=("a.test", "*.a.test:1", "localhost:65535")).network[2] == "localhost:65535"
+    with pytest.raises(ValueError, match=f"{entry}'? (is not HOST or HOST:PORT|needs its port)"):
+        policy(network=(entry,))

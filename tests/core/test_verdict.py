@@ -190,3 +190,69 @@ def test_doubts(here, on_base, as_base, doubts):
 def test_whether_the_new_tests_fail_on_the_base(pairs, answer):
     with_tests, on_base = ({str(number): pair[side] for number, pair in enumerate(pairs)} for side in (0, 1))
     assert verdict.new_tests_fail_on_base(with_tests, on_base) is answer
+
+
+def suite(outcome="exit 1", totals="0 ran, 0 skipped", **tests):
+    results = {f"pytest:{name}": result for name, result in tests.items()} | ({"pytest:": totals} if totals else {})
+    return verdict.Run("", outcome, 1, "", results, "")
+
+
+RED = suite(old="failed", fine="passed")
+
+
+@pytest.mark.parametrize(
+    ("now", "before", "is_excused"),
+    [
+        (RED, RED, True),
+        (suite(old="failed", fine="passed", new="passed"), RED, True),
+        (suite(old="failed", fine="failed"), RED, False),
+        (suite(old="failed", fine="failed"), suite(old="failed", fine="failed"), False),
+        (RED, suite("passed", old="passed", fine="passed"), False),
+        (RED, suite(old="passed", fine="failed"), False),
+        (suite(old="failed"), RED, False),
+        (suite(old="passed", fine="passed"), RED, False),
+        (suite("exit 2", old="failed", fine="passed"), RED, False),
+        (RED._replace(outcome="timed out"), RED._replace(outcome="timed out"), False),
+        (suite(old="failed", fine="passed", file="error"), RED, False),
+        (suite(old="failed", fine="passed", stopped="trouble"), RED, False),
+        (suite(totals="", old="failed", fine="passed"), RED, False),
+        (suite(totals="1 ran, 0 skipped", old="failed", fine="passed"), RED, False),
+        (RED._replace(tests=RED.tests | {"go:TestOne": "passed"}), RED, False),
+        (*[RED._replace(tests={"go:old": "failed"})] * 2, True),
+    ],
+)
+def test_which_failures_are_tolerated(now, before, is_excused):
+    judged = verdict.tolerate(now, before, {"old"})
+    assert judged == (now._replace(outcome="passed", tolerated=("old",)) if is_excused else now)
+    assert not list(verdict.doubts({"test": judged}, {}, {}, ()))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "is_flaky"),
+    [
+        (RED, RED, False),
+        (suite(), suite("passed"), True),
+        (RED, suite(old="passed", fine="failed"), True),
+        (RED._replace(flaky=True), RED, True),
+        (suite()._replace(obstacle="No network"), suite("passed"), False),
+        (RED, suite("passed", old="skipped", fine="passed"), False),
+    ],
+)
+def test_when_two_runs_show_a_check_to_be_flaky(earlier, later, is_flaky):
+    assert verdict.is_flaky(earlier, later) is is_flaky
+
+
+def test_flakiness_is_a_doubt_unless_the_base_has_it_too():
+    steady = suite("passed", fine="passed")
+    flaky = steady._replace(flaky=True)
+    bases = ({"test": steady}, {}, {"test": flaky})
+    doubt = "check test is flaky with this change, and was not seen to be without it"
+    assert [list(verdict.doubts({"test": flaky}, base, {}, ())) for base in bases] == [[doubt], [doubt], []]
+
+
+def test_the_sandbox_is_to_blame_only_if_it_is_in_the_way_on_the_base_too():
+    kept = RED._replace(obstacle="No network")
+    unharmed = kept._replace(outcome="passed")
+    pairs = ((kept, kept), (kept, RED), (RED, kept), (unharmed, kept), (kept, unharmed))
+    assert [verdict.is_obstructed({"test": now}, {"test": base}) for now, base in pairs] == [True] + [False] * 4
+    assert not verdict.is_obstructed({"test": kept}, {})
