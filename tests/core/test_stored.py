@@ -12,7 +12,8 @@ from gitloop.core.records import task as r
 from gitloop.core.records.plan import Approved, PlanProposed, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
 from gitloop.core.records.stages import StageEnded, StagesSet
-from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, policy, red, started, trial
+from tests.support import records
+from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, red, started, trial
 
 POLICY = """default_branch = "main"
 protect = ["main"]
@@ -133,6 +134,6 @@ def test_a_kind_of_record_names_who_may_sign_it(monkeypatch):
 
 @pytest.mark.parametrize("entry", ["https://a.test", "a.test:0", "a.test:65536", "localhost", "127.0.0.1", "a b"])
 def test_a_policy_lists_only_hosts_and_ports(entry):
-    assert policy(network=("a.test", "*.a.test:1", "localhost:65535")).network[2] == "localhost:65535"
+    assert records.policy(network=("a.test", "*.a.test:1", "localhost:65535")).network[2] == "localhost:65535"
     with pytest.raises(ValueError, match=f"{entry}'? (is not HOST or HOST:PORT|needs its port)"):
-        policy(network=(entry,))
+        records.policy(network=(entry,))

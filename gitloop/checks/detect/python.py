@@ -178,7 +178,8 @@ def _python_setup(project: Files, python: str, test: str, wants_pytest: bool, to
     needed |= poetry.get("dependencies", {}).keys()
     for lines in (*(optional[name] for name in extras), *(grouped[name] for name in groups)):
         needed |= requirements(lines.splitlines() if isinstance(lines, str) else lines)
-    for path in ("setup.py", "setup.cfg", *listed):
+    needed |= requirements(project.text(*listed).splitlines())
+    for path in ("setup.py", "setup.cfg"):
         needed |= declared(path, project.text(path).encode())
     # Such a package cannot be imported until a build has made its version file or extension.
     built = re.search(r"(?i)[-_](scm|vcs)\b|cython|maturin|ext_modules", project.text("pyproject.toml", "setup.py"))
