@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from glob import glob
 
 import pytest
 
@@ -168,12 +169,12 @@ def test_checks_that_share_a_folder_take_turns_unless_the_policy_says_not(home, 
 @pytest.mark.parametrize(
     ("program", "service", "use"),
     [
-        ("psql", "start_postgres shop orders", "psql orders -c 'create table made ()'"),
+        ("initdb", "start_postgres shop orders", "psql orders -c 'create table made ()'"),
         ("redis-server", "start_redis", "test $(redis-cli incr made) = 1"),
     ],
 )
 def test_each_job_gets_a_private_empty_server(home, program, service, use):
-    if not shutil.which(program):
+    if not (shutil.which(program) or glob(f"/usr/lib/postgresql/*/bin/{program}")):
         pytest.skip(f"{program} is not installed")
     repo = project(home, f"{use} && test $WHERE = here")
     repo.loop("policy", "set", "services", service, "export WHERE=here")
