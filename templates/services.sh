@@ -12,6 +12,7 @@ start_postgres() {
         data=$(mktemp -d "${TMPDIR:-/tmp}/postgres.XXXXXX") || exit
         # PostgreSQL refuses to run as root.
         as=; test "$(id -u)" = 0 && as="unshare --map-user=1"
+        $as true || { echo "PostgreSQL cannot run as root here: be an ordinary user, or list your server's port"; exit 1; }
         options="-h 127.0.0.1 -c unix_socket_directories= -c fsync=off -c dynamic_shared_memory_type=mmap"
         $as initdb --no-sync --auth=trust --encoding=UTF8 --username="$PGUSER" "$data" >/dev/null &&
             $as pg_ctl start --silent --wait -D "$data" -l "$data/log" -o "$options" || { cat "$data/log"; exit 1; }

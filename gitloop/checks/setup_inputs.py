@@ -1,5 +1,6 @@
 """Which files a setup command's result depends on."""
 
+import posixpath
 import re
 import shlex
 import sys
@@ -7,7 +8,8 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 from posixpath import basename
 
-from gitloop.checks.guarded_files import SETUP_INPUTS, changed_scripts
+from gitloop.checks.guarded_files import SETUP_INPUTS, changed_scripts, is_test
+from gitloop.checks.scripts import scripts_run
 from gitloop.core.paths import matcher
 
 _INSTALLS = (
@@ -16,6 +18,7 @@ _INSTALLS = (
     r"|\S*python\S* -m venv|echo '\*' > \.venv/\.gitignore|(\S*python\S* -m |\S*/)?pip3? install)( [^;|&`(\n]*)?"
 )
 _PYTHON = r"pip|uv |poetry"
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb")
 _COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.pyx", "*.pxd", "*.rs")
 
 # What, in each manifest, makes an install build, copy or run the project's own code.
@@ -68,7 +71,23 @@ def is_steered_by(
         return True
     folders = {".", *(folder for path in changed for folder in map(str, PurePosixPath(path).parents))}
     installs = [f"npm --prefix {shlex.quote(folder)} run install prepare prepublish" for folder in sorted(folders)]
-    return bool(changed_scripts([command, *installs], changed, read_base, read_new))
+    if changed_scripts([command, *installs], changed, read_base, read_new):
+        return True
+    # What a script imports cannot be followed for certain, so once it imports the project, all code counts.
+    scripts = [*scripts_run([command, *installs], read_base, changed, lambda path: False), "setup.py"]
+    has_changed_code = any(path.endswith(_CODE) and not is_test(path) for path in changed)
+    return has_changed_code and any(_imports_the_project(path, read_base) for path in scripts if path.endswith(_CODE))
+
+
+def _imports_the_project(script: str, read: Callable[[str], bytes | None]) -> bool:
+    text = (read(script) or b"").decode(errors="replace")
+    if re.search(r"""(?:require|import|from)\W+\.\.?/|^\s*from \.|django\.core|require_relative""", text, re.MULTILINE):
+        return True
+    roots = ("", "src/", posixpath.join(posixpath.dirname(script), ""))
+    names = re.findall(r"(?m)^\s*(?:from|import) +(\w+)", text) if script.endswith(".py") else []
+    return any(
+        read(f"{root}{name}{end}") is not None for root in roots for name in names for end in (".py", "/__init__.py")
+    )
 
 
 def _runs_own_code(name: str, text: str) -> bool:

@@ -53,6 +53,8 @@ class OutputReader:
         # Both are by runner, and by whether the tests ran.
         self._counted: Counter[tuple[str, bool]] = Counter()
         self._unkept: Counter[tuple[str, bool]] = Counter()
+        # How many things went wrong, by each runner's own totals.
+        self._failures: Counter[str] = Counter()
         # A Python test whose outcome will follow whatever the test itself prints.
         self._waiting: tuple[str, str] | None = None
         # Many tools print ticks. These count only once a runner's totals say whose they are.
@@ -82,6 +84,10 @@ class OutputReader:
                 for kind in ((runner, True), (runner, False))
             )
             totals[f"{runner}:"] = f"{ran} ran, {skipped} skipped"
+        named = Counter(key.partition(":")[0] for key, outcome in self._names.items() if outcome == "failed")
+        for runner in named:
+            if self._failures[runner] > named[runner]:
+                self._note(runner, "more failures than failing tests")
         return {**self._errors, **self._names, **totals}
 
     def _add(self, runner: str, name: str, outcome: str) -> str:
@@ -115,6 +121,7 @@ class OutputReader:
         ran = sum(number for number, word in counts if word in ("passed", "failed", "passing", "failing"))
         aside = sum(number for number, word in counts if word in (*SET_ASIDE, "xpassed", "pending", "known"))
         self._count(runner, ran, aside)
+        self._failures[runner] += sum(number for number, word in counts if word.startswith(("fail", "error")))
         if runner in _MARKS:
             self._claim_marks(runner)
 
@@ -124,6 +131,8 @@ class OutputReader:
     def _unittest_end(self, counts: str) -> None:
         aside = sum(map(int, re.findall(r"(?:skipped|expected failures|successes)=(\d{1,9})", counts)))
         self._count("unittest", -aside, aside)
+        wrong = re.findall(r"(?:^|, )(?:failures|errors|unexpected successes)=(\d{1,9})", counts)
+        self._failures["unittest"] += sum(map(int, wrong))
 
     def _pytest(self, name: str, rest: str) -> None:
         self._waiting = ("pytest", name)
@@ -140,6 +149,10 @@ class OutputReader:
         else:
             self._waiting = ("unittest", name)
             self._outcome(rest)
+
+    def _failed_subtest(self, method: str, place: str) -> None:
+        self._unittest(method, place, "error")
+        self._note("unittest", "subtests")
 
     def _outcome(self, text: str) -> None:
         if self._waiting:
@@ -222,6 +235,11 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[..., object]]]:
         (r"(?:FAIL Required test coverage|ERROR: Coverage failure)", lambda self: self._note("pytest", "coverage")),
         (r"Jest: .*coverage threshold", lambda self: self._note("jest", "coverage")),
         (r"ERROR: Coverage for |⎯+ (?:Unhandled Errors|Failed Suites)", lambda self: self._note("vitest", "errors")),
+        (r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\) [(\[]", OutputReader._failed_subtest),
+        (r"SUBFAIL", lambda self: self._note("pytest", "subtests")),
+        (r"\W*(?:Error|Warning): .*asynchronous activity", lambda self: self._note("node", "uncaught error")),
+        (r"(?:#|\u2139) cancelled [1-9]", lambda self: self._note("node", "cancelled tests")),
+        (r"# Unhandled error between tests", lambda self: self._note("bun", "uncaught error")),
         (r"panic: ", lambda self: self._note("go", "panic")),
         (r" *\d+/\d+ Test +#\d+: (\S+) \.* *(?:\*\*\*)?(\w+(?: Run)?)", OutputReader._ctest),
         (r"\((pass|fail|skip|todo)\) (.+?)(?: \[[\d.]+m?s\])?$", OutputReader._bun),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -38,6 +38,13 @@ def _below(place: str) -> Iterator[Path]:
         else:
             sensitive = (Path(folder, file) for file in files if is_sensitive(file, ()))
             yield from filter(Path.is_file, sensitive)
+
+
+def env_files_left_out(git: Git, found: Iterable[Path], included: Container[str]) -> list[tuple[str, Path]]:
+    """Return the .env files among those `found` in this checkout of which jobs get no copy, each with its path."""
+    root = git.checkout
+    paths = {file.relative_to(root).as_posix(): file for file in found if root and root in file.parents}
+    return [(path, file) for path, file in paths.items() if file.name.startswith(".env") and path not in included]
 
 
 def values(sensitive: Iterable[Path], included: Mapping[str, Path]) -> dict[str, str]:

@@ -26,6 +26,7 @@ _ABSENT = r"(?i)no such file|not found|\bENOENT\b"
 _SHELL = r"^/\S+: (line )?\d+: "
 _PATH = r"""(?<![\w.:/])/[^\s'"`:,()]+"""
 _MOST_PORTS = 5
+_ALLOW = "git loop policy set network --add"
 
 
 def likely(tail: str, limits: Confinement | None, refused: Sequence[str] = ()) -> str | None:
@@ -35,7 +36,10 @@ def likely(tail: str, limits: Confinement | None, refused: Sequence[str] = ()) -
     """
     if limits is None:
         return None
-    return _network(tail, limits, refused) or _facility(tail) or _file(tail, limits) or _variable(tail, limits)
+    certain = _network(tail, limits, refused) or _facility(tail) or _file(tail, limits) or _variable(tail, limits)
+    if not (certain or limits.network) and re.search(_REFUSED, tail) and not re.search(_PORT, tail):
+        return f"The sandbox keeps this machine's servers out of reach; for one, run `{_ALLOW} localhost:PORT`."
+    return certain
 
 
 def wanted_hosts(tail: str, limits: Confinement | None, refused: Sequence[str]) -> list[str]:
@@ -63,24 +67,23 @@ def _is_served(port: int) -> bool:
 
 
 def _network(tail: str, limits: Confinement, refused: Sequence[str]) -> str | None:
-    allow = "git loop policy set network --add"
     if wanted := wanted_hosts(tail, limits, refused):
-        return f"The sandbox kept it from {', '.join(wanted)}; to allow that, run `{allow} {shlex.join(wanted)}`."
+        return f"The sandbox kept it from {', '.join(wanted)}; to allow that, run `{_ALLOW} {shlex.join(wanted)}`."
     if limits.network:
         return None
     if re.search(_OFFLINE, tail) and not limits.hosts:
-        return f"The sandbox gives this command no network: fetch what it needs in setup, or run `{allow} HOST`."
-    if re.search(_REFUSED, tail) and not re.search(_PORT, tail):
-        return f"The sandbox keeps this machine's servers out of reach; for one, run `{allow} localhost:PORT`."
+        return f"The sandbox gives this command no network: fetch what it needs in setup, or run `{_ALLOW} HOST`."
     return None
 
 
 def _facility(tail: str) -> str | None:
+    if re.search(r"(?i)cross-device link|\bEXDEV\b", tail):
+        return "In the sandbox, $TMPDIR is another file system; begin the check with `mkdir .tmp; TMPDIR=$PWD/.tmp`."
     if backends.mounts() or not re.search(f"{_DENIED}|out of pty", tail):
         return None
     if "SemLock" in tail or "/dev/shm" in tail:
         return _writable("refused shared memory", "/dev/shm")
-    if re.search(r"openpty|out of pty|/dev/pt|AF_UNIX|SOCK_DGRAM", tail):
+    if re.search(r"openpty|out of pty|/dev/pt|AF_UNIX|SOCK_DGRAM|socket\.__init__|bind EACCES", tail):
         return f"This machine's sandbox has no terminals, UDP or, on older kernels, Unix sockets: {backends.cure()}."
     return None
 
@@ -95,6 +98,10 @@ def _file(tail: str, limits: Confinement) -> str | None:
         # A line often starts with the path of the program that complains, so the last one is the subject.
         paths = re.findall(_PATH, re.sub(_SHELL, "", line))
         path = os.path.realpath(_in_real_home(paths[-1])) if paths and "\0" not in line else ""
+        if (read_only or denied) and re.search(r"\.git/.*modules/", line):
+            return "Submodules are checked out already, and their git folders are read-only: leave that step out."
+        if (read_only or denied) and re.search(r"""(^|[\s'"])\.\./""", line):
+            return "The sandbox keeps what lies beside the checkout read-only. Write to a path inside the project."
         if (read_only or denied) and "/.git/" in path:
             return "The sandbox keeps the repository read-only. Edit files and do not commit: git loop does that."
         if read_only and any(within(path, os.path.realpath(shown)) for shown in limits.aliases):
@@ -109,8 +116,10 @@ def _file(tail: str, limits: Confinement) -> str | None:
             # Nor a whole home folder, for the sake of one new entry in it.
             wide = folder in ("/", os.path.expanduser("~"))
             return _writable(f"refused a write to {path}", path if wide else folder)
-        if _is_database_socket(path):
+        if _is_socket_to_open(path):
             return _writable(f"hid the socket {path}", folder)
+        if re.search(_ABSENT, line) and _in_real_home(paths[-1]) != paths[-1] and os.path.exists(path):
+            return _writable(f"left out {path}", folder)
         if within(path, "/tmp") and re.search(_ABSENT, line) and os.path.exists(paths[-1]):
             return _writable(f"hid {path}", folder)
     if any(re.search(_READ_ONLY, line) and not any(path in line for path in secret) for line in tail.splitlines()):
@@ -125,7 +134,8 @@ def _in_real_home(path: str) -> str:
     return os.path.expanduser(f"~/{inside[1]}") if inside else path
 
 
-def _is_database_socket(path: str) -> bool:
+def _is_socket_to_open(path: str) -> bool:
+    """Return True for a database's socket. We never advise opening an agent's, or Docker's."""
     with suppress(OSError):
         return bool(re.search(r"PGSQL|mysql|redis|mongo", path)) and stat.S_ISSOCK(os.stat(path).st_mode)
     return False

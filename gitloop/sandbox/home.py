@@ -20,7 +20,8 @@ _FOLDERS = ("", ".config", ".local", ".local/share", ".local/state", "Library", 
 _STORES = (
     *(".cache/ms-playwright", ".cache/Cypress", ".cache/puppeteer", ".cache/puppeteer/chrome", ".cache/selenium"),
     *("Library/Caches/ms-playwright", "Library/Caches/Cypress"),
-    *(".local/share/uv", ".local/share/uv/python", ".rustup", ".rustup/toolchains", ".rustup/update-hashes"),
+    *(".local/bin", ".local/share/pipx", ".local/share/pipx/venvs", ".local/share/uv", ".local/share/uv/python"),
+    *(".local/share/uv/tools", ".rustup", ".rustup/toolchains", ".rustup/update-hashes"),
 )
 # What is kept among the caches, and that a job could not fetch again.
 _NEEDED = ("huggingface", "torch", "pre-commit", "pypoetry", "node")
@@ -38,6 +39,8 @@ def variables(env: Mapping[str, str], ours: str) -> dict[str, str]:
     chosen = {name: ours + value.removeprefix(real) for name, value in moved.items()}
     if "XDG_CACHE_HOME" in env:
         chosen["XDG_CACHE_HOME"] = f"{ours}/.cache"
+    if f"{real}/.local/bin" in env.get("PATH", "").split(":"):
+        chosen["PATH"] = f"{env['PATH']}:{ours}/.local/bin"
     return chosen | {"HOME": ours}
 
 
@@ -52,6 +55,10 @@ def script(real: str, writable: list[str]) -> str:
         if folder in _STORES:
             names = [name for name in names if name not in _SCRATCH]
         paths = [f"{place}/{name}" for name in names if os.path.join(folder, name) not in folders][:_MOST_LINKS]
+        # A copy, since `git config --global` would write through a link.
+        if (settings := f"{real.rstrip('/')}/.gitconfig") in paths:
+            paths.remove(settings)
+            lines.append(f'test -L "$HOME/.gitconfig" || cat {shlex.quote(settings)} >"$HOME/.gitconfig"')
         link = _link(paths, folder)
         if folder in _CACHES and paths:
             # A cache that cannot be written to is worse than an empty one.

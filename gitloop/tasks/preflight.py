@@ -235,4 +235,6 @@ def try_checks(settings: JobSettings, task: Task, agent: Agent) -> None:
         if is_missing or ran.obstacle:
             hint = f"fix that, unless it is what the task is for; then: git loop run {task.name}"
             raise JobFailed(f"check {name} cannot run here", tail(ran.log, 8), hint)
+        if not ran.passed and name in settings.policy.checks:
+            project.say(f"{task.name}: if {name} passes for you, run this at a terminal to learn why: git loop init")
     proving.note_proven(settings)

@@ -134,6 +134,7 @@ def judge(
             trial, as_base, found = _measure(settings, checkpoint, changes, wanted, bundle, fresh)
         except runner.SetupFailed as error:
             problems.append(runner.blame_change(settings, base, error, bundle))
+            found = found._replace(obstructed=bool(error.run.wanted_hosts))
 
     doubts = tuple(found.test_changes)
     if adopted:

@@ -11,6 +11,7 @@ from gitloop.core.checks import Check, applicable
 from gitloop.core.paths import exactly
 from gitloop.core.test_results import count, plainly_failed
 from gitloop.core.verdict import Run
+from gitloop.ledger import secret_files
 from gitloop.ledger.project import Project
 from gitloop.sandbox.credentials import is_passed, withheld
 from gitloop.team import policy
@@ -52,9 +53,8 @@ def try_checks(project: Project, ask: Ask, *, were_found: bool) -> None:
 
 def _mend(project: Project, troubled: dict[str, Run], ask: Ask) -> bool:
     """Offer one setting that may help. Return True if the user took it."""
-    root = project.user_checkout.checkout
-    files = [file.relative_to(root).as_posix() for file in project.secret_files if root and file.is_relative_to(root)]
-    missing = [path for path in files if path.rpartition("/")[2].startswith(".env") and path not in project.included]
+    left_out = secret_files.env_files_left_out(project.user_checkout, project.secret_files, project.included)
+    missing = [path for path, _ in left_out]
     if missing and ask(f"A clean checkout lacks your {listing(missing)}. Give a copy to the checks, and to agents?"):
         for path in missing:
             project.configure("--add", "loop.include", exactly(path))

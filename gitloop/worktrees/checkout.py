@@ -43,10 +43,12 @@ class Checkout:
         if registered.endswith(f"/.{name}.scaffold/.git"):
             registered = ""
         known = os.path.dirname(registered) or self.local.worktree
-        self.path = Path(os.path.normpath(self.gitdir / known)) if known else self._new_path()
+        self.path = Path(os.path.normpath(self.gitdir / known)) if known else self.usual_path
         self.private = PrivateFiles(project, name, self.path)
 
-    def _new_path(self) -> Path:
+    @property
+    def usual_path(self) -> Path:
+        """Where it would be made now."""
         own = self.project.tasks_folder / self.name
         return own if (own / ".git").is_file() else own / self.project.checkout_name
 

@@ -85,16 +85,15 @@ def _settle(project: Project, old: Place) -> None:
         if name not in names and not (state / "worktree").exists():
             continue
         worktree = Worktree(project, name)
+        if not twin and not worktree.path.is_dir() and worktree.usual_path.is_dir():
+            worktree = _placed_at(worktree, worktree.usual_path)  # It was moved along with the repository.
         if not renamed:
             theirs = worktree.path
             ours = project.outside.with_name(folder) / "tasks" / name / project.checkout_name
             # With no original in sight this may be a move to another disk, and the edits are needed here.
             if not twin and theirs.is_dir():
                 shutil.copytree(theirs, ours, symlinks=True, ignore=_special_files)
-            worktree.local.worktree = str(ours)
-            if worktree.gitdir.is_dir():
-                replace(worktree.gitdir / "gitdir", bytes(ours / ".git") + b"\n")
-            worktree = Worktree(project, name)
+            worktree = _placed_at(worktree, ours)
         if worktree.path.is_dir() and worktree.gitdir.is_dir():
             worktree.link()
     if twin:
@@ -102,6 +101,13 @@ def _settle(project: Project, old: Place) -> None:
     hooks.follow_move(project)
     mark(project, folder)
     project.__dict__.pop("outside", None)
+
+
+def _placed_at(worktree: Worktree, path: Path) -> Worktree:
+    worktree.local.worktree = str(path)
+    if worktree.gitdir.is_dir():
+        replace(worktree.gitdir / "gitdir", bytes(path / ".git") + b"\n")
+    return Worktree(worktree.project, worktree.name)
 
 
 def _special_files(folder: str, names: list[str]) -> list[str]:

@@ -244,6 +244,78 @@ def test_a_failure_that_could_hide_others_is_not_tolerated_even_if_it_is_signed(
     assert repo.state("t") == "verify-failed"
 
 
+FIXTURE = (
+    "import calc, pytest\n@pytest.fixture(autouse=True, scope='session')\ndef last():\n    yield\n    assert calc.B\n"
+)
+SUBTESTS = """import calc, unittest
+class Old(unittest.TestCase):
+    def test_old(self):
+        for n in range(3):
+            with self.subTest(n=n): self.assertTrue(n * calc.B)
+"""
+NODE = "const test = require('node:test')\ntest('old', () => { throw 1 })\ntest('fine', () => { require('./calc') })\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "files", "edit"),
+    [
+        (PYTEST, {"test_a.py": "def test_old(): assert 0", "conftest.py": FIXTURE}, "echo 'B = 0' >> calc.py"),
+        ("python -m unittest -v", {"test_a.py": SUBTESTS}, "echo 'B = 0' >> calc.py"),
+        pytest.param(
+            "node --test",
+            {"a.test.js": NODE, "calc.js": ""},
+            "echo 'setTimeout(() => { throw 2 }, 50)' > calc.js",
+            marks=needs_npm,
+        ),
+    ],
+)
+def test_nothing_new_hides_inside_a_tolerated_test(home, check, files, edit):
+    repo = project(home, check, {"calc.py": "B = 1\n", ".gitignore": OLD[".gitignore"], **files})
+    repo.loop("policy", "tolerate", status=None)
+    repo.task("t", edit, "--max-rounds", "1", status=1)
+    assert repo.state("t") == "verify-failed"
+
+
+def test_a_module_that_setup_imports_is_one_of_its_scripts_and_a_refusal_there_costs_no_round(home):
+    with serving(greet) as port:
+        connect = f"import socket\nprint('port {port}')\nsocket.create_connection(('127.0.0.1', {port}))\n"
+        files = {"gen.py": "import app\n", "app/__init__.py": connect, "requirements.txt": "", ".gitignore": "*.pyc"}
+        repo = project(home, "true", files, "--setup", "python3 gen.py")
+        repo.task("notes", EDIT)
+        assert f"--add localhost:{port}" in repo.task("t", "echo >> app/__init__.py", status=1).output
+        repo.loop("policy", "set", "network", "--add", f"localhost:{port}")
+        repo.loop("run", "t")
+    assert repo.show("t")["rounds"] == 1
+
+
+def test_a_program_that_setup_installs_at_home_is_on_the_checks_path(home):
+    (home.path / ".local/bin").mkdir(parents=True)
+    home.env["PATH"] += f":{home.path}/.local/bin"
+    repo = project(home, "greet && git config --global a.b c", None, "--setup", "cp /bin/true ~/.local/bin/greet")
+    repo.task("t", EDIT)
+    assert not list((home.path / ".local/bin").iterdir()) and "[a]" not in (home.path / ".gitconfig").read_text()
+
+
+def test_a_check_that_misses_an_ignored_env_file_says_how_to_include_it(home):
+    repo = project(home, "test ! -e .env || . ./.env; : ${PAGE_SIZE:?}", {".gitignore": ".env\n"})
+    repo.write({".env": "PAGE_SIZE=10\n"})
+    assert "git config --add loop.include /.env`" in repo.task("t", EDIT, status=1).output
+    repo.git("config", "loop.include", "/.env")
+    repo.loop("run", "t")
+    assert repo.show("t")["rounds"] == 1
+
+
+def test_worktrees_that_moved_along_with_the_repository_keep_their_edits(home):
+    repo = home.project("code/project")
+    repo.loop("init", "--check", "true")
+    repo.git("config", "loop.worktrees", "../trees")
+    repo.loop("start", "t", "A goal")
+    repo.worktree("t").write({"NOTES": "mine"})
+    repo.path = (home.path / "code").rename(home.path / "moved") / "project"
+    repo.loop("verify", "t")
+    assert repo.git("show", "loop/t:NOTES") == "mine" and not (home.path / "code").exists()
+
+
 def test_init_tries_the_checks_and_offers_what_mends_them(home):
     with serving(greet) as port:
         connect = f"{reaches(port)} || ! echo port {port}"

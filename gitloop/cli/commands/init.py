@@ -35,11 +35,11 @@ def command(server: bool, **given: Any) -> Reply:
         root = serve(project, options, tool())
         return Reply({"root": root, "server": True}, [f"This server now gates every push, under the root {root}."])
     new = init(project, options, tool(), ask := confirm())
-    if ask and (new or options.checks or options.setup):
+    if ask:
         from gitloop.team.first_try import try_checks
 
         with suppress(click.Abort):
-            try_checks(project, ask, were_found=not options.checks)
+            try_checks(project, ask, were_found=new and not options.checks)
     policy = project.policy
     root = project.trust.root
     found = {name: check.run for name, check in policy.checks.items()}
