@@ -15,7 +15,7 @@ _RUNNER = (
     r"|node (-\S+ )*--test|cargo test .*--no-fail-fast|cargo test --no-fail-fast)( .*)?"
 )
 # Options that end a run at a failure.
-_HIDING = r"-[a-z]*[xfb]|--?(exitfirst|maxfail|fail-?fast|bail|stepwise|sw)\b.*"
+_HIDING = r"-(?!r)[a-z]*[xfb]|--?(exitfirst|maxfail|fail-?fast|bail|stepwise|sw)\b.*"
 _JAVASCRIPT_SETTINGS = (
     "package.json",
     *(

@@ -26,7 +26,8 @@ def try_on(settings: JobSettings, commit: str, checks: Mapping[str, Check], *, f
 def describe(ran: Run) -> str:
     tests = count(ran.tests)
     facts = [] if ran.passed else [ran.outcome]
-    if tests.ran or tests.skipped:
+    # A runner that names only its failures leaves us unable to count those that passed.
+    if (tests.ran or tests.skipped) and len(failing(ran.tests)) == tests.failed:
         facts.append(f"{counted(tests.ran - tests.failed, 'test')} passed, {tests.skipped:,} skipped")
     if names := failing(ran.tests):
         facts.append(f"{'tolerated' if ran.tolerated else 'failing'}: {listing(names, 3)}")

@@ -1,7 +1,6 @@
 """Running checks on a commit: each in a clean room of its own, side by side, and never twice for one pass."""
 
 import os
-import re
 import threading
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,21 +10,18 @@ from typing import TypeVar
 
 from gitloop.base.consent import AGENT_VARIABLES, TOKEN_VARIABLE
 from gitloop.base.errors import JobFailed, Stopped
-from gitloop.base.files import read_line
 from gitloop.base.text import listing, tail
-from gitloop.checks import editable, passes, room_view, rooms
+from gitloop.checks import editable, left_behind, passes, room_view, rooms
 from gitloop.checks.job_settings import JobSettings, digest
 from gitloop.checks.one_test_run import is_one_test_run
 from gitloop.checks.test_output import OutputReader, reporting_environment
 from gitloop.core import verdict
 from gitloop.core.checks import Check
-from gitloop.core.paths import exactly
 from gitloop.core.records.task import CheckRun, Result
 from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
 from gitloop.git.program import Git
-from gitloop.ledger import secret_files
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.sandbox import backends, causes, logs, services, supervise
@@ -298,7 +294,7 @@ def _execute(settings: JobSettings, job: Job) -> Run:
     if ended.ok:
         return ran
     end = tail(text, 200, 20_000)
-    obstacle = causes.likely(end, job.confinement, ended.refused) or _lacks_env_file(settings.project, end)
+    obstacle = causes.likely(end, job.confinement, ended.refused) or left_behind.cause(settings.project, end)
     if job.services and ended.status == services.FAILED and not tests:
         obstacle = "The policy's services did not start: git loop policy show"
     if names := failing(tests):
@@ -313,17 +309,6 @@ def _execute(settings: JobSettings, job: Job) -> Run:
         obstacle=redactor.text(obstacle),
         wanted_hosts=causes.wanted_hosts(end, job.confinement, ended.refused),
     )
-
-
-def _lacks_env_file(project: Project, log: str) -> str:
-    """Return how to include an ignored .env file of the user's, if the log names it or one of its variables."""
-    for path, file in secret_files.env_files_left_out(project.user_checkout, project.secret_files, project.included):
-        names = [re.escape(file.name), *re.findall(r"(?m)^(?:export +)?([A-Z]\w{3,})=", read_line(file))]
-        if re.search(rf"(?<![\w.])({'|'.join(names)})\b", log):
-            return (
-                f"A clean checkout lacks your {path}; for a copy, run `git config --add loop.include {exactly(path)}`."
-            )
-    return ""
 
 
 def _surroundings(settings: JobSettings) -> object:

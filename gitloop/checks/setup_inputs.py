@@ -19,6 +19,8 @@ _INSTALLS = (
 )
 _PYTHON = r"pip|uv |poetry"
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb")
+_IMPORTS_BY_PATH = r"(?m)(?:require|import|from)\W+\.\.?/|^\s*from \.|require_relative"
+_IMPORTS_BY_NAME = r"django\.core|import_module|__import__|runpy|\b(?:require|import)\([^'\"]"
 _COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.pyx", "*.pxd", "*.rs")
 
 # What, in each manifest, makes an install build, copy or run the project's own code.
@@ -81,7 +83,7 @@ def is_steered_by(
 
 def _imports_the_project(script: str, read: Callable[[str], bytes | None]) -> bool:
     text = (read(script) or b"").decode(errors="replace")
-    if re.search(r"""(?:require|import|from)\W+\.\.?/|^\s*from \.|django\.core|require_relative""", text, re.MULTILINE):
+    if re.search(_IMPORTS_BY_PATH, text) or re.search(_IMPORTS_BY_NAME, text):
         return True
     roots = ("", "src/", posixpath.join(posixpath.dirname(script), ""))
     names = re.findall(r"(?m)^\s*(?:from|import) +(\w+)", text) if script.endswith(".py") else []

@@ -1,5 +1,6 @@
 """Giving a task another name, with all that goes by its name. Each step can be repeated after a crash."""
 
+import shutil
 from pathlib import Path
 
 from gitloop.base.files import replace
@@ -15,6 +16,7 @@ _UNDER_WAY = "renaming"
 
 
 def rename(old: TaskLedger, name: str) -> None:
+    from gitloop.worktrees import neighbours
     from gitloop.worktrees.worktree import Worktree
 
     project, store = old.project, old.project.store
@@ -40,6 +42,8 @@ def rename(old: TaskLedger, name: str) -> None:
         before, after = Worktree(project, old.name), Worktree(project, name)
         before.local.worktree = None
         _move(before.path, after.path)
+        if before.has_own_parent:
+            neighbours.unlink(before.path)
         if before.gitdir.exists():
             # The gitdir says where the folder is, so it must say so before it is found under the new name.
             replace(before.gitdir / "gitdir", bytes(after.path / ".git") + b"\n")
@@ -56,7 +60,8 @@ def rename(old: TaskLedger, name: str) -> None:
 
 def _move(source: Path, target: Path) -> None:
     if source.exists() and not target.exists():
-        source.rename(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source, target)
 
 
 def finish(project: Project) -> None:

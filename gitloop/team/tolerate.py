@@ -5,12 +5,12 @@ from typing import Any
 import tomlkit
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import tail
+from gitloop.base.text import listing, tail
 from gitloop.checks import proving
 from gitloop.checks.job_settings import JobSettings
 from gitloop.checks.one_test_run import is_one_test_run
 from gitloop.core.checks import applicable
-from gitloop.core.test_results import plainly_failed
+from gitloop.core.test_results import TROUBLE, plainly_failed
 from gitloop.ledger.project import Project
 from gitloop.team.policy import change
 
@@ -32,11 +32,13 @@ def tolerate(project: Project) -> tuple[dict[str, list[str]], bool]:
         if ran.obstacle:
             raise Refused(f"check {name} may fail only because of the sandbox", ran.obstacle)
         if not is_one_test_run(wanted[name].command, lambda path: store.content(store.item(store.tree(tip), path))):
-            message = f"check {name} is not just one whole run of a test runner, so a failure could hide others"
+            message = f"check {name} runs more than a test runner, or stops at a failure, so one could hide others"
             raise Refused(message, f"give each part a check of its own: git loop policy set checks.{name} 'CMD'")
         names[name] = plainly_failed(ran.tests) if ran.finished else []
         if not names[name]:
-            message = f"check {name} did not reach its end with only named tests failing:\n{tail(ran.log, 10)}"
+            troubles = [key.partition(":")[2] for key, outcome in ran.tests.items() if outcome in ("error", TROUBLE)]
+            why = f"it reports {listing(troubles)}" if troubles else "it does not name every test; try -v"
+            message = f"check {name} cannot show that only these tests fail, since {why}:\n{tail(ran.log, 10)}"
             raise Refused(message, f'git loop start fix-{name[:60]} "Make {name} pass" --run')
     document: Any = tomlkit.parse(project.trust.text())
     document.pop("tolerated", None)

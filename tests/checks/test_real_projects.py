@@ -276,10 +276,11 @@ def test_nothing_new_hides_inside_a_tolerated_test(home, check, files, edit):
     assert repo.state("t") == "verify-failed"
 
 
-def test_a_module_that_setup_imports_is_one_of_its_scripts_and_a_refusal_there_costs_no_round(home):
+@pytest.mark.parametrize("script", ["import app", "import importlib; importlib.import_module('a' + 'pp')"])
+def test_a_module_that_setup_imports_is_one_of_its_scripts_and_a_refusal_there_costs_no_round(home, script):
     with serving(greet) as port:
         connect = f"import socket\nprint('port {port}')\nsocket.create_connection(('127.0.0.1', {port}))\n"
-        files = {"gen.py": "import app\n", "app/__init__.py": connect, "requirements.txt": "", ".gitignore": "*.pyc"}
+        files = {"gen.py": script, "app/__init__.py": connect, "requirements.txt": "", ".gitignore": "*.pyc"}
         repo = project(home, "true", files, "--setup", "python3 gen.py")
         repo.task("notes", EDIT)
         assert f"--add localhost:{port}" in repo.task("t", "echo >> app/__init__.py", status=1).output

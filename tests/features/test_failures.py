@@ -115,4 +115,4 @@ def test_a_run_that_ends_during_an_audit_goes_on_with_its_auditor(repo):
 
 def _ours(repo):
     found = psutil.process_iter(["environ", "cmdline"])
-    return [each for each in found if (each.info["environ"] or {}).get("HOME") == str(repo.home.path)]
+    return [each for each in found if (each.info["environ"] or {}).get("STORY_HOME") == str(repo.home.path)]

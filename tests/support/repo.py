@@ -28,6 +28,8 @@ class Home:
         # Whether each `git loop` is a new process, started by git.
         self.fresh = False
         self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        # It marks this person's processes, jobs too, which have a HOME of their own.
+        self.env["STORY_HOME"] = str(self.path)
         # No agent CLI that the machine happens to have may be found.
         self.env |= {"HOME": str(self.path), "PATH": f"{BIN}:{_system_path()}", "GIT_CONFIG_NOSYSTEM": "1"}
 

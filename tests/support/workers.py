@@ -43,7 +43,9 @@ def jobs(repo):
     """The live processes of this user's workers and checks."""
     found = psutil.process_iter(["environ"])
     home = str(repo.home.path)
-    return [one for one in found if "GIT_LOOP_TASK" in (env := one.info["environ"] or {}) and env.get("HOME") == home]
+    return [
+        one for one in found if "GIT_LOOP_TASK" in (env := one.info["environ"] or {}) and env.get("STORY_HOME") == home
+    ]
 
 
 def evidence(repo, name, file):

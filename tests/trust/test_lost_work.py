@@ -56,7 +56,7 @@ def test_undo_after_a_rebase_leaves_what_a_teammate_brought(repo):
 def test_after_a_restored_backup_a_new_task_gets_none_of_the_old_ones_files(repo, how):
     shutil.copytree(repo.path, backup := repo.home.path / "backup", symlinks=True)
     repo.task("t", "echo old > old")
-    folder = repo.worktree("t").path.parent
+    folder = repo.worktree("t").path.parents[1]
     shutil.rmtree(repo.path)
     shutil.copytree(backup, repo.path, symlinks=True)
     if how == "start":
