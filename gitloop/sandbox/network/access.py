@@ -23,7 +23,7 @@ class Access:
     """What a job needs in order to reach its hosts. It is served until `stack` is closed."""
 
     def __init__(self, limits: Confinement, channel: socket.socket, stack: ExitStack) -> None:
-        self.gateway = Gateway(None if limits.network else limits.hosts)
+        self.gateway: Gateway = Gateway(None if limits.network else limits.hosts)
         stack.callback(self.gateway.close)
         self._names = names.Names(self.gateway)
         self.variables: dict[str, str] = {}
