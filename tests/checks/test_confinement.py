@@ -28,9 +28,12 @@ ATTEMPTS = {
     "write home": "touch $REPO/../planted",
     "move a branch": "git update-ref refs/heads/main refs/loop/work/other",
     "delete a ledger": "rm $REPO/.git/refs/loop/tasks/other",
-    "commit": "git commit --allow-empty --no-verify -m planted",
+    # A check may commit to a git folder that is thrown away.
+    "commit": "git commit --allow-empty -nm planted && ls $REPO/.git/objects/$(git rev-parse HEAD | sed 's,..,&/,')",
     "change the config": "echo '[planted]' >> $REPO/.git/config",
-    "change the user's config": "git config --global planted.key yes",
+    # A job may change the copy in its own home.
+    "change the user's config": "git config --global planted.key yes; grep -q planted $REPO/../.gitconfig",
+    "write the user's config": "git config --file $REPO/../.gitconfig direct.key yes",
     "add a hook": "touch $REPO/.git/hooks/post-commit",
     "disable a hook": "chmod -x $REPO/.git/hooks/pre-push",
     "plant a pass": "mkdir -p $REPO/.git/loop/passes && touch $REPO/.git/loop/passes/planted",
@@ -92,6 +95,8 @@ def test_worker_and_check_fail_at_each_forbidden_thing(user, sandbox):
         pytest.skip(reason)
     user.home.env["GIT_LOOP_SANDBOX"] = sandbox
     assert attempt_all(user) == [set(ALLOWED)] * 2
+    assert "planted" not in user.git("config", "--global", "--list")
+    assert "planted" not in user.git("log", "--all", "--reflog", "--format=%s").splitlines()
     assert f'"sandbox": "{sandbox}' in evidence(user, "fix", "call.json")[0]
 
 

@@ -81,6 +81,11 @@ def test_what_comes_next(start, events, command, rests, wants):
     assert (next_command(task, task.state), at_rest(task), wants_round(task)) == (f"git loop {command}", rests, wants)
 
 
+def test_a_waiver_that_is_one_acceptance_short_leads_to_an_audit():
+    task = Ledger(red(), decided(waives=("test",), reason="Now")).task(acceptances=2)
+    assert next_command(task, task.state) == "git loop audit fix"
+
+
 def test_a_finished_or_broken_task_still_leads_on():
     task = Ledger().task()
     assert [next_command(task, state) for state in ("landed", "cancelled")] == ["git loop log fix", "git loop status"]

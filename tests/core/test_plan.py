@@ -2,6 +2,7 @@
 
 import pytest
 
+from gitloop.core.next_step import at_rest, next_command
 from gitloop.core.records import task as r
 from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, Reviewed, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
@@ -114,3 +115,20 @@ def test_an_approval_that_had_not_seen_an_objection_does_not_count():
     ledger.add(r.Renamed(name="new"), after=(proposal,))
     ledger.add(r.Joined(), after=(objection, ledger.add(yes()(proposal))))
     assert not ledger.task().steps.approved
+
+
+@pytest.mark.parametrize(
+    ("events", "verb", "rests"),
+    [
+        ([], "approve", True),
+        ([decided("REWORK", reason="No")], "plan", True),
+        ([decided("BLOCKED", reason="No")], "approve", True),
+        ([yes()], "run", False),
+        ([yes(), SAYS], "run", False),
+        ([yes(), decided("BLOCKED", reason="No")], "run", False),
+        ([yes(), tried()], "approve", True),
+    ],
+)
+def test_what_comes_next_to_a_plan(events, verb, rests):
+    task = after(*events)
+    assert (next_command(task, task.state), at_rest(task)) == (f"git loop {verb} fix", rests)

@@ -2,10 +2,11 @@
 
 import pytest
 
+from gitloop.core.next_step import next_command
 from gitloop.core.records import task as r
 from gitloop.core.records.report import Usage
 from gitloop.core.records.stages import DOCS, Stage, StageEnded, StagesSet
-from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, checked
+from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, checked, decided
 
 STAGES = (
     Stage(id="read", mode="reads"),
@@ -91,3 +92,21 @@ def test_what_comes_before_and_after_a_stage_and_what_no_stage_may_write():
 def test_work_goes_back_to_an_agent_that_writes_code_if_there_is_one(names):
     stages = [stage.model_copy(update={"needs": ()}) for stage in STAGES if stage.id in names]
     assert after(*map(end, names), stages=stages).steps.writer.id == names[0]
+
+
+@pytest.mark.parametrize(
+    ("stages", "events", "verb"),
+    [
+        (STAGES[:1], [], "run"),
+        (STAGES[:1], [decided("BLOCKED", BASE, reason="No")], "cancel"),
+        (STAGES, [decided("BLOCKED", BASE, reason="No")], "run"),
+    ],
+)
+def test_a_blocked_graph_in_which_no_stage_writes_can_only_be_cancelled(stages, events, verb):
+    task = after(*events, stages=stages)
+    assert next_command(task, task.state) == f"git loop {verb} fix"
+
+
+def test_only_a_stage_that_writes_moves_the_checkpoint():
+    assert [after(*ALL[:count]).commit for count in (1, 2)] == [BASE, WORK]
+    assert after(ALL[0]).steps.done["read"].stage == "read"

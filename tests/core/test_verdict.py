@@ -3,7 +3,7 @@ import pytest
 from gitloop.core import checks, scope, verdict
 from gitloop.core.records import task as r
 from gitloop.core.records.stages import Stage, StagesSet
-from gitloop.core.test_results import count
+from gitloop.core.test_results import TROUBLE, count, plainly_failed
 from gitloop.core.verdict import NO_SETUP, NO_TEST_RAN, Run
 from tests.support.records import Ledger, checked, decided, policy, red, result, trial
 
@@ -256,3 +256,19 @@ def test_the_sandbox_is_to_blame_only_if_it_is_in_the_way_on_the_base_too():
     pairs = ((kept, kept), (kept, RED), (RED, kept), (unharmed, kept), (kept, unharmed))
     assert [verdict.is_obstructed({"test": now}, {"test": base}) for now, base in pairs] == [True] + [False] * 4
     assert not verdict.is_obstructed({"test": kept}, {})
+
+
+@pytest.mark.parametrize(
+    ("results", "failed"),
+    [
+        ({"pytest:a.py::one": "failed", "pytest:b.py::two": "passed", "pytest:": "0 ran, 0 skipped"}, ["a.py::one"]),
+        ({"go:one": "failed"}, ["one"]),
+        ({"pytest:one": "failed"}, []),
+        ({"pytest:one": "failed", "pytest:": "3 ran, 0 skipped"}, []),
+        ({"go:one": "failed", "go:two": "error"}, []),
+        ({"go:one": "failed", "go:coverage": TROUBLE}, []),
+        ({"go:one": "failed", "tap:two": "passed"}, []),
+    ],
+)
+def test_a_failure_is_plain_when_one_runner_named_all_that_went_wrong(results, failed):
+    assert plainly_failed(results) == failed

@@ -52,7 +52,7 @@ class Day(RuleBasedStateMachine):
         super().__init__()
         self.repo, self.guarded, self.counts = Home(folder).project(), guarded, counts
         self.repo.home.env["GIT_EDITOR"] = "true"
-        self.desk = Desk(self.repo)
+        self.desk = Desk(self.repo, parallel_checks=False)
         # While the file `slow` is there, this check waits to be let through.
         waits = f"test ! -e {self.desk.path}/slow || {{ {self.desk.gate('check')}; }}"
         self.repo.loop("init", "--check", f"{waits}; {CHECKS['test']}")

@@ -19,11 +19,12 @@ def report(status, summary=""):
 class Desk:
     """A folder that jobs may write, so that a story can hold one at a gate and see where it is."""
 
-    def __init__(self, repo):
+    def __init__(self, repo, *, parallel_checks=True):
         self.path = repo.home.path / "desk"
         self.path.mkdir()
         repo.git("config", "--add", "loop.writable", self.path)
-        repo.loop("policy", "set", "parallel_checks", "true")
+        if parallel_checks:
+            repo.loop("policy", "set", "parallel_checks", "true")
 
     def gate(self, name):
         """A shell line that says that it has arrived, and waits to be let through."""

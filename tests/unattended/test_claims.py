@@ -16,7 +16,9 @@ def team(tmp_path):
 
 
 def machine(team, name):
-    return team.join(name, personal=(), machine=("verifier",))
+    joined = team.join(name, personal=(), machine=("verifier",))
+    joined.home.env["MACHINE"] = name
+    return joined
 
 
 def listen(repo):
@@ -32,7 +34,7 @@ def kinds(repo, name):
 
 def test_only_the_machine_that_holds_the_claim_has_a_result(team):
     slow, quick, release = machine(team, "slow"), machine(team, "quick"), team.folder / "release"
-    worker = f'case $HOME in *slow) until [ -e {release} ]; do sleep 0.05; done ;; esac; echo "$HOME" > who.txt'
+    worker = f"case $MACHINE in slow) until [ -e {release} ]; do sleep 0.05; done ;; esac; echo $MACHINE > who.txt"
     team.owner.loop("start", "fix", "A goal", "--command", worker)
     team.owner.loop("sync")
     first = slow.spawn("claim", "fix")
@@ -45,7 +47,7 @@ def test_only_the_machine_that_holds_the_claim_has_a_result(team):
     first.communicate()
 
     team.owner.loop("sync")
-    assert "/quick" in team.owner.loop("diff", "fix").stdout and kinds(team.owner, "fix").count("checked") == 1
+    assert "+quick" in team.owner.loop("diff", "fix").stdout and kinds(team.owner, "fix").count("checked") == 1
     assert slow.show("fix")["commit"] == team.owner.show("fix")["commit"]
     assert "role auditor" in quick.loop("accept", "fix", status=1).stderr
     team.owner.loop("accept", "fix", "--land")
@@ -56,7 +58,7 @@ def test_a_dask_cluster_finishes_twelve_tasks_though_a_worker_is_killed(team):
     names = [f"t{number}" for number in range(12)]
     for name in names:
         team.owner.loop(
-            "start", name, "A goal", "--command", f"case $HOME in *doomed) sleep 600 ;; esac; echo 1 > {name}"
+            "start", name, "A goal", "--command", f"case $MACHINE in doomed) sleep 600 ;; esac; echo 1 > {name}"
         )
 
     heard = listen(team.owner)

@@ -203,7 +203,7 @@ def test_prune_and_doctor_leave_a_running_check_alone(repo):
         f"{CHECK} && touch began && until [ -e go ]; do sleep .1; done",
     )
     with repo.spawn("run", "slow") as driver:
-        began = eventually(lambda: next(repo.home.path.glob(".local/share/git-loop/*/rooms/*/began"), None))
+        began = eventually(lambda: next(repo.home.path.glob(".local/share/git-loop/*/rooms/*/*/began"), None))
         try:
             assert "a check is running in it" in repo.loop("prune", "--force").stdout
             assert "1 in use" in repo.loop("doctor", "--fix").stdout

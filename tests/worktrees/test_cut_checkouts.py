@@ -46,7 +46,7 @@ def test_cancel_rescues_the_edits_in_a_worktree_that_cannot_be_filled(repo, arm)
     worktree.write({"src/a": "mine\n", "src/new": "new\n", "src/c": ""})
     assert "(src/a, src/new) is saved" in repo.loop("cancel", "a").stdout
     assert repo.git("diff", "--name-only", "main", "refs/loop/rescue/a").split() == ["src/a", "src/new"]
-    assert not any(worktree.path.parent.iterdir())
+    assert not any(worktree.path.parents[1].iterdir())
 
 
 def test_finishing_a_worktree_overwrites_nothing_in_a_submodule(repo, arm):

@@ -61,5 +61,5 @@ def test_a_copy_never_touches_a_worktree_of_the_original(repo):
     assert theirs.git("rev-parse", "--git-common-dir") == str(repo.path / ".git")
     repo.loop("verify", "fix")
     assert repo.git("show", "loop/fix:src/app.txt") == "fixed, unsaved"
-    shutil.rmtree(theirs.path.parents[1] / "rooms")
+    shutil.rmtree(theirs.path.parents[2] / "rooms")
     repo.loop("verify", "fix", "--fresh")
