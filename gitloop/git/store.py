@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,8 @@ class Store:
         self.repository = repository
         self.odb = repository.odb
         self.path = Path(repository.path)
+        # Many paths are looked up under the same few folders.
+        self._listed = lru_cache(16)(self.entries)
 
     @property
     def is_partial(self) -> bool:
@@ -154,7 +157,7 @@ class Store:
     def item(self, tree: str, path: str) -> Item | None:
         found: Item | None = Item(TREE, tree)
         for name in path.split("/"):
-            found = self.entries(found.oid).get(name) if found and found.mode == TREE else None
+            found = self._listed(found.oid).get(name) if found and found.mode == TREE else None
         return found
 
     def content(self, item: Item | None) -> bytes | None:
