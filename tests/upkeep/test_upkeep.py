@@ -158,7 +158,7 @@ def test_prune_previews_then_frees_only_what_is_finished_idle_and_safe(repo):
     nested.git("init", "-q", "inner")
     nested.write({"draft.txt": "only here\n"})
     repo.loop("cancel", "nested")
-    outside, run = nested.path.parents[1], repo.path / ".git/loop/run"
+    outside, run = nested.path.parents[2], repo.path / ".git/loop/run"
     # A killed turn left a newer token than the user's.
     state = outside.parent / "agents" / outside.name / "done"
     Repo(repo.home, state).write({"codex/auth.json": '{"refresh_token": "new"}'})
