@@ -54,7 +54,7 @@ def warm_room(home):
     room.path = home.path / "room"
     room.git = room.git._replace(checkout=room.path)
     room.prepare(commits[0], "")
-    room.note_setup("bench")
+    room.note_setup("bench", "none")
 
     def change():
         tree = store.tree(commits[0])
