@@ -5,8 +5,8 @@ Read it in this order:
   What is stored     stored, policy, records/
   What is believed   sshsig, trust (the chain of policies, revocation), chain (which records are good)
   A task's state     task, fold; steps, plan, stages; limits, next_step
-  Verified           checks (which apply), scope, paths, test_results, verdict
-  Accepted           review (who may accept), criteria
+  Verified           checks (which apply), scope, paths, test_results, verdict, tested
+  Accepted           review (who may accept), code_owners, criteria
   Covered, checked   proof, gate
   What may leave     sharing
 

@@ -20,6 +20,11 @@ class Check(NamedTuple):
     runs: tuple[str, ...] = ()
     # The files and folders that the hook consists of, which it gets as the user has them.
     files: tuple[str, ...] = ()
+    # The tests to run after all others, and the only ones to run, where the runner allows: FILE or FILE::FUNCTION.
+    last: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    # The commit whose setup it uses, if not its own. Such a run is a short cut, and verifies nothing.
+    setup_of: str | None = None
 
 
 def bears_on(check: settings.Check, paths: Iterable[str]) -> bool:

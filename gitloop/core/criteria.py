@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-Status = Literal["covered", "waived", "uncovered"]
+# "unproven": its checks pass, but did so before the work began, so the auditor must judge it.
+Status = Literal["covered", "unproven", "waived", "uncovered"]
 
 
-def status(outcomes: Sequence[str | None], *, waived: bool) -> Status:
+def status(outcomes: Sequence[str | None], *, waived: bool, passed_before: bool = False) -> Status:
     """`outcomes` are those of the criterion's required checks on the feature's head. None: it did not run there."""
     if outcomes and all(outcome == "passed" for outcome in outcomes):
-        return "covered"
+        return "unproven" if passed_before else "covered"
     return "waived" if waived else "uncovered"
 
 

@@ -70,6 +70,9 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
             task.purged_checkpoints.update(event.checkpoints)
         elif task.state not in FINISHED and (informed or event.kind != "plan-approved"):
             _proceed(task, entry)
+        if "ci" in entry.signer.roles and isinstance(event, r.Checked | r.Landing | r.Rechecked) and event.trial:
+            task.ci_runs.append(event.trial)
+            _weigh_acceptances(task, policy)
         _settle(task)
         task.history.append(Transition(entry, before, task.state))
     return task
@@ -233,7 +236,7 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.seconds += ended.seconds
     if not ended.spends_round:
         task.spent -= 1
-        if ended.outcome != "stopped":
+        if ended.outcome != "stopped" and not ended.paired:
             task.rounds -= 1
     if ended.outcome == "lost-conversation":
         task.conversation = None
@@ -249,7 +252,7 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
 
 
 def _check(task: Task, entry: Entry, checked: r.Checked) -> None:
-    as_good = not checked.problems and {result.name for result in checked.failed} <= task.waived
+    as_good = review.is_answered(checked, task.waived)
     as_good &= set(checked.test_changes) <= set(task.checked.test_changes if task.checked else ())
     if task.acceptances and as_good and (checked.base, checked.commit) == (task.base, task.commit):
         return  # Verifying an unchanged checkpoint voids nothing.
@@ -283,12 +286,16 @@ def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
 def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> None:
     overrules = decided.agent and not entry.old_rules and review.needs_a_person(task)
     if review.obstacle(task, decided) is None and not overrules:
-        by_author = review.is_author(task, entry.signer, decided, old_rules=entry.old_rules)
+        by_author = review.is_author(task, entry.signer, decided, policy, old_rules=entry.old_rules)
         task.acceptances.append(Acceptance(entry.oid, entry.signer, decided, by_author))
-        if review.has_quorum(task.acceptances, policy):
-            task.state, task.reason = "accepted", ""
-        else:
-            task.reason = "policy asks for another auditor's acceptance"
+        _weigh_acceptances(task, policy)
+
+
+def _weigh_acceptances(task: Task, policy: Policy) -> None:
+    if task.acceptances and task.state not in FINISHED:
+        task.reason = review.lacking(task, policy) or ""
+        if not task.reason:
+            task.state = "accepted"
 
 
 def _land(task: Task, entry: Entry) -> None:

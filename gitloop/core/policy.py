@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat, PositiveI
 from gitloop.base import hosts
 from gitloop.core.stored import FORMAT, Stored, explain, require_known_format
 
-Role = Literal["owner", "auditor", "supervisor", "verifier"]
+Role = Literal["owner", "auditor", "supervisor", "verifier", "ci"]
 MACHINE_ROLES: tuple[Role, ...] = ("supervisor", "verifier")
 
 # tomllib takes time and memory by the square of a dotted key's length.
@@ -88,6 +88,10 @@ class Policy(Setting):
     tolerated: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     allow_sensitive: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
+    # The paths in which a test must hold each changed piece.
+    require_tests: tuple[str, ...] = ()
+    # The time for finding out which pieces a test holds. None: see tested.py.
+    tested_seconds: Annotated[float, Field(ge=0)] | None = None
     # For commands that come from a plan, graph or packet.
     allow_commands: tuple[Line, ...] = ()
     deny_commands: tuple[Line, ...] = ()
@@ -96,6 +100,14 @@ class Policy(Setting):
     acceptances: PositiveInt = 1
     independent_auditor: bool = False
     agent_auditors: tuple[str, ...] = ()
+    code_owners: bool = False
+    # Only a pass that a key with the role `ci` signed counts.
+    require_ci: bool = False
+    # Such a key may record an approval on the forge as an acceptance.
+    forge_approvals: bool = False
+    # The person behind each account on the forge, and the people of each team that CODEOWNERS names.
+    accounts: dict[str, str] = Field(default_factory=dict)
+    teams: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)
     keys: tuple[Key, ...]
 
@@ -109,6 +121,10 @@ class Policy(Setting):
 
     def protects(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self.protect)
+
+    def person_of(self, account: str) -> str | None:
+        """Return the person behind an account on the forge. Forges ignore letter case in its name."""
+        return next((person for name, person in self.accounts.items() if name.lower() == account.lower()), None)
 
     def holder(self, public_key: str, role: Role | None = None) -> Key | None:
         return next((key for key in self.keys if key.key == public_key and role in (None, *key.roles)), None)

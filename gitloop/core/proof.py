@@ -15,6 +15,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from gitloop.core import checks, review
+from gitloop.core.code_owners import Group
 from gitloop.core.policy import Policy
 from gitloop.core.records.task import CheckRun
 from gitloop.core.task import Task
@@ -54,10 +55,10 @@ class Proof(NamedTuple):
     override: str | None
 
 
-def proof_of(task: Task, policy: Policy) -> Proof | None:
-    """Return None unless the task stands accepted under `policy`."""
+def proof_of(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> Proof | None:
+    """Return None unless the task stands accepted under `policy`. `owners` are read from its base, not its verdict."""
     checked = task.checked
-    if checked is None or task.state not in ("accepted", "landed") or not review.has_quorum(task.acceptances, policy):
+    if checked is None or task.state not in ("accepted", "landed") or review.lacking(task, policy, owners):
         return None
     signed = set(task.landed_under_old_rules)
     for commit, keys in task.signed_merges.items():
@@ -66,14 +67,17 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
     waived = checks.waived(task)
     later = [recheck.trial for recheck in task.rechecks]
     own = task.check_runs[: len(task.check_runs) - len(later)]
+    passes = _passes(own, waived, policy) | _passes(later, set(), policy)
+    if policy.require_ci and review.RULES not in task.waived:
+        passes = frozenset(each for each in passes if each.command in waived)
     return Proof(
         task=task.name,
         base=checked.base,
         commit=checked.commit,
-        adopted=checked.adopted,
+        adopted=checked.adopted or checked.keeps_commits,
         landed=frozenset(commit for landing in task.landings for commit in landing.commits),
         signed=frozenset(signed),
-        passes=_passes(own, waived, policy) | _passes(later, set(), policy),
+        passes=passes | _passes(task.ci_runs, set(), policy),
         waived_later=_passes(later, waived, policy) - _passes(later, set(), policy),
         accepted_by=task.accepted_by,
         agent_decided=review.agent_decided(task.acceptances),

@@ -1,23 +1,25 @@
 """Who may accept what.
 
 An acceptance counts when it names the checkpoint and the evidence that were last judged, and nothing that was found
-there is left unanswered. A task is accepted once enough different auditors have given one.
+there is left unanswered. A task is accepted once enough different auditors have given one, each group of code owners is
+among them, and CI has seen its checks pass, as far as policy asks for these. An owner's override can waive all three.
 
 With `independent_auditor`, an author's acceptance is not among them. The authors are whoever started the task or set
 its agent to work, whoever checkpointed an edit, and whoever its commits name. Adopting another person's commits from a
 remote makes nobody an author.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from gitloop.core import verdict
+from gitloop.core import code_owners, verdict
+from gitloop.core.code_owners import Group
 from gitloop.core.policy import Key, Policy
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.task import FINISHED, Acceptance, Task
 
-# In an override, it waives `independent_auditor` for that one acceptance. No check can have this name.
-INDEPENDENCE = "policy:independent_auditor"
+# In an override, these waive the rules of review, and missing skill files or required files. No check has such a name.
+RULES, EVIDENCE = "policy:review", "task:evidence"
 
 
 def obstacle(task: Task, decided: r.Decided) -> str | None:
@@ -31,13 +33,19 @@ def obstacle(task: Task, decided: r.Decided) -> str | None:
         return f"it is {task.state}, with no verified checkpoint"
     if (decided.commit, decided.manifest) != (checked.commit, checked.manifest):
         return f"its checkpoint is now {checked.commit[:7]}"
-    if checked.problems or not {result.name for result in checked.failed} <= {*decided.waives, *task.waived}:
+    if not is_answered(checked, {*decided.waives, *task.waived}):
         return checked.reason
     if decided.agent and verdict.of(checked.problems, checked.trial, checked.test_changes) != "verified":
         return "an agent may accept only verified work"
     if checked.test_changes and not decided.allow_test_changes:
         return f"its checks alone cannot vouch for it: {'; '.join(checked.test_changes)}"
     return None
+
+
+def is_answered(checked: r.Checked, waived: Collection[str]) -> bool:
+    """Return True if the verdict found no fault that is not waived."""
+    excused = checked.missing_evidence if EVIDENCE in waived else ()
+    return set(checked.problems) <= set(excused) and all(result.name in waived for result in checked.failed)
 
 
 def needs_a_person(task: Task) -> bool:
@@ -58,20 +66,67 @@ def _marks(checked: r.Checked) -> set[str]:
     return marks | {checked.trial.tree} if checked.trial else marks
 
 
+def lacking(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> str | None:
+    """Return what policy still asks for before it is accepted. `owners` replaces the groups in its verdict."""
+    if task.checked is None or not has_quorum(task.acceptances, policy):
+        return "policy asks for another auditor's acceptance"
+    if RULES in task.waived:
+        return None
+    if groups := unheard_owners(task, policy, owners):
+        return f"a code owner must accept it: {'; '.join(' or '.join(group) for group in groups)}"
+    if policy.require_ci and not _passed_in_ci(task, policy):
+        return "policy asks for its checks to pass in CI"
+    return None
+
+
 def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:
+    given = list(acceptances)
+    return any(RULES in each.decided.waives for each in given) or len(_deciders(given, policy)) >= policy.acceptances
+
+
+def unheard_owners(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> list[Group]:
+    """Return the groups of code owners of which nobody has accepted."""
+    if not policy.code_owners or task.checked is None:
+        return []
+    heard = {name.lower() for name in _deciders(task.acceptances, policy)}
+    groups = task.checked.owners if owners is None else owners
+    return [group for group in groups if heard.isdisjoint(code_owners.people(group, policy))]
+
+
+def _deciders(acceptances: Iterable[Acceptance], policy: Policy) -> set[str]:
     deciders = set()
     for _, signer, decided, by_author in acceptances:
-        if by_author and policy.independent_auditor and INDEPENDENCE not in decided.waives:
+        if by_author and policy.independent_auditor:
             continue
-        if decided.agent is None:
+        if decided.account:
+            if policy.forge_approvals and (person := policy.person_of(decided.account)):
+                deciders.add(person)
+        elif decided.agent is None:
             deciders.add(signer.person)
         elif decided.agent in policy.agent_auditors:
             deciders.add(f"agent:{decided.agent}")
-    return len(deciders) >= policy.acceptances
+    return deciders
 
 
-def is_author(task: Task, signer: Key, decided: r.Decided, *, old_rules: bool = False) -> bool:
+def _passed_in_ci(task: Task, policy: Policy) -> bool:
+    """Return True if CI saw each of the policy's checks that the checkpoint had pass on that tree."""
+    trial = task.checked.trial if task.checked else None
+    if trial is None:
+        return True
+    commands = {check.run for check in policy.checks.values()}
+    wanted = {
+        result.command for result in trial.results if result.command in commands and result.name not in task.waived
+    }
+    same = (run for run in task.ci_runs if (run.tree, run.setup) == (trial.tree, trial.setup))
+    return wanted <= {result.command for run in same for result in run.results if result.passed}
+
+
+def is_author(task: Task, signer: Key, decided: r.Decided, policy: Policy, *, old_rules: bool = False) -> bool:
     """Return True if whoever makes this decision had a hand in the change. Format 1 knew only who started it."""
+    if decided.account:
+        person = policy.person_of(decided.account) or decided.account
+        started_it = person == task.starter.person and not task.started.by_hand
+        return started_it or not task.authors.isdisjoint((person.lower(), f"@{decided.account.lower()}"))
     started_it = signer.person == task.starter.person or signer.key == task.started.starter
     if old_rules:
         return started_it and decided.agent is None
@@ -102,7 +157,8 @@ def new_authors(task: Task, entry: Entry) -> set[str]:
 
 def are_anothers(commit_authors: Collection[str], adopter: Collection[str], policy: Policy) -> bool:
     """Return True if each commit names a person of the policy, and none names the adopter."""
-    others = {key.person.lower() for key in policy.keys} - {name.lower() for name in adopter}
+    known = [*(key.person for key in policy.keys), *policy.accounts.values()]
+    others = {name.lower() for name in known} - {name.lower() for name in adopter}
     return bool(commit_authors) and all(author.lower() in others for author in commit_authors)
 
 

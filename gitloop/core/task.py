@@ -27,6 +27,12 @@ class Acceptance(NamedTuple):
     # Whoever decided had a hand in the change.
     by_author: bool
 
+    @property
+    def who(self) -> str:
+        if self.decided.account:
+            return f"{self.decided.account} (approved on the forge, witnessed by {self.signer.name})"
+        return f"agent {self.decided.agent}" if self.decided.agent else self.signer.name
+
 
 class Transition(NamedTuple):
     entry: Entry
@@ -96,6 +102,8 @@ class Task:
     purged_checkpoints: set[str] = field(default_factory=set)
     landed_under: str | None = None
     rechecks: list[r.Rechecked] = field(default_factory=list)
+    # Every run of its checks that a key with the role `ci` signed. A pass on a tree stays a fact, so none is voided.
+    ci_runs: list[r.CheckRun] = field(default_factory=list)
     history: list[Transition] = field(default_factory=list)
     # The plan or the stages that it follows, if any.
     steps: "Steps[Task] | None" = None
@@ -130,8 +138,12 @@ class Task:
 
     @property
     def accepted_by(self) -> tuple[str, ...]:
-        names = (f"agent {each.decided.agent}" if each.decided.agent else each.signer.name for each in self.acceptances)
-        return tuple(dict.fromkeys(names))
+        return tuple(dict.fromkeys(each.who for each in self.acceptances))
+
+    @property
+    def accepted_message(self) -> str:
+        """The commit message that its latest acceptance with one signed."""
+        return next((each.decided.message for each in reversed(self.acceptances) if each.decided.message), "")
 
     @property
     def waived(self) -> set[str]:

@@ -14,6 +14,7 @@ TROUBLE = "trouble"
 SET_ASIDE = ("skipped", "xfailed", "ignored", "todo")
 
 _WITHOUT_TOTALS = ("go", "tap", "node")
+_UNLOADED = r"go:|node:|tap:|pytest:(?!.*::)|unittest:.*_FailedTest|jest:Test suite failed to run"
 # The part of a name that says only where the test lives.
 _PLACE = {
     "pytest": r"^.*?::",
@@ -48,6 +49,13 @@ def count(results: Results) -> Counts:
 
 def failing(results: Results) -> list[str]:
     return [key.partition(":")[2] for key, outcome in results.items() if outcome in ("failed", "error")]
+
+
+def unloaded(results: Results) -> set[str]:
+    """Return those of the failures that are no test, but a file or a package that could not be loaded or built."""
+    return {
+        key.partition(":")[2] for key, outcome in results.items() if outcome == "error" and re.match(_UNLOADED, key)
+    }
 
 
 def plainly_failed(results: Results) -> list[str]:

@@ -1,8 +1,8 @@
 """The chain of policies: who may change the policy, and what a key that lost a role still stands for.
 
 The first policy is the root of trust, and is signed by one of its own owners. Each later one is signed by an owner of
-every parent. Beside its settings, a policy holds the lists of ids that are named below.
-"""
+every parent, or by a member who only adds keys of their own. Beside its settings, a policy holds the lists of ids that
+are named below."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -29,6 +29,15 @@ def lost_roles(old: Policy, new: Policy) -> list[tuple[str, Role]]:
     return [(key.key, role) for key in old.keys for role in key.roles if not new.holder(key.key, role)]
 
 
+def adds_own_keys(old: Policy, new: Policy, signer: str) -> bool:
+    """Return True if all that `new` changes is to give an auditor more keys, with no role that they lack."""
+    member = old.holder(signer, "auditor")
+    if member is None or new.model_copy(update={"keys": old.keys}) != old or new.keys[: len(old.keys)] != old.keys:
+        return False
+    roles = {role for key in old.keys if key.person == member.person for role in key.roles} - {"owner", "ci"}
+    return all(key.person == member.person and roles.issuperset(key.roles) for key in new.keys[len(old.keys) :])
+
+
 class Trust(ABC):
     """Every policy up to `tip`. A subclass reads them, and hands each to `admit`, parents first."""
 
@@ -42,12 +51,20 @@ class Trust(ABC):
     def ids(self, name: str) -> frozenset[str] | None:
         """Return one of the newest policy's lists, or None if it has no such file."""
 
-    def admit(self, oid: str, parents: Sequence[str], signer: str, read: Callable[[], Policy]) -> None:
-        """Add a policy that `signer` signed, or raise ValueError. A stranger's text is never parsed."""
+    def admit(
+        self, oid: str, parents: Sequence[str], signer: str, read: Callable[[], Policy], *, same_lists: bool = False
+    ) -> None:
+        """Add a policy that `signer` signed, or raise ValueError. A stranger's text is never parsed.
+
+        `same_lists`: it has one parent, and holds the very lists of ids that this does.
+        """
         if self.policies and not parents:
             raise ValueError("it is a second root")
-        if not all(self.policies[parent].holder(signer, "owner") for parent in parents):
-            raise ValueError("it is not signed by an owner")
+        before = [self.policies[parent] for parent in parents]
+        if not all(earlier.holder(signer, "owner") for earlier in before):
+            is_member = same_lists and len(before) == 1 and before[0].holder(signer, "auditor")
+            if not (is_member and adds_own_keys(before[0], read(), signer)):
+                raise ValueError("it is not signed by an owner")
         policy = read()
         if not parents and not policy.holder(signer, "owner"):
             raise ValueError("it is not signed by an owner")

@@ -41,6 +41,8 @@ class Run(NamedTuple):
     wanted_hosts: Sequence[str] = ()
     # The failing tests in spite of which it passed.
     tolerated: tuple[str, ...] = ()
+    # Names the tests that were moved to the end, if any were.
+    order: str = ""
 
     @property
     def passed(self) -> bool:
@@ -95,7 +97,9 @@ def tolerate(run: Run, on_base: Run, signed: Collection[str]) -> Run:
 
 def is_flaky(earlier: Run, later: Run) -> bool:
     """Return True if two runs on one tree disagree, with nothing else to explain it."""
-    if earlier.obstacle or count(earlier.tests).skipped != count(later.tests).skipped:
+    if earlier.obstacle or earlier.order != later.order:
+        return False
+    if count(earlier.tests).skipped != count(later.tests).skipped:
         return False
     return earlier.flaky or earlier.passed != later.passed or set(failing(earlier.tests)) != set(failing(later.tests))
 

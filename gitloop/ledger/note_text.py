@@ -69,10 +69,12 @@ def notes_of(task: Task) -> dict[str, str]:
 
 def _acceptances(task: Task) -> list[str]:
     lines = []
-    for _, signer, decided, _ in task.acceptances:
+    for acceptance in task.acceptances:
+        signer, decided = acceptance.signer, acceptance.decided
         who = f"the agent {one_line(decided.agent)}" if decided.agent else signer.name
         via = "an agent's shell, confirmed by the user" if decided.confirmed else decided.via
-        lines.append(f"Accepted-by: {who} (via {via})")
+        by = one_line(acceptance.who, 200) if decided.account else f"{who} (via {via})"
+        lines.append(f"Accepted-by: {by}")
         if decided.allow_test_changes and task.checked and task.checked.test_changes:
             lines.append("Test-changes: allowed")
     if task.override:

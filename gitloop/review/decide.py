@@ -98,11 +98,13 @@ def accept_held(
         return task
     for extension in extensions.of(project, task):
         extension.require_acceptable(project, task)
-    if project.policy.independent_auditor and review.is_author(task, project.signer(*decided.roles)[1], decided):
+    if project.policy.independent_auditor and review.is_author(
+        task, project.signer(*decided.roles)[1], decided, project.policy
+    ):
         if override is None:
             hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"
             raise Refused(f"policy wants an auditor other than whoever started or wrote {name}", hint)
-        decided = decided.model_copy(update={"waives": (*decided.waives, review.INDEPENDENCE)})
+        decided = decided.model_copy(update={"waives": (*decided.waives, review.RULES)})
     decided = _with_consent(project, decided)
     task = ledger.append(decided, guard=guard)
     if task.state != "accepted" and not agent:

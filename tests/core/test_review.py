@@ -87,7 +87,7 @@ def test_whose_acceptances_are_enough(settings, deciders, accepted):
 
 def authors(ledger, **decision):
     task = ledger.task()
-    return [key for key in (ALICE, BOB, CAROL) if review.is_author(task, key, decided(**decision))]
+    return [key for key in (ALICE, BOB, CAROL) if review.is_author(task, key, decided(**decision), policy())]
 
 
 @pytest.mark.parametrize(
@@ -126,11 +126,10 @@ def test_an_old_acceptance_keeps_the_old_rule(by, agent, state):
     assert ledger.task(independent_auditor=True, agent_auditors=("codex",)).state == state
 
 
-def test_an_override_of_independence_is_for_that_acceptance_alone():
-    ledger = Ledger(checked(authors=(BOB.person,)), decided(waives=(review.INDEPENDENCE,)))
-    ledger.add(decided(), by=BOB)
+def test_an_override_of_the_rules_of_review_waives_the_quorum_too():
+    ledger = Ledger(checked(authors=(BOB.person,)), decided(waives=(review.RULES,)))
     assert ledger.task(independent_auditor=True).state == "accepted"
-    assert ledger.task(independent_auditor=True, acceptances=2).state == "verified"
+    assert ledger.task(independent_auditor=True, acceptances=2).state == "accepted"
 
 
 @pytest.mark.parametrize(
@@ -205,7 +204,7 @@ def test_an_agent_does_not_overrule_a_person(events, counts, old_rules):
 def test_an_agent_is_an_author_of_what_it_started_but_not_of_what_it_only_adopted():
     for by_hand, agent, is_author in ((False, "claude", True), (True, "claude", False), (False, "codex", False)):
         task = Ledger(starter_agent="claude", by_hand=by_hand).task()
-        assert review.is_author(task, ALICE, decided(agent=agent)) == is_author
+        assert review.is_author(task, ALICE, decided(agent=agent), policy()) == is_author
 
 
 @pytest.mark.parametrize("digest", ["same", "other"])

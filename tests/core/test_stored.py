@@ -129,7 +129,7 @@ def test_a_kind_of_record_names_who_may_sign_it(monkeypatch):
     class Whole(Part, kind="whole", role="owner"):
         pass
 
-    assert (r.EVENTS, Whole.kind, Whole().roles, len(Part().roles)) == ({"whole": Whole}, "whole", ("owner",), 4)
+    assert (r.EVENTS, Whole.kind, Whole().roles, len(Part().roles)) == ({"whole": Whole}, "whole", ("owner",), 5)
 
 
 @pytest.mark.parametrize("entry", ["https://a.test", "a.test:0", "a.test:65536", "localhost", "127.0.0.1", "a b"])

@@ -189,7 +189,7 @@ def test_so_is_whoever_ran_its_agent_or_edited_its_worktree_and_an_override_show
     assert may_accept("fix", alice, bob, owner) == [False] * 3
     bob.loop("accept", "fix", "--override", "Nobody else is here", status=1)
     owner.loop("accept", "fix", "--override", "Nobody else is here", "--land")
-    assert "independent_auditor waived" in owner.loop("gate").stdout and "Override" in owner.git("log", "-1")
+    assert "policy:review waived" in owner.loop("gate").stdout and "Override" in owner.git("log", "-1")
 
 
 def test_whoever_ran_a_features_tasks_does_not_audit_its_head(people):

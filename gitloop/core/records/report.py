@@ -44,6 +44,8 @@ class Proposal(Stored):
 class Report(Stored):
     status: Literal["done", "in_progress", "blocked"]
     summary: Prose = ""
+    # The commit message that it proposes.
+    message: Prose = ""
     changes: tuple[ClaimedChange, ...] = ()
     tests: tuple[ClaimedTest, ...] = ()
     unfinished: tuple[Prose, ...] = ()

@@ -61,6 +61,21 @@ class CheckRun(Stored):
         return [result for result in self.results if not result.passed]
 
 
+class Piece(Stored):
+    """One changed piece of source, and what the new tests did with it undone. tested.py gives the rules."""
+
+    path: str
+    # Its first and last line in the checkpoint. For lines that were removed, both are the line that follows.
+    line: int
+    last_line: int
+    # "needed": the tests do not load or build without it, which says nothing of what they check.
+    outcome: Literal["held", "unnoticed", "needed", "untried"]
+    # It is a new function, so its body was emptied.
+    emptied: bool = False
+    # A few of the tests that hold it.
+    tests: tuple[Prose, ...] = ()
+
+
 class Worker(Stored):
     """Who works on a task. With neither agent nor command, it is the default agent, or a person."""
 
@@ -146,6 +161,8 @@ class Started(Event, kind="started", role="supervisor"):
     starter_agent: str | None = None
     # It follows a plan. Said here, so that it cannot run even if the plan's own record never came.
     stepwise: bool = False
+    # It is one of several tries at one goal, which share this name.
+    try_of: str | None = None
 
     @property
     def keeps(self) -> tuple[str, ...]:
@@ -219,10 +236,12 @@ class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
     until: float | None = None
     delivered: tuple[Oid, ...] = ()
     enforced: str
+    # A person sat at the agent's own client.
+    paired: bool = False
 
     @property
     def spends_round(self) -> bool:
-        return self.outcome not in ("login", "limit", "lost-conversation", "stopped")
+        return not self.paired and self.outcome not in ("login", "limit", "lost-conversation", "stopped")
 
     def headline(self) -> str:
         return f"Round ended at {self.commit[:7]}: {self.outcome}"
@@ -231,7 +250,7 @@ class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
 class Judged(OnCommit):
     """What was found of a checkpoint: as a whole task, or as one step or stage of it."""
 
-    # Faults that no override waives: out of scope, a sensitive file, missing evidence.
+    # Faults other than a failed check: out of scope, a sensitive file, missing evidence.
     problems: tuple[Prose, ...] = ()
     trial: CheckRun | None = None
 
@@ -249,10 +268,21 @@ class Checked(Judged, kind="checked", role="verifier"):
     # Ways in which the change moves what it is judged by.
     test_changes: tuple[Prose, ...] = ()
     new_tests_fail_on_base: bool | None = None
+    pieces: tuple[Piece, ...] = ()
+    # One of its problems is a piece that policy wants a test for. A worker is sent back for that only once.
+    wants_tests: bool = False
+    # The task's own checks that passed on the base too, and so show nothing about the change.
+    passed_before: tuple[str, ...] = ()
+    # Those of its problems that are a missing skill file or required file, which an owner may waive.
+    missing_evidence: tuple[Prose, ...] = ()
+    # From the base's CODEOWNERS: each group that owns a changed path. One of each must accept, if policy says so.
+    owners: tuple[tuple[str, ...], ...] = ()
     # The same checks, with the guarded paths as the base has them.
     as_base: CheckRun | None = None
     # The commits from base to commit are a person's own, and land as they are.
     adopted: bool = False
+    # Only some of them are. Those land as they are, and each checkpoint among them lands as a commit of its own.
+    keeps_commits: bool = False
     # They are someone else's, and came from a remote. So the signer, who adopted them, is no author.
     fetched: bool = False
     # One of its problems is a file that had to be left out of the checkpoint.
@@ -293,6 +323,8 @@ class Restarted(OnCommit, kind="restarted", role="supervisor"):
 
 class Feedback(Event, kind="feedback"):
     text: Prose
+    # Names the comment or the CI run on a forge that it quotes, so that each is brought over once.
+    source: str | None = None
 
     def headline(self) -> str:
         return f"Feedback: {one_line(self.text)}"
@@ -329,15 +361,23 @@ class Decided(Event, kind="decided", role="auditor"):
     confirmed: bool = False
     # The auditor's address in git, which tells whether they wrote one of the commits.
     email: str | None = None
-    # An override: the failing checks that an owner waives for `reason`, and perhaps review.INDEPENDENCE.
+    # An override: the failing checks that an owner waives for `reason`, and perhaps review.RULES or EVIDENCE.
     waives: tuple[str, ...] = ()
     allow_test_changes: bool = False
     # The auditing agent that decided. Policy must name it, and the machine key signs for it.
     agent: str | None = None
+    # The account that approved this very commit on the forge. A CI key signs as its witness.
+    account: str | None = None
+    # The message of the commit that it is to land as.
+    message: Prose = ""
 
     @property
     def roles(self) -> tuple[Role, ...]:
-        return ("owner" if self.waives else "supervisor" if self.agent else "auditor",)
+        if self.waives:
+            return ("owner",)
+        if self.account:
+            return ("ci",)
+        return ("supervisor" if self.agent else "auditor",)
 
     def headline(self) -> str:
         override = f" with an override of {', '.join(self.waives)}" if self.waives else ""
@@ -374,6 +414,8 @@ class Landing(Event, kind="landing", role="supervisor"):
 
 class Proposed(Event, kind="proposed", role="supervisor"):
     url: str
+    # The checkpoint that it shows before acceptance, as a draft.
+    draft: Oid | None = None
 
     def headline(self) -> str:
         return f"Proposed as {one_line(self.url)}"
