@@ -120,7 +120,8 @@ def judge(
     bundle = Bundle(project, "verify")
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
     bundle.add("diff.patch", diff(project, base, commit) or "no change\n")
-    problems += faults.of_finished_work(project, task, commit, bundle)
+    # An owner may waive these, so the checks run in spite of them.
+    missing_evidence = list(faults.of_finished_work(project, task, commit, bundle))
     if not changes and not adopted and not problems:
         problems.append("nothing was changed")
     if not adopted and (built := screening.build_output(project, base, commit, changes)):
@@ -136,6 +137,7 @@ def judge(
             problems.append(runner.blame_change(settings, base, error, bundle))
             found = found._replace(obstructed=bool(error.run.wanted_hosts))
 
+    problems += missing_evidence
     doubts = tuple(found.test_changes)
     if adopted:
         doubts += tuple(links)
@@ -146,6 +148,8 @@ def judge(
         authors=authorship.authors(project, task, checkpoint, fetched=fetched),
         verdict=verdict.of(problems, trial, doubts),
         problems=tuple(map(printable, problems)),
+        missing_evidence=tuple(map(printable, missing_evidence)),
+        passed_before=_passed_before(task, trial, found),
         withheld=bool(checkpoint.withheld),
         # It is a guess, so the second time the worker gets its turn after all.
         obstructed=found.obstructed and not (task.checked and task.checked.obstructed),
@@ -159,6 +163,12 @@ def judge(
         evidence=sharing.round_evidence(task),
     )
     return ledger.append(checked, bundle)
+
+
+def _passed_before(task: Task, trial: CheckRun | None, found: test_changes.Findings) -> tuple[str, ...]:
+    """Return the lines of the task's own checks that passed on the base too."""
+    own = (result for result in (trial.results if trial else ()) if result.command in task.started.checks)
+    return tuple(result.command for result in own if result.name in found.on_base and found.on_base[result.name].passed)
 
 
 def _measure(
