@@ -7,7 +7,7 @@ from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 6
+SHAPE = 7
 
 
 class Facts(TypedDict):
@@ -47,6 +47,7 @@ class Summary(Facts):
     after_ids: list[str]
     clone: str | None
     marks: dict[str, Any]
+    passed_before: list[str]
     output: dict[str, Any] | None
     # For each state that this clone may find it in: a `Next`, before any option that only this clone needs.
     next: dict[str, list[Any]]
@@ -96,6 +97,7 @@ def summarise(task: Task) -> Summary:
         "after_ids": [earlier.partition("@")[2] for earlier in task.started.after],
         "clone": task.clone,
         "marks": marks(task),
+        "passed_before": list(task.checked.passed_before) if task.checked else [],
         "output": task.output.model_dump() if task.output else None,
         "next": {state: list(next_step(task, state)) for state in states},
     }
@@ -133,5 +135,6 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "tokens": 0,
         "cost": 0,
         "marks": {},
+        "passed_before": [],
         "next": {"broken": list(Next("mend", hint))},
     }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from gitloop.core.paths import matcher
@@ -15,6 +16,9 @@ from gitloop.ledger.lessons import Objection, clipped, paths_in
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import Broken, TaskLedger
 
+if TYPE_CHECKING:
+    from gitloop.memory.fold import Memory
+
 # In characters.
 FINDINGS_SIZE = 3000
 FINDING_SIZE = 800
@@ -25,9 +29,26 @@ LOOKBACK = 1000
 _findings: WeakKeyDictionary[TaskLedger, str] = WeakKeyDictionary()
 
 
+def _has_memory(project: Project) -> bool:
+    return bool(project.store.ref(MEMORY) or project.seen(MEMORY))
+
+
+def rules_of(project: Project) -> Iterator[tuple[str, str]]:
+    if _has_memory(project):
+        from gitloop.memory.ledger import MemoryLedger
+
+        yield _rules(MemoryLedger(project).salvage())
+
+
+def _rules(memory: "Memory") -> tuple[str, str]:
+    from gitloop.memory.fold import bullet
+
+    return "Rules of the project", "\n".join(map(bullet, memory.approved("rule")))
+
+
 def background_for(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     project = ledger.project
-    if project.store.ref(MEMORY) or project.seen(MEMORY):
+    if _has_memory(project):
         yield from _memory(project, task)
     if ledger not in _findings:
         _findings[ledger] = _within(FINDINGS_SIZE, _earlier_findings(project, task))
@@ -55,7 +76,7 @@ def _memory(project: Project, task: Task) -> Iterator[tuple[str, str]]:
     lessons = sorted(memory.approved("lesson"), key=lambda lesson: bool(lesson.scope and task.started.scope))[::-1]
     yield "The project", clipped(memory.page("brief"), SIZES["brief"])
     yield "What is going on in the project", clipped(memory.page("context"), SIZES["context"])
-    yield "Rules of the project", "\n".join(map(bullet, memory.approved("rule")))
+    yield _rules(memory)
     relevant = (bullet(lesson) for lesson in lessons if bears(lesson.scope))
     yield "Lessons from earlier work", _within(SIZES["lessons"], relevant)
 

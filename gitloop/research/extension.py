@@ -29,10 +29,10 @@ class Research(Extension):
             return True
         from gitloop.research import links
 
-        return not links.faults(project, task)
+        return links.is_as_judged(project, task)
 
     def require_as_judged(self, project: Project, task: Task) -> None:
-        if task.started.skills:
+        if not self.is_as_judged(project, task):
             from gitloop.research import links
 
             links.linked(project, task)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from gitloop.base.errors import BadInput, Refused
-from gitloop.base.text import one_line
+from gitloop.base.text import one_line, printable
 from gitloop.core.paths import matcher
 from gitloop.core.records.task import SkillUse
 from gitloop.core.task import Task
@@ -49,8 +49,7 @@ def linked(project: Project, task: Task) -> list[Skill]:
     """Return the task's skills. Refuses unless each is as it was when it was linked."""
     found = [follow(project, use) for use in task.started.skills]
     if wrong := [fault for fault in found if isinstance(fault, str)]:
-        hint = f"put the skill back, or hold the task to the skill as it is now: git loop skills link {task.name}"
-        raise Refused("; ".join(wrong), hint)
+        raise Refused("; ".join(wrong), _way_on(task))
     return [skill for skill in found if isinstance(skill, Skill)]
 
 
@@ -59,12 +58,24 @@ def problems(project: Project, task: Task, commit: str) -> Iterator[str]:
 
     A file that is missing or empty is left to `verify`, which reports that for every task.
     """
-    try:
-        followed = linked(project, task)
-    except Refused as error:
-        yield f"{error.message}. A person must {error.hint}"
-    else:
-        yield from required_files.problems(project.store, task, commit, followed)
+    found = [follow(project, use) for use in task.started.skills]
+    yield from (_as_problem(task, fault) for fault in found if isinstance(fault, str))
+    followed = [skill for skill in found if isinstance(skill, Skill)]
+    yield from required_files.problems(project.store, task, commit, followed)
+
+
+def is_as_judged(project: Project, task: Task) -> bool:
+    """Return True unless a link has a fault that the verdict does not name. One that it names can be waived."""
+    named = task.checked.missing_evidence if task.checked else ()
+    return all(_as_problem(task, fault) in named for fault in faults(project, task))
+
+
+def _as_problem(task: Task, fault: str) -> str:
+    return printable(f"{fault}. A person must {_way_on(task)}")
+
+
+def _way_on(task: Task) -> str:
+    return f"put the skill back, or hold the task to the skill as it is now: git loop skills link {task.name}"
 
 
 def suggested(project: Project, task: Task, changed: Collection[str]) -> dict[str, list[str]]:

@@ -23,6 +23,7 @@ from gitloop.review import audit_file, decide, pack
 from gitloop.review.audit_file import Audit
 from gitloop.tasks import ask, extensions, preflight, run, start, steer
 from gitloop.tasks.preflight import Permission
+from gitloop.tasks.prompt import joined
 from gitloop.worktrees.worktree import Worktree
 
 
@@ -161,7 +162,8 @@ def _audit(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) 
     project = ledger.project
     project.say(f"{task.name}: {agent.name} is auditing {task.commit[:7]}")
     shown = pack.build(project, task.name, for_person=False) | {"state": task.state, "accept_command": task.commit}
-    prompt = Template(shipped("templates/auditor.md").read_text()).substitute(pack=pack.markdown(shown))
+    template = Template(shipped("templates/auditor.md").read_text())
+    prompt = template.substitute(rules=joined(extensions.rules(project)), pack=pack.markdown(shown))
     turn = ask.consult(settings, agent, task.commit, prompt, agent.model_for("HIGH"))
     try:
         audit = audit_file.parse(turn.text)

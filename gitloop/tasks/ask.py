@@ -16,7 +16,7 @@ from gitloop.checks.job_settings import JobSettings
 from gitloop.core.records.task import Worker
 from gitloop.gate import ranges
 from gitloop.ledger.project import Project
-from gitloop.tasks import preflight
+from gitloop.tasks import extensions, preflight
 from gitloop.tasks.drive import is_too_long_to_wait, wait_for_limit
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.prompt import joined
@@ -34,14 +34,10 @@ def ask(project: Project, question: str, worker: Worker, permission: Permission,
     check_worker(project, worker)
     agent = preflight.agent_for(project, worker)
     commit = ranges.resolve(project, revision)
-    settings = JobSettings(
-        project=project,
-        policy=project.policy,
-        name=f".ask-{os.urandom(3).hex()}",
-        network=worker.network,
-        sandboxed=not project.unsandboxed,
-        check_timeout=project.policy.limits.round_timeout,
-    )
+    settings = JobSettings.without_task(project, f".ask-{os.urandom(3).hex()}", network=worker.network)
+    settings = settings._replace(check_timeout=project.policy.limits.round_timeout)
+    if rules := joined(extensions.rules(project)):
+        question += f"\n{rules}"
     preflight.clear(settings, agent, permission, "git loop ask QUESTION")
     try:
         return consult(settings, agent, commit, question, worker.model or agent.model_for(worker.complexity))

@@ -37,6 +37,10 @@ class Work(NamedTuple):
 class Extension:
     """What an extension can add. Each method does nothing until it is overridden."""
 
+    def rules(self, project: Project) -> Iterable[Section]:
+        """Return what an agent is told that works on no task, or only judges one."""
+        return ()
+
     def background(self, ledger: TaskLedger, task: Task) -> Iterable[Section]:
         """Return what every agent on the task is told."""
         return ()
@@ -60,7 +64,11 @@ class Extension:
         return None
 
     def problems(self, project: Project, task: Task, commit: str) -> Iterable[str]:
-        """Return what is wrong with the finished work."""
+        """Return what is wrong with the evidence that the finished work must have. An owner may waive it."""
+        return ()
+
+    def doubts(self, project: Project, task: Task, passed_before: Collection[str]) -> Iterable[str]:
+        """Return what a person must judge, given the task's own checks that passed on the base too."""
         return ()
 
     def is_as_judged(self, project: Project, task: Task) -> bool:
@@ -95,8 +103,17 @@ def of(project: Project, task: Task) -> Iterator[Extension]:
     """Yield the extensions that apply to a task."""
     for name, applies in _APPLIES.items():
         if applies(project, task):
-            try:
-                yield import_module(f"gitloop.{name}.extension").EXTENSION
-            except ImportError as error:
-                message = f"task {task.name} needs the {name} of git loop, which cannot be loaded: {error}"
-                raise Untrusted(message, "install git loop again") from error
+            yield _load(name)
+
+
+def rules(project: Project) -> Iterable[Section]:
+    """Return the project's rules. An agent on a task gets them with its background."""
+    return _load("memory").rules(project)
+
+
+def _load(name: str) -> Extension:
+    try:
+        extension: Extension = import_module(f"gitloop.{name}.extension").EXTENSION
+    except ImportError as error:
+        raise Untrusted(f"the {name} of git loop cannot be loaded: {error}", "install git loop again") from error
+    return extension

@@ -139,6 +139,9 @@ def judge(
 
     problems += missing_evidence
     doubts = tuple(found.test_changes)
+    passed_before = _passed_before(task, trial, found)
+    for extension in extensions.of(project, task):
+        doubts += tuple(extension.doubts(project, task, passed_before))
     if adopted:
         doubts += tuple(links)
     fetched = adopted and authorship.is_fetched(project, checkpoint)
@@ -149,7 +152,7 @@ def judge(
         verdict=verdict.of(problems, trial, doubts),
         problems=tuple(map(printable, problems)),
         missing_evidence=tuple(map(printable, missing_evidence)),
-        passed_before=_passed_before(task, trial, found),
+        passed_before=passed_before,
         withheld=bool(checkpoint.withheld),
         # It is a guess, so the second time the worker gets its turn after all.
         obstructed=found.obstructed and not (task.checked and task.checked.obstructed),
@@ -166,9 +169,14 @@ def judge(
 
 
 def _passed_before(task: Task, trial: CheckRun | None, found: test_changes.Findings) -> tuple[str, ...]:
-    """Return the lines of the task's own checks that passed on the base too."""
-    own = (result for result in (trial.results if trial else ()) if result.command in task.started.checks)
-    return tuple(result.command for result in own if result.name in found.on_base and found.on_base[result.name].passed)
+    """Return the lines of the task's own checks that passed on the base too. A run of no test did not pass."""
+    lines = []
+    for result in trial.results if trial else ():
+        on_base = found.on_base.get(result.name)
+        is_own = result.command in task.started.checks
+        if is_own and on_base and verdict.as_reported(on_base, ran_tests_before=bool(result.tests_passed)).passed:
+            lines.append(result.command)
+    return tuple(lines)
 
 
 def _measure(
