@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Sequence
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import one_line
 from gitloop.checks import runner
 from gitloop.checks.tidy import tidy
 from gitloop.core.proof import covered_by, proof_of
@@ -18,15 +17,15 @@ from gitloop.core.task import Task
 from gitloop.gate.history import History
 from gitloop.git import branches
 from gitloop.git.merges import commit_as_user
-from gitloop.landing import merge_queue
+from gitloop.landing import merge_queue, messages
 from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcome, Tried
 from gitloop.ledger import index, outgoing, remotes, tasks
 from gitloop.ledger.evidence import Bundle
-from gitloop.ledger.note_text import TASK
 from gitloop.ledger.outgoing import holds_earlier_rounds
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import collected, next_step
+from gitloop.review import message
+from gitloop.tasks import next_step
 from gitloop.tasks.guards import require_no_newer_edits
 from gitloop.worktrees.worktree import Worktree
 
@@ -88,6 +87,8 @@ class _Accepted:
 
     def __init__(self, project: Project) -> None:
         self._history = History(project, strict=True)
+        # The queue may merge a task several times, and a hook is to see each message once.
+        self._messages: dict[tuple[str, str], str] = {}
 
     def stopping(self) -> bool:
         return False
@@ -118,10 +119,17 @@ class _Accepted:
                 reason = f"it was built on {earlier.name}, which is cancelled\nThat change is gone; do without it."
                 merge_queue.send_back(Member(ledger, task), tip, reason, outcome)
                 return []
+        if message.is_used(project.store, task):
+            self._message(project, task, message.of(project.store, task))  # A refusal is to stop only this task.
         return [Member(ledger, task)]
 
+    def _message(self, project: Project, task: Task, text: str) -> str:
+        if (task.id, text) not in self._messages:
+            self._messages[task.id, text] = messages.for_landing(project, task, text)
+        return self._messages[task.id, text]
+
     def commit(self, project: Project, task: Task, tree: str, parents: list[str]) -> str:
-        return commit_as_user(project, tree, parents, message(task, collected.agents(project, task)))
+        return commit_as_user(project, tree, parents, self._message(project, task, message.of(project.store, task)))
 
     def fits(self, merged: Merged) -> bool:
         ledger, task = merged.member
@@ -170,22 +178,6 @@ def _may_sign_alone(project: Project, task: Task) -> bool:
     """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
     own = [acceptance for acceptance in task.acceptances if acceptance.signer.key == project.personal.public]
     return has_quorum(own, project.policy) and project.consent.is_given()
-
-
-def message(task: Task, agents: Sequence[str]) -> str:
-    """Return a landing's commit message, with the goal as its subject.
-
-    Anyone's words are indented, so that none can pass for a trailer.
-    """
-    subject = one_line(task.started.goal)
-    goal = task.started.goal if task.started.goal != subject else ""
-    report = task.last_round and task.last_round.report
-    body = [text for text in (goal, report.summary if report else "") if text.strip()]
-    paragraphs = ["\n".join(f"  {one_line(line, 1000)}".rstrip() for line in text.splitlines()) for text in body]
-    trailers = [f"{TASK}: {task.name}", *(f"Loop-Agent: {one_line(agent)}" for agent in agents)]
-    if task.override:
-        trailers.append(f"Loop-Override: {one_line(task.override, 200)}")
-    return "\n\n".join([subject, *paragraphs, "\n".join(trailers)]) + "\n"
 
 
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:

@@ -10,6 +10,7 @@ from gitloop.core.review import obstacle
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.review.message import to_sign
 from gitloop.tasks import extensions, steer
 from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
 
@@ -34,11 +35,17 @@ def accept(
     allow_test_changes: bool = False,
     override: str | None = None,
     reason: str = "",
+    message: str | None = None,
 ) -> Task:
     ledger = TaskLedger.named(project, name)
     with ledger.hold("accept"):
         return accept_held(
-            ledger, commit=commit, allow_test_changes=allow_test_changes, override=override, reason=reason
+            ledger,
+            commit=commit,
+            allow_test_changes=allow_test_changes,
+            override=override,
+            reason=reason,
+            message=message,
         )
 
 
@@ -50,10 +57,11 @@ def accept_held(
     override: str | None = None,
     reason: str = "",
     agent: str | None = None,
+    message: str | None = None,
 ) -> Task:
     """Accept a task whose lock the caller holds.
 
-    `commit` is the checkpoint that the auditor read; by default, the one that `audit` last showed here.
+    `commit` and `message` are what the auditor accepts; by default, what `audit` last showed here.
     """
     project, name = ledger.project, ledger.name
     task = ledger.load()
@@ -69,6 +77,8 @@ def accept_held(
             f"you audited {read[:7]}, but the checkpoint of {name} is now {task.commit[:7]}", f"git loop audit {name}"
         )
     if task.state == "landed":
+        if message is not None:
+            raise Refused(f"{name} has landed, so its message is now its commit's", "git loop commit --amend")
         return task
     checked = task.checked
     if task.state == "verified" and override is None and not review.needs_a_person(task):
@@ -82,6 +92,7 @@ def accept_held(
         waives=tuple(result.name for result in checked.failed) if checked and override else (),
         allow_test_changes=allow_test_changes,
         agent=agent,
+        message=to_sign(project.store, task, message),
         email=project.identity() if project.policy.independent_auditor and not agent else None,
     )
 
@@ -89,12 +100,16 @@ def accept_held(
         if why := obstacle(task, decided):
             raise Refused(f"{name} cannot be accepted: {why}", _way_on(task, decided))
 
-    if task.state != "accepted":
+    is_news = task.state != "accepted" or (message is not None and decided.message != task.accepted_message)
+    if task.state == "accepted":
+        # Only the message is new. What the acceptance allowed stands.
+        decided = decided.model_copy(update={"allow_test_changes": bool(checked and checked.test_changes)})
+    if is_news:
         guard(task)
     assert checked
     ledger.evidence.require(checked.evidence)
     require_no_newer_edits(project, task)
-    if task.state == "accepted":
+    if not is_news:
         return task
     for extension in extensions.of(project, task):
         extension.require_acceptable(project, task)

@@ -12,11 +12,10 @@ from gitloop.core.next_step import next_command
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
-from gitloop.git.merges import merge
 from gitloop.git.store import GITLINK, LINK, Change, Store
-from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.review import message, since
 from gitloop.review.pack_text import headline, markdown, sections
 from gitloop.tasks import extensions, status
 
@@ -36,7 +35,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     old_tests = [path for path, change in changes.items() if change.old and _changes_tests(store, path, change)]
     patches = _patches(project, task, first=old_tests)
     report = task.last_round.report if task.last_round else None
-    earlier = _last_audited(project, task)
+    earlier = since.last_audited(project, task)
     pack = {
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
@@ -49,9 +48,9 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
         "advice": task.advice.model_dump(include={"agent", "decision", "reason"}) if task.advice else None,
-        "last_audited": earlier,
+        "message": message.of(store, task) if message.is_used(store, task) else None,
         "asked_for": _last_objection(task),
-        "since_last_audit": _since(project, task, earlier) if earlier else None,
+        **since.changes(project, task, earlier, for_person=for_person),
         "diff": "".join(patches),
         "accept_command": _accept_command(ledger, task),
     }
@@ -102,27 +101,11 @@ def _events(task: Task) -> list[r.Event]:
     return [step.entry.event for step in reversed(task.history)]
 
 
-def _last_audited(project: Project, task: Task) -> str | None:
-    """Return the latest earlier checkpoint that was shown here or, failing that, decided or advised on."""
-    local = LocalState(project, task.name)
-    shown = (local.shown, local.shown_before)
-    decided = [event.commit for event in _events(task) if isinstance(event, r.Decided | r.Advised)]
-    earlier = (commit for commit in (*shown, *decided) if commit and commit not in (task.commit, task.base))
-    return next(filter(project.store.has, earlier), None)
-
-
 def _last_objection(task: Task) -> str:
     for event in _events(task):
         if isinstance(event, r.Decided | r.Advised) and event.decision != "ACCEPTED" and event is not task.advice:
             return event.reason
     return ""
-
-
-def _since(project: Project, task: Task, earlier: str) -> str:
-    """Return the worker's own changes since `earlier`, without what a newer base brought along."""
-    bases = (event.base for event in _events(task) if isinstance(event, r.OnCommit) and event.commit == earlier)
-    moved = merge(project, next(bases, task.base), task.base, earlier)
-    return project.redactor.text(diff(project, moved.tree, task.commit))
 
 
 def _flags(project: Project, task: Task, changes: dict[str, Change], patches: list[str]) -> Iterator[str]:

@@ -1,13 +1,14 @@
-"""The audit pack in reading order: what must be judged, then what was measured, what was claimed, and the diff."""
+"""The audit pack in reading order: the results, then what was asked for and claimed, and the diff."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gitloop.base.markdown import document, fenced, section
-from gitloop.base.text import counted
+from gitloop.base.text import counted, listing
 from gitloop.ledger.note_text import remarks
 
 Pack = Mapping[str, Any]
+Section = tuple[str, list[str] | str]
 
 _NEW_TESTS = {True: "the new tests fail without the change", False: "the new tests also pass without the change"}
 _CLAIM_LISTS = {"unfinished": "unfinished", "risks": "risk", "manual_checks": "check by hand"}
@@ -25,24 +26,46 @@ def headline(pack: Pack) -> str:
     return f"{pack['name']}: {pack['state']} at {(pack['commit'] or pack['base'])[:7]}, for {pack['target']} ({spent})"
 
 
-def sections(pack: Pack) -> Iterator[tuple[str, list[str] | str]]:
+def sections(pack: Pack) -> Iterator[Section]:
     """Yield each section's title and body. A body is a list of lines or a diff, and may be empty."""
-    yield "Goal", pack["goal"].splitlines()
-    yield "Brief", pack["brief"].splitlines()
-    yield "Scope", list(pack["scope"])
+    yield from _results(pack)
+    if resolved := pack["only_resolved"]:
+        whole = f"for the whole change: git loop diff {pack['name']}"
+        accepted = (
+            f"You accepted {pack['last_audited'][:7]}. All that is new resolves its conflict in {listing(resolved)}"
+        )
+        yield "Since you accepted it", [accepted, whole]
+        yield "Commit message", (pack["message"] or "").splitlines()
+        yield "The resolution", pack["since_last_audit"]
+    else:
+        yield from _story(pack)
+        yield from _diffs(pack)
+
+
+def _results(pack: Pack) -> Iterator[Section]:
+    yield "Measured", _measured(pack)
     override = [f"override: {pack['override']}"] if pack["override"] else []
     yield "Needs your judgement", [*pack["test_changes"], *override]
     yield "Flags", pack["flags"]
-    yield "Measured", _measured(pack)
     for name, log in pack["failures"].items():
         yield f"Log of {name}", log.splitlines()
-    claims = pack["claims"] or {}
-    yield "The worker claims", [*claims.get("summary", "").splitlines(), *claimed(claims)]
     if advice := pack["advice"]:
         yield f"{advice['agent']} advises {advice['decision']}", advice["reason"].splitlines() or ["no findings"]
+
+
+def _story(pack: Pack) -> Iterator[Section]:
     yield "Files", [*pack["files"], pack["size"]] if pack["files"] else []
+    yield "Commit message", (pack["message"] or "").splitlines()
+    claims = pack["claims"] or {}
+    yield "The worker claims", [*claims.get("summary", "").splitlines(), *claimed(claims)]
+    yield "Goal", pack["goal"].splitlines()
+    yield "Brief", pack["brief"].splitlines()
+    yield "Scope", list(pack["scope"])
     yield "The worker was told", "\n".join(pack["told"]).splitlines()
     yield "The last audit asked", pack["asked_for"].splitlines()
+
+
+def _diffs(pack: Pack) -> Iterator[Section]:
     if pack["since_last_audit"] is not None:
         yield f"Since the last audit, of {pack['last_audited'][:7]}", pack["since_last_audit"] or ["no change"]
     yield "Diff, existing tests first" if pack["changed_tests"] else "Diff", pack["diff"]

@@ -1,10 +1,12 @@
 """What a worker is told."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from string import Template
 
 from gitloop.base.files import replace
 from gitloop.base.places import shipped
+from gitloop.base.text import one_line
 from gitloop.core.checks import applicable
 from gitloop.core.records.task import Judged
 from gitloop.core.task import Task
@@ -44,6 +46,7 @@ def feedback_for(task: Task) -> dict[str, str]:
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     yield from task_sections(ledger, task)
     yield "What you can reach", _reach(ledger, task)
+    yield "Recent commit subjects, as examples of style only", _bullets(_recent_subjects(ledger, task))
     for extension in extensions.of(ledger.project, task):
         yield from extension.instructions(ledger, task)
     yield "Why the last round was not enough", setback(ledger, task)
@@ -81,6 +84,13 @@ def setback(ledger: TaskLedger, task: Task) -> str:
     if last and last.outcome != "done":
         return f"It was cut short ({last.message}). Its edits are still in the worktree.\n\n{output}"
     return output
+
+
+def _recent_subjects(ledger: TaskLedger, task: Task) -> list[str]:
+    store = ledger.project.store
+    commits = islice(store.repository.walk(task.base), 30)
+    written = (str(commit.id) for commit in commits if len(commit.parent_ids) == 1)
+    return [one_line(store.commit(oid).message) for oid in written if not store.is_by_the_tool(oid)][:8]
 
 
 def _reach(ledger: TaskLedger, task: Task) -> str:

@@ -1,25 +1,71 @@
 import click
 
+from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, define, opened
+from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from gitloop.review.decide import accept
 
 
 @define("accept")
-@options.name
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@click.option("--message", "-m", "paragraphs", multiple=True, help="The commit message, in place of the worker's.")
+@click.option("--edit", "-e", is_flag=True, help="Change the commit message in your editor.")
 @click.option("--commit", metavar="SHA", help="The checkpoint that you read. Any other is refused.")
 @options.together(options.allow_test_changes, options.override)
 @click.option("--land", is_flag=True, help="Then land it.")
 @options.no_sandbox
 def command(
-    name: str, commit: str | None, allow_test_changes: bool, override: str | None, land: bool, no_sandbox: bool
+    names: tuple[str, ...],
+    paragraphs: tuple[str, ...],
+    edit: bool,
+    commit: str | None,
+    allow_test_changes: bool,
+    override: str | None,
+    land: bool,
+    no_sandbox: bool,
 ) -> Reply:
-    """Sign your acceptance of a task's checkpoint and its evidence. Any later change voids it."""
+    """Sign your acceptance of a task's checkpoint, evidence and commit message. Any later change voids it."""
     project = opened(no_sandbox)
-    accept(project, name, commit=commit, allow_test_changes=allow_test_changes, override=override)
-    if not land:
-        return render.about(project, name)
-    from gitloop.landing.land import land as land_tasks
+    chosen = list(dict.fromkeys(names))
+    if len(chosen) > 1 and (paragraphs or commit is not None or override is not None):
+        raise BadInput("-m, --commit and --override are for one task at a time", f"git loop accept {chosen[0]} ...")
+    # A mistyped name stops the command before anything is signed.
+    ledgers = [TaskLedger.named(project, name) for name in chosen]
+    accepted: list[str] = []
+    errors: list[LoopError] = []
+    for ledger in ledgers:
+        message, read = "\n\n".join(paragraphs) if paragraphs else None, commit
+        try:
+            if edit:
+                read = commit or ledger.local.shown or ledger.load().commit
+                message = _edited(project, ledger, message)
+            accept(
+                project,
+                ledger.name,
+                commit=read,
+                allow_test_changes=allow_test_changes,
+                override=override,
+                message=message,
+            )
+            accepted.append(ledger.name)
+        except LoopError as error:
+            errors.append(error)
+    if not accepted:
+        return Reply({}, errors=errors)
+    if land:
+        from gitloop.landing.land import land as land_tasks
 
-    refused = land_tasks(project, [name]).refused
-    return render.about(project, name)._replace(errors=list(refused.values()))
+        errors += dict.fromkeys(land_tasks(project, accepted).refused.values())
+    return render.about_all(project, chosen, errors, must_pass=False)
+
+
+def _edited(project: Project, ledger: TaskLedger, given: str | None) -> str:
+    from gitloop.git.editor import edit_text
+    from gitloop.review import message
+
+    task = ledger.load()
+    draft = message.to_sign(project.store, task, given or message.of(project.store, task))
+    advice = f"Write the commit message of {task.name} above that line. An empty one accepts nothing."
+    return edit_text(project, draft, advice, f"git loop accept {task.name} -m MESSAGE")

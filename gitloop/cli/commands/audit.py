@@ -15,7 +15,7 @@ from gitloop.review import pack
 @options.allow_external
 @click.option("--network", is_flag=True, help="Go on even if that agent's commands cannot be kept off the network.")
 def command(name: str, markdown: bool, agent: str | None, allow_external: bool, network: bool) -> Reply:
-    """Show what an auditor needs: the goal, what was measured, what was claimed, and the diff."""
+    """Show what an auditor needs: what was measured, the commit message, what was claimed, and the diff."""
     project = opened()
     outcome = Reply({})
     if agent:
