@@ -10,6 +10,7 @@ from gitloop.core.records.task import Checked, CheckRun
 from gitloop.core.task import Task
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
+from gitloop.gate.owners import owners_of
 from gitloop.gate.ranges import own_commits
 from gitloop.git.diffs import changed_files, diff
 from gitloop.git.store import Change
@@ -162,6 +163,7 @@ def judge(
         as_base=as_base,
         adopted=adopted,
         fetched=fetched,
+        owners=owners_of(store, base, commit),
         delivered=delivered,
         evidence=sharing.round_evidence(task),
     )
