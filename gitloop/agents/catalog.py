@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitloop.agents.agent import Agent, Settings
+from gitloop.agents.entries import Reader
 from gitloop.agents.plain import Plain
 from gitloop.agents.turn import Request
 from gitloop.base import hosts
@@ -108,6 +109,14 @@ def return_logins(state: Path) -> None:
     for kind in KNOWN:
         client = _adapter(kind)(kind, (), Settings())
         client.home(request).return_logins()
+
+
+def reader(name: str, config: Config) -> Reader:
+    """Return a reader for this agent's logs. The agent need not be installed."""
+    kind = config.get(f"{_PREFIX}{name}.like", [name])[-1]
+    if kind not in KNOWN:
+        return Reader(None)
+    return Reader(_adapter(kind).describe, speaks_in_pieces=_adapter(kind).speaks_in_pieces)
 
 
 def _adapter(kind: str) -> "type[Client]":

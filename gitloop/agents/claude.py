@@ -7,10 +7,12 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from gitloop.agents import claude_guidance
+from gitloop.agents import claude_guidance, entries
 from gitloop.agents.client import Client, option
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -96,6 +98,20 @@ class Claude(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream(request.used or Usage())
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        content = event["message"]["content"]
+        match event["type"].text:
+            case "assistant":
+                yield from entries.of_blocks(content)
+            case "user":
+                for block in content.items:
+                    yield Entry("output", entries.text_of(block["content"]), failed=bool(block["is_error"].value))
+            case "system" if event["subtype"].text == "api_retry":
+                yield Entry("error", f"retrying: {event['error'].text}")
+            case "result":
+                yield from (Entry("error", error.text) for error in event["errors"].items)
 
 
 def _read(path: Path) -> bytes:

@@ -1,19 +1,21 @@
 """One turn of an agent CLI. An adapter says how to call its client and read its events; the rest is here."""
 
+import json
 import os
 import re
 import shutil
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar
 
 from gitloop.agents import files, login, offline
 from gitloop.agents.agent import Agent, Settings, failure_of
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.reports import read_report
-from gitloop.agents.stream import Stream
+from gitloop.agents.stream import Stream, StreamEvent
 from gitloop.agents.turn import Failure, Request, Turn
 from gitloop.base import hosts
 from gitloop.core.records.report import Usage
@@ -47,6 +49,8 @@ class Client(Agent):
     takes_shell: ClassVar[bool] = False
     # Files in its state folder that it must be able to rewrite.
     rewrites: ClassVar[tuple[str, ...]] = ()
+    # Whether one message of its comes as many events.
+    speaks_in_pieces: ClassVar[bool] = False
 
     def __init__(self, name: str, program: tuple[str, ...], settings: Settings) -> None:
         super().__init__(name, settings)
@@ -65,6 +69,11 @@ class Client(Agent):
 
     @abstractmethod
     def stream(self, request: Request) -> Stream: ...
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        """Yield what a person would want to read of one event."""
+        yield Entry("printed", json.dumps(event.value))
 
     def written(self, request: Request) -> Mapping[str, bytes]:
         """Return the files to write into its state folder, by name."""

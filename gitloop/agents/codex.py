@@ -1,7 +1,8 @@
 """The adapter for Codex."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,8 +10,9 @@ from pathlib import Path
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from gitloop.agents import files, offline
+from gitloop.agents import entries, files, offline
 from gitloop.agents.client import Client, option
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -97,6 +99,30 @@ class Codex(Client):
     def stream(self, request: Request) -> Stream:
         return _Stream(request, self.home(request).ours / "sessions")
 
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        item = event["item"]
+        match event["type"].text, item["type"].text:
+            case "item.started", "command_execution":
+                yield Entry("tool", _without_shell(item["command"].text), label="shell")
+            case "item.completed", "command_execution":
+                yield Entry("output", item["aggregated_output"].text, failed=item["status"].text != "completed")
+            case "item.completed", "agent_message":
+                yield Entry("said", item["text"].text)
+            case "item.completed", "reasoning":
+                yield Entry("thought", item["text"].text)
+            case "item.completed", "file_change":
+                for change in item["changes"].items:
+                    yield Entry("tool", change["path"].text, label=change["kind"].text)
+            case "item.completed", "mcp_tool_call":
+                yield entries.tool(item["tool"].text, item["arguments"])
+            case "item.completed", "web_search":
+                yield entries.tool("search", item)
+            case "item.completed", "error":
+                yield Entry("printed", item["message"].text)
+            case "error", _:
+                yield Entry("error", event["message"].text)
+
 
 class _Stream(Stream):
     def __init__(self, request: Request, sessions: Path) -> None:
@@ -141,6 +167,15 @@ class _Stream(Stream):
             input=max(total.total("input_tokens") - used.input, self.usage.input),
             output=max(total.total("output_tokens") - used.output, self.usage.output),
         )
+
+
+def _without_shell(command: str) -> str:
+    """Return the line that Codex gave to a shell."""
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [_, "-lc" | "-c", line]:
+                return line
+    return command
 
 
 def _failure(message: str) -> Failure:

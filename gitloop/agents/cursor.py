@@ -1,8 +1,11 @@
 """The adapter for Cursor's CLI: a profile, written from its documentation."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from gitloop.agents import entries
 from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent
 from gitloop.agents.turn import Failure, Request
@@ -32,6 +35,15 @@ class Cursor(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream()
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        calls = event["tool_call"].value
+        if event["type"].text == "assistant":
+            yield from entries.of_blocks(event["message"]["content"])
+        elif event["subtype"].text == "started" and isinstance(calls, dict):
+            for name in calls:
+                yield entries.tool(StreamEvent(name).text.removesuffix("ToolCall"), event["tool_call"][name]["args"])
 
 
 class _Stream(Stream):

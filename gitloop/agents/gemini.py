@@ -1,8 +1,11 @@
 """The adapter for Gemini CLI."""
 
 import json
+from collections.abc import Iterator
 
+from gitloop.agents import entries
 from gitloop.agents.client import Client, option
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -19,6 +22,7 @@ class Gemini(Client):
     variables = ("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL")
     hosts = tuple(f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "oauth2", "*aiplatform"))
     lost = ("Error resuming session",)
+    speaks_in_pieces = True
 
     def home(self, request: Request) -> Home:
         return Home(
@@ -49,6 +53,19 @@ class Gemini(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream()
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        match event["type"].text:
+            case "message" if event["role"].text == "assistant":
+                yield Entry("said", event["content"].text)
+            case "tool_use":
+                yield entries.tool(event["tool_name"].text, event["parameters"])
+            case "tool_result":
+                text = event["output"].text or event["error"]["message"].text
+                yield Entry("output", text, failed=event["status"].text != "success")
+            case "error" | "result":
+                yield Entry("error", event["message"].text or event["error"]["message"].text)
 
     def failure_in(self, status: int, stream: Stream) -> Failure | None:
         if status in _STATUSES:

@@ -1,6 +1,10 @@
 """The adapter for Kimi Code: a profile, written from its documentation."""
 
+from collections.abc import Iterator
+
+from gitloop.agents import entries
 from gitloop.agents.client import PROMPT_FILE, Client, option, pointer_to
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -29,6 +33,16 @@ class Kimi(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream()
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        if event["role"].text == "assistant":
+            yield Entry("said", entries.text_of(event["content"]))
+            for call in event["tool_calls"].items:
+                function = call["function"]
+                yield entries.tool(function["name"].text, StreamEvent.parse(function["arguments"].text.encode()))
+        elif event["role"].text == "tool":
+            yield Entry("output", entries.text_of(event["content"]))
 
     def failure_in(self, status: int, stream: Stream) -> Failure | None:
         # It has no event for the last failure, only for the retries before it.

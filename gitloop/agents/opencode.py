@@ -4,10 +4,12 @@ import json
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from gitloop.agents import files
+from gitloop.agents import entries, files
 from gitloop.agents.client import PROVIDER_HOSTS, PROVIDER_VARIABLES, Client, option
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -73,6 +75,22 @@ class Opencode(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream(request.log)
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        part = event["part"]
+        state = part["state"]
+        match event["type"].text:
+            case "text":
+                yield Entry("said", part["text"].text)
+            case "reasoning":
+                yield Entry("thought", part["text"].text)
+            case "tool_use":
+                yield entries.tool(part["tool"].text, state["input"])
+                failed = state["status"].text == "error" or bool(state["metadata"]["exit"].number)
+                yield Entry("output", state["output"].text or state["error"].text, failed=failed)
+            case "error":
+                yield Entry("error", event["error"]["data"]["message"].text or event["error"]["name"].text)
 
 
 class _Stream(Stream):

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterator
 
+from gitloop.agents import entries
 from gitloop.agents.client import PROVIDER_HOSTS, PROVIDER_VARIABLES, Client
+from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
 from gitloop.agents.stream import Stream, StreamEvent, failure_for
 from gitloop.agents.turn import Failure, Request
@@ -55,6 +58,16 @@ class Pi(Client):
 
     def stream(self, request: Request) -> Stream:
         return _Stream()
+
+    @staticmethod
+    def describe(event: StreamEvent) -> Iterator[Entry]:
+        message = event["message"]
+        match event["type"].text, message["role"].text:
+            case "message_end", "assistant":
+                yield from entries.of_blocks(message["content"])
+                yield Entry("error", message["errorMessage"].text)
+            case "message_end", "toolResult":
+                yield Entry("output", entries.text_of(message["content"]), failed=bool(message["isError"].value))
 
 
 class _Stream(Stream):

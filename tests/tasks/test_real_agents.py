@@ -35,8 +35,9 @@ def when(condition, action):
 
 @each
 def test_client_finishes_a_task_in_the_sandbox(repo, client):
-    task, _ = run(repo, client, shell(FIX), report())
+    task, _ = run(repo, client, shell(f"{FIX}; expr 6 + 7"), report(summary="Mended"))
     assert (task["state"], task["rounds"], task["tokens"]) == ("verified", 1, 2 * (INPUT + OUTPUT))
+    assert repo.loop("logs", "fix").stdout.endswith(f": {FIX}; expr 6 + 7\n  13\ndone: Mended\n")
     assert repo.git("diff", "--name-only", "main", task["commit"]) == "src/app.txt"
     stored = repo.git("cat-file", "--batch-all-objects", "--batch")
     assert '"sandbox": "bubblewrap: ' in stored
