@@ -53,6 +53,15 @@ def run(ran: "Ran", said: str, status: int = 0) -> Reply:
     return Reply(data, [said if ran.planned else "Nothing is ready.", *_lines(ran.review)], status, ran.errors)
 
 
+def listed(features: list[View]) -> Iterator[Line]:
+    for feature in features:
+        yield f"{feature['name']:<24}  {feature['state']:<17}  {feature['next_command']}"
+        for blocker in feature["blockers"]:
+            yield [(f"  {blocker['id']}: {blocker['class']}", "yellow"), (f": {one_line(blocker['why'], 100)}", "")]
+    if not features:
+        yield "There is no feature yet: git loop feature new NAME"
+
+
 def validation(found: View) -> Iterator[Line]:
     yield f"{found['folder']} is valid: {counted(found['tasks'], 'task')}. They would run:"
     yield from (f"  {line}" for line in found["commands"])
@@ -83,6 +92,10 @@ def _lines(shown: View, full: bool = False) -> Iterator[Line]:
                 yield f"  {row['id']:<{width}}  {row['priority']:<6}  {row[key]:<9}  {one_line(row['title'], 60)}"
     if head:
         yield f"Head: task {head['name']}, {head['state']}"
+    for failure in shown["failures"] if full else ():
+        if not failure["current"]:
+            follow_up = f", followed up by {failure['follow_up']}" if failure["follow_up"] else ""
+            yield f"Earlier: {failure['task']} failed ({failure['class']}){follow_up}"
     for blocker in shown["blockers"]:
         yield [(f"{blocker['id']}: {blocker['class']}", "yellow"), (f" (task {blocker['task']})", "dim")]
         yield from (f"  {fact}" for fact in blocker["facts"])

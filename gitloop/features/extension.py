@@ -1,11 +1,20 @@
 """What features add to the task machine: a head is held to its feature's criteria."""
 
+from collections.abc import Collection, Iterable
+
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.tasks.extensions import Extension
 
 
 class Features(Extension):
+    def doubts(self, project: Project, task: Task, passed_before: Collection[str]) -> Iterable[str]:
+        if not passed_before:
+            return ()
+        from gitloop.features import finish
+
+        return finish.unproven(project, task, passed_before)
+
     def require_acceptable(self, project: Project, task: Task) -> None:
         from gitloop.features import finish
 

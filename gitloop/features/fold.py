@@ -74,6 +74,14 @@ class Feature:
     def commands(self) -> list[f.FinalCommand]:
         return [command for part in self.parts.values() for command in part.node.commands]
 
+    def serving(self) -> dict[str, list[Part]]:
+        """Return the parts that serve each criterion, by its id."""
+        found: dict[str, list[Part]] = {criterion.id: [] for criterion in self.criteria}
+        for part in self.parts.values():
+            for criterion_id in part.node.criteria:
+                found.setdefault(criterion_id, []).append(part)
+        return found
+
     @property
     def tasks(self) -> set[str]:
         return {part.task for part in self.parts.values()} | ({self.head.task} if self.head else set())

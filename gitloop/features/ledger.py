@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from gitloop.base import locks
 from gitloop.base.errors import BadInput, Refused, Untrusted
@@ -25,6 +26,11 @@ def names(project: Project) -> list[str]:
     seen = project.local / "seen" / "features"
     found = {*(os.listdir(seen) if seen.is_dir() else ()), *project.store.names(FEATURES)}
     return sorted(filter(is_name, {name.removeprefix(FEATURES) for name in found}))
+
+
+def path_of(project: Project, folder: str) -> Path:
+    """Return where a packet's folder is, in the checkout that the command runs in."""
+    return (project.here.checkout or Path.cwd()).resolve() / folder
 
 
 class FeatureLedger(Ledger):
@@ -91,7 +97,7 @@ class FeatureLedger(Ledger):
     def hold(self, purpose: str, *, monitored: bool = False) -> Iterator[Feature]:
         """Lock the feature for one run, or for one change to its graph or head, and yield it.
 
-        While a detached run has the feature, only that run, which passes `kept`, gets the lock.
+        While a detached run has the feature, only that run, which passes `monitored`, gets the lock.
         """
         if self.run.is_detached and not monitored:
             raise Refused(f"feature {self.name} is running (detached)", f"git loop feature review {self.name}")

@@ -17,8 +17,8 @@ from gitloop.base.places import shipped
 from gitloop.base.text import required
 from gitloop.core.records.task import Worker
 from gitloop.features import packet_folder
-from gitloop.features.ledger import FeatureLedger, require_open
-from gitloop.features.packet import ACCEPTANCE, GRAPH, Draft
+from gitloop.features.ledger import FeatureLedger, path_of, require_open
+from gitloop.features.packet import ACCEPTANCE, GRAPH, REQUIREMENT, Draft
 from gitloop.features.records import Opened
 from gitloop.ledger.project import Project
 from gitloop.parsing import documents
@@ -43,7 +43,7 @@ def new(
         raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
     opened = packet_folder.opening(project, name, folder, target)
     ledger = FeatureLedger(project, name)
-    place = packet_folder.path_of(project, opened.folder)
+    place = path_of(project, opened.folder)
     if ledger.exists:
         require_open(ledger.load())
     # The files are noted first, so that the same command finishes a packet that a crash left half written.
@@ -55,6 +55,10 @@ def new(
             raise BadInput(f"{opened.folder} already has a packet", "remove it, or give another folder with --dir")
         files = {}
     elif requirement is not None:
+        kept = place / REQUIREMENT
+        if kept.exists() and kept.read_text("utf-8-sig", "replace").split() != requirement.split():
+            message = f"{opened.folder}/{REQUIREMENT} holds another requirement"
+            raise BadInput(message, "draft from that file, or give another folder with --dir")
         files = _drafted(project, opened, requirement, worker or Worker(), permission)
     else:
         files = {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON}
@@ -95,7 +99,7 @@ def _drafted(
     def read(answer: str) -> None:
         nonlocal files
         try:
-            files = _files(documents.load(Draft, answer, "the answer").value)
+            files = _files(documents.load(Draft, answer, "the answer").value, requirement)
             _require_valid(project, opened.name, files)
         except LoopError as error:
             project.say(f"the draft will not do: {error.message}")
@@ -117,7 +121,8 @@ def _require_valid(project: Project, name: str, files: Mapping[str, str]) -> Non
     packet_folder.screen(project, packet.nodes, (), "")
 
 
-def _files(draft: Draft) -> dict[str, str]:
+def _files(draft: Draft, requirement: str) -> dict[str, str]:
+    """Return the packet's files, by path. Each task has the requirement as a source document."""
     whole = draft.model_dump(mode="json", exclude_unset=True)
     tasks = whole.pop("tasks")
     nodes = []
@@ -125,8 +130,9 @@ def _files(draft: Draft) -> dict[str, str]:
     for number, task in enumerate(tasks, 1):
         file = f"{task['id']}.yaml" if f"tasks/{task['id']}.yaml".lower() != GRAPH else f"task.{number}.yaml"
         nodes.append({"id": task["id"], "task": file, "depends_on": task.pop("depends_on", [])})
+        task["source_docs"] = list(dict.fromkeys([f"../{REQUIREMENT}", *task.get("source_docs", ())]))
         files[f"tasks/{file}"] = _yaml(task)
-    return {ACCEPTANCE: _yaml(whole), GRAPH: _yaml({"nodes": nodes}), **files}
+    return {REQUIREMENT: f"{requirement}\n", ACCEPTANCE: _yaml(whole), GRAPH: _yaml({"nodes": nodes}), **files}
 
 
 def _yaml(data: Any) -> str:

@@ -10,6 +10,7 @@ from gitloop.parsing.documents import Form, short_for
 
 ACCEPTANCE = "acceptance.yaml"
 GRAPH = "tasks/task-graph.yaml"
+REQUIREMENT = "requirement.md"
 NODE_LIMIT = 5000
 
 

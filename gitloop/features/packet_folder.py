@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import is_name, one_line, slug
-from gitloop.features.fold import NAME_LIMIT
-from gitloop.features.ledger import FeatureLedger, names
+from gitloop.features.fold import NAME_LIMIT, Feature
+from gitloop.features.ledger import FeatureLedger, names, path_of
 from gitloop.features.packet_rules import PACKET_LIMIT, PacketReading, read_packet
 from gitloop.features.records import Node, Opened
 from gitloop.ledger.project import Project
@@ -28,7 +28,7 @@ def opening(project: Project, name: str, given: Path | None, target: str | None 
     if alike := next((other for other in names(project) if other != name and other.lower() == name.lower()), None):
         raise BadInput(f"there is already a feature named {alike}", f"git loop feature review {alike}")
     ledger = FeatureLedger(project, name)
-    top = _top(project)
+    top = path_of(project, ".")
     known = ledger.load() if ledger.exists else None
     if known and target not in (None, known.target):
         raise BadInput(f"feature {name} lands on {known.target}", "leave out --base, or begin another feature")
@@ -39,14 +39,6 @@ def opening(project: Project, name: str, given: Path | None, target: str | None 
         place = given.resolve()
         folder = str(place.relative_to(top) if place.is_relative_to(top) else place)
     return Opened(name=name, target=target, folder=folder)
-
-
-def _top(project: Project) -> Path:
-    return (project.here.checkout or Path.cwd()).resolve()
-
-
-def path_of(project: Project, folder: str) -> Path:
-    return _top(project) / folder
 
 
 def read(project: Project, name: str, folder: str) -> PacketReading:
@@ -70,6 +62,12 @@ def read(project: Project, name: str, folder: str) -> PacketReading:
             raise BadInput(f"{folder}/{path} is not UTF-8 text", "save it as UTF-8, and try again") from error
 
     return read_packet(text, folder, name, f"correct that, then: {command(name, folder, 'validate')}")
+
+
+def differs(project: Project, feature: Feature) -> bool:
+    """Return True if this checkout has the feature's packet, and not as it was approved. Raises if it is not valid."""
+    is_here = path_of(project, feature.folder).joinpath("tasks").is_dir()
+    return is_here and read(project, feature.name, feature.folder).packet.digest != feature.digest
 
 
 def command(name: str, folder: str, verb: str) -> str:

@@ -1,16 +1,23 @@
 """What is shown of a feature, everywhere."""
 
+import hashlib
+import os
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from gitloop.base.errors import Untrusted
+from gitloop.base.errors import BadInput, Untrusted
 from gitloop.features.fold import Feature
-from gitloop.features.ledger import FeatureLedger
+from gitloop.features.ledger import FeatureLedger, path_of
 from gitloop.features.ledger import names as names
 from gitloop.features.status import FeatureStatus, Plain
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import TaskLedger, live_state
+
+# From these states the way on is a run or a verification, which both refuse a packet that was edited.
+_NEED_THE_PACKET = ("empty", "ready", "needs-person", "awaiting-qa")
 
 
 def review(project: Project, name: str) -> Plain:
@@ -26,7 +33,27 @@ def review(project: Project, name: str) -> Plain:
     shown = describe(_status(project, feature, index.summaries(project)))
     if ledger.run.is_running:
         shown |= {"state": "running", "reason": "", "next_command": f"git loop feature review {name}"}
+    elif feature.packet and shown["state"] in _NEED_THE_PACKET and _is_edited(project, feature):
+        reason = f"{feature.folder} has changed since it was approved"
+        shown |= {"state": "awaiting-approval", "reason": reason, "next_command": f"git loop feature validate {name}"}
     return shown
+
+
+def _is_edited(project: Project, feature: Feature) -> bool:
+    """Return True if the packet's files differ from the approval. They are read only if one was touched since."""
+    key = f"features/{feature.name}.unedited"
+    with suppress(BadInput, FileNotFoundError):
+        files = (Path(top, name) for top, _, found in os.walk(path_of(project, feature.folder)) for name in found)
+        times = sorted((str(file), file.lstat().st_mtime_ns) for file in files)
+        stamp = hashlib.sha256(repr((feature.digest, times)).encode()).hexdigest()
+        if project.recall(key) == stamp:
+            return False
+        from gitloop.features import packet_folder
+
+        if not packet_folder.differs(project, feature):
+            project.remember(key, stamp)
+            return False
+    return True
 
 
 def verified(project: Project, feature: Feature) -> FeatureStatus:
@@ -86,9 +113,11 @@ def describe(status: FeatureStatus) -> Plain:
             {
                 "task": failure.event.task,
                 "class": failure.event.failure,
+                "facts": list(failure.event.facts),
                 "remedy": failure.event.remedy,
                 "time": failure.time,
                 "follow_up": failure.follow_up,
+                "current": status.failures.get(failure.event.task) is failure,
             }
             for failure in feature.failures
         ],

@@ -3,10 +3,8 @@
 Like the driver, it keeps no state of its own. Each step is chosen from the records, so a killed run is just run again.
 """
 
-import tempfile
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gitloop.agents import catalog
@@ -16,7 +14,7 @@ from gitloop.checks.job_settings import JobSettings
 from gitloop.core.limits import exhausted
 from gitloop.core.records.task import Decided, Halted, Moved
 from gitloop.core.task import Task
-from gitloop.features import diagnose, review, task_specs
+from gitloop.features import diagnose, finish, review, task_specs
 from gitloop.features.collect import Collector
 from gitloop.features.fold import Feature, Part
 from gitloop.features.ledger import FeatureLedger, branch_tip, require_node
@@ -62,20 +60,22 @@ def run(
 ) -> Ran:
     """Run the feature's tasks, or `only` one, and collect those that pass. Refused while another run has it.
 
-    `changes` are to its worker, and last for later runs. Once `stopping` holds, workers are ended and their edits
-    kept. `kept` says that this is the detached run itself. `typed` is the command, for a refusal's hint.
+    Unless it is told to do `only` one, it verifies the head once all are collected. `changes` are to its worker, and
+    last for later runs. Once `stopping` holds, workers are ended and their edits kept. `monitored` says that this is
+    the detached run itself. `typed` is the command, for a refusal's hint.
     """
     ledger = FeatureLedger.named(project, name)
+    stopping = ledger.run.or_asked(stopping)
     with ledger.hold("run", monitored=monitored) as feature:
         status = review.verified(project, feature)
         untidy = [part.task for part in status.having("collected") if land.has_leftovers(project, part.task)]
         if untidy:
             land.land(project, untidy, land.Local())  # They are in; a crash cut their clean-up short.
         parts = _plan(project, status, only)
-        errors = []
+        errors: list[LoopError] = []
         if parts:
             feature = _staff(ledger, feature, changes, auditor, permission, typed)
-            tip_of(project, status)
+            branch_tip(project, feature, status.collected_commits)
             most = feature.packet.most_at_once if feature.packet else None
             at_once = min(filter(None, (jobs, most)), default=driver.JOBS)
             this_run = _Run(
@@ -84,10 +84,16 @@ def run(
                 permission=permission._replace(ask=None),
                 changes=changes,
                 auditor=auditor,
-                stopping=ledger.run.or_asked(stopping),
+                stopping=stopping,
             )
             errors = this_run.work_through(parts, at_once, stop_on_failure)
         after = review.verified(project, ledger.load())
+        if only is None and after.verdict()[0] == "awaiting-qa" and not stopping():
+            try:
+                finish.verify_held(ledger, after, stopping)
+            except LoopError as error:
+                errors.append(error)
+            after = review.verified(project, ledger.load())
         if monitored:
             ledger.run.end_detached()
     planned = [part.node.id for part in parts]
@@ -118,14 +124,8 @@ def prepare(
         status = review.verified(project, feature)
         if parts := _plan(project, status, only):
             _staff(ledger, feature, changes, auditor, permission, typed)
-            tip_of(project, status)
+            branch_tip(project, feature, status.collected_commits)
     return [part.node.id for part in parts]
-
-
-def tip_of(project: Project, status: FeatureStatus) -> str:
-    """Return the tip of the feature's branch, once it has all the collected work."""
-    collected = (status.tasks[part.task]["landed_as"] for part in status.having("collected"))
-    return branch_tip(project, status.feature, [commit for commit in collected if commit])
 
 
 def _plan(project: Project, status: FeatureStatus, only: str | None) -> list[Part]:
@@ -169,14 +169,7 @@ def _staff(
         agents.append(catalog.find(auditor, project.config))
     if worker != feature.worker:
         feature = ledger.append(Staffed(worker=worker))
-    settings = JobSettings(
-        project=project,
-        policy=project.policy,
-        name=f".feature-{feature.name}",
-        network=worker.network,
-        sandboxed=not project.unsandboxed,
-        check_timeout=0,
-    )
+    settings = JobSettings.without_task(project, f".feature-{feature.name}", network=worker.network)
     retry = typed or ledger.run_command.removesuffix(" --allow-external")
     for agent in agents:
         preflight.clear(settings, agent, permission, retry)
@@ -281,8 +274,7 @@ class _Run:
         member = TaskLedger(self.project, part.task)
         earlier = TaskLedger(self.project, part.follows).load() if part.follows else None
         if not member.exists:
-            with tempfile.TemporaryDirectory() as scratch:
-                spec = task_specs.of_part(self.feature, part, Path(scratch))
+            with task_specs.of_part(self.feature, part) as spec:
                 start.record(self.project, spec, base=earlier.base if earlier else None)
         if earlier and len(member.load().history) == 1:
             authors = tuple(sorted(earlier.authors))

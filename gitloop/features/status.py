@@ -65,6 +65,10 @@ class FeatureStatus:
     def all_collected(self) -> bool:
         return all(state == "collected" for state in self.states.values())
 
+    @property
+    def collected_commits(self) -> list[str]:
+        return [commit for part in self.having("collected") if (commit := self.tasks[part.task]["landed_as"])]
+
     @cached_property
     def results(self) -> dict[str, Plain]:
         """What each check did on the head, by its line."""
@@ -72,22 +76,26 @@ class FeatureStatus:
 
     @cached_property
     def coverage(self) -> list[Plain]:
-        serving: dict[str, list[Part]] = {}
-        for part in self.feature.parts.values():
-            for criterion_id in part.node.criteria:
-                serving.setdefault(criterion_id, []).append(part)
+        passed_before = self.head["passed_before"] if self.head else []
+        serving = self.feature.serving()
         rows = []
         for criterion in self.feature.criteria:
-            parts = serving.get(criterion.id, [])
+            parts = serving[criterion.id]
             waiver = self.feature.waivers.get(criterion.id)
             checks = [self._check(part, check.id, check.line) for part in parts for check in part.node.checks]
+            status = criteria.status(
+                criterion.priority,
+                [check["outcome"] for check in checks],
+                waived=waiver is not None,
+                passed_before=all(check["command"] in passed_before for check in checks),
+            )
             rows.append(
                 {
                     "id": criterion.id,
                     "title": criterion.title,
                     "priority": criterion.priority,
                     "required": criterion.priority == "must",
-                    "status": criteria.status([check["outcome"] for check in checks], waived=waiver is not None),
+                    "status": status,
                     "tasks": [part.node.id for part in parts],
                     "checks": checks,
                     "waiver": waiver and {"by": waiver.by, "reason": waiver.event.reason},
@@ -117,6 +125,9 @@ class FeatureStatus:
         state = self.states[part.node.id]
         retry = f"git loop feature retry {self.feature.name} {part.node.id}"
         own = next_of(task, task["state"])
+        if state == "failed" and task["state"] == "blocked":
+            # With no answer, its worker would only ask again.
+            return self._failure(self.failures[part.task], f"git loop feedback {part.task} ANSWER")
         if state in ("failed", "retry"):
             # Running it again is the feature's business; an audit or more rounds is the task's.
             return self._failure(self.failures[part.task], retry if own.verb == "run" else str(own))
@@ -190,7 +201,7 @@ class FeatureStatus:
         if self.uncovered:
             waive = f"git loop feature waive {name} {self.uncovered[0]} REASON"
             return "needs-person", f"no passing check covers {listing(self.uncovered)}", waive
-        if delivered is None or delivered.commit != head["commit"]:
-            return "deliverable", "every required criterion is covered or waived", f"git loop feature deliver {name}"
         command = f"git loop feature close {name}" if head["state"] == "landed" else own
-        return "delivered", f"its head, task {head['name']}, is {head['state']}", command
+        reason = f"its head, task {head['name']}, is {head['state']}"
+        is_delivered = delivered is not None and delivered.commit == head["commit"]
+        return "delivered" if is_delivered else "deliverable", reason, command

@@ -1,7 +1,9 @@
 """A node, or a feature's whole head, as the spec of an ordinary task."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from gitloop.base.errors import Refused
@@ -10,6 +12,7 @@ from gitloop.core.records.task import Worker
 from gitloop.features import packet_folder, packet_scopes
 from gitloop.features.fold import Feature, Part
 from gitloop.features.ledger import require_open
+from gitloop.features.packet import REQUIREMENT
 from gitloop.features.records import Criterion, FinalCommand
 from gitloop.ledger.project import Project
 from gitloop.tasks.start import TaskSpec
@@ -26,46 +29,36 @@ def require_approved(project: Project, feature: Feature) -> None:
         raise Refused(f"nobody has approved the packet of {feature.name}", validate)
     approve = packet_folder.command(feature.name, feature.folder, "approve")
     packet_folder.screen(project, (part.node for part in feature.parts.values()), feature.unlocked, approve)
-    if packet_folder.path_of(project, feature.folder).joinpath("tasks").is_dir():
-        on_disk = packet_folder.read(project, feature.name, feature.folder).packet
-        if on_disk.digest != feature.digest:
-            raise Refused(f"{feature.folder} has changed since it was approved", validate)
+    if packet_folder.differs(project, feature):
+        raise Refused(f"{feature.folder} has changed since it was approved", validate)
 
 
-def of_part(feature: Feature, part: Part, scratch: Path) -> TaskSpec:
-    """Return the spec of a part's task. Its source documents are written into `scratch` as approved, to be attached."""
-    assert feature.packet
+def of_part(feature: Feature, part: Part) -> AbstractContextManager[TaskSpec]:
     node = part.node
-    # A follow-up may outlive the packet that had its documents.
-    texts = {path: text for path in node.sources if (text := feature.packet.documents.get(path))}
-    attached = [scratch / f"{number}-{posixpath.basename(path)}" for number, path in enumerate(texts, 1)]
-    for file, text in zip(attached, texts.values(), strict=True):
-        file.write_text(text, "utf-8")
-    brief = _brief(node.description, [criterion for criterion in feature.criteria if criterion.id in node.criteria])
+    served = [criterion for criterion in feature.criteria if criterion.id in node.criteria]
     spec = TaskSpec(
         name=part.task,
         goal=node.title,
-        brief=brief,
-        attachments=attached,
+        brief=_brief(node.description, served),
         scope=packet_scopes.scope(node),
         target=feature.branch,
         worker=feature.worker,
     )
-    return _with_checks(spec, node.checks)
+    return _with_documents(_with_checks(spec, node.checks), feature, node.sources)
 
 
-def of_head(feature: Feature, name: str) -> TaskSpec:
+def of_head(feature: Feature, name: str) -> AbstractContextManager[TaskSpec]:
     assert feature.packet
     tasks = "\n".join(f"- {part.node.id}: {part.node.title}" for part in feature.parts.values())
-    brief = _brief(f"The whole of feature {feature.name}. Its tasks:\n\n{tasks}", feature.criteria)
     spec = TaskSpec(
         name=name,
         goal=feature.packet.title,
-        brief=brief,
+        brief=_brief(f"The whole of feature {feature.name}. Its tasks:\n\n{tasks}", feature.criteria),
         target=feature.target,
         worker=Worker(network=feature.worker.network),
     )
-    return _with_checks(spec, [command for command in feature.commands if command.required])
+    required = [command for command in feature.commands if command.required]
+    return _with_documents(_with_checks(spec, required), feature, [REQUIREMENT])
 
 
 def _brief(text: str, criteria: Sequence[Criterion]) -> str:
@@ -74,6 +67,27 @@ def _brief(text: str, criteria: Sequence[Criterion]) -> str:
         for criterion in criteria
     )
     return "\n\n".join(filter(None, (text, lines and f"Acceptance criteria:\n\n{lines}")))[:TEXT_LIMIT]
+
+
+@contextmanager
+def _with_documents(spec: TaskSpec, feature: Feature, paths: Sequence[str]) -> Iterator[TaskSpec]:
+    """Yield the spec with these documents of the packet, as they were approved.
+
+    The requirement joins the brief if it fits, since an auditor reads that too. The others are attached.
+    """
+    assert feature.packet
+    # A follow-up may outlive the packet that had its documents.
+    texts = {path: text for path in paths if (text := feature.packet.documents.get(path))}
+    if REQUIREMENT in texts:
+        brief = f"{spec.brief}\n\nThe requirement of the whole feature:\n\n{texts[REQUIREMENT]}".strip()
+        if len(brief) <= TEXT_LIMIT:
+            spec = spec._replace(brief=brief)
+            del texts[REQUIREMENT]
+    with tempfile.TemporaryDirectory() as scratch:
+        attached = [Path(scratch, f"{number}-{posixpath.basename(path)}") for number, path in enumerate(texts, 1)]
+        for file, text in zip(attached, texts.values(), strict=True):
+            file.write_text(text, "utf-8")
+        yield spec._replace(attachments=attached)
 
 
 def _with_checks(spec: TaskSpec, commands: Sequence[FinalCommand]) -> TaskSpec:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gitloop.base.errors import Untrusted
-from gitloop.base.text import counted
+from gitloop.base.text import counted, listing
 from gitloop.features.ledger import FeatureLedger, names
 from gitloop.features.review import review
 from gitloop.ledger.project import Project
@@ -28,13 +28,16 @@ def view(project: Project, name: str) -> View:
     evidence = []
     if counts:
         evidence.append(f"{counts['collected']} of {counted(counts.total(), 'task')} collected")
+    if feature["blockers"]:
+        evidence.append("failed: " + listing(f"{each['id']} ({each['class']})" for each in feature["blockers"]))
     if feature["head"]:
         evidence.append(f"{required.count('covered')} of {len(required)} required criteria covered")
+    has_landed = feature["head"] is not None and feature["head"]["state"] == "landed"
     reason = feature["reason"]
     if feature["state"] == "needs-person" and feature["blockers"]:
         reason += f": {feature['blockers'][0]['why']}"
     return feature | {
-        "group": _GROUPS.get(feature["state"], "needs-you"),
+        "group": "finished" if has_landed else _GROUPS.get(feature["state"], "needs-you"),
         "goal": f"Feature: {feature['title']}".removesuffix(": "),
         "reason": reason,
         "evidence": ", ".join(evidence),

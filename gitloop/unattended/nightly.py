@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from gitloop.base.clock import moment
 from gitloop.base.errors import BadInput, LoopError, Stopped
 from gitloop.core.records.task import Halted
-from gitloop.features import finish, views
+from gitloop.features import views
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.run import run as run_feature
 from gitloop.ledger.project import Project
@@ -117,20 +117,16 @@ class Night:
             return
         self.features.append(name)
         with self._sparing_the_rest(f"feature {name}"):
-            if state == "ready" and not self._stopping():
-                auditor = FeatureLedger(project, name).auditor
+            if not self._stopping():
                 ran = run_feature(
                     project,
                     name,
                     jobs=self.jobs,
                     permission=self.permission,
-                    auditor=auditor,
+                    auditor=FeatureLedger(project, name).auditor,
                     stopping=self._stopping,
                 )
-                state = ran.review["state"]
-                self.errors += ran.errors
-            if state == "awaiting-qa" and not self._stopping():
-                finish.verify(project, name, self._stopping)
+                self.errors += (error for error in ran.errors if not isinstance(error, Stopped))
         alerts.about_feature(project, name)
 
 

@@ -79,7 +79,7 @@ def _with_files(project: Project) -> set[str]:
 
 
 def _agent_state(project: Project, name: str) -> Path:
-    return JobSettings(project, project.policy, name, network=False, sandboxed=False, check_timeout=0).agent_state
+    return JobSettings.without_task(project, name).agent_state
 
 
 def _files(kind: str, name: str, paths: Iterable[Path], force: bool) -> list[Prunable]:

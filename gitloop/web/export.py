@@ -26,7 +26,8 @@ def of_feature(project: Project, name: str) -> str:
     top = render("feature", project.redactor.text, live=False, feature=shown, drawing=graph.draw(shown["nodes"]))
     begun = [node["task"] for node in shown["nodes"] if node["task_state"]]
     head = [shown["head"]["name"]] if shown["head"] else []
-    return _document(project, name, [top, *(_task(project, task) for task in (*head, *begun))])
+    failed = [failure["task"] for failure in shown["failures"] if TaskLedger(project, failure["task"]).exists]
+    return _document(project, name, [top, *(_task(project, task) for task in dict.fromkeys((*head, *begun, *failed)))])
 
 
 def _task(project: Project, name: str) -> str:

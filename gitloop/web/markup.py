@@ -26,6 +26,7 @@ _TONES = {
         "needs-person",
         "retry",
         "waived",
+        "unproven",
     ),
     "busy": ("running",),
     "done": ("landed", "collected", "closed"),

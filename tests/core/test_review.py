@@ -177,7 +177,12 @@ def test_an_acceptance_is_of_a_verdict_that_its_signer_had_seen():
     ],
 )
 def test_when_a_criterion_is_met(outcomes, waived, status):
-    assert criteria.status(outcomes, waived=waived) == status
+    assert criteria.status("must", outcomes, waived=waived) == status
+    assert criteria.status("wont", outcomes, waived=waived) == "excluded"
+    if_passed_before = "waived" if waived else {"covered": "unproven"}.get(status, status)
+    assert criteria.status("must", outcomes, waived=waived, passed_before=True) == if_passed_before
+    assert criteria.needs_judgement("must", if_passed_before) == (if_passed_before == "unproven")
+    assert not criteria.needs_judgement("should", if_passed_before)
     assert criteria.blocks_acceptance("must", status) == (status == "uncovered")
     assert not criteria.blocks_acceptance("should", status)
 

@@ -48,7 +48,12 @@ def test_failures_are_classified_from_what_was_measured(repo):
 
     # A person's word to the task itself is a way on, too.
     repo.loop("accept", "f-cheat", "--allow-test-changes")
-    repo.loop("feedback", "f-asks", "Blue")
+    (question,) = [each for each in ran["blockers"] if each["id"] == "asks"]
+    assert (question["facts"], question["next_command"]) == (
+        ["worker: the worker needs a person: Which colour?"],
+        "git loop feedback f-asks ANSWER",
+    )
+    follow(repo, question)
     repo.loop("cancel", "f-stray")
     for each in repo.json("feature", "review", "f")["blockers"]:
         if each["id"] in ("crash", "stray"):

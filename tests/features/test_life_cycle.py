@@ -1,6 +1,8 @@
 import json
 import os
+import shlex
 import signal
+from pathlib import Path
 
 from tests.support import hints, packets
 from tests.support.packets import NODE, WORKER, classes, states, task
@@ -56,6 +58,8 @@ def test_six_tasks_end_closed_past_a_bug_a_flaky_test_a_missing_tool_and_a_kill(
         "tool": ("EnvFailure", "retry"),
     }
 
+    assert "bug: ProductBug: `grep -qx done src/bug`: exit 1" in repo.loop("feature", "list").stdout
+
     desk.open("slow")
     resumed = repo.json("feature", "run", "shop", status=1)
     assert (resumed["state"], resumed["collected"], states(resumed)["last"]) == ("needs-person", ["slow"], "waiting")
@@ -75,14 +79,16 @@ def test_six_tasks_end_closed_past_a_bug_a_flaky_test_a_missing_tool_and_a_kill(
     stale = next(each["draft"]["draft"] for each in resumed["blockers"] if each["id"] == "tool")
     assert "superseded" in repo.loop("feature", "approve", "shop", "--follow-up", stale, status=1).stderr
 
-    collected = repo.json("feature", "run", "shop")
-    assert collected["state"] == "awaiting-qa"
-    assert {row["status"] for row in collected["coverage"]} == {"uncovered"}
+    verified = repo.json("feature", "run", "shop")
     assert repo.rev("main") == main
-    verified = follow(repo, collected)
     assert (verified["state"], {row["status"] for row in verified["coverage"]}) == ("deliverable", {"covered"})
+    assert verified["next_command"] == "git loop audit shop"
     dry(repo, "deliver", "shop")
-    assert follow(repo, verified)["next_command"] == "git loop audit shop"
+    assert repo.json("feature", "deliver", "shop")["state"] == "delivered"
+    history = "Earlier: shop-bug failed (ProductBug), followed up by shop-bug-fix1"
+    assert history in repo.loop("feature", "review", "shop").stdout
+    exported = Path(repo.json("export", "shop", "--feature", "-o", repo.home.path / "shop.html")["path"]).read_text()
+    assert "followed up by shop-bug-fix1" in exported and 'id="task-shop-bug"' in exported
     assert "cannot be closed" in repo.loop("feature", "close", "shop", status=1).stderr
     repo.loop("accept", "shop", "--land")
     repo.git("push", "-q", "origin", "main")
@@ -139,7 +145,7 @@ def test_collected_work_opens_no_gate_and_leaves_the_clone_only_as_records(repo)
     repo.loop("sync")
     other = repo.home.clone(repo.origin, "other")
     other.loop("init", "--trust", repo.json("policy", "show")["root"])
-    assert other.json("feature", "run", "f")["state"] == "awaiting-qa"
+    assert other.json("feature", "run", "f", "--task", "b")["state"] == "awaiting-qa"
     assert other.rev("loop-feature/f~1") == tip
 
 
@@ -163,6 +169,8 @@ def test_only_the_packet_that_a_person_signed_runs(repo):
     repo.loop("feature", "run", "f", "--command", "touch src/stray", status=1)
 
     packets.write(repo, "f", task("a"))
+    edited = repo.json("feature", "review", "f")
+    assert (edited["state"], edited["next_command"]) == ("awaiting-approval", "git loop feature validate f")
     assert "has changed since it was approved" in repo.loop("feature", "run", "f", status=1).stderr
     assert repo.json("feature", "approve", "f")["nodes"][0]["task"] == "f-a-2"
     assert repo.state("f-a") == "cancelled"
@@ -175,13 +183,12 @@ def test_a_criterion_is_covered_only_by_a_pass_on_the_head_or_a_waiver(repo):
     optional = {"commands": [{"command": "false", "required": False}]}
     packets.approved(repo, "f", task("a"), task("b", "a", constraints=wide), task("c", "b", verify=optional))
     worker = f"{WORKER}; case $node in b) echo undone > src/a;; head-fix1) rm $file; echo done > src/a;; esac"
-    repo.loop("feature", "run", "f", "--command", worker)
-    failed = repo.json("feature", "verify", "f", status=1)
+    failed = repo.json("feature", "run", "f", "--command", worker, status=1)
     assert [row["status"] for row in failed["coverage"]] == ["uncovered", "covered", "uncovered"]
     assert classes(failed) == {"head": ("ProductBug", "draft")}
     repo.loop("accept", "f", status=1)
     assert repo.json("run", "--all") == {"tasks": []}
-    verified = follow(repo, follow(repo, follow(repo, failed)))
+    verified = follow(repo, follow(repo, failed))
     assert (verified["state"], verified["reason"]) == ("needs-person", "no passing check covers AC-c")
     repo.loop("feature", "deliver", "f", status=1)
     assert "waive f AC-c" in repo.loop("accept", verified["head"]["name"], status=1).stderr
@@ -195,6 +202,25 @@ def test_a_criterion_is_covered_only_by_a_pass_on_the_head_or_a_waiver(repo):
     repo.git("commit", "-q", "--allow-empty", "-m", "A commit by hand")
     moved = repo.json("feature", "review", "f")
     assert (moved["state"], moved["coverage"][0]["status"]) == ("awaiting-qa", "uncovered")
+
+
+def test_a_criterion_whose_checks_passed_before_is_for_a_person_to_judge(repo):
+    both = {"commands": ["test -e README.md", "grep -qx done src/b"]}
+    packets.write(repo, "f", task("a", check="test -e README.md"), task("b", verify=both))
+    acceptance = json.loads((repo.path / "features/f/acceptance.yaml").read_text())
+    acceptance["acceptance"].append({"id": "AC-no", "title": "It flies", "priority": "wont"})
+    repo.write({"features/f/acceptance.yaml": json.dumps(acceptance)})
+    assert "add --run" in repo.loop("feature", "approve", "f", "--command", WORKER, status=2).stderr
+    ran = repo.json("feature", "approve", "f", "--run", "--command", WORKER)
+    assert [row["status"] for row in ran["coverage"]] == ["unproven", "covered", "excluded"]
+    assert ran["head"]["state"] == "needs-review"
+    doubt = "criterion AC-a (AC-a holds) is unproven: its checks passed before the work began"
+    pack = repo.json("audit", "f")
+    assert pack["test_changes"] == [doubt]
+    assert doubt in repo.loop("accept", "f", status=1).stderr
+    repo.run(*shlex.split(pack["accept_command"]))
+    assert follow(repo, repo.json("feature", "review", "f"))["state"] == "closed"
+    assert "| must | unproven |" in (repo.path / "features/f/delivery/coverage.md").read_text()
 
 
 def test_work_that_fails_only_as_merged_goes_back_to_its_worker(repo):
@@ -233,7 +259,7 @@ def test_an_auditors_findings_and_a_persons_rework_of_the_head_go_to_the_feature
     assert ran["blockers"][0]["facts"] == ["audit: critic blocked it: Ask legal"]
 
     repo.loop("accept", "f-b")
-    follow(repo, repo.json("feature", "run", "f"))
+    repo.loop("feature", "run", "f")
     assert repo.json("rework", "f", "Add a note")["next_command"] == "git loop run f"
     assert follow(repo, repo.json("feature", "review", "f"))["state"] == "verified"
     assert repo.json("feature", "review", "f")["state"] == "deliverable"
@@ -243,15 +269,24 @@ def test_an_auditors_findings_and_a_persons_rework_of_the_head_go_to_the_feature
     assert [repo.json("why", f"src/a:{line}")["feature_task"] for line in (3, 4)] == ["f-a", None]
 
 
-def test_an_agent_drafts_a_packet_and_hears_what_is_wrong_with_it(repo):
+def test_four_commands_lead_from_a_requirement_that_everyone_is_told_to_landed_work(repo):
     def answer(*tasks):
         return json.dumps({"acceptance": [{"id": "AC-a", "title": "It works: yes"}], "tasks": tasks})
 
     answers = {"bad": answer(task("a", "gone")), "good": f"Here it is:\n```json\n{answer(task('a'))}\n```\n"}
-    repo.commit("Answers", {**answers, "need.md": "Make a."})
+    repo.commit("Answers", {**answers, "need.md": "\ufeffMake a, in whole cents.\r\n"})
     drafter = "if grep -q 'there is no task gone'; then cat good; else cat bad; fi"
-    assert repo.json("feature", "new", "f", "--from", "need.md", "--command", drafter)["state"] == "awaiting-approval"
-    assert repo.json("feature", "validate", "f")["commands"] == ["grep -qx done src/a"]
+    repo.write({"features/other/requirement.md": "Make b."})
+    assert "another requirement" in repo.loop("feature", "new", "other", "--from", "need.md", status=2).stderr
+
+    drafted = repo.loop("feature", "new", "f", "--from", "need.md", "--command", drafter).stdout
+    assert "grep -qx done src/a" in drafted
+    approving = shlex.split(drafted.rpartition("next: ")[2])
+    repo.run(*approving, "--run", "--command", f"grep -q 'in whole cents' && {{ {WORKER}; }}")
+    assert "Make a, in whole cents." in repo.loop("audit", "f").stdout
+    repo.loop("accept", "f", "--land")
+    assert repo.git("show", "main:src/a") == "done"
+    assert "Needs you" not in repo.loop("status").stdout
     assert "already has a packet" in repo.loop("feature", "new", "f", "--from", "need.md", status=2).stderr
 
 

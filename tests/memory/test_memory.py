@@ -112,3 +112,18 @@ def test_a_forged_memory_is_told_to_nobody_and_stops_no_task(repo):
     # A task's records, though well signed, are not the memory.
     repo.git("update-ref", MEMORY, "refs/loop/tasks/look")
     assert "belongs to another ledger" in repo.loop("memory", "show", status=3).stderr
+
+
+def test_the_rules_reach_agents_that_write_nothing(repo):
+    repo.loop("memory", "add", "--rule", "Count in cents")
+    knows = "grep -q 'Count in cents' &&"
+    assert "Yes" in repo.loop("ask", "Do you know?", "--command", f"{knows} echo Yes").stdout
+
+    packet = json.dumps({"acceptance": [], "tasks": []})
+    repo.loop("feature", "new", "f", "--from", "README.md", "--command", f"{knows} echo {shlex.quote(packet)}")
+
+    repo.git("config", "loop.agent.critic.command", f"{knows} echo Decision: ACCEPTED")
+    repo.git("config", "loop.agent.critic.external", "false")
+    repo.task()
+    repo.loop("audit", "fix", "--agent", "critic")
+    assert repo.json("audit", "fix")["advice"]["decision"] == "ACCEPTED"

@@ -62,7 +62,7 @@ class Trial:
         memory = [repr(each) for page in ("decisions", "lessons") for each in pages[page]] + [pages["brief"]]
         memory += [repo.loop("memory", "proposals").stdout] if self.words[0] == "memory" else []
         features = repo.json("feature", "list")["features"] if self.words[0] in ("feature", "nightly") else []
-        if self.words[0] in ("commit", "undo") or self.words[:2] == ("feature", "verify"):
+        if self.words[0] in ("commit", "undo") or self.words[:2] in (("feature", "verify"), ("feature", "run")):
             # Each try names a task of its own, and must leave none of the earlier ones waiting.
             tasks, memory = sorted(repr(each) for each in tasks.values() if each[0] != "cancelled"), []
             refs = {ref: tree for ref, tree in refs.items() if not ref.startswith("refs/loop/")}

@@ -239,7 +239,7 @@ def feature_run(repo):
 
 @writer
 def feature_verify(repo):
-    repo.loop(*feature_run(repo))
+    repo.loop(*feature_run(repo), "--task", "one")
     return "feature", "verify", "f"
 
 

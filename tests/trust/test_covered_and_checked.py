@@ -244,8 +244,7 @@ def test_an_override_waives_no_criterion(repo):
     packets.approved(
         repo, "shop", packets.task("cart", check="test -e src/cart -a ! -e src/pay"), packets.task("pay", "cart")
     )
-    repo.loop("feature", "run", "shop", "--command", packets.WORKER)
-    repo.loop("feature", "verify", "shop", status=1)
+    repo.loop("feature", "run", "shop", "--command", packets.WORKER, status=1)
     assert "no passing check covers" in repo.loop("accept", "shop", "--override", "In a hurry", status=1).stderr
 
 

@@ -195,7 +195,7 @@ def test_so_is_whoever_ran_its_agent_or_edited_its_worktree_and_an_override_show
 def test_whoever_ran_a_features_tasks_does_not_audit_its_head(people):
     owner, alice, bob = people
     packets.approved(alice, "shop", packets.task("cart"))
-    alice.loop("feature", "run", "shop", "--command", packets.WORKER)
+    alice.loop("feature", "run", "shop", "--task", "cart", "--command", packets.WORKER)
     alice.loop("sync")
     bob.loop("sync")
     bob.loop("feature", "verify", "shop")

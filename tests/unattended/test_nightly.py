@@ -63,7 +63,7 @@ def test_one_night_at_a_time_has_a_feature_and_takes_it_as_far_as_its_audit(bare
     desk.open("b")
     text = first.communicate()[0]
     assert first.returncode == 0 and "2 of 2 tasks collected, 2 of 2 required criteria covered" in text
-    assert "git loop feature deliver shop" in repo.loop("status").stdout
+    assert "git loop audit shop" in repo.loop("status").stdout
     assert heard.read_text() == "git loop: shop is deliverable\n" and repo.state("shop") == "verified"
     assert repo.rev() == before
 

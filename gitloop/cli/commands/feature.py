@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from gitloop.base.errors import BadInput, LoopError
 from gitloop.base.text import counted
 from gitloop.cli import feature_text, options
 from gitloop.cli.base import Family, Reply, confirm, opened, read_text
@@ -14,6 +15,15 @@ from gitloop.features.review import names, review
 FOLDER = click.Path(file_okay=False, path_type=Path)
 folder_option = click.option("--dir", "folder", type=FOLDER, help="The packet's folder; features/NAME by default.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what it would do, and write nothing.")
+run_options = options.together(
+    click.option("--jobs", "-j", type=options.COUNT, metavar="N", help="Tasks at once; 3 by default."),
+    click.option("--stop-on-failure", is_flag=True, help="Begin no further task after one fails."),
+    click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes."),
+    options.auditor,
+    options.worker,
+    options.allow_external,
+    options.no_sandbox,
+)
 
 
 @click.group("feature", cls=Family)
@@ -30,6 +40,7 @@ def command() -> None:
 def new_(name: str, folder: Path | None, base: str | None, source: str | None, no_sandbox: bool, **rest: Any) -> Reply:
     """Begin a feature, with a packet to fill in. A packet that is already there is kept."""
     from gitloop.core.records.task import Worker
+    from gitloop.features import approve
     from gitloop.features.new import new
     from gitloop.tasks.preflight import Permission
 
@@ -38,7 +49,14 @@ def new_(name: str, folder: Path | None, base: str | None, source: str | None, n
     permission = Permission(rest.pop("allow_external"), confirm())
     worker = Worker(**options.given(**rest))
     place = new(project, name, folder=folder, target=base, requirement=text, worker=worker, permission=permission)
-    return about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
+    reply = about(project, name, f"Its packet is in {place}. Read it, and fill in what is missing.")
+    if source is None:
+        return reply
+    try:
+        found = approve.validate(project, name, folder)
+    except LoopError:
+        return reply  # It was said what is wrong with the draft.
+    return Reply({**reply.data, "next_command": found["next_command"]}, feature_text.validation(found))
 
 
 @command.command("validate")
@@ -61,22 +79,43 @@ def validate(name: str, folder: Path | None) -> Reply:
 @click.option(
     "--unlock", multiple=True, metavar="CMD", help="As an owner, let this denied command run. It is recorded."
 )
+@click.option("--run", "then_run", is_flag=True, help="Then run it, with any of the options below.")
+@run_options
 @dry_run_option
-def approve_(name: str, base: str | None, follow_up: str | None, dry_run: bool, **rest: Any) -> Reply:
+def approve_(
+    name: str,
+    folder: Path | None,
+    base: str | None,
+    digest: str | None,
+    follow_up: str | None,
+    unlock: tuple[str, ...],
+    then_run: bool,
+    dry_run: bool,
+    **how: Any,
+) -> Reply:
     """Sign the packet as it is now, or a follow-up draft. Nothing of either runs before."""
     from gitloop.features import approve
 
+    if options.given(**how) and not then_run:
+        raise BadInput("those options are for a run", "add --run")
     project = opened()
     verb = "Would approve" if dry_run else "Approved"
     if follow_up is None:
-        packet = approve.approve(project, name, target=base, dry_run=dry_run, **rest)
+        packet = approve.approve(
+            project, name, folder=folder, target=base, digest=digest, unlock=unlock, dry_run=dry_run
+        )
         said = f"{verb} packet {packet.digest[:12]}: {counted(len(packet.nodes), 'task')}."
-        return dry({"packet": packet.digest}, said) if dry_run else about(project, name, said)
-    draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
-    said = f"{verb} {draft.id}: {draft.title}"
-    checks = (f"check: {check.line}" for check in draft.checks)
+        preview = dry({"packet": packet.digest}, said)
+    else:
+        draft = approve.follow_up(project, name, follow_up, dry_run=dry_run)
+        said = f"{verb} {draft.id}: {draft.title}"
+        checks = (f"check: {check.line}" for check in draft.checks)
+        preview = dry(draft.model_dump(mode="json"), said, draft.description, *checks)
     if dry_run:
-        return dry(draft.model_dump(mode="json"), said, draft.description, *checks)
+        return preview
+    if then_run:
+        project.say(said)
+        return _run(name, **how)
     return about(project, name, said)
 
 
@@ -85,8 +124,7 @@ def list_() -> Reply:
     """Every feature, with its state and next command."""
     project = opened()
     found = [review(project, name) for name in names(project)]
-    lines = [f"{feature['name']:<24}  {feature['state']:<17}  {feature['next_command']}" for feature in found]
-    return Reply({"features": found}, lines or ["There is no feature yet: git loop feature new NAME"])
+    return Reply({"features": found}, feature_text.listed(found))
 
 
 @command.command("review")
@@ -98,17 +136,21 @@ def review_(name: str) -> Reply:
 
 @command.command("run")
 @options.name
-@click.option("--jobs", "-j", type=options.COUNT, metavar="N", help="Tasks at once; 3 by default.")
 @click.option("--task", "only", metavar="ID", help="Do only this task.")
-@click.option("--stop-on-failure", is_flag=True, help="Begin no further task after one fails.")
-@click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
-@options.together(options.auditor, options.worker, options.allow_external, options.no_sandbox, dry_run_option)
+@run_options
+@dry_run_option
 @click.option("--kept", "monitored", is_flag=True, hidden=True)
-def run_(name: str, only: str | None, detach: bool, dry_run: bool, monitored: bool, **rest: Any) -> Reply:
-    """Run ready tasks by priority, and collect those that pass on the feature's own branch.
+def run_(name: str, **how: Any) -> Reply:
+    """Run ready tasks by priority, collect those that pass on the feature's own branch, and verify its head.
 
     A failure holds up only its dependants. After a stop or a crash, run it again.
     """
+    return _run(name, **how)
+
+
+def _run(
+    name: str, detach: bool, only: str | None = None, dry_run: bool = False, monitored: bool = False, **rest: Any
+) -> Reply:
     from gitloop.cli.driving import interruptible
     from gitloop.features import run
     from gitloop.tasks.preflight import Permission
@@ -222,7 +264,7 @@ def deliver(name: str, out: Path | None, dry_run: bool) -> Reply:
 @options.name
 @dry_run_option
 def close(name: str, dry_run: bool) -> Reply:
-    """As an owner, close a feature that is delivered and has landed."""
+    """As an owner, close a feature that has landed. It is delivered first, if it has yet to be."""
     from gitloop.features import finish
 
     project = opened()
