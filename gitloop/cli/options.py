@@ -30,7 +30,7 @@ def given(**values: Any) -> dict[str, Any]:
 name = click.argument("name")
 no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run workers and checks unconfined. This is recorded.")
 allow_external = click.option("--allow-external", is_flag=True, help="Let an agent send code to its service.")
-override = click.option("--override", metavar="REASON", help="As an owner, waive the checks that failed.")
+override = click.option("--override", metavar="REASON", help="As an owner, waive failed checks and missing evidence.")
 allow_test_changes = click.option("--allow-test-changes", is_flag=True, help="Accept that it changes what judges it.")
 scope = click.option("--scope", multiple=True, metavar="GLOB", help="Paths that it may change, as in .gitignore.")
 check = click.option("--check", "checks", multiple=True, metavar="CMD", help="A check to add to the policy's.")

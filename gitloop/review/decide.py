@@ -5,7 +5,7 @@ from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import required
 from gitloop.core import review
 from gitloop.core.next_step import next_command
-from gitloop.core.records.task import Decided, Decision
+from gitloop.core.records.task import Checked, Decided, Decision
 from gitloop.core.review import obstacle
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
@@ -89,7 +89,7 @@ def accept_held(
         manifest=checked.manifest if checked else "",
         reason=reason,
         via="agent" if agent else origin(),
-        waives=tuple(result.name for result in checked.failed) if checked and override else (),
+        waives=_waivable(checked) if checked and override else (),
         allow_test_changes=allow_test_changes,
         agent=agent,
         message=to_sign(project.store, task, message),
@@ -127,11 +127,18 @@ def accept_held(
     return task
 
 
+def _waivable(checked: Checked) -> tuple[str, ...]:
+    """Return the names of the verdict's faults that an owner can waive: failed checks, and missing evidence."""
+    failed = tuple(result.name for result in checked.failed)
+    return (*failed, review.EVIDENCE) if checked.missing_evidence else failed
+
+
 def _way_on(task: Task, decided: Decided) -> str:
     """Return the hint for an acceptance that was refused."""
     checked, name = task.checked, task.name
-    if checked and not task.feedback and not checked.problems and task.state in ("needs-review", "verify-failed"):
-        if checked.failed and not decided.waives:
+    can_be_answered = checked and review.is_answered(checked, _waivable(checked))
+    if checked and can_be_answered and not task.feedback and task.state in ("needs-review", "verify-failed"):
+        if _waivable(checked) and not decided.waives:
             return f"{next_command(task, task.state)}; or, as an owner: git loop accept {name} --override REASON"
         return f"read those changes, then: git loop accept {name} --allow-test-changes"
     return next_command(task, "stalled" if task.state == "running" else task.state)

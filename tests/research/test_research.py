@@ -111,6 +111,26 @@ def test_a_changed_skill_blocks_every_gate_and_leaves_a_way_on(repo):
     repo.loop("accept", "fix", "--land")
 
 
+def test_an_owner_can_waive_missing_evidence_and_nothing_else_with_it(repo):
+    repo.write({".agents/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Be tidy.\n---\nBe tidy.\n"})
+    repo.loop("start", "fix", "Mend it", "--scope", "src/", "--skill", "tidy", "--require", "notes.md")
+    (repo.path / ".agents/skills/tidy/SKILL.md").unlink()
+    work = repo.worktree("fix")
+    work.write({"src/app.txt": "fixed\n", "stray": ""})
+    repo.loop("verify", "fix", status=1)
+    assert "out of scope" in repo.loop("accept", "fix", "--override", "No time", status=1).stderr
+
+    (work.path / "stray").unlink()
+    failed = repo.json("verify", "fix", status=1)
+    assert "it is gone" in failed["reason"] and "notes.md is missing" in failed["reason"]
+    assert [check["outcome"] for check in failed["checks"]] == ["passed"]
+    assert "--override REASON" in repo.loop("accept", "fix", status=1).stderr
+    repo.loop("accept", "fix", "--override", "The notes were lost", "--land")
+    repo.git("push")
+    for shown in (repo.loop("show", "fix").stdout, repo.loop("gate").stdout, repo.git("log", "-1")):
+        assert "task:evidence waived" in shown and "The notes were lost" in shown
+
+
 def test_the_first_folder_that_has_a_skill_wins_and_a_broken_one_does_not_give_way(repo):
     def source():
         return repo.json("skills", "show", "invariant-contract")["source"]
