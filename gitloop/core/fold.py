@@ -223,7 +223,7 @@ def _move(task: Task, entry: Entry, moved: r.Moved) -> None:
     if moved.reason:
         _tell(task, entry, moved.reason)
         task.turn("conflict" if moved.conflicts else "rework", moved.reason.partition("\n")[0])
-    elif task.acceptances:
+    elif task.acceptances or task.state in _AWAITING_LANDING:
         task.reported_done = True
         task.turn("stopped", "it has a new checkpoint, so it must be verified and accepted again")
 

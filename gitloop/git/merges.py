@@ -1,10 +1,18 @@
 """Merges made aside, with no checkout, by git itself, so that the user's merge drivers apply."""
 
 import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
+
+import pygit2
 
 from gitloop.base.errors import Refused
 from gitloop.git.repository import Repository
+from gitloop.git.store import FILE, Item
+
+_CHANGELOG = re.compile(r"(?i)(^|/)(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?$")
 
 
 class Merge(NamedTuple):
@@ -31,10 +39,79 @@ def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
     return Merge(tree, tuple(conflicts))
 
 
-def commit_as_user(repository: Repository, tree: str, parents: list[str], message: str) -> str:
-    """Write a commit that is authored and signed as the user's git config says, and return its id."""
+def replay(
+    repository: Repository, base: str, tip: str, onto: str, reword: Callable[[str, str, str], str | None]
+) -> list[str] | None:
+    """Rebase a line of commits, and return the new ones, children first. Return None if one conflicts.
+
+    `reword(commit, tree, parent)` may make a commit's replacement itself. Any other keeps its author and message,
+    and its id too if it can. One whose change is already there is dropped.
+    """
+    store = repository.store
+    made: list[str] = []
+    for commit in map(store.commit, reversed(store.between(tip, [base]))):
+        (parent,) = commit.parents
+        merged = merge(repository, parent, onto, commit.oid)
+        if merged.conflicts:
+            return None
+        was_empty = commit.tree == store.tree(parent) and not store.is_by_the_tool(commit.oid)
+        if merged.tree == store.tree(onto) and not was_empty:
+            continue
+        if reworded := reword(commit.oid, merged.tree, onto):
+            onto = reworded
+        elif onto == parent:
+            onto = commit.oid
+        else:
+            message = store.repository[commit.oid].peel(pygit2.Commit).message
+            onto = commit_as_user(repository, merged.tree, [onto], message, _author_of(repository, commit.oid))
+        made.append(onto)
+    return made[::-1]
+
+
+def _author_of(repository: Repository, oid: str) -> dict[str, str]:
+    author = repository.store.repository[oid].peel(pygit2.Commit).author
+    hours, minutes = divmod(abs(author.offset), 60)
+    date = f"@{author.time} {'-' if author.offset < 0 else '+'}{hours:02}{minutes:02}"
+    return {"GIT_AUTHOR_NAME": author.name, "GIT_AUTHOR_EMAIL": author.email, "GIT_AUTHOR_DATE": date}
+
+
+def join_entries(repository: Repository, base: str, ours: str, theirs: str, merged: Merge) -> Merge:
+    """Resolve each conflict in a changelog where both sides only added lines, by keeping the lines of both."""
+    store = repository.store
+    joined = {}
+    for path in filter(_CHANGELOG.search, merged.conflicts):
+        sides = [store.item(store.tree(commit), path) for commit in (ours, base, theirs)]
+        if all(side and side.mode == FILE for side in sides):
+            text = _both_additions(repository, [store.content(side) or b"" for side in sides])
+            if text is not None:
+                joined[path] = Item(FILE, store.write(text))
+    left = tuple(path for path in merged.conflicts if path not in joined)
+    return Merge(store.edit(merged.tree, joined), left) if joined else merged
+
+
+def _both_additions(repository: Repository, sides: list[bytes]) -> bytes | None:
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for file, content in zip(files, sides, strict=True):
+            file.write_bytes(content)
+        marked = repository.git.call("merge-file", "-p", "--diff3", "--marker-size=31", *map(str, files))
+        if re.search(rb"(?m)^\|{31} .*\n(?!={31})", marked.stdout):
+            return None  # Both sides changed a line of the base.
+        both = repository.git.call("merge-file", "-p", "--union", *map(str, files))
+    return None if both.returncode else both.stdout
+
+
+def commit_as_user(
+    repository: Repository, tree: str, parents: list[str], message: str, author: Mapping[str, str] | None = None
+) -> str:
+    """Write a commit that is authored and signed as the user's git config says, and return its id.
+
+    `author` has git's variables for another author.
+    """
     options = [word for parent in parents for word in ("-p", parent)]
     # commit-tree, being plumbing, does not read this setting by itself.
     if (repository.setting("commit.gpgsign") or "false").lower() not in ("false", "no", "off", "0"):
         options.append("-S")
-    return repository.user_checkout.run("commit-tree", *options, tree, stdin=message.encode()).strip()
+    return repository.user_checkout.run("commit-tree", *options, tree, stdin=os.fsencode(message), env=author).strip()

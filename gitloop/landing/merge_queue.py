@@ -14,12 +14,16 @@ from gitloop.core.checks import Check, applicable, known_to_run_tests, waived
 from gitloop.core.next_step import next_command
 from gitloop.core.task import FINISHED, Task
 from gitloop.core.verdict import Run
-from gitloop.git.merges import merge
+from gitloop.git.merges import merge, replay
 from gitloop.ledger import tasks
+from gitloop.ledger.outgoing import checkpoints_in
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import verify
 from gitloop.tasks.rebase import move_onto
+from gitloop.worktrees import kept_commits
+from gitloop.worktrees.checkpoints import Checkpoint
 
 
 class Member(NamedTuple):
@@ -220,8 +224,28 @@ def _merge_one(project: Project, procedure: Procedure, member: Member, tip: str)
         return None
     if merged.tree == store.tree(tip):
         return Merged(member, (), tip)
+    # Work that nobody accepted is being collected for a feature, each task as one commit.
+    if task.checked and task.checked.keeps_commits and task.acceptances:
+        if commits := _replayed(project, procedure, task, tip, merged.tree):
+            return Merged(member, tuple(commits), commits[0])
+        if store.contains(tip, task.base) and not checkpoints_in(store, task.commit, task.base):
+            return _merge_own_commits(project, procedure, member, tip)
+        project.say(f"{task.name}: its commits do not apply one by one, so they land as one")
     commit = procedure.commit(project, task, merged.tree, [tip])
     return Merged(member, (commit,), commit)
+
+
+def _replayed(project: Project, procedure: Procedure, task: Task, tip: str, tree: str) -> list[str] | None:
+    """Put a person's commits on `tip`, and each checkpoint among them as a commit of ours, if that leads to `tree`."""
+    store = project.store
+
+    def reword(oid: str, tree: str, parent: str) -> str | None:
+        return procedure.commit(project, task, tree, [parent]) if store.is_by_the_tool(oid) else None
+
+    if not kept_commits.is_a_line(store, task.base, task.commit):
+        return None
+    commits = replay(project, task.base, task.commit, tip, reword)
+    return commits if commits and store.tree(commits[0]) == tree else None
 
 
 def _merge_own_commits(project: Project, procedure: Procedure, member: Member, tip: str) -> Merged | None:
@@ -276,7 +300,13 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
 
 def send_back(member: Member, onto: str, reason: str, outcome: QueueOutcome, logs: str = "") -> None:
     """Move a task that cannot land onto `onto`, for more work there, and add its refusal to `outcome`."""
-    task = move_onto(member.ledger, member.task, onto, reason, logs)
+    ledger, before = member
+    task = move_onto(ledger, before, onto, reason, logs, join=bool(before.acceptances))
+    if task.state == "stopped" and (joined := merge(ledger.project, before.base, onto, before.commit).conflicts):
+        task = verify.judge(ledger, task, Checkpoint(task.base, task.commit))
+        message = f"{task.name} did not land: it conflicted in {listing(joined)}, which now has the lines of both sides"
+        outcome.refused[task.name] = Refused(message, next_command(task, task.state))
+        return
     detail = "".join(f"\n{line}" for line in tail(logs or reason.partition("\n")[2], 12).splitlines())
     hint = f"git loop verify {task.name}" if task.state == "stopped" else next_command(task, task.state)
     outcome.refused[task.name] = Refused(f"{task.name} did not land: {task.reason}{detail}", hint)

@@ -81,3 +81,5 @@ class LocalState:
     # The checkpoint that was last made from it, and the base and command that it was set up with.
     taken = _Text()
     setup = _Text()
+    # The checkpoint, and the person's commit that the worktree was at instead, when the last round began.
+    before_round = _Text()

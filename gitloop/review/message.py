@@ -11,6 +11,7 @@ from gitloop.base.text import listing, one_line, printable, required
 from gitloop.core.records.task import Restarted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.git.store import Store
+from gitloop.ledger.outgoing import checkpoints_in
 
 _SUBJECT_WIDTH = 72
 _OUR_TRAILER = re.compile(r"(?im)^[ \t]*Loop-[\w-]+[ \t]*:.*\n?")
@@ -39,6 +40,9 @@ def to_sign(store: Store, task: Task, given: str | None) -> str:
 
 def is_used(store: Store, task: Task) -> bool:
     """Return False if all that lands is a person's own commits."""
+    if task.checked and task.checked.keeps_commits:
+        checkpoints = map(store.commit, checkpoints_in(store, task.commit, task.base))
+        return any(commit.tree != store.tree(commit.parents[0]) for commit in checkpoints)
     return not (task.checked and task.checked.adopted)
 
 

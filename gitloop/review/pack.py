@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import listing, printable, tail
+from gitloop.base.text import listing, one_line, printable, tail
 from gitloop.checks import guarded_files, inline_tests
 from gitloop.checks.dependencies import new_dependencies
 from gitloop.core.next_step import next_command
@@ -18,6 +18,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import message, since
 from gitloop.review.pack_text import headline, markdown, sections
 from gitloop.tasks import extensions, status
+from gitloop.worktrees import kept_commits
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
 
@@ -48,6 +49,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
         "advice": task.advice.model_dump(include={"agent", "decision", "reason"}) if task.advice else None,
+        "commits": _kept_commits(store, task),
         "message": message.of(store, task) if message.is_used(store, task) else None,
         "asked_for": _last_objection(task),
         **since.changes(project, task, earlier, for_person=for_person),
@@ -78,6 +80,20 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
         "checks_as_base": [result.model_dump(exclude={"log"}) for result in as_base],
         "failures": logs,
     }
+
+
+def _kept_commits(store: Store, task: Task) -> list[str]:
+    """Return a line for each commit that lands, oldest first, unless the work lands as one."""
+    if not (task.checked and (task.checked.adopted or task.checked.keeps_commits)):
+        return []
+    lines = []
+    for commit in map(store.commit, reversed(store.between(task.commit, [task.base]))):
+        is_reworded = task.checked.keeps_commits and store.is_by_the_tool(commit.oid)
+        if not is_reworded:
+            lines.append(f"{commit.oid[:7]} {one_line(commit.message)}")
+        elif commit.tree != store.tree(commit.parents[0]):
+            lines.append(f"{commit.oid[:7]} (a checkpoint, with the message below)")
+    return lines
 
 
 def _changes_tests(store: Store, path: str, change: Change) -> bool:
@@ -133,6 +149,9 @@ def _flags(project: Project, task: Task, changes: dict[str, Change], patches: li
         "in the worker's report but not changed": sorted(claimed - changes.keys()),
     }
     yield from (f"{label}: {listing(items)}" for label, items in flags.items() if items)
+    if _kept_commits(store, task) and (paths := kept_commits.unseen(store, task.base, task.commit)):
+        log = f"git log -p {task.base[:12]}..{task.commit[:12]}"
+        yield f"earlier commits land with lines that this diff does not show, in {listing(paths)}: {log}"
     if any(patch.endswith(CUT) for patch in patches):
         yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
     rounds = [event for event in _events(task) if isinstance(event, r.RoundEnded)]

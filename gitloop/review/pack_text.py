@@ -55,6 +55,7 @@ def _results(pack: Pack) -> Iterator[Section]:
 
 def _story(pack: Pack) -> Iterator[Section]:
     yield "Files", [*pack["files"], pack["size"]] if pack["files"] else []
+    yield "Commits", pack["commits"]
     yield "Commit message", (pack["message"] or "").splitlines()
     claims = pack["claims"] or {}
     yield "The worker claims", [*claims.get("summary", "").splitlines(), *claimed(claims)]

@@ -5,7 +5,7 @@ from typing import Any
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.diffs import diff
-from gitloop.git.merges import merge
+from gitloop.git.merges import Merge, merge
 from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 
@@ -29,18 +29,25 @@ def changes(project: Project, task: Task, earlier: str | None, *, for_person: bo
     store = project.store
     accepted = _accepted_by_user(project, task) if for_person else None
     for commit in filter(None, (accepted, earlier)):
-        events = (step.entry.event for step in reversed(task.history))
-        bases = (event.base for event in events if isinstance(event, r.OnCommit) and event.commit == commit)
-        moved = merge(project, next(bases, task.base), task.base, commit)
+        moved = carried(project, task, commit)
         changed = store.changes(moved.tree, store.tree(task.commit))
         resolved = moved.conflicts if commit == accepted and changed.keys() <= set(moved.conflicts) else ()
         # A conflict with no markers, such as over a deleted file, can be settled in a way that this diff does not show.
-        if changed.keys() != set(resolved):
+        if changed.keys() != set(resolved) or task.state == "conflict":
             resolved = ()
         if resolved or commit == earlier:
-            patch = project.redactor.text(diff(project, moved.tree, task.commit))
+            # Markers that are still there are news to the auditor.
+            unresolved = {path: store.item(store.tree(commit), path) for path in moved.conflicts if path not in changed}
+            patch = project.redactor.text(diff(project, store.edit(moved.tree, unresolved), task.commit))
             return {"last_audited": commit, "since_last_audit": patch, "only_resolved": list(resolved)}
     return {"last_audited": None, "since_last_audit": None, "only_resolved": []}
+
+
+def carried(project: Project, task: Task, commit: str) -> Merge:
+    """Return an earlier checkpoint, merged onto the task's present base."""
+    events = (step.entry.event for step in reversed(task.history))
+    bases = (event.base for event in events if isinstance(event, r.OnCommit) and event.commit == commit)
+    return merge(project, next(bases, task.base), task.base, commit)
 
 
 def _accepted_by_user(project: Project, task: Task) -> str | None:

@@ -5,34 +5,73 @@ from gitloop.base.text import listing, printable
 from gitloop.core.next_step import SETTLED, next_command
 from gitloop.core.records.task import Moved
 from gitloop.core.task import Task
-from gitloop.git.merges import merge
+from gitloop.git.merges import join_entries, merge, replay
 from gitloop.ledger import outgoing, tasks
 from gitloop.ledger.evidence import Bundle
+from gitloop.ledger.note_text import CHECKPOINT, named
+from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.worktrees import checkpoints
+from gitloop.worktrees import checkpoints, kept_commits
 from gitloop.worktrees.worktree import Worktree
 
 
-def move_onto(ledger: TaskLedger, task: Task, onto: str, reason: str = "", logs: str = "") -> Task:
-    """Move the task's work onto `onto`. Conflicts are left in the files, as markers, for the worker to resolve."""
+def move_onto(
+    ledger: TaskLedger,
+    task: Task,
+    onto: str,
+    reason: str = "",
+    logs: str = "",
+    *,
+    join: bool = False,
+    authors: tuple[str, ...] = (),
+) -> Task:
+    """Move the task's work onto `onto`. Conflicts are left in the files, as markers, for the worker to resolve.
+
+    With `join`, entries that both sides added to a changelog are no conflict.
+    """
     project = ledger.project
     merged = merge(project, task.base, onto, task.commit)
+    if join:
+        merged = join_entries(project, task.base, onto, task.commit, merged)
     if task.commit == task.base:
         commit = onto
     elif onto == task.base and not outgoing.holds_earlier_rounds(project.store, task):
         commit = task.commit
     else:
-        commit = checkpoints.replacing(project, task, task.commit, merged.tree, onto, f"onto {onto[:7]}")
+        commit = _rebased(project, task, onto, merged.tree)
     conflicts = tuple(map(printable, merged.conflicts))
     if conflicts:
         resolve = "The worktree now has both sides. Resolve the conflict markers, keeping the intent of each."
         reason = f"it conflicts with {task.started.target} in {listing(conflicts)}\n{resolve}\n{reason}".strip()
-    moved = Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts)
+    moved = Moved(base=onto, commit=commit, reason=reason, conflicts=conflicts, authors=authors)
     task = ledger.append(moved, Bundle(project, "moved").with_output(logs))
     worktree = Worktree(project, task.name)
     if worktree.exists:
         worktree.ensure(task.commit)
     return task
+
+
+def _rebased(project: Project, task: Task, onto: str, tree: str) -> str:
+    """Return a commit of `tree` on `onto`, with a person's own commits kept if each of them applies there."""
+    store = project.store
+    subject = f"onto {onto[:7]}"
+
+    def reword(oid: str, tree: str, parent: str) -> str | None:
+        labels = [CHECKPOINT] if named(store.commit(oid).message, CHECKPOINT) else []
+        return (
+            checkpoints.commit(project, task, tree, [parent], subject, *labels) if store.is_by_the_tool(oid) else None
+        )
+
+    own = checkpoints.last_own_commit(store, task.commit, task.base)
+    is_a_line = kept_commits.is_a_line(store, task.base, task.commit)
+    if is_a_line and kept_commits.are_kept(store, task.base, task.commit):
+        if kept_commits.against_keeping(store, task, task.base, own, store.tree(task.commit)) is None:
+            commits = replay(project, task.base, task.commit, onto, reword)
+            if commits and store.tree(commits[0]) == tree:
+                return commits[0]
+        if not outgoing.checkpoints_in(store, own, task.base):
+            project.say(f"{task.name}: your commits will land as one, since they do not apply one by one")
+    return checkpoints.replacing(project, task, task.commit, tree, onto, subject)
 
 
 def follow_predecessors(ledger: TaskLedger, task: Task) -> Task:

@@ -32,6 +32,7 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
     project = ledger.project
     worktree = Worktree(project, task.name)
     _prepare_worktree(ledger, task, worktree, settings)
+    checkpoints.before_round(worktree, task)
     text = prompt.compose(ledger, task)
     carried = tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")

@@ -20,7 +20,7 @@ from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import authorship, extensions, faults
 from gitloop.tasks.guards import require_approved, require_unfinished
-from gitloop.worktrees import checkpoints, screening
+from gitloop.worktrees import checkpoints, kept_commits, screening
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree
 
@@ -162,6 +162,7 @@ def judge(
         trial=trial,
         as_base=as_base,
         adopted=adopted,
+        keeps_commits=not adopted and kept_commits.are_kept(store, base, commit),
         fetched=fetched,
         owners=owners_of(store, base, commit),
         delivered=delivered,

@@ -13,10 +13,11 @@ from gitloop.git.diffs import one_row
 from gitloop.git.program import nul_separated
 from gitloop.git.store import Store
 from gitloop.ledger import signed_commits
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.note_text import CHECKPOINT, named
 from gitloop.ledger.outgoing import checkpoints_in, holds_earlier_rounds
 from gitloop.ledger.project import Project
-from gitloop.worktrees import screening, submodules
+from gitloop.worktrees import kept_commits, screening, submodules
 from gitloop.worktrees.checkout import Edit
 from gitloop.worktrees.worktree import Worktree
 
@@ -45,18 +46,29 @@ def commit(project: Project, task: Task, tree: str, parents: list[str], subject:
 
 
 def replacing(project: Project, task: Task, earlier: str, tree: str, base: str, subject: str) -> str:
-    """Commit `tree` in place of the work at `earlier`. No superseded checkpoint is among its ancestors.
+    """Commit `tree` in place of the work at `earlier`. Only a checkpoint that a person built on stays beneath it.
 
     It is marked as an agent's if one has had a hand in it, whoever makes the checkpoint.
     """
     store = project.store
-    under = _without_checkpoints(store, earlier, base)
+    under = last_own_commit(store, earlier, base)
+    if why := kept_commits.against_keeping(store, task, base, under, tree):
+        project.say(f"{task.name}: your commits will land as one, since {why}")
+        under = _without_checkpoints(store, under, base)
     parents = [] if store.contains(base, under) else [under]
     if not (parents and store.contains(under, base)):
         parents.append(base)
     by_agent = task.agent or shell_agent() or named(store.commit(task.commit).message, CHECKPOINT)
     labels = [CHECKPOINT] if by_agent else []
     return commit(project, task, tree, parents, subject, *labels)
+
+
+def last_own_commit(store: Store, tip: str, base: str) -> str:
+    """Return `tip` without the checkpoints at its top."""
+    checkpoints = checkpoints_in(store, tip, base)
+    while tip in checkpoints:
+        tip = next(iter(store.commit(tip).parents), base)
+    return tip
 
 
 def _without_checkpoints(store: Store, tip: str, base: str) -> str:
@@ -94,6 +106,9 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     unchanged = (base, tree) == (task.base, store.tree(task.commit))
     if unchanged and not task.acceptances and not task.steps:
         unchanged = not holds_earlier_rounds(store, task)
+    if unchanged and not by_agent and not task.steps and head != task.commit and store.tree(head) == tree:
+        # The same files, which a person has committed anew: reworded, split or squashed.
+        unchanged = not store.contains(head, base) or head == base
     checkpoint = task.commit if unchanged else _commit_tree(project, task, tree, base, head, by_agent)
     worktree.point(checkpoint)
     worktree.local.taken = checkpoint
@@ -166,15 +181,35 @@ def _too_large(worktree: Worktree, path: str) -> str | None:
 def _commit_tree(project: Project, task: Task, tree: str, base: str, head: str, by_agent: bool) -> str:
     """Return a commit of `tree`, which is `head` itself if a person has already made one.
 
-    A person's own commits stay in the history, up to the first checkpoint. An agent's are folded into ours.
+    A person's own commits stay in the history. An agent's are folded into ours.
     """
     store = project.store
-    unrecorded_round = by_agent or open_round(task)
-    own = not unrecorded_round and store.contains(head, base) and not screening.faults_in_history(project, base, head)
-    if own and store.tree(head) == tree and not task.agent and not checkpoints_in(store, head, base):
-        return head
     subject = f"round {task.rounds}" if by_agent else "edits by hand"
-    return replacing(project, task, head if own else task.commit, tree, base, subject)
+    by_hand = not (by_agent or open_round(task))
+    own = head if by_hand else _head_before_round(project, task)
+    if own == task.commit or not store.contains(own, base):
+        return replacing(project, task, task.commit, tree, base, subject)
+    if why := kept_commits.secret_in(project, base, own):
+        project.say(f"{task.name}: your new commits will land as one, since {why}")
+        return replacing(project, task, task.commit, tree, base, subject)
+    checkpoints = checkpoints_in(store, own, base)
+    # An agent's work keeps its mark, even if a person has committed it anew.
+    is_marked = not task.agent or any(named(store.commit(oid).message, CHECKPOINT) for oid in checkpoints)
+    is_whole = store.tree(own) == tree and own not in checkpoints
+    if is_whole and is_marked and not kept_commits.against_keeping(store, task, base, own, tree):
+        return own
+    return replacing(project, task, own, tree, base, subject)
+
+
+def before_round(worktree: Worktree, task: Task) -> None:
+    """Note how far a person has committed, since whatever is committed from now on is the worker's doing."""
+    head = worktree.head() or task.commit
+    worktree.local.before_round = None if head == task.commit else f"{task.commit} {head}"
+
+
+def _head_before_round(project: Project, task: Task) -> str:
+    checkpoint, _, head = (LocalState(project, task.name).before_round or "").partition(" ")
+    return head if checkpoint == task.commit and project.store.has(head) else task.commit
 
 
 def _base(project: Project, task: Task, heads: list[str]) -> str:

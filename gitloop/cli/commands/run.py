@@ -14,6 +14,7 @@ from gitloop.tasks.run import JOBS, runnable
 @click.option("--all", "everything", is_flag=True, help="Every task of this clone that waits for its worker.")
 @click.option("--jobs", "-j", type=options.COUNT, default=JOBS, metavar="N", help=f"Tasks at once; {JOBS} by default.")
 @click.option("--detach", is_flag=True, help="Go on in the background, even after the terminal closes.")
+@click.option("--update", is_flag=True, help="First move each task onto the tip of its target.")
 @options.auditor
 @click.option("--cluster", metavar="ADDRESS", help="Hand the tasks to the workers of this Dask scheduler.")
 @options.worker
@@ -25,6 +26,7 @@ def command(
     everything: bool,
     jobs: int,
     detach: bool,
+    update: bool,
     auditor: str | None,
     cluster: str | None,
     allow_external: bool,
@@ -42,6 +44,11 @@ def command(
     chosen = names or runnable(project)
     if not chosen:
         return Reply({"tasks": []}, ["No task is waiting for its worker."])
+    if update:
+        from gitloop.tasks.update import bring_up_to_date
+
+        for name in chosen:
+            bring_up_to_date(project, name, check=True)
     changes = options.given(**worker)
     if cluster:
         from gitloop.unattended.cluster import run

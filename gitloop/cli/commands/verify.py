@@ -12,10 +12,17 @@ from gitloop.tasks.verify import verify
 @options.name
 @click.option("--fresh", is_flag=True, help="Run the checks even if they already passed on this tree.")
 @click.option("--drop-feedback", is_flag=True, help="Count feedback as dealt with, though no agent has seen it.")
+@click.option("--update", is_flag=True, help="First move the work onto the tip of its target.")
 @options.no_sandbox
-def command(name: str, fresh: bool, drop_feedback: bool, no_sandbox: bool) -> Reply:
+def command(name: str, fresh: bool, drop_feedback: bool, update: bool, no_sandbox: bool) -> Reply:
     """Checkpoint the worktree as it is, and run the checks."""
-    return verified(opened(no_sandbox), name, fresh=fresh, drop_feedback=drop_feedback)
+    project = opened(no_sandbox)
+    if update:
+        from gitloop.tasks.update import bring_up_to_date
+
+        if bring_up_to_date(project, name, check=False).state == "conflict":
+            return render.about(project, name, must_pass=True)
+    return verified(project, name, fresh=fresh, drop_feedback=drop_feedback)
 
 
 def verified(project: Project, name: str, *, fresh: bool = False, drop_feedback: bool = False) -> Reply:

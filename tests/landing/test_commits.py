@@ -1,0 +1,122 @@
+"""What the log reads like after a landing: messages, a person's own commits, and work that fell behind."""
+
+import json
+
+import pytest
+
+from tests.support.hints import follow
+
+CHAT = "hey so the printer blows up on empty items, our biggest customer is furious, can you have a look"
+
+
+@pytest.fixture
+def repo(home):
+    repo = home.project(files={"README": "hello\n", "CHANGELOG.md": "# Changes\n\n- First\n"})
+    repo.loop("init", "--check", "true")
+    return repo
+
+
+def hook(repo, name, script):
+    repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
+    (repo.path / ".git/hooks" / name).chmod(0o755)
+
+
+def proposing(command, message):
+    return f"{command}; printf '%s\\n' '{json.dumps({'status': 'done', 'message': message})}'"
+
+
+def subjects(repo, count):
+    return repo.git("log", f"-{count}", "--format=%s").splitlines()
+
+
+def test_the_signed_message_lands_through_the_users_hooks_and_the_prompt_never_does(repo):
+    hook(repo, "prepare-commit-msg", '[ "$2" = message ] && printf "\\nRefs: 7\\n" >> "$1"')
+    hook(repo, "commit-msg", 'grep -q "^fix: " "$1" || { echo "say fix:"; exit 1; }')
+    proposal = "fix: skip empty items [skip ci]\n\nThey have no name.\n\nSigned-off-by: Boss\nLoop-Override: none"
+    repo.loop("start", "a", CHAT, "--command", proposing("echo a > a", proposal), "--run")
+    repo.loop("start", "b", CHAT, "--command", "echo b > b", "--run")
+    shown = repo.loop("audit", "a").stdout
+    assert shown.index("Measured") < shown.index("fix: skip empty items\n") < shown.index("furious")
+    assert repo.json("audit", "b")["message"] == "Add b"
+    repo.loop("accept", "a", "b", "-m", "One for both", status=2)
+    repo.loop("accept", "a", "typo", status=2)
+    assert repo.state("a") == "verified"
+
+    refused = repo.loop("accept", "a", "b", "--land", status=1)
+    assert "say fix:" in refused.stderr and (repo.state("a"), repo.state("b")) == ("landed", "accepted")
+    message = "fix: skip empty items\n\nThey have no name.\n\nRefs: 7\nLoop-Task: a\nLoop-Agent: command"
+    assert repo.git("log", "-1", "--format=%B") == message
+    follow(repo, refused, env={"GIT_EDITOR": "sed -i '1s/Add/fix: add/'"})
+    assert subjects(repo, 1) == ["fix: add b"] and '"fix: add b"' in repo.git("log", "-p", "refs/loop/tasks/b")
+    assert "furious" not in repo.git("log", "main")
+    repo.git("push")
+
+
+def test_a_persons_commits_land_as_they_are_around_an_agents_rounds(repo):
+    worker = proposing("echo $GIT_LOOP_ROUND >> agent", "feat: by the agent")
+    repo.loop("start", "t", "Pair", "--command", worker)
+    there = repo.worktree("t")
+    first = there.commit("test: before any round", {"one": "1\n"})
+    repo.loop("run", "t")
+    repo.loop("feedback", "t", "More")
+    repo.loop("run", "t")
+    there.commit("fix: on top", {"two": "draft\n"})
+    there.commit("fix: and again", {"two": "2\n"})
+    repo.loop("verify", "t")
+    assert any("two" in flag and "git log -p" in flag for flag in repo.json("audit", "t")["flags"])
+    repo.loop("accept", "t", "--land")
+    assert subjects(repo, 4) == ["fix: and again", "fix: on top", "feat: by the agent", "test: before any round"]
+    assert repo.rev("HEAD~3") == first and "Loop-Checkpoint" not in repo.git("log", "main")
+    repo.git("push")
+    repo.loop("sync")
+    repo.home.clone(repo.origin).loop("gate", "--trust", repo.json("policy", "show")["root"])
+    repo.loop("undo", "t")
+    assert repo.git("ls-files").split() == ["CHANGELOG.md", "README"]
+
+
+def test_own_commits_follow_a_target_that_moved_unless_one_holds_a_secret(repo):
+    for name in ("mine", "leaky"):
+        repo.loop("start", name, "By hand")
+    mine, leaky = repo.worktree("mine"), repo.worktree("leaky")
+    mine.commit("feat: one", {"one": "1\n"})
+    mine.git("commit", "--amend", "--no-edit", "--author", "mate <mate@example.invalid>")
+    mine.commit("feat: tow", {"two": "2\n"})
+    repo.loop("verify", "mine")
+    mine.git("commit", "--amend", "-m", "feat: two")
+    leaky.commit("Try", {"db": f"key = ghp_{'a1B2c3' * 6}\n"})
+    leaky.commit("Take it out", {"db": "key = ask()\n"})
+    assert "land as one" in repo.loop("verify", "leaky").stderr
+    repo.loop("accept", "leaky", "--land")
+    repo.loop("verify", "mine", "--update")
+    assert repo.show("mine")["base"] == repo.rev()
+    repo.land("other", "echo x > x")
+    repo.loop("accept", "mine", "-m", "Unused", status=2)
+    repo.loop("accept", "mine", "--land")
+    assert subjects(repo, 4) == ["feat: two", "feat: one", "Goal of other", "By hand"]
+    assert repo.git("log", "-1", "--format=%an", "HEAD~") == "mate" and "ghp_" not in repo.git("log", "-p", "main")
+    repo.git("push")
+
+
+def test_three_changelog_lines_take_no_more_rounds_and_only_the_resolution_is_shown_again(repo):
+    for name in "abc":
+        repo.task(name, f"echo code of {name} > {name}; echo '- Add {name}' >> CHANGELOG.md")
+    repo.loop("accept", "a", "b", "c", "--land", status=1)
+    shown = repo.loop("audit", "b").stdout
+    assert "The resolution" in shown and "- Add a" in shown and "code of b" not in shown
+    repo.loop("accept", "b", "c", "--land", status=1)
+    assert repo.json("audit", "c")["only_resolved"] == ["CHANGELOG.md"]
+    repo.loop("accept", "c", "--land")
+    assert repo.git("show", "main:CHANGELOG.md").endswith("- First\n- Add a\n- Add b\n- Add c")
+    assert [repo.show(name)["rounds"] for name in "abc"] == [1, 1, 1]
+    repo.git("push")
+
+
+def test_one_command_has_the_worker_resolve_a_conflict_and_anything_more_shows_the_whole(repo):
+    repo.task("t", "sed -i 's/First/Mine/; /^[<=>]/d' CHANGELOG.md; echo t > t")
+    repo.loop("accept", "t")
+    repo.land("other", "sed -i s/First/Theirs/ CHANGELOG.md")
+    repo.loop("run", "t", "--update")
+    assert repo.show("t")["rounds"] == 2 and repo.json("audit", "t")["only_resolved"] == ["CHANGELOG.md"]
+    repo.worktree("t").write({"t": "and more\n"})
+    repo.loop("verify", "t")
+    assert repo.json("audit", "t")["only_resolved"] == []
