@@ -7,7 +7,7 @@ Read it in this order:
   A task's state     task, fold; steps, plan, stages; limits, next_step
   Verified           checks (which apply), scope, paths, test_results, verdict, tested
   Accepted           review (who may accept), code_owners, criteria
-  Covered, checked   proof, gate
+  Covered, checked   proof, reach (on which branch, in whose paths), gate
   What may leave     sharing
 
 The rest of the program gathers facts, asks these functions, and signs or refuses as they answer.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from gitloop.core.paths import matcher
 from gitloop.core.policy import Policy
@@ -13,14 +14,24 @@ PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWN
 Group = tuple[str, ...]
 
 
-def groups(read: Callable[[str], bytes | None], paths: Iterable[str]) -> tuple[Group, ...]:
-    """Return each group that owns one of `paths`. `read` gives a file of the base."""
-    content = next((found for found in map(read, PLACES) if found is not None), None)
+def find(read: Callable[[str], bytes | None]) -> bytes | None:
+    """Return the CODEOWNERS of a commit, if it has one. `read` gives a file of it."""
+    return next((found for found in map(read, PLACES) if found is not None), None)
+
+
+def groups(content: bytes | None, paths: Iterable[str]) -> tuple[Group, ...]:
+    """Return each group that owns one of `paths`."""
     if content is None:
         return ()
-    rules = list(_rules(content.decode("utf-8-sig", "replace")))[::-1]
+    rules = _last_first(content)
     found = {next((owners for matches, owners in rules if matches(path)), ()) for path in paths}
     return tuple(sorted(found - {()}))
+
+
+@lru_cache(16)
+def _last_first(content: bytes) -> list[tuple[Callable[[str], bool], Group]]:
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return list(_rules(content.decode(encoding, "replace")))[::-1]
 
 
 def _rules(text: str) -> Iterator[tuple[Callable[[str], bool], Group]]:
@@ -41,16 +52,14 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     return lambda path: matches(path) and not matches(path.rpartition("/")[0])
 
 
-def people(group: Group, policy: Policy) -> set[str]:
-    """Return the people whom a group names, in lower case. An account or team that policy lacks names nobody."""
-    teams = {name.lower(): members for name, members in policy.teams.items()}
-    found: list[str] = []
-    for owner in group:
-        name = owner.removeprefix("@")
-        if name == owner:
-            found.append(owner)
-        elif person := policy.person_of(name):
-            found.append(person)
-        else:
-            found += teams.get(name, ())
-    return {person.lower() for person in found}
+def names(people: Iterable[str], policy: Policy) -> frozenset[str]:
+    """Return the names in CODEOWNERS that stand for any of these people: addresses, @accounts and @teams."""
+    own = {person.lower() for person in people}
+    accounts = [name for name, person in policy.accounts.items() if person.lower() in own]
+    teams = [name for name, members in policy.teams.items() if not own.isdisjoint(map(str.lower, members))]
+    addresses = [person for person in own if not person.startswith("@")]
+    return frozenset([*addresses, *(f"@{name.lower().removeprefix('@')}" for name in (*accounts, *teams))])
+
+
+def in_words(groups: Iterable[Group]) -> str:
+    return "; ".join(" or ".join(group) for group in groups)

@@ -6,16 +6,16 @@ A commit is covered when
   - it is a clean merge of its own parents, which are judged in their turn; or
   - the auditors signed for that very commit, or an owner acknowledged it; or
   - a format 1 landing names it.
-An acceptance covers one landing, so a change that was reverted cannot come back on it.
+An acceptance covers one landing, so a change that was reverted cannot come back on it. reach.py says on which
+branches, and in whose paths, it holds.
 
 Who wrote a commit, and what its message, its note or a landing record says, only help to find the task.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from gitloop.core import checks, review
-from gitloop.core.code_owners import Group
+from gitloop.core import checks, code_owners, review
 from gitloop.core.policy import Policy
 from gitloop.core.records.task import CheckRun
 from gitloop.core.task import Task
@@ -53,17 +53,24 @@ class Proof(NamedTuple):
     accepted_by: tuple[str, ...]
     agent_decided: bool
     override: str | None
+    # The branch that it was accepted for, and the commits that a forge made of it there.
+    target: str
+    rewritten: frozenset[str]
+    # The names in CODEOWNERS that its auditors answer to. None: no code owner need accept it.
+    heard: frozenset[str] | None
+    # Only to be shown: the agent that wrote it, and how each check ended on its checkpoint.
+    worker: str | None
+    checks: tuple[tuple[str, str], ...]
 
 
-def proof_of(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> Proof | None:
-    """Return None unless the task stands accepted under `policy`. `owners` are read from its base, not its verdict."""
+def proof_of(task: Task, policy: Policy) -> Proof | None:
+    """Return None unless the task stands accepted under `policy`."""
     checked = task.checked
-    if checked is None or task.state not in ("accepted", "landed") or review.lacking(task, policy, owners):
+    if checked is None or task.state not in ("accepted", "landed") or review.lacking(task, policy):
         return None
     signed = set(task.landed_under_old_rules)
-    for commit, keys in task.signed_merges.items():
-        if review.has_quorum((each for each in task.acceptances if each.signer.key in keys), policy):
-            signed.add(commit)
+    signed.update(commit for commit, keys in task.signed_merges.items() if review.may_sign(task, keys, policy))
+    needs_owners = policy.code_owners and review.RULES not in task.waived
     waived = checks.waived(task)
     later = [recheck.trial for recheck in task.rechecks]
     own = task.check_runs[: len(task.check_runs) - len(later)]
@@ -82,6 +89,11 @@ def proof_of(task: Task, policy: Policy, owners: Sequence[Group] | None = None) 
         accepted_by=task.accepted_by,
         agent_decided=review.agent_decided(task.acceptances),
         override=task.override,
+        target=task.started.target,
+        rewritten=frozenset(task.rewritten),
+        heard=code_owners.names(review.deciders(task.acceptances, policy), policy) if needs_owners else None,
+        worker="command" if task.worker.command else task.agent,
+        checks=tuple((result.name, result.outcome) for result in checked.trial.results) if checked.trial else (),
     )
 
 
@@ -106,6 +118,10 @@ class History(Protocol):
     def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
         """Return the commits that `tip` has and none of `hidden` has, children first."""
 
+    def tips(self, branch: str) -> Iterable[str]:
+        """Return where a branch is, here and on the remotes."""
+
+    def file(self, tree: str, path: str) -> bytes | None: ...
     def changed(self, old: str, new: str) -> Iterable[str]:
         """Return the paths that differ between two trees."""
 
@@ -132,43 +148,48 @@ class Cover(NamedTuple):
 Covers = dict[str, Cover | None]
 
 
-def covers(history: History, commits: Sequence[str], acknowledged: frozenset[str]) -> Covers:
+# A task and a commit that its acceptance is not to cover.
+Barred = Collection[tuple[str, str]]
+
+
+def covers(history: History, commits: Sequence[str], acknowledged: frozenset[str], barred: Barred = ()) -> Covers:
     """Return what covers each commit, or None for it. `commits` come children first."""
-    found = _each_alone(history, commits, acknowledged)
+    found = _each_alone(history, commits, acknowledged, barred)
     for oid, cover in found.items():
         if cover and cover.how == "merge" and _brings_back(history, history.commit(oid), found):
             found[oid] = Cover("acknowledged") if oid in acknowledged else None
     return found
 
 
-def _each_alone(history: History, commits: Sequence[str], acknowledged: frozenset[str]) -> Covers:
+def _each_alone(history: History, commits: Sequence[str], acknowledged: frozenset[str], barred: Barred = ()) -> Covers:
     found: Covers = dict.fromkeys(commits)
     for oid in commits:
         if found[oid] is None:
-            run = _cover(history, history.commit(oid), acknowledged)
+            run = _cover(history, history.commit(oid), acknowledged, barred)
             found.update({each: cover for each, cover in run.items() if each in found})
     return found
 
 
-def _cover(history: History, commit: Commit, acknowledged: frozenset[str]) -> dict[str, Cover]:
+def _cover(history: History, commit: Commit, acknowledged: frozenset[str], barred: Barred) -> dict[str, Cover]:
     """Try the cheap ways first. A range covers ancestors of `commit` too."""
     found: dict[str, Cover] = {}
     # A commit may be one task's landing, and also the tip of a range that another adopted.
     for proof in sorted(history.hinted(commit), key=lambda proof: proof.adopted):
-        found = _by_proof(history, commit, [proof]) | found
+        found = _by_proof(history, commit, [proof], barred) | found
     if found:
         return found
     if _merges_cleanly(history, commit):
         return {commit.oid: Cover("merge")}
     if commit.oid in acknowledged:
         return {commit.oid: Cover("acknowledged")}
-    return _by_proof(history, commit, history.candidates(commit))
+    return _by_proof(history, commit, history.candidates(commit), barred)
 
 
-def _by_proof(history: History, commit: Commit, proofs: Iterable[Proof]) -> dict[str, Cover]:
+def _by_proof(history: History, commit: Commit, proofs: Iterable[Proof], barred: Barred) -> dict[str, Cover]:
     for proof in proofs:
-        if run := covered_by(history, commit, proof):
-            return {oid: Cover("landing" if oid in proof.landed else "content", proof) for oid in run}
+        if (proof.task, commit.oid) not in barred and (run := covered_by(history, commit, proof)):
+            held = (oid for oid in run if (proof.task, oid) not in barred)
+            return {oid: Cover("landing" if oid in proof.landed else "content", proof) for oid in held}
     return {}
 
 

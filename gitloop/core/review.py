@@ -9,7 +9,7 @@ its agent to work, whoever checkpointed an edit, and whoever its commits name. A
 remote makes nobody an author.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from gitloop.core import code_owners, verdict
 from gitloop.core.code_owners import Group
@@ -66,14 +66,14 @@ def _marks(checked: r.Checked) -> set[str]:
     return marks | {checked.trial.tree} if checked.trial else marks
 
 
-def lacking(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> str | None:
-    """Return what policy still asks for before it is accepted. `owners` replaces the groups in its verdict."""
+def lacking(task: Task, policy: Policy) -> str | None:
+    """Return what policy still asks for before it is accepted."""
     if task.checked is None or not has_quorum(task.acceptances, policy):
         return "policy asks for another auditor's acceptance"
     if RULES in task.waived:
         return None
-    if groups := unheard_owners(task, policy, owners):
-        return f"a code owner must accept it: {'; '.join(' or '.join(group) for group in groups)}"
+    if groups := unheard_owners(task, policy):
+        return f"a code owner must accept it: {code_owners.in_words(groups)}"
     if policy.require_ci and not _passed_in_ci(task, policy):
         return "policy asks for its checks to pass in CI"
     return None
@@ -81,31 +81,60 @@ def lacking(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -
 
 def has_quorum(acceptances: Iterable[Acceptance], policy: Policy) -> bool:
     given = list(acceptances)
-    return any(RULES in each.decided.waives for each in given) or len(_deciders(given, policy)) >= policy.acceptances
+    return any(RULES in each.decided.waives for each in given) or len(deciders(given, policy)) >= policy.acceptances
 
 
-def unheard_owners(task: Task, policy: Policy, owners: Sequence[Group] | None = None) -> list[Group]:
-    """Return the groups of code owners of which nobody has accepted."""
+def unheard_owners(task: Task, policy: Policy) -> list[Group]:
+    """Return the groups of code owners in its verdict of which nobody has accepted."""
     if not policy.code_owners or task.checked is None:
         return []
-    heard = {name.lower() for name in _deciders(task.acceptances, policy)}
-    groups = task.checked.owners if owners is None else owners
-    return [group for group in groups if heard.isdisjoint(code_owners.people(group, policy))]
+    heard = code_owners.names(deciders(task.acceptances, policy), policy)
+    return [group for group in task.checked.owners if heard.isdisjoint(group)]
 
 
-def _deciders(acceptances: Iterable[Acceptance], policy: Policy) -> set[str]:
-    deciders = set()
+def may_sign(task: Task, keys: Collection[str], policy: Policy) -> bool:
+    """Return True if these keys' word is enough for a commit that content cannot prove.
+
+    With code owners that takes all who accepted, since the gate lets the commit change whatever any of them owns.
+    """
+    own = [each for each in task.acceptances if each.signer.key in keys]
+    if any(RULES in each.decided.waives for each in own):
+        return True
+    if policy.code_owners and (RULES in task.waived or deciders(own, policy) != deciders(task.acceptances, policy)):
+        return False
+    return has_quorum(own, policy)
+
+
+def awaited(task: Task, policy: Policy) -> set[str]:
+    """Return the people whose acceptance would bring it nearer to being accepted."""
+    given = deciders(task.acceptances, policy)
+    lacks_quorum = not has_quorum(task.acceptances, policy)
+    unheard = {name for group in unheard_owners(task, policy) for name in group}
+    found = set()
+    for key in policy.keys:
+        if "auditor" not in key.roles or key.person in given:
+            continue
+        if policy.independent_auditor and _had_a_hand(task, key, None):
+            continue
+        if lacks_quorum or not unheard.isdisjoint(code_owners.names([key.person], policy)):
+            found.add(key.person)
+    return found
+
+
+def deciders(acceptances: Iterable[Acceptance], policy: Policy) -> set[str]:
+    """Return the people, and the agents, whose acceptances count."""
+    found = set()
     for _, signer, decided, by_author in acceptances:
         if by_author and policy.independent_auditor:
             continue
         if decided.account:
             if policy.forge_approvals and (person := policy.person_of(decided.account)):
-                deciders.add(person)
+                found.add(person)
         elif decided.agent is None:
-            deciders.add(signer.person)
+            found.add(signer.person)
         elif decided.agent in policy.agent_auditors:
-            deciders.add(f"agent:{decided.agent}")
-    return deciders
+            found.add(f"agent:{decided.agent}")
+    return found
 
 
 def _passed_in_ci(task: Task, policy: Policy) -> bool:
@@ -127,16 +156,22 @@ def is_author(task: Task, signer: Key, decided: r.Decided, policy: Policy, *, ol
         person = policy.person_of(decided.account) or decided.account
         started_it = person == task.starter.person and not task.started.by_hand
         return started_it or not task.authors.isdisjoint((person.lower(), f"@{decided.account.lower()}"))
-    started_it = signer.person == task.starter.person or signer.key == task.started.starter
     if old_rules:
-        return started_it and decided.agent is None
+        return _started_it(task, signer) and decided.agent is None
     if decided.agent:
         started_it = decided.agent == task.started.starter_agent and not task.started.by_hand
         return started_it or agent_author(decided.agent) in task.authors
-    if started_it and not task.started.by_hand:
+    return _had_a_hand(task, signer, decided.email)
+
+
+def _started_it(task: Task, signer: Key) -> bool:
+    return signer.person == task.starter.person or signer.key == task.started.starter
+
+
+def _had_a_hand(task: Task, signer: Key, email: str | None) -> bool:
+    if _started_it(task, signer) and not task.started.by_hand:
         return True
-    names = (signer.person, signer.key, decided.email)
-    return any(name.lower() in task.authors for name in names if name)
+    return any(name.lower() in task.authors for name in (signer.person, signer.key, email) if name)
 
 
 def new_authors(task: Task, entry: Entry) -> set[str]:

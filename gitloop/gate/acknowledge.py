@@ -2,8 +2,6 @@
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import counted, one_line
-from gitloop.core import gate
-from gitloop.core.proof import covers
 from gitloop.core.trust import ACKNOWLEDGED
 from gitloop.gate import ranges
 from gitloop.gate.history import History
@@ -19,12 +17,10 @@ def acknowledge(project: Project, span: str, reason: str) -> list[str]:
         raise BadInput("a range has two dots", f"git loop acknowledge {start}..{end[1:]}")
     history = History(project, strict=False)
     trust = project.trust
-    if dots:
-        tip = ranges.resolve(project, end or "HEAD")
-        base = ranges.resolve(project, start or "HEAD")
-        judged = ranges.judge(history, tip, [base])
-    else:
-        judged = gate.Judgement(covers(history, [ranges.resolve(project, span)], trust.acknowledged))
+    newest = (end or "HEAD") if dots else span
+    tip = ranges.resolve(project, newest)
+    known = [ranges.resolve(project, start or "HEAD")] if dots else history.commit(tip).parents
+    judged = ranges.judge(history, tip, known, ranges.branch_of(history, newest))
     if not judged.covers:
         raise BadInput(
             f"{one_line(span)} holds no commit that a gate judges", "git pull; the older end comes first: A..B"

@@ -89,6 +89,16 @@ class History:
     def between(self, tip: str, hidden: Iterable[str]) -> list[str]:
         return self._between(tip, tuple(hidden))
 
+    def tips(self, branch: str) -> list[str]:
+        """Return where a branch is on the remotes, and here. A local one that could not be pushed only has its name."""
+        remote = [oid for ref, oid in self.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
+        local = self.store.ref(f"refs/heads/{branch}")
+        is_ahead = local and (not remote or any(self.contains(local, oid) for oid in remote))
+        return [*remote, local] if local and is_ahead else remote
+
+    def file(self, tree: str, path: str) -> bytes | None:
+        return self.store.content(self.store.item(tree, path))
+
     def changed(self, old: str, new: str) -> Iterator[str]:
         return (path for path, _ in self.store.differences(old, new))
 

@@ -10,6 +10,7 @@ from gitloop.base.consent import shell_agent
 from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.files import read_line
 from gitloop.base.text import listing, one_line
+from gitloop.core import code_owners
 from gitloop.core.gate import NOTHING, Judgement, Update, is_accepted, judge_push, protects
 from gitloop.core.next_step import next_command
 from gitloop.gate import push_records
@@ -125,6 +126,15 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
     more = f" (one of {len(judged.uncovered)} such commits)" if len(judged.uncovered) > 1 else ""
     which = f"{commit.oid[:7]} ({one_line(commit.message, 50)})"
     message = f"{name} moves only to accepted work, and {which} is not accepted{more}"
+    adopt = adopt_command(history, f"own-{commit.oid[:7]}", revision, branch)
+    if limit := judged.limits.get(commit.oid):
+        task, target = limit.proof.task, limit.proof.target
+        if limit.unheard:
+            owners = one_line(code_owners.in_words(limit.unheard), 200)
+            hint = f"a code owner runs: git loop accept {task}; or, if it has landed: {adopt}"
+            return Refused(f"{message}: {task} lacks the acceptance of {owners}", hint)
+        hint = f"a backport is checked and accepted on its own branch: {adopt}; or, if {target} has it: git fetch"
+        return Refused(f"{message}: {task} is accepted for {target}, which does not have this commit", hint)
     as_landed = History(history.project, strict=False, trust=history.trust, pending=history.pending)
     for task_name in history.names(commit):
         if history.proof(task_name) is None and as_landed.proof(task_name):
@@ -134,7 +144,6 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
         if hint := _task_hint(history, task_name):
             kind = Refused if _is_here(history, task_name) else RecordsMissing
             return history.broken.get(task_name) or kind(message, hint)
-    adopt = adopt_command(history, f"own-{commit.oid[:7]}", revision, branch)
     if shell_agent():
         return NotInATask(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
     return NotInATask(message, f"to check and accept your own commits: {adopt} --land")

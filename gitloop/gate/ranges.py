@@ -21,22 +21,53 @@ def resolve(project: Project, revision: str) -> str:
     return done.stdout.decode().strip()
 
 
-def judge(history: History, tip: str, known: Iterable[str]) -> gate.Judgement:
-    """Apply the gate's rule to what `tip` adds to `known` and to the history from before `init`."""
-    return gate.judge(history, tip, known, history.trust)
+def judge(history: History, tip: str, known: Iterable[str], branch: str | None = None) -> gate.Judgement:
+    """Apply the gate's rule to what `tip` adds to `known` and to the history from before `init`.
+
+    `branch` is the one that it is for. Unless that is protected, an acceptance for any branch will do.
+    """
+    return gate.judge(history, tip, known, history.trust, branch=_if_protected(history, branch))
+
+
+def _if_protected(history: History, branch: str | None) -> str | None:
+    return branch if branch and history.trust.policy.protects(branch) else None
+
+
+def branch_of(history: History, *revisions: str | None) -> str:
+    """Return the protected branch that one of `revisions` names, or else the one that the first adds least to."""
+    project, policy = history.project, history.trust.policy
+    given = [revision for revision in revisions if revision]
+
+    def short(ref: str) -> str:
+        return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ref.split("/", 3)[-1]
+
+    branches = sorted(filter(policy.protects, map(short, history.store.refs("refs/heads/", "refs/remotes/"))))
+    candidates = list(dict.fromkeys([policy.default_branch, *branches]))
+    if len(candidates) == 1:
+        return policy.default_branch
+    for revision in given:
+        named = project.here.call("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision)
+        ref = named.stdout.decode(errors="replace").strip()
+        if ref.startswith(("refs/heads/", "refs/remotes/")) and policy.protects(short(ref)):
+            return short(ref)
+    tip = resolve(project, given[0])
+    return min(candidates, key=lambda name: len(history.between(tip, history.tips(name))))
 
 
 def as_pushed(history: History, branch: str, tip: str) -> gate.Judgement:
     """Judge `tip` as a push to `branch` would, going by what was last fetched."""
     own = [oid for ref, oid in history.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
     protected = remotes.remote_tips(history.project)
-    return gate.judge(history, tip, own or protected, history.trust, elsewhere=protected)
+    return gate.judge(
+        history, tip, own or protected, history.trust, elsewhere=protected, branch=_if_protected(history, branch)
+    )
 
 
-def uncovered(project: Project, tip: str) -> list[str]:
+def uncovered(project: Project, tip: str, branch: str | None = None) -> list[str]:
     """Return the commits that would stop a push of `tip` or, if there are none, that would fail `git loop gate`."""
     history = History(project, strict=True)
-    return judge(history, tip, remotes.remote_tips(project)).uncovered or judge(history, tip, ()).uncovered
+    unpushed = judge(history, tip, remotes.remote_tips(project), branch)
+    return unpushed.uncovered or judge(history, tip, (), branch).uncovered
 
 
 def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
@@ -44,7 +75,7 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     store = project.store
     base = store.merge_base(tip, project.branch_tip(target))
     if base == tip:
-        unaccepted = uncovered(project, tip)
+        unaccepted = uncovered(project, tip, target)
         while base and any(store.contains(base, commit) for commit in unaccepted):
             base = _built_on(project, base)
         judged = as_pushed(History(project, strict=True), target, tip)

@@ -57,7 +57,7 @@ def test_a_check_with_when_applies_unless_every_line_before_has_its_paths_so(his
 def test_a_tip_that_no_task_covers_may_have_its_pass_from_a_hinted_task_or_any(history):
     trust = Trust(policy(checks={"all": "run all"}), baseline=["code"], acknowledged=["words"])
     history.accept("passing", "gone", "gone", passes=[("run all", "words")])
-    assert judge(history, "words", [], trust) == ({"words": ("acknowledged", None)}, ())
+    assert judge(history, "words", [], trust)[:2] == ({"words": ("acknowledged", None)}, ())
     history.accept("hinted", "gone", "gone", hinted=["words"])
     assert not judge(history, "words", [], trust).checked
 

@@ -233,6 +233,11 @@ def test_what_a_proof_holds():
         accepted_by=(ALICE.person,),
         agent_decided=True,
         override=None,
+        target="main",
+        rewritten=set(),
+        heard=None,
+        worker=None,
+        checks=(("test", "passed"),),
     )
     ledger.add(r.Landed(tip=TIP))
     assert proof_of(ledger.task(), policy()) and not proof_of(ledger.task(), policy(acceptances=2))

@@ -101,6 +101,7 @@ class History:
 
     def __init__(self):
         self.commits, self.trees, self.proofs, self.hints = {}, {}, [], {}
+        self.branches = {}
 
     def add(self, oid, *parents, **edits):
         """The tree is the first parent's with these edits. None deletes a file."""
@@ -111,7 +112,8 @@ class History:
     def accept(self, task, base, commit, *, passes=(), hinted=(), **fields):
         """`passes` are commands, each with a commit on whose tree it passed."""
         known = {"adopted": False, "landed": frozenset(), "signed": frozenset(), "accepted_by": (), "override": None}
-        known["waived_later"] = frozenset()
+        known |= {"waived_later": frozenset(), "target": "main", "rewritten": frozenset(), "heard": None}
+        known |= {"worker": None, "checks": ()}
         passed = frozenset(Pass(command, "", self.commits[oid].tree) for command, oid in passes)
         proof = Proof(task=task, base=base, commit=commit, passes=passed, agent_decided=False, **known | fields)
         self.proofs.append(proof)
@@ -145,6 +147,12 @@ class History:
 
     def merge_base(self, one, other):
         return next((oid for oid in self.between(one, ()) if self.contains(other, oid)), None)
+
+    def tips(self, branch):
+        return [self.branches[branch]] if branch in self.branches else []
+
+    def file(self, tree, path):
+        return self.trees[tree][path].encode() if path in self.trees[tree] else None
 
     def changed(self, old, new):
         return {path for path, _ in self.trees[old].items() ^ self.trees[new].items()}
