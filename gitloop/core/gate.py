@@ -1,7 +1,7 @@
 """The gate's rule, as a hook, a server and CI all apply it.
 
-A push may add to a protected branch, or tag, only commits that are covered (proof.py, reach.py), and the new tip must be
-checked. A protected branch may not be deleted or rewound. A commit that another protected branch of the receiver
+A push may add to a protected branch, or tag, only commits that are covered (proof.py, reach.py), and the new tip must
+be checked. A protected branch may not be deleted or rewound. A commit that another protected branch of the receiver
 already has needs no cover, so that people without the tool block nobody.
 
 A tip is checked when, for each of the policy's checks, that very command passed after the same setup line, on a tree

@@ -167,6 +167,11 @@ def _each_alone(history: History, commits: Sequence[str], acknowledged: frozense
         if found[oid] is None:
             run = _cover(history, history.commit(oid), acknowledged, barred)
             found.update({each: cover for each, cover in run.items() if each in found})
+    if None in found.values():
+        # An accepted range may end in a clean merge, as after "Update branch". Looking for one is not cheap.
+        for commit in [history.commit(oid) for oid, cover in found.items() if cover and cover.how == "merge"]:
+            run = _by_proof(history, commit, history.candidates(commit), barred)
+            found.update({each: cover for each, cover in run.items() if each in found})
     return found
 
 

@@ -13,6 +13,7 @@ from gitloop.base.text import listing, one_line
 from gitloop.core import code_owners
 from gitloop.core.gate import NOTHING, Judgement, Update, is_accepted, judge_push, protects
 from gitloop.core.next_step import next_command
+from gitloop.core.reach import Limit
 from gitloop.gate import push_records
 from gitloop.gate.history import History
 from gitloop.git.store import Store
@@ -128,13 +129,7 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
     message = f"{name} moves only to accepted work, and {which} is not accepted{more}"
     adopt = adopt_command(history, f"own-{commit.oid[:7]}", revision, branch)
     if limit := judged.limits.get(commit.oid):
-        task, target = limit.proof.task, limit.proof.target
-        if limit.unheard:
-            owners = one_line(code_owners.in_words(limit.unheard), 200)
-            hint = f"a code owner runs: git loop accept {task}; or, if it has landed: {adopt}"
-            return Refused(f"{message}: {task} lacks the acceptance of {owners}", hint)
-        hint = f"a backport is checked and accepted on its own branch: {adopt}; or, if {target} has it: git fetch"
-        return Refused(f"{message}: {task} is accepted for {target}, which does not have this commit", hint)
+        return _out_of_reach(message, limit, adopt)
     as_landed = History(history.project, strict=False, trust=history.trust, pending=history.pending)
     for task_name in history.names(commit):
         if history.proof(task_name) is None and as_landed.proof(task_name):
@@ -147,6 +142,16 @@ def refusal(history: History, name: str, revision: str, judged: Judgement, branc
     if shell_agent():
         return NotInATask(message, f"hand these commits to the user, who reviews and accepts them: {adopt}")
     return NotInATask(message, f"to check and accept your own commits: {adopt} --land")
+
+
+def _out_of_reach(message: str, limit: Limit, adopt: str) -> Refused:
+    task, target = limit.proof.task, limit.proof.target
+    if limit.unheard:
+        owners = one_line(code_owners.in_words(limit.unheard), 200)
+        hint = f"a code owner runs: git loop accept {task}; or, if it has landed: {adopt}"
+        return Refused(f"{message}: {task} lacks the acceptance of {owners}", hint)
+    hint = f"a backport is checked and accepted on its own branch: {adopt}; or, if {target} has it: git fetch"
+    return Refused(f"{message}: {task} is accepted for {target}, which does not have this commit", hint)
 
 
 def adopt_command(history: History, name: str, revision: str, target: str | None) -> str:

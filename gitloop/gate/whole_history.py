@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, LoopError, Untrusted
 from gitloop.base.text import counted, one_line
-from gitloop.core.gate import NOTHING, Update
+from gitloop.core.gate import NOTHING, Judgement, Update
 from gitloop.core.proof import Cover
 from gitloop.gate import ranges
 from gitloop.gate.history import History
@@ -19,9 +19,14 @@ from gitloop.ledger.project import Project
 class JudgedCommit(NamedTuple):
     commit: str
     subject: str
+    author: str
     covered: bool
     how: str | None
     task: str | None
+    # The agent that wrote it, or "command". None: a person did.
+    worker: str | None
+    # How each check ended on the checkpoint that was accepted.
+    checks: dict[str, str]
     accepted_by: tuple[str, ...]
     agent_decided: bool
     override: str | None
@@ -33,6 +38,8 @@ class HistoryReport(NamedTuple):
     checked: bool
     refusal: LoopError | None
     migrated: bool
+    branch: str
+    judged: Judgement
 
     @property
     def summary(self) -> str:
@@ -47,10 +54,20 @@ class HistoryReport(NamedTuple):
 
 
 def prove(
-    project: Project, revision: str, since: str | None, root: str | None, oldest_policy: str | None
+    project: Project,
+    revision: str,
+    since: str | None,
+    root: str | None,
+    oldest_policy: str | None,
+    branch: str | None = None,
 ) -> HistoryReport:
-    """Judge the history of `revision`, back to `since` or to `init`. Uncovered commits give the report a `refusal`."""
+    """Judge the history of `revision`, back to `since` or to `init`. Uncovered commits give the report a `refusal`.
+
+    `branch` is the protected branch that it is for.
+    """
     history = _history(project, root)
+    if branch is not None and not branch.strip():
+        raise BadInput("the branch is blank", "git loop gate --base BRANCH")
     if oldest_policy is not None and not any(
         oid.startswith(oldest_policy) for oid in history.trust.policies if len(oldest_policy) > 6
     ):
@@ -61,10 +78,13 @@ def prove(
     known = [ranges.resolve(project, since)] if since else []
     commits = history.between(tip, [*history.trust.baseline, *known])
     history.preload(name for oid in commits for name in named(history.commit(oid).message))
-    judged = ranges.judge(history, tip, known)
+    # A request for a branch that is not protected, as in a stack, is on its way to one that is.
+    if branch is None or not history.trust.policy.protects(branch):
+        branch = ranges.branch_of(history, revision, since)
+    judged = ranges.judge(history, tip, known, branch)
     require_whole(history, revision, judged)
     judged_commits = [_judged_commit(history, oid, cover) for oid, cover in judged.covers.items()]
-    error = refusal(history, revision, revision, judged, None) if judged.uncovered else None
+    error = refusal(history, revision, revision, judged, branch) if judged.uncovered else None
     if isinstance(error, NotInATask):
         span = f"{judged.uncovered[-1][:7]}~..{judged.uncovered[0][:7]}"
         error.hint += f"; an owner lets other people's stand with: git loop acknowledge {span}"
@@ -77,6 +97,8 @@ def prove(
         checked=judged.checked and bool(judged_commits),
         refusal=error,
         migrated=history.trust.migrated,
+        branch=branch,
+        judged=judged,
     )
 
 
@@ -85,9 +107,12 @@ def _judged_commit(history: History, oid: str, cover: Cover | None) -> JudgedCom
     return JudgedCommit(
         commit=oid,
         subject=one_line(history.commit(oid).message),
+        author=history.store.addresses(oid)[0],
         covered=cover is not None,
         how=cover.how if cover else None,
         task=proof.task if proof else None,
+        worker=proof.worker if proof else None,
+        checks=dict(proof.checks) if proof else {},
         accepted_by=proof.accepted_by if proof else (),
         agent_decided=proof is not None and proof.agent_decided,
         override=proof.override if proof else None,

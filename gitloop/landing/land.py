@@ -11,8 +11,9 @@ from gitloop.base.errors import Refused
 from gitloop.checks import runner
 from gitloop.checks.tidy import tidy
 from gitloop.core.proof import covered_by, proof_of
+from gitloop.core.reach import unheard_owners
 from gitloop.core.records.task import Landed, Landing, MergeAccepted
-from gitloop.core.review import has_quorum
+from gitloop.core.review import may_sign
 from gitloop.core.task import Task
 from gitloop.gate.history import History
 from gitloop.git import branches
@@ -135,6 +136,9 @@ class _Accepted:
         ledger, task = merged.member
         if holds_earlier_rounds(ledger.project.store, task) or outgoing.builds_on_superseded(ledger.project, task):
             return False  # Its proof would take that round out of this clone.
+        proof = proof_of(task, self._history.trust.policy)
+        if proof and unheard_owners(self._history, proof, merged.commits):
+            return False  # Its paths have other owners on the target than they had on its base.
         return self._is_proven(merged) or _may_sign_alone(ledger.project, task)
 
     def _is_proven(self, merged: Merged) -> bool:
@@ -176,8 +180,7 @@ class _Accepted:
 
 def _may_sign_alone(project: Project, task: Task) -> bool:
     """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
-    own = [acceptance for acceptance in task.acceptances if acceptance.signer.key == project.personal.public]
-    return has_quorum(own, project.policy) and project.consent.is_given()
+    return may_sign(task, [project.personal.public], project.policy) and project.consent.is_given()
 
 
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:

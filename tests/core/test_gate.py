@@ -84,6 +84,7 @@ def test_a_tip_that_no_task_covers_may_have_its_pass_from_a_hinted_task_or_any(h
 )
 def test_what_a_push_may_do(history, updates, faults):
     history.accept("code", "base", "code", passes=[("run all", "code")])
+    history.branches["main"] = "code"
     history.accept("unchecked", "words", history.add("unchecked", "words", more="more"))
     trust = Trust(policy(checks={"all": "run all"}, protect=("main", "release/*")))
     pushed = [Update(f"refs/{ref}", old, new) for ref, old, new in updates]
