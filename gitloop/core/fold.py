@@ -75,6 +75,7 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
             _weigh_acceptances(task, policy)
         _settle(task)
         task.history.append(Transition(entry, before, task.state))
+    task.concerned = review.concerned(task, policy)
     return task
 
 

@@ -205,3 +205,16 @@ def agent_decided(acceptances: Iterable[Acceptance]) -> bool:
 def agent_author(name: str) -> str:
     """Return an agent's name among a task's authors. No person's name has a space."""
     return f"agent {name.lower()}"
+
+
+def concerned(task: Task, policy: Policy) -> set[str] | None:
+    """Return the people who can move a task on, in lower case. None: anyone can."""
+    if task.state in FINISHED or len({key.person for key in policy.keys}) == 1:
+        return None
+    if task.state in ("verified", "needs-review") or (task.acceptances and task.state != "accepted"):
+        people = awaited(task, policy)
+    elif task.state == "awaiting-approval":
+        people = {key.person for key in policy.keys if "auditor" in key.roles}
+    else:
+        people = {task.starter.person, *task.authors, *deciders(task.acceptances, policy)}
+    return {person.lower() for person in people}

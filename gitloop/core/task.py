@@ -82,6 +82,8 @@ class Task:
     rejected: str | None = None
     # Everyone who had a hand in the change. See review.py.
     authors: set[str] = field(default_factory=set)
+    # The people who can move it on. None: anyone can.
+    concerned: set[str] | None = None
     # Undelivered feedback, by record id.
     feedback: dict[str, str] = field(default_factory=dict)
     checked: r.Checked | None = None

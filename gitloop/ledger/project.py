@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gitloop.base.consent import Consent
-from gitloop.base.errors import BadInput, Refused, Untrusted
+from gitloop.base.errors import BadInput, LoopError, Refused, Untrusted
 from gitloop.core.policy import Key, Policy, Role
 from gitloop.git.repository import Repository
 from gitloop.ledger import policies
@@ -107,6 +108,15 @@ class Project(Repository):
             return key.sign(message, namespace)
 
         return key._replace(sign=sign)
+
+    @cached_property
+    def person(self) -> str:
+        """The user's name in the policy, or an empty string if it lists no key of theirs."""
+        with suppress(LoopError):
+            for which in ("machine", "personal"):
+                if key := self.policy.holder(getattr(self, which).public):
+                    return key.person
+        return ""
 
     def _policy_lists(self, public_key: str) -> bool:
         return not self.store.ref(policies.REF) or self.policy.holder(public_key) is not None

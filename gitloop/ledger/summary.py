@@ -7,7 +7,7 @@ from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 7
+SHAPE = 8
 
 
 class Facts(TypedDict):
@@ -46,6 +46,7 @@ class Summary(Facts):
     months: list[str]
     after_ids: list[str]
     clone: str | None
+    concerned: list[str] | None
     marks: dict[str, Any]
     passed_before: list[str]
     output: dict[str, Any] | None
@@ -96,6 +97,7 @@ def summarise(task: Task) -> Summary:
         "id": task.id,
         "after_ids": [earlier.partition("@")[2] for earlier in task.started.after],
         "clone": task.clone,
+        "concerned": None if task.concerned is None else sorted(task.concerned),
         "marks": marks(task),
         "passed_before": list(task.checked.passed_before) if task.checked else [],
         "output": task.output.model_dump() if task.output else None,
@@ -122,6 +124,7 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "agent": None,
         "override": None,
         "clone": None,
+        "concerned": None,
         "id": None,
         "output": None,
         "scope": [],

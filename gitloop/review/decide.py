@@ -1,5 +1,7 @@
 """An auditor's decision on one checkpoint and its manifest."""
 
+from dataclasses import replace
+
 from gitloop.base.consent import origin, shell_agent
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import required
@@ -7,7 +9,7 @@ from gitloop.core import review
 from gitloop.core.next_step import next_command
 from gitloop.core.records.task import Checked, Decided, Decision
 from gitloop.core.review import obstacle
-from gitloop.core.task import Task
+from gitloop.core.task import Acceptance, Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review.message import to_sign
@@ -101,8 +103,12 @@ def accept_held(
             raise Refused(f"{name} cannot be accepted: {why}", _way_on(task, decided))
 
     is_news = task.state != "accepted" or (message is not None and decided.message != task.accepted_message)
+    if not is_news and project.policy.code_owners and not agent and not task.override:
+        # Its paths may have got other owners since, on the branch that it is to be merged into.
+        is_heard = project.signer("auditor", "owner")[1].person in review.deciders(task.acceptances, project.policy)
+        is_news = override is not None or not is_heard
     if task.state == "accepted":
-        # Only the message is new. What the acceptance allowed stands.
+        # Only the message or the auditor is new. What the acceptance allowed stands.
         decided = decided.model_copy(update={"allow_test_changes": bool(checked and checked.test_changes)})
     if is_news:
         guard(task)
@@ -113,18 +119,35 @@ def accept_held(
         return task
     for extension in extensions.of(project, task):
         extension.require_acceptable(project, task)
-    if project.policy.independent_auditor and review.is_author(
+    is_author = project.policy.independent_auditor and review.is_author(
         task, project.signer(*decided.roles)[1], decided, project.policy
-    ):
-        if override is None:
-            hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"
-            raise Refused(f"policy wants an auditor other than whoever started or wrote {name}", hint)
+    )
+    if is_author and override is None:
+        hint = f"git loop sync, and ask a teammate; or, as an owner: git loop accept {name} --override REASON"
+        raise Refused(f"policy wants an auditor other than whoever started or wrote {name}", hint)
+    if override is not None and (is_author or _is_for_the_rules(project, task, decided)):
         decided = decided.model_copy(update={"waives": (*decided.waives, review.RULES)})
     decided = _with_consent(project, decided)
     task = ledger.append(decided, guard=guard)
     if task.state != "accepted" and not agent:
         ledger.local.accepted = task.commit
+        if override is not None:
+            project.say(f"{name}: {task.reason}; to waive that too, give the override once more")
     return task
+
+
+def _is_for_the_rules(project: Project, task: Task, decided: Decided) -> bool:
+    """Return True if an override has no new failure to waive, and its acceptance alone would not be enough.
+
+    To excuse a failing check is not to do without review, so that takes an override of its own.
+    """
+    if not set(decided.waives) <= task.waived:
+        return False
+    own = Acceptance("", project.signer(*decided.roles)[1], decided, by_author=False)
+    with_it = replace(task, acceptances=[*task.acceptances, own])
+    return review.lacking(with_it, project.policy) is not None or (
+        task.state == "accepted" and project.policy.code_owners
+    )
 
 
 def _waivable(checked: Checked) -> tuple[str, ...]:

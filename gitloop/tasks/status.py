@@ -115,7 +115,17 @@ def _local_view(project: Project, summary: Summary, by_id: Mapping[str, Summary]
     elif summary["output"] and summary["reason"]:
         output = Evidence(project, name).output(File(**summary["output"]))
         shown["reason"] = printable(f"{summary['reason']}\n{tail(output, 20)}").rstrip()
+    if shown["group"] == "needs-you" and not _can_act(project, summary, state):
+        shown["group"] = "waiting"
     return shown
+
+
+def _can_act(project: Project, summary: Summary, state: State) -> bool:
+    """Return False if the task waits for other people than the user."""
+    concerned = summary["concerned"]
+    if concerned is None or (summary["clone"] == project.clone and state not in TO_DECIDE):
+        return True
+    return project.person.lower() in concerned
 
 
 def _add_progress(shown: TaskView, ledger: TaskLedger) -> None:

@@ -24,6 +24,8 @@ from gitloop.ledger import policies, policy_files
 from gitloop.ledger.project import Project
 from gitloop.ledger.validation import patterns, require_no_secret
 
+# Tables whose keys are names on a forge, which may hold dots.
+_NAMED = ("accounts.", "teams.")
 LEDGERS = ("refs/loop/tasks/", "refs/loop/features/")
 
 
@@ -109,7 +111,7 @@ def set_value(project: Project, name: str, values: Sequence[str], *, add: bool =
     """Set, add to or unset the setting with this dotted name. Return False if nothing differs."""
     document: Any = tomlkit.parse(project.trust.text())
     _require_setting(name)
-    *tables, field = name.split(".")
+    *tables, field = name.split(".", 1 if name.startswith(_NAMED) else -1)
     table = document
     for part in tables:
         entry = table.setdefault(part, {})
@@ -117,7 +119,7 @@ def set_value(project: Project, name: str, values: Sequence[str], *, add: bool =
             table[part] = {"run": str(entry)}
         table = table[part]
     is_when = field == "when" and len(tables) == 2
-    current = getattr(project.policy, name, () if is_when else "")
+    current = getattr(project.policy, name, () if is_when or tables == ["teams"] else "")
     if unset:
         table.pop(field, None)
     elif isinstance(current, tuple):
@@ -139,7 +141,7 @@ def _require_setting(name: str) -> None:
         *(f"limits.{limit}" for limit in Limits.model_fields),
     ]
     is_of_check = tables[:1] == ["checks"] and (len(tables) == 1 or field in ("run", "when"))
-    if name not in known and not is_of_check:
+    if name not in known and not is_of_check and not (name.startswith(_NAMED) and field):
         nearest = get_close_matches(name, [*known, "checks.test"], n=1, cutoff=0.4)
         suggestion = nearest[0] if nearest else "checks.NAME"
         raise BadInput(f"policy has no setting {one_line(name)}", f"git loop policy set {suggestion} VALUE")

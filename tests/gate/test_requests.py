@@ -30,7 +30,7 @@ def test_ordinary_requests_pass_however_they_are_merged_after_main_renamed_their
     one.loop("commit", "-m", "Add old")
     on_branch(one, "several", {"old": f"first\n{LINES}"}, {"more": "1"})
     on_branch(one, "stacked", {"more": "2"}, start="several")
-    on_branch(one, "updated", {"old": f"{LINES}last\n"}, {"other": "1"})
+    on_branch(one, "updated", {"old": f"{LINES}last\n"}, {"other": "one"})
     one.git("switch", "-q", "main")
     one.git("mv", "old", "new")
     one.loop("commit", "-m", "Rename old")
@@ -62,7 +62,7 @@ def test_ordinary_requests_pass_however_they_are_merged_after_main_renamed_their
     forge.git("checkout", "-q", "origin/updated")
     forge.loop("gate", "--trust", team.root)
 
-    forge.commit("A suggestion", {"other": "2"})
+    forge.commit("A suggestion", {"other": "two"})
     forge.git("checkout", "-q", "origin/main")
     forge.git("merge", "-q", "--no-ff", "--no-edit", "@{-1}")
     commits = forge.json("gate", "--trust", team.root, status=1)["commits"]
