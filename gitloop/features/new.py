@@ -35,10 +35,14 @@ def new(
     folder: Path | None = None,
     target: str | None = None,
     requirement: str | None = None,
+    draft: str | None = None,
     worker: Worker | None = None,
     permission: Permission = Permission(),  # noqa: B008
 ) -> str:
-    """Begin a feature, and return its packet's folder. A packet that is already there is never overwritten."""
+    """Begin a feature, and return its packet's folder. A packet that is already there is never overwritten.
+
+    With a `requirement`, an agent drafts the packet, unless `draft` is the text of such an answer.
+    """
     if requirement is None and worker not in (None, Worker()):
         raise BadInput("an agent is named here only to draft the packet", "add --from FILE, or name it at: feature run")
     opened = packet_folder.opening(project, name, folder, target)
@@ -59,7 +63,12 @@ def new(
         if kept.exists() and kept.read_text("utf-8-sig", "replace").split() != requirement.split():
             message = f"{opened.folder}/{REQUIREMENT} holds another requirement"
             raise BadInput(message, "draft from that file, or give another folder with --dir")
-        files = _drafted(project, opened, requirement, worker or Worker(), permission)
+        requirement = required(requirement, "requirement", f"git loop feature new {name} --from FILE")
+        if draft is None:
+            files = _drafted(project, opened, requirement, worker or Worker(), permission)
+        else:
+            files = _files(documents.load(Draft, draft, "the packet").value, requirement)
+            _require_valid(project, name, files)
     else:
         files = {path: shipped(f"templates/feature/{path}").read_text() for path in _SKELETON}
     project.remember(writing, json.dumps(files))
@@ -84,7 +93,6 @@ def _drafted(
     """
     from gitloop.tasks.ask import Unusable, ask, until_usable
 
-    requirement = required(requirement, "requirement", f"git loop feature new {opened.name} --from FILE")
     checks = "\n".join(f"- `{check.run}`" for check in project.policy.checks.values()) or "None."
     prompt = Template(shipped("templates/feature/drafter.md").read_text()).substitute(text=requirement, checks=checks)
     files: dict[str, str] = {}

@@ -88,7 +88,7 @@ def run(
             )
             errors = this_run.work_through(parts, at_once, stop_on_failure)
         after = review.verified(project, ledger.load())
-        if only is None and after.verdict()[0] == "awaiting-qa" and not stopping():
+        if _verifies_head(after, only) and not stopping():
             try:
                 finish.verify_held(ledger, after, stopping)
             except LoopError as error:
@@ -117,15 +117,22 @@ def prepare(
     only: str | None,
     auditor: str | None,
     typed: str,
-) -> list[str]:
-    """Refuse, while the user is still there, what a detached run would. Return the nodes that it will do."""
+) -> list[str] | None:
+    """Refuse, while the user is still there, what a detached run would.
+
+    Return the nodes that it will do, or None if it would do nothing, not even verify the head.
+    """
     ledger = FeatureLedger.named(project, name)
     with ledger.hold("run") as feature:
         status = review.verified(project, feature)
         if parts := _plan(project, status, only):
             _staff(ledger, feature, changes, auditor, permission, typed)
             branch_tip(project, feature, status.collected_commits)
-    return [part.node.id for part in parts]
+    return [part.node.id for part in parts] if parts or _verifies_head(status, only) else None
+
+
+def _verifies_head(status: FeatureStatus, only: str | None) -> bool:
+    return only is None and status.verdict()[0] == "awaiting-qa"
 
 
 def _plan(project: Project, status: FeatureStatus, only: str | None) -> list[Part]:

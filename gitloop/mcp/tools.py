@@ -14,12 +14,14 @@ from gitloop.base.programs import call, own_command
 from gitloop.base.text import one_line, printable, tail
 from gitloop.core.records.task import Worker
 from gitloop.core.task import FINISHED
+from gitloop.features.listing import feature_views
 from gitloop.git import hooks
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.memory.handoff import handoff as handoff_text
 from gitloop.research import links
 from gitloop.review import decide, pack
+from gitloop.steps import plans, stages
 from gitloop.tasks import steer, transcripts
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.recovery import recovery
@@ -34,17 +36,25 @@ Result = Mapping[str, Any]
 PATIENCE = 45
 
 External = Annotated[bool, Field(description="Let the worker send code to its service. Only once the user agrees.")]
+Agent = Annotated[str | None, Field(description="The worker, such as claude or codex.")]
+Command = Annotated[str | None, Field(description="A shell line as the worker, in place of an agent.")]
+_PLAN = 'JSON: {"goal", "plan_steps": [{"action", "verification": "a command"}]}. The user approves each step.'
 
 
 def status(project: Project, finished: bool = False) -> Result:
-    """List the unfinished tasks, each with its state and next command; with `finished`, all tasks."""
+    """List the unfinished tasks and features, each with its state and next command; with `finished`, all tasks."""
     every = views(project)
-    rows = [
-        {key: task[key] for key in ("name", "state", "reason", "next_command")} | {"goal": one_line(task["goal"])}
-        for task in every
-        if finished or task["state"] not in FINISHED
-    ]
-    return {"tasks": rows, "left_out": len(every) - len(rows), "gate_is_on": not hooks.missing(project)}
+    rows = [_row(task) for task in every if finished or task["state"] not in FINISHED]
+    return {
+        "tasks": rows,
+        "features": [_row(feature) for feature in feature_views(project)],
+        "left_out": len(every) - len(rows),
+        "gate_is_on": not hooks.missing(project),
+    }
+
+
+def _row(shown: Result) -> Result:
+    return {key: shown[key] for key in ("name", "state", "reason", "next_command")} | {"goal": one_line(shown["goal"])}
 
 
 def show(project: Project, name: str) -> Result:
@@ -70,7 +80,18 @@ def audit(project: Project, name: str) -> Result:
 
 def logs(project: Project, name: str) -> Result:
     """The end of what a task's worker wrote in its last round, with secrets taken out."""
-    return {"name": name, "log": tail(transcripts.latest(TaskLedger.named(project, name)), 200, 20_000)}
+    return {
+        "name": name,
+        "log": tail(transcripts.as_text(transcripts.entries(TaskLedger.named(project, name))), 200, 20_000),
+    }
+
+
+def plan(project: Project, name: str) -> Result:
+    """Show a task's plan or graph of steps: what each runs, how far it is, and what awaits the user's approval."""
+    # An agent's reading must not change what the user's own `approve` is bound to, so nothing is noted as shown.
+    task = TaskLedger.named(project, name).load()
+    steps = stages.view(project, task) if task.steps and task.steps.kind == "stages" else plans.view(project, task)
+    return {**view(project, name), "plan": steps}
 
 
 def wait(project: Project, names: list[str], seconds: Annotated[float, Field(ge=0, le=PATIENCE)] = PATIENCE) -> Result:
@@ -87,11 +108,12 @@ def start(
     checks: Annotated[Sequence[str], Field(description="Shell lines to add to the policy's checks.")] = (),
     base: Annotated[str | None, Field(description="The branch to start from and land on.")] = None,
     after: Annotated[Sequence[str], Field(description="Tasks to build on.")] = (),
-    agent: Annotated[str | None, Field(description="The worker, such as claude or codex.")] = None,
-    command: Annotated[str | None, Field(description="A shell line as the worker, in place of an agent.")] = None,
+    agent: Agent = None,
+    command: Command = None,
     kind: Annotated[str | None, Field(description="The kind of research, such as data-analysis.")] = None,
     profile: Annotated[str | None, Field(description="A set of research skills, such as physics-sim.")] = None,
     skills: Annotated[Sequence[str], Field(description="More skills that it must follow.")] = (),
+    steps: Annotated[str | None, Field(description=f"A plan, to go step by step. {_PLAN}")] = None,
     max_rounds: Annotated[int | None, Field(ge=1)] = None,
     run_now: Annotated[bool, Field(description="False if you will edit its worktree yourself.")] = True,
     allow_external: External = False,
@@ -109,11 +131,30 @@ def start(
         worker=Worker(agent=agent, command=command),
         limits={"rounds": max_rounds} if max_rounds else {},
     )
+    if steps is not None:
+        plans.start_with(project, spec, plans.read(project, steps, "the plan")).local.external = allow_external
+        return plan(project, name)
     ledger = start_task(project, spec, will_run=run_now)
     ledger.local.external = allow_external
     if run_now:
         run(project, [name], allow_external)
     return view(project, name)
+
+
+def propose_plan(project: Project, name: str, steps: Annotated[str, Field(description=_PLAN)]) -> Result:
+    """Give a task a plan, or revise the one that it has. Nothing of it runs until the user approves it."""
+    plans.propose(project, name, plans.read(project, steps, "the plan"))
+    return plan(project, name)
+
+
+def set_stages(
+    project: Project,
+    name: str,
+    graph: Annotated[str | None, Field(description="JSON or YAML with `nodes`; by default, the standard.")] = None,
+) -> Result:
+    """Give a task that has yet to run a graph of steps that read, write and check. Then call run."""
+    stages.set_graph(project, name, None if graph is None else stages.read(project, graph, "the graph"))
+    return plan(project, name)
 
 
 def run(project: Project, names: Annotated[list[str], Field(min_length=1)], allow_external: External = False) -> Result:
@@ -140,8 +181,8 @@ def stop(project: Project, name: str) -> Result:
     return view(project, name)
 
 
-READING = (status, show, resume, handoff, audit, logs, wait)
-ACTING = (start, run, verify, feedback, stop)
+READING = (status, show, resume, handoff, audit, logs, plan, wait)
+ACTING = (start, propose_plan, set_stages, run, verify, feedback, stop)
 
 
 class Decisions:

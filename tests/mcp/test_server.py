@@ -1,7 +1,10 @@
+import json
 import shutil
 
+from tests.support import packets, plans
 from tests.support.mcp_client import Client
-from tests.support.repo import FIX
+from tests.support.repo import FIX, eventually
+from tests.support.workers import follow
 
 
 def without_personal_key(repo):
@@ -38,7 +41,7 @@ def test_an_agent_decides_only_while_policy_lets_it_and_never_as_the_user(repo):
         assert "you audited" in client.call("accept", name="fix", commit="0000000", fails=True)["error"]
         assert client.call("accept", name="fix", commit=pack["commit"])["accepted_by"] == ["agent claude"]
         assert client.call("land", name="fix")["state"] == "landed"
-        assert client.call("status") == {"tasks": [], "left_out": 1, "gate_is_on": True}
+        assert client.call("status") == {"tasks": [], "features": [], "left_out": 1, "gate_is_on": True}
     repo.git("push")
 
 
@@ -64,3 +67,38 @@ def test_a_run_outlives_the_server_and_a_worker_is_offered_nothing(repo):
     repo.loop("wait", "slow")
     with Client(repo, env={"GIT_LOOP_TASK": "slow"}) as client:
         assert client.tools() == set()
+
+
+def test_an_agent_proposes_and_runs_plans_and_features_and_only_the_user_approves_them(repo):
+    def plan(line):
+        return json.dumps(plans.plan(*(plans.step(f"{line}; echo {n} >> README.md", "true") for n in (1, 2, 3))))
+
+    packet = {"acceptance": [{"id": "AC-app.txt", "title": "It is fixed"}], "tasks": []}
+    with Client(repo, "--agent", "claude") as client:
+        assert not [tool for tool in client.tools() if "approve" in tool or "waive" in tool or "close" in tool]
+        started = client.call("start", name="fix", goal="Mend it", command=plans.OBEYS, steps=plan("true"))
+        assert started["state"] == "awaiting-approval"
+        client.call("run", names=["fix"])
+        assert client.call("wait", names=["fix"])["tasks"][0]["rounds"] == 0
+        repo.loop("plan", "fix")
+        assert FIX in client.call("propose_plan", name="fix", steps=plan(FIX))["plan"]["steps"][0]["action"]
+        repo.loop("approve", "fix", status=1)  # The user read the first plan.
+        repo.loop("plan", "fix")
+        repo.loop("approve", "fix")
+        client.call("run", names=["fix"])
+        client.call("wait", names=["fix"])
+        assert "+fixed" in client.call("plan", name="fix")["plan"]["diff"]
+
+        client.call("start", name="graph", goal="Mend it", command=FIX, run_now=False)
+        assert client.call("set_stages", name="graph")["plan"]["kind"] == "stages"
+
+        asked = {"name": "f", "requirement": "Fix the app."}
+        assert "no task's" in client.call("new_feature", **asked, packet=json.dumps(packet), fails=True)["error"]
+        packet["tasks"].append(packets.task("app.txt", check="grep -qx fixed src/app.txt"))
+        drafted = client.call("new_feature", **asked, packet=json.dumps(packet))
+        assert "nobody has approved" in client.call("run_feature", name="f", command=FIX, fails=True)["error"]
+        follow(repo, drafted)
+        client.call("run_feature", name="f", command=FIX)
+        eventually(lambda: client.call("feature", name="f", wait_seconds=10)["state"] != "running")
+        assert [(each["name"], each["state"]) for each in client.call("status")["features"]] == [("f", "deliverable")]
+        assert "Fix the app." in client.call("audit", name="f")["brief"]

@@ -167,8 +167,8 @@ def _run(
         ran = run.preview(project, name, only)
         return feature_text.run(ran, f"Would run: {' '.join(ran.planned)}")
     changes = options.given(**rest)
-    planned = run.prepare(project, name, permission, changes, only, how["auditor"], typed) if detach else []
-    if planned:
+    planned = run.prepare(project, name, permission, changes, only, how["auditor"], typed) if detach else None
+    if planned is not None:
         log = feature_background.begin(project, name, given)
         project.say(f"running in the background; its log is {log}")
         return about(project, name, planned=planned, collected=[])

@@ -1,0 +1,1 @@
+git loop init --check true
