@@ -34,6 +34,8 @@ class Agent(ABC):
     # Whether `Turn.conversation` can be handed back in the next request.
     resumes: bool
     reports_cost = False
+    # Whether it can take a paired turn.
+    pairs = False
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name

@@ -72,10 +72,16 @@ def find(name: str, config: Config) -> Agent:
     raise _unknown(name, config)
 
 
+def listed(config: Config) -> list[str]:
+    """Return the agents that the last value of `loop.agent` lists, with commas or spaces between them."""
+    value = config.get("loop.agent", [""])[-1]
+    return [value] if value in _configured(config) else value.replace(",", " ").split()
+
+
 def default(config: Config) -> str:
-    """Return the agent that `loop.agent` names, or else the first known client that is installed."""
-    if chosen := config.get("loop.agent", [""])[-1]:
-        return chosen
+    """Return the first agent that `loop.agent` lists, or else the first known client that is installed."""
+    if chosen := listed(config):
+        return chosen[0]
     # One that the user defined may be meant only to audit, so it is never chosen unasked.
     if names := [name for name in installed(config) if name in KNOWN]:
         return names[0]
@@ -92,8 +98,7 @@ def installed(config: Config) -> list[str]:
 
 def faults(config: Config) -> Iterator[BadInput]:
     """Yield an error for each agent that the user configured, or chose as the default, and that cannot be used."""
-    chosen = filter(None, config.get("loop.agent", ())[-1:])
-    for name in dict.fromkeys([*_configured(config), *chosen]):
+    for name in dict.fromkeys([*_configured(config), *listed(config)]):
         try:
             find(name, config)
         except BadInput as error:

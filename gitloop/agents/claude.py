@@ -20,12 +20,14 @@ from gitloop.core.records.report import Usage
 
 _READING = "Read,Grep,Glob"
 _WORKING = f"{_READING},Bash,Edit,Write,NotebookEdit,Agent,Skill,TaskStop"
+_ASKING = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
 _WEB = "WebFetch,WebSearch"
 # What the user's folder holds of other conversations, and of their login.
 _PRIVATE = (
     *(".credentials.json", "projects", "history.jsonl", "sessions", "session-env", "shell-snapshots", "file-history"),
     *("todos", "tasks", "plans", "debug", "paste-cache", "backups", "ide", "statsig", "telemetry"),
 )
+_STATUSES = {"rate_limit": 429, "billing_error": 402}
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": ("bedrock*.amazonaws.com", "sts*.amazonaws.com"),
     "CLAUDE_CODE_USE_VERTEX": ("*aiplatform.googleapis.com", "oauth2.googleapis.com"),
@@ -39,7 +41,9 @@ class Claude(Client):
     lost = ("No conversation found", "--resume requires a valid session")
     takes_shell = True
     reports_cost = True
+    pairs = True
     rewrites = (".claude.json",)
+    conversation_files = "projects/*/*.jsonl"
 
     def home(self, request: Request) -> Home:
         users = users_folder("CLAUDE_CONFIG_DIR", ".claude")
@@ -58,6 +62,8 @@ class Claude(Client):
         account = users_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
         # The client reloads its settings as it runs, so the file must be there to be made read-only.
         own = {path.name: _read(path) or b"{}" for path in (account, users / "settings.json")}
+        if request.paired:
+            own[account.name] = _trusting(own[account.name], request.cwd)
         return own | claude_guidance.files(request.base, _read(users / "CLAUDE.md")) if request.base else own
 
     def service_hosts(self, request: Request) -> list[str]:
@@ -66,14 +72,18 @@ class Claude(Client):
         return [*super().service_hosts(request), *clouds]
 
     def arguments(self, request: Request) -> list[str]:
-        words = ["-p", "--output-format=stream-json", "--verbose", "--setting-sources=user"]
+        words = self.greeting(request) if request.paired else ["-p", "--output-format=stream-json", "--verbose"]
+        words += ["--setting-sources=user"]
         web = "" if request.offline else f",{_WEB}"
         if request.read_only:
             words += ["--permission-mode=dontAsk", f"--tools={_READING}{web}", f"--allowedTools={_READING}{web}"]
+        elif request.paired and not request.confinement:
+            words += [f"--tools={_WORKING},{_ASKING}{web}"]  # With no sandbox, it asks as the user has set it to.
         else:
+            tools = f"{_WORKING},{_ASKING}" if request.paired else _WORKING
             # `acceptEdits` refuses such files as .npmrc and .vscode/. In our sandbox, only the deny rules need hold.
             mode = "bypassPermissions" if request.confinement else "acceptEdits"
-            words += [f"--permission-mode={mode}", f"--tools={_WORKING}{web}", f"--allowedTools=Bash{web}"]
+            words += [f"--permission-mode={mode}", f"--tools={tools}{web}", f"--allowedTools=Bash{web}"]
         if request.offline or request.read_only:
             words += ["--strict-mcp-config"]
         # Given as settings, these outrank the user's. The client's own sandbox would litter the checkout.
@@ -83,10 +93,11 @@ class Claude(Client):
             settings["permissions"] = {"deny": denied}
         if request.confinement:
             settings["sandbox"] = {"enabled": False}
+            settings["skipDangerousModePermissionPrompt"] = True
         if shell := self.offline_shell(request):
             settings["env"] = {"CLAUDE_CODE_SHELL_PREFIX": f"{shell} -c", "CLAUDE_CODE_SHELL": "bash"}
         words += [f"--settings={json.dumps(settings)}"]
-        if not self.resumes:
+        if not (self.resumes or request.paired):
             words += ["--no-session-persistence"]
         return [*words, *option("--model", request.model), *option("--resume", request.conversation)]
 
@@ -116,6 +127,13 @@ class Claude(Client):
 
 def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
+
+
+def _trusting(account: bytes, checkout: Path) -> bytes:
+    """Return the user's account file, with the checkout trusted. None of the checkout's settings is loaded anyway."""
+    known = StreamEvent.parse(account).value
+    trusted = {"projects": {str(checkout.resolve()): {"hasTrustDialogAccepted": True}}}
+    return json.dumps((known if isinstance(known, dict) else {}) | trusted).encode()
 
 
 def _mentioned(users: Path) -> list[str]:
@@ -186,7 +204,7 @@ class _Stream(Stream):
             if self._error == "authentication_failed":
                 self.failure = Failure("login", message)
             else:
-                status = 429 if self._error == "rate_limit" else event["api_error_status"].number
+                status = _STATUSES.get(self._error, event["api_error_status"].number)
                 self.failure = failure_for(status, message, self._until)
 
 

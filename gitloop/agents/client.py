@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from gitloop.agents import files, login, offline
+from gitloop.agents import conversations, files, login, offline
 from gitloop.agents.agent import Agent, Settings, failure_of
 from gitloop.agents.entries import Entry
 from gitloop.agents.home import Home, users_folder
@@ -51,6 +51,8 @@ class Client(Agent):
     rewrites: ClassVar[tuple[str, ...]] = ()
     # Whether one message of its comes as many events.
     speaks_in_pieces: ClassVar[bool] = False
+    # A glob for its conversations' files in its state folder. Each one's name ends with the conversation's id.
+    conversation_files: ClassVar[str | None] = None
 
     def __init__(self, name: str, program: tuple[str, ...], settings: Settings) -> None:
         super().__init__(name, settings)
@@ -106,6 +108,13 @@ class Client(Agent):
         wanted = self.takes_shell and request.offline and self.cuts_network()
         return request.state / "offline" / "bash" if wanted else None
 
+    def greeting(self, request: Request) -> list[str]:
+        """Return the first message of a paired turn, as one argument, unless it has a conversation to go on with."""
+        brief = self.home(request).ours / PROMPT_FILE
+        return (
+            [] if request.conversation else [f"Read {brief}, the task that we will work on. Then ask me how to begin."]
+        )
+
     def command_line(self, request: Request) -> tuple[str, ...]:
         return (*self.program, *self.arguments(self._settled(request)))
 
@@ -128,7 +137,11 @@ class Client(Agent):
             return should_stop(stream.usage) or stream.hopeless
 
         first_in_line = login.Queue(home.ours, home.logins, home.share_logins)
-        fixed = [path for path in home.open(self.written(request)) if path.name not in self.rewrites]
+        written = dict(self.written(request))
+        if request.paired:
+            written[PROMPT_FILE] = request.prompt.encode()
+        fixed = [path for path in home.open(written) if path.name not in self.rewrites]
+        earlier = conversations.sizes(home.ours, self.conversation_files if request.paired else None)
         try:
             first_in_line.wait(lambda: should_stop(stream.usage))
             if shell := self.offline_shell(request):
@@ -144,8 +157,11 @@ class Client(Agent):
                 env=env,
                 lock=request.lock,
                 services=request.services,
+                interactive=request.paired,
             )
             outcome = supervise.run(job, on_lines=stream.feed_lines, should_stop=watch)
+            if request.paired:
+                conversations.read_into(stream, home.ours, self.conversation_files, earlier)
             stream.poll()
         finally:
             home.close()
@@ -206,6 +222,8 @@ class Client(Agent):
         return paths
 
     def _failure(self, request: Request, outcome: Outcome, stream: Stream) -> Failure | None:
+        if request.paired:
+            return failure_of(outcome, request)
         if outcome.ending != "exited":
             stuck = stream.hopeless or outcome.ending == "timeout"
             if stuck and stream.obstacle:

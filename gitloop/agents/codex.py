@@ -28,6 +28,8 @@ class Codex(Client):
     variables = ("OPENAI_*", "CODEX_*", "AZURE_OPENAI_*")
     hosts = ("chatgpt.com", "api.openai.com", "auth.openai.com")
     lost = ("no rollout found",)
+    pairs = True
+    conversation_files = "sessions/*/*/*/*.jsonl"
 
     def cuts_network(self) -> bool:
         return offline.nests()
@@ -50,6 +52,9 @@ class Codex(Client):
         # A checkout's own settings count only in a trusted project, and a worktree inherits trust.
         config.pop("projects", None)
         config["approval_policy"] = "never"
+        if request.paired:
+            config["projects"] = {str(request.cwd.resolve()): {"trust_level": "untrusted"}}
+            config["check_for_update_on_startup"] = False
         limits = request.confinement
         if limits and limits.cache:
             limits.cache.mkdir(parents=True, exist_ok=True)  # The job's home folder is to lie in it.
@@ -85,6 +90,11 @@ class Codex(Client):
             mode = "read-only" if request.read_only else "workspace-write"
         else:
             mode = "danger-full-access"
+        if request.paired:
+            words = ["--no-daemon", f"--sandbox={mode}", *option("--model", request.model)]
+            if request.conversation:
+                return ["resume", *words, "--", request.conversation]
+            return [*words, *self.greeting(request)]
         words = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", f"--sandbox={mode}"]
         words += option("--model", request.model)
         if not self.resumes:
@@ -186,7 +196,7 @@ def _failure(message: str) -> Failure:
         return Failure("limit", message, _until(message))
     if re.search(r"Missing environment variable|(log|sign) in again", message):
         return Failure("login", message)
-    return Failure("error", message)
+    return failure_for(0, message)
 
 
 def _until(message: str) -> float | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gitloop.base.posix_only import refuse_windows
 
-_TAIL = 1 << 20
+_LARGEST = 64 << 20
 
 
 def require_links() -> None:
@@ -29,8 +29,9 @@ def _parent(path: Path) -> Iterator[int]:
         os.close(folder)
 
 
-def tail(path: Path) -> bytes:
-    """Return the last megabyte of a regular file, and nothing for anything else."""
+def tail(path: Path, size: int = 1 << 20) -> bytes:
+    """Return the last `size` bytes of a regular file, and nothing for anything else."""
+    size = min(size, _LARGEST)
     if sys.platform == "win32":
         refuse_windows()
     with suppress(OSError), _parent(path) as folder:
@@ -38,7 +39,7 @@ def tail(path: Path) -> bytes:
         try:
             status = os.fstat(descriptor)
             if stat.S_ISREG(status.st_mode):
-                return os.pread(descriptor, _TAIL, max(0, status.st_size - _TAIL))
+                return os.pread(descriptor, size, max(0, status.st_size - size))
         finally:
             os.close(descriptor)
     return b""

@@ -23,6 +23,7 @@ class Gemini(Client):
     hosts = tuple(f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "oauth2", "*aiplatform"))
     lost = ("Error resuming session",)
     speaks_in_pieces = True
+    pairs = True
 
     def home(self, request: Request) -> Home:
         return Home(
@@ -43,8 +44,12 @@ class Gemini(Client):
         return {_POLICY: f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'.encode()}
 
     def arguments(self, request: Request) -> list[str]:
-        words = ["--output-format=stream-json", f"--admin-policy={self.home(request).ours / _POLICY}"]
-        words += ["--skip-trust", f"--approval-mode={'default' if request.read_only else 'yolo'}"]
+        words = [f"--prompt-interactive={text}" for text in self.greeting(request)]
+        if not request.paired:
+            words = ["--output-format=stream-json"]
+        asks = request.read_only or (request.paired and not request.confinement)
+        words += [f"--admin-policy={self.home(request).ours / _POLICY}"]
+        words += ["--skip-trust", f"--approval-mode={'default' if asks else 'yolo'}"]
         return [*words, *option("--model", request.model), *option("--resume", request.conversation)]
 
     def environment(self, request: Request) -> dict[str, str]:

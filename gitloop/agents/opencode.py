@@ -24,6 +24,7 @@ class Opencode(Client):
     lost = ("Session not found",)
     takes_shell = True
     reports_cost = True
+    pairs = True
 
     def home(self, request: Request) -> Home:
         users = users_folder("XDG_DATA_HOME", ".local/share") / "opencode"
@@ -41,7 +42,9 @@ class Opencode(Client):
     def arguments(self, request: Request) -> list[str]:
         # With a title, it asks no model for one.
         words = ["run", "--format=json", "--title=git-loop", "--print-logs", "--log-level=ERROR"]
-        if not request.read_only:
+        if request.paired:
+            words = [f"--prompt={text}" for text in self.greeting(request)]
+        elif not request.read_only:
             words += ["--auto"]
         return [*words, *option("--model", request.model), *option("--session", request.conversation)]
 

@@ -21,6 +21,8 @@ class Pi(Client):
     logged_out = ("No API key found",)
     takes_shell = True
     reports_cost = True
+    pairs = True
+    conversation_files = "sessions/*.jsonl"
 
     def home(self, request: Request) -> Home:
         return Home(
@@ -42,7 +44,8 @@ class Pi(Client):
 
     def arguments(self, request: Request) -> list[str]:
         sessions = self.home(request).ours / "sessions"
-        words = ["-p", "--mode", "json", "--no-approve", "--session-dir", str(sessions)]
+        words = self.greeting(request) if request.paired else ["-p", "--mode", "json"]
+        words += ["--no-approve", "--session-dir", str(sessions)]
         if request.offline or request.read_only:
             words += ["--no-mcp", "--tools", "read,grep,find,ls" if request.read_only else "read,bash,edit,write"]
         if request.model:
@@ -80,7 +83,8 @@ class _Stream(Stream):
             self._session = event["id"].text or None
         elif event["type"].text == "agent_start":
             self.conversation = self._session
-        elif event["type"].text == "message_end" and message["role"].text == "assistant":
+        # A conversation's file has the first, and the events the second.
+        elif event["type"].text in ("message", "message_end") and message["role"].text == "assistant":
             self._count(message["usage"])
             self.model = message["model"].text or None
             self.text = "".join(block["text"].text for block in message["content"].items)
@@ -99,4 +103,4 @@ class _Stream(Stream):
 def _failure(message: str) -> Failure:
     if status := re.match(r"(?:[\w ]+ \()?(\d{3})\b", message):
         return failure_for(int(status[1]), message)
-    return Failure("limit" if re.search(r"usage limit|rate limit", message, re.IGNORECASE) else "error", message)
+    return failure_for(429 if re.search(r"usage limit|rate limit", message, re.IGNORECASE) else 0, message)

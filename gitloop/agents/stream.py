@@ -1,6 +1,7 @@
 """Read a client's JSON events as they come. No line can crash it, and no tool output is ever searched."""
 
 import json
+import re
 import time
 
 from gitloop.agents.turn import Failure
@@ -8,6 +9,8 @@ from gitloop.core.records.report import Usage
 
 # How long a client may go on retrying, in seconds, before we end the turn with the reason.
 PATIENCE = 180.0
+# How the services say that an account has nothing left to pay with. They say it under several HTTP statuses.
+_NO_CREDIT = r"(?i)credit balance is too low|out of credits|insufficient.(quota|credits|balance)|^quota exceeded\. "
 
 
 class StreamEvent:
@@ -87,7 +90,9 @@ class Stream:
 
 
 def failure_for(status: float, message: str, until: float | None = None) -> Failure:
-    """Return the failure that an HTTP status stands for."""
+    """Return the failure that an HTTP status and the service's words stand for."""
+    if status == 402 or re.search(_NO_CREDIT, message):
+        return Failure("credit", message)
     if status == 429:
         return Failure("limit", message, until or None)
     return Failure("login" if status == 401 else "error", message)

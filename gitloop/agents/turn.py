@@ -32,6 +32,8 @@ class Request(NamedTuple):
     services: tuple[str, ...] = ()
     # Where the project's own instructions come from.
     base: BaseFiles | None = None
+    # A person sits at the client's own interface. The prompt is then only for a conversation that is yet to begin.
+    paired: bool = False
 
     @property
     def offline(self) -> bool:
@@ -45,7 +47,7 @@ class Request(NamedTuple):
 
 
 class Failure(NamedTuple):
-    kind: Literal["login", "limit", "lost-conversation", "timeout", "stopped", "error"]
+    kind: Literal["login", "limit", "credit", "lost-conversation", "timeout", "stopped", "error"]
     message: str
     # For a limit: when it lifts, in seconds since the epoch, if the client said.
     until: float | None = None

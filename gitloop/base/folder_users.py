@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 
 def _working_in(folders: tuple[Path, ...]) -> Iterator[list[str]]:
-    """Yield the command line of each process whose working folder is inside one of these."""
+    """Yield the command line of each other process whose working folder is inside one of these."""
     import psutil
 
     real = [folder.resolve() for folder in folders]
-    for process in psutil.process_iter(["cwd", "cmdline"]):
+    for process in psutil.process_iter(["cwd"]):
         cwd = process.info["cwd"]
-        if cwd and any(Path(cwd).is_relative_to(folder) for folder in real):
-            yield process.info["cmdline"] or ["?"]
+        if cwd and process.pid != os.getpid() and any(Path(cwd).is_relative_to(folder) for folder in real):
+            with suppress(psutil.NoSuchProcess):
+                yield process.as_dict(["cmdline"])["cmdline"] or ["?"]
 
 
 def anyone(folder: Path) -> str | None:
-    """Return the name of a program whose working folder is inside `folder`, if there is one."""
-    return next((os.path.basename(words[0]) for words in _working_in((folder,))), None)
+    """Return the name of a program whose working folder is inside `folder`, other than this command."""
+    others = (words for words in _working_in((folder,)) if not (_is_git(words[0]) and _is_launcher(words)))
+    return next((os.path.basename(words[0]).lstrip("-") for words in others), None)
 
 
 def git_runs(*folders: Path) -> bool:

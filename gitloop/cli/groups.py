@@ -9,6 +9,7 @@ GROUPS = {
         "commit",
         "feature",
         "nightly",
+        "open",
         "plan",
         "preflight",
         "run",

@@ -234,7 +234,7 @@ def _end_round(task: Task, ended: r.RoundEnded) -> None:
     task.deliver(ended.delivered)
     task.last_round, task.reported_done = ended, ended.outcome == "done"
     task.usage += ended.usage
-    task.seconds += ended.seconds
+    task.seconds += 0 if ended.paired else ended.seconds
     if not ended.spends_round:
         task.spent -= 1
         if ended.outcome != "stopped" and not ended.paired:

@@ -22,7 +22,12 @@ _BY_STAGE: dict[Stage, FailureClass] = {
     "review": "RiskyChange",
     "no-change": "SpecUnclear",
 }
-_BY_WORKER: dict[str, FailureClass] = {"blocked": "NeedsHuman", "login": "NeedsHuman", "limit": "EnvFailure"}
+_BY_WORKER: dict[str, FailureClass] = {
+    "blocked": "NeedsHuman",
+    "login": "NeedsHuman",
+    "credit": "NeedsHuman",
+    "limit": "EnvFailure",
+}
 
 
 class CheckFacts(NamedTuple):

@@ -25,6 +25,7 @@ FOR_THE_USER = {
     **dict.fromkeys(("feature approve", "feature waive", "feature close"), _SIGNS),
     "ui": "prints a link that signs with your personal key",
     **dict.fromkeys(("plugin install", "plugin uninstall"), "changes your agent's settings"),
+    "open": "starts a shell, or an agent that talks to you",
     "uninstall": "removes the gates",
     "mcp": "can decide in the name of any agent",
     **dict.fromkeys(("keep", "feature keep"), "is a part of a detached run"),

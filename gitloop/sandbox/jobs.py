@@ -50,6 +50,8 @@ class Job(NamedTuple):
     services: tuple[str, ...] = ()
     # Variables of ours that it does not get.
     without: tuple[str, ...] = ()
+    # It gets a terminal that is relayed to the user's, in place of `stdin`.
+    interactive: bool = False
 
 
 class Outcome(NamedTuple):

@@ -84,19 +84,30 @@ def _attempt(
         # Without `site` it starts sooner; only Linux can find orphans without an installed package.
         flags = ["-I", "-S"] if sys.platform == "linux" else ["-I"]
         python = [sys.executable, *flags, "-c", _KEEPER, backends.PACKAGE_ROOT]
+        # One pipe keeps stdout and stderr in order, when nobody needs them apart.
+        stdin, stdout, stderr = subprocess.PIPE, subprocess.PIPE, subprocess.PIPE if on_lines else subprocess.STDOUT
+        if job.interactive:
+            from gitloop.sandbox import terminal
+
+            screen, their_screen = stack.enter_context(terminal.opened())
+            stdin = stdout = stderr = their_screen
         keeper = subprocess.Popen(
             [*python, *map(str, passed), scratch],
             bufsize=0,
             cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # One pipe keeps the two in order, when nobody needs them apart.
-            stderr=subprocess.PIPE if on_lines else subprocess.STDOUT,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
             pass_fds=passed if lock is None else [*passed, lock],
             start_new_session=True,
         )
         stack.enter_context(keeper)
         marker = f"GIT_LOOP_JOB_{name}"
+
+        def end_if_asked() -> None:
+            if stopping():
+                lifeline.close()
+
         try:
             their_lifeline.close()
             their_report.close()
@@ -107,7 +118,10 @@ def _attempt(
             access = briefing.network_access(job, channel, stack)
             spec = briefing.build_spec(job, marker, scratch, access)
             _send(spec, lifeline)
-            _relay(keeper, job.stdin, log, _Lines(on_lines), report, lambda: lifeline.close() if stopping() else None)
+            if job.interactive:
+                terminal.relay(screen, keeper.pid, log, report.fileno(), end_if_asked)
+            else:
+                _relay(keeper, job.stdin, log, _Lines(on_lines), report, end_if_asked)
         finally:
             lifeline.close()
             if keeper.wait() != 0:

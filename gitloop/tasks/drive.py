@@ -4,6 +4,8 @@ Each step is chosen from the records, so another driver can take over at any poi
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gitloop.agents.agent import Agent
 from gitloop.base.errors import JobFailed, Refused, Stopped
@@ -17,7 +19,8 @@ from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import extensions, preflight, rebase, rounds, verify
+from gitloop.tasks import extensions, handover, preflight, rebase, rounds, verify
+from gitloop.tasks.preflight import Permission
 from gitloop.worktrees import checkpoints
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree
@@ -26,7 +29,7 @@ from gitloop.worktrees.worktree import Worktree
 LONGEST_WAIT = 24 * 3600
 
 
-def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
+def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings, permission: Permission) -> Task:
     """Alternate rounds and checks, until the task is at rest or halts."""
     checkpoint: Checkpoint | None = None
     waited = 0.0
@@ -45,43 +48,59 @@ def _loop(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -
             return ledger.append(halt)
         else:
             task, checkpoint = rounds.play(ledger, task, _agent_for_round(ledger, task, agent), settings)
-            if halt := _halt_after_round(task, waited):
+            successor = handover.successor(settings, task, permission, waited)
+            if successor and not is_too_long_to_wait(successor.free_at, waited):
+                agent = successor.agent
+                task = handover.hand_over(ledger, task, agent)
+                if successor.free_at > time.time():
+                    waited += wait_for_limit(settings, successor.free_at, waited)
+                    task = ledger.load()
+            elif halt := _halt_after_round(task, waited):
                 return ledger.append(halt)
-            task, waited = _wait_if_limited(ledger, task, settings, waited)
+            else:
+                task, waited = _wait_if_limited(ledger, task, settings, waited)
     return task
 
 
-def drive(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
+def drive(ledger: TaskLedger, agent: Agent, stopping: Stop, permission: Permission) -> Task:
     """Run the task until it is at rest or halts. The caller holds its lock, and has seen that it is not at rest."""
     # Setup and reading stages come before any record of a round, so only this shows a driver that died in them.
     ledger.local.driving = True
     try:
-        return _resume(ledger, agent, stopping)
+        return _resume(ledger, agent, stopping, permission)
     finally:
         ledger.local.driving = False
 
 
-def _resume(ledger: TaskLedger, agent: Agent, stopping: Stop) -> Task:
-    """Pick up where the records end, and enter the loop. A stop, a failed job or a refusal is recorded as a halt."""
+def _resume(ledger: TaskLedger, agent: Agent, stopping: Stop, permission: Permission) -> Task:
+    """Pick up where the records end, and enter the loop."""
     task = ledger.load()
     settings = JobSettings.of(ledger, task, stopping)
     _show_wait(settings, None)
     task = rounds.close_abandoned(ledger, task, _agent_for_round(ledger, task, agent), settings)
     if not stopping():
         task = rebase.follow_predecessors(ledger, task)
-    try:
+    with halting_on_failure(ledger):
         for extension in extensions.of(ledger.project, task):
             extension.require_runnable(ledger.project, task)
         if task.last_round is None and not stopping():
             preflight.try_checks(settings, task, agent)
-        return _loop(ledger, task, agent, settings)
+        return _loop(ledger, task, agent, settings, permission)
+    return ledger.load()
+
+
+@contextmanager
+def halting_on_failure(ledger: TaskLedger) -> Iterator[None]:
+    """Record a stop, a failed job or a refusal as a halt, and go on after the block."""
+    try:
+        yield
     except Stopped as stop:
-        return ledger.append(Halted(state="stopped", reason=stop.message))
+        ledger.append(Halted(state="stopped", reason=stop.message))
     except JobFailed as error:
         output = Bundle(ledger.project, "halt").with_output(f"{error.output}\n{error.hint}")
-        return ledger.append(Halted(state="failed", reason=error.summary), output)
+        ledger.append(Halted(state="failed", reason=error.summary), output)
     except Refused as error:
-        return ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
+        ledger.append(Halted(state="failed", reason=f"{error.message}\n{error.hint}"))
 
 
 def _judge(ledger: TaskLedger, task: Task, checkpoint: Checkpoint | None, settings: JobSettings) -> Task:
@@ -120,6 +139,9 @@ def _halt_after_round(task: Task, waited: float) -> Halted | None:
     if ended.outcome == "login":
         fix = f"start {task.agent} yourself and log in, then run the task again"
         return Halted(state="failed", reason=f"{task.agent} is not logged in: {ended.message}\n{fix}")
+    if ended.outcome == "credit":
+        fix = "add credit and run the task again, or list another agent in git config loop.agent"
+        return Halted(state="failed", reason=f"{task.agent} is out of credit: {ended.message}\n{fix}")
     if ended.outcome == "limit" and is_too_long_to_wait(ended.until, waited):
         return Halted(state="failed", reason=f"{task.agent} is at a limit that lasts over a day: {ended.message}")
     if ended.outcome == "stopped" and (spent := over_budget(task)):

@@ -6,9 +6,9 @@ from string import Template
 
 from gitloop.base.files import replace
 from gitloop.base.places import shipped
-from gitloop.base.text import one_line
+from gitloop.base.text import one_line, tail
 from gitloop.core.checks import applicable
-from gitloop.core.records.task import Judged
+from gitloop.core.records.task import Judged, RoundEnded
 from gitloop.core.task import Task
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import extensions
@@ -17,10 +17,10 @@ from gitloop.tasks import extensions
 LOG_SIZE = 4500
 
 
-def compose(ledger: TaskLedger, task: Task) -> str:
+def compose(ledger: TaskLedger, task: Task, kind: str = "worker") -> str:
     """Return the worker's prompt. It holds the whole task, so a round needs nothing from an earlier conversation."""
     sections = joined(_sections(ledger, task))
-    template = Template(shipped("templates/worker.md").read_text())
+    template = Template(shipped(f"templates/{kind}.md").read_text())
     return ledger.project.redactor.text(template.substitute(name=task.name, goal=task.started.goal, sections=sections))
 
 
@@ -49,6 +49,8 @@ def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     yield "Recent commit subjects, as examples of style only", _bullets(_recent_subjects(ledger, task))
     for extension in extensions.of(ledger.project, task):
         yield from extension.instructions(ledger, task)
+    if task.agent and task.worker.agent not in (None, task.agent) and not task.steps:
+        yield "The work so far", _work_so_far(ledger, task)
     yield "Why the last round was not enough", setback(ledger, task)
     # Under a plan, feedback was about one step or one draft.
     yield "Earlier feedback, which still holds", "" if task.steps else ends("\n\n".join(task.said), 8000)
@@ -79,6 +81,8 @@ def setback(ledger: TaskLedger, task: Task) -> str:
     if refusals:
         return "\n\n".join(text for refusal in refusals for text in _faults(ledger, refusal))
     output = ledger.evidence.output(task.output)
+    if last and last.paired:
+        return "A person worked on it with you, and then left. Go on as they said."
     if last and last.outcome == "in_progress":
         return f"You reported that it was not finished: {last.message}"
     if last and last.outcome != "done":
@@ -91,6 +95,23 @@ def _recent_subjects(ledger: TaskLedger, task: Task) -> list[str]:
     commits = islice(store.repository.walk(task.base), 30)
     written = (str(commit.id) for commit in commits if len(commit.parent_ids) == 1)
     return [one_line(store.commit(oid).message) for oid in written if not store.is_by_the_tool(oid)][:8]
+
+
+def _work_so_far(ledger: TaskLedger, task: Task) -> str:
+    """Return what an agent that takes over needs: the files changed, the reports, and how the last turn ended."""
+    from gitloop.git.diffs import changed_files
+    from gitloop.tasks import transcripts
+
+    store = ledger.project.store
+    events = (step.entry.event for step in task.history)
+    reports = [event.report.summary for event in events if isinstance(event, RoundEnded) and event.report]
+    parts = {
+        "Changed so far": changed_files(store.changes(store.tree(task.base), store.tree(task.commit))),
+        "Reports of earlier rounds": _bullets(filter(None, reports)),
+        "The end of its last turn": tail(transcripts.as_text(transcripts.entries(ledger))),
+    }
+    told = (f"{title}:\n\n{ends(text, LOG_SIZE)}" for title, text in parts.items() if text)
+    return "\n\n".join([f"You take over from another agent, {task.agent}. Its edits are in the worktree.", *told])
 
 
 def _reach(ledger: TaskLedger, task: Task) -> str:

@@ -19,21 +19,27 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.sandbox import causes, logs
 from gitloop.tasks import authorship, preflight, prompt
 from gitloop.tasks.guards import require_approved
-from gitloop.worktrees import checkpoints, salvage, scratch_git
+from gitloop.worktrees import checkpoints, ports, salvage, scratch_git
 from gitloop.worktrees.checkpoints import Checkpoint, show_status
 from gitloop.worktrees.worktree import Worktree
 
 # A worker that runs the tests must not fill its checkpoint with __pycache__, where no .gitignore names it.
 _NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1"}
+_YEAR = 365 * 24 * 3600
 
 
-def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> tuple[Task, Checkpoint]:
-    """Run one round, recording its beginning and its end. Return the task and the round's checkpoint."""
+def play(
+    ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings, *, paired: bool = False
+) -> tuple[Task, Checkpoint]:
+    """Run one round, recording its beginning and its end. Return the task and the round's checkpoint.
+
+    In a `paired` round a person sits at the agent's own client, and no limit of the task's ends it.
+    """
     project = ledger.project
     worktree = Worktree(project, task.name)
     _prepare_worktree(ledger, task, worktree, settings)
     checkpoints.before_round(worktree, task)
-    text = prompt.compose(ledger, task)
+    text = prompt.compose(ledger, task, "pairing" if paired else "worker")
     carried = tuple(prompt.feedback_for(task))
     bundle = Bundle(project, f"round-{task.rounds + 1}")
     bundle.add(PROMPT, text)
@@ -41,14 +47,20 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
     bundle.add("status-before.txt", show_status(worktree.status()))
     opening = RoundBegan(round=task.rounds + 1, agent=agent.name, clone=project.clone)
     task = ledger.append(opening, guard=require_approved)
-    project.say(f"{task.name}: round {task.rounds}: {agent.name} is working")
+    doing = "is yours; when you leave it, the work is checked" if paired else "is working"
+    project.say(f"{task.name}: round {task.rounds}: {agent.name} {doing}")
 
     request = _request(task, agent, settings, worktree, text)
+    if paired:
+        # What it draws on the screen is no transcript.
+        request = request._replace(paired=True, wants_report=False, timeout=_YEAR, log=settings.folder / "screen.log")
     began = time.monotonic()
     latest = task
 
     def should_stop(usage: Usage) -> bool:
         nonlocal latest
+        if paired:
+            return settings.stopping()
         if over_budget(latest, usage, time.monotonic() - began):
             latest = ledger.load()  # Its budget may have been extended meanwhile.
         return settings.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
@@ -60,7 +72,10 @@ def play(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) ->
     # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
     turn = turn._replace(seconds=time.monotonic() - began)
     bundle.add("call.json", _call_json(agent, request, turn, restored))
-    return _end(ledger, task, request, turn, bundle, carried)
+    task, checkpoint = _end(ledger, task, request, turn, bundle, carried)
+    if paired:
+        request.log.unlink()
+    return task, checkpoint
 
 
 def close_abandoned(ledger: TaskLedger, task: Task, agent: Agent, settings: JobSettings) -> Task:
@@ -94,7 +109,7 @@ def _request(task: Task, agent: Agent, settings: JobSettings, worktree: Worktree
         model=preflight.model_for(agent, task.worker, stage),
         conversation=resumed,
         used=task.conversation_usage if resumed else None,
-        env=settings.environment | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
+        env=settings.environment | ports.variables(worktree) | {**_NO_LITTER, "GIT_LOOP_ROUND": str(task.rounds)},
         lock=TaskLedger(settings.project, task.name).job_lock,
         services=settings.policy.services,
         base=BaseFiles(settings.project, settings.landed_part(task.base) or task.base),
@@ -108,17 +123,20 @@ def _end(
     checkpoint = checkpoints.take(Worktree(ledger.project, task.name), task, by_agent=True)
     bundle.add("status-after.txt", checkpoint.status)
     bundle.add("report.json" if turn.report else "report.txt", _report(turn))
-    if turn.failure and turn.failure.kind == "error":
+    if turn.failure and turn.failure.kind == "error" and not request.paired:
         end = tail(logs.clipped(request.log, ledger.project.redactor, 8000), 10, 1500)
         bundle.with_output("\n".join(filter(None, (end, causes.likely(end, request.confinement, turn.refused)))))
+    changed = checkpoint.commit != task.commit
     claim = turn.report.status if turn.report else "done"
+    if request.paired and not changed:
+        claim, carried = "in_progress", ()
     ended = RoundEnded(
         base=checkpoint.base,
         commit=checkpoint.commit,
         outcome=turn.failure.kind if turn.failure else claim,
         authors=authorship.user(ledger.project),
         message=printable(_message(turn)),
-        changed=checkpoint.commit != task.commit,
+        changed=changed,
         report=turn.report,
         usage=turn.usage,
         seconds=round(turn.seconds, 3),
@@ -127,6 +145,7 @@ def _end(
         until=turn.failure and turn.failure.until,
         delivered=() if turn.failure else carried,
         enforced=turn.enforced,
+        paired=request.paired,
     )
     return ledger.append(ended, bundle), checkpoint
 

@@ -181,8 +181,10 @@ def _drive(ready: Prepared, told_to_stop: Stop, then: Wrapper | None) -> None:
         task = ledger.load()
         if at_rest(task):
             return task
-        agent = ready.agent or _engage(ledger, task, ready.permission, {})
-        return drive(ledger, agent, told_to_stop)
+        # It may have been handed to another agent since it was prepared.
+        cleared = ready.agent if task.worker == ready.task.worker else None
+        agent = cleared or _engage(ledger, task, ready.permission, {})
+        return drive(ledger, agent, told_to_stop, ready.permission)
 
     if then:
         then(ledger, go, told_to_stop)

@@ -1,12 +1,15 @@
 """Steering a task: feedback, more rounds, stop, restart, cancel."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from gitloop.base.errors import BadInput, Refused
+from gitloop.base import folder_users
+from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import printable, required
 from gitloop.checks.tidy import tidy
 from gitloop.core.records.task import Cancelled, Configured, Feedback, Halted, Restarted
-from gitloop.core.task import Task
+from gitloop.core.task import FINISHED, Task
+from gitloop.git.repository import PREFIX
 from gitloop.ledger import runs
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import WORK, TaskLedger
@@ -80,9 +83,36 @@ def cancel(project: Project, name: str, reason: str = "") -> str:
         task = ledger.load()
         if task.state != "cancelled":
             ledger.append(Cancelled(reason=printable(reason)), guard=require_unfinished)
-        saved = Worktree(project, name).remove(task.commit)
+        saved = retire_worktree(project, task)
     tidy(project)
     return _whereabouts(task, saved)
+
+
+def retire_worktree(project: Project, task: Task) -> str:
+    """Remove a finished task's worktree, unless a shell or a server is in it. Return what the user should know."""
+    remove_lingering(project)
+    worktree = Worktree(project, task.name)
+    program = worktree.path.is_dir() and folder_users.anyone(worktree.path)
+    if program:
+        project.remember(f"run/{task.name}/lingering", "yes")
+        return f"its worktree stays while {program} is in it, and goes with a later landing"
+    project.remember(f"run/{task.name}/lingering", None)
+    return worktree.remove(task.commit)
+
+
+def remove_lingering(project: Project) -> None:
+    """Remove the worktrees that stayed for a program which has since left."""
+    for gitdir in project.store.path.glob(f"worktrees/{PREFIX}*"):
+        ledger = TaskLedger(project, gitdir.name.removeprefix(PREFIX))
+        if not project.recall(f"run/{ledger.name}/lingering"):
+            continue
+        worktree = Worktree(project, ledger.name)
+        with suppress(LoopError), ledger.hold("prune", wait=0):
+            task = ledger.load()
+            if task.state in FINISHED and not folder_users.anyone(worktree.path):
+                if remark := worktree.remove(task.commit):
+                    project.say(f"{task.name}: {remark}")
+                project.remember(f"run/{task.name}/lingering", None)
 
 
 def _whereabouts(task: Task, saved: str) -> str:

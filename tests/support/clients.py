@@ -18,7 +18,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.scripted_model import KEY, Json, Model
+from tests.support.scripted_model import KEY, Json, Model, Script
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools" / "clients"
@@ -82,27 +82,31 @@ def install() -> None:
 
 
 def run(
-    client: str,
+    client: str | Sequence[str],
     home: Path,
-    script: Sequence[Json],
+    script: Script,
     argv: Sequence[str | Path],
     *,
     cwd: Path,
     env: Mapping[str, str] = {},
 ) -> Ran:
-    """Run `argv` with `client` on PATH and logged in to a model that follows `script`. `env` has the last word."""
-    programs = home / ".local" / f"{client}-bin"
+    """Run `argv` with these clients on PATH, logged in to a model that follows `script`. `env` has the last word."""
+    names = [client] if isinstance(client, str) else client
+    programs = home / ".local" / f"{'-'.join(names)}-bin"
     if not programs.exists():
         programs.mkdir(parents=True)
-        (programs / client).symlink_to(BIN / client)
-    # The other clients stay off PATH, so that the default agent is this one.
+        for name in names:
+            (programs / name).symlink_to(BIN / name)
+    # The other clients stay off PATH, so that the default agent is one of these.
     path = [programs, (BIN / "node").resolve().parent, Path(sys.executable).parent, "/usr/bin", "/bin"]
     variables = {"HOME": str(home), "PATH": os.pathsep.join(map(str, path)), "LANG": "C.UTF-8"}
     if os.getuid():
         # In the namespace we are root, and Claude Code refuses a /tmp/claude-0 that the real root made.
         (home / "tmp").mkdir(exist_ok=True)
         variables["TMPDIR"] = str(home / "tmp")
-    order = (script, argv, cwd, {**variables, **_log_in(client, home), **env})
+    for name in names:
+        variables |= _log_in(name, home)
+    order = (script, argv, cwd, {**variables, **env})
     inside = [sys.executable, "-c", "from tests.support.clients import _inside; _inside()"]
     done = subprocess.run(
         [*NAMESPACE, *inside], input=pickle.dumps(order), stdout=subprocess.PIPE, cwd=ROOT, check=True

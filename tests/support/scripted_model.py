@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Json = dict[str, Any]
+# Steps; or, for agents that work side by side, steps for the requests that hold each of these texts.
+Script = Sequence[Json] | Mapping[str, Sequence[Json]]
 
 KEY = "made-up-key-0123456789"
 # What each reply costs. Part of the input is cached, and part of the output is reasoning.
@@ -130,9 +132,10 @@ FORMATS = {"/messages": anthropic, "/responses": responses, "/completions": chat
 
 
 class Model(ThreadingHTTPServer):
-    def __init__(self, port: int, script: Sequence[Json]) -> None:
+    def __init__(self, port: int, script: Script) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.script = list(script)
+        scripts = script if isinstance(script, Mapping) else {"": script}
+        self.scripts = {text: list(steps) for text, steps in scripts.items()}
         # The bodies of the requests that took a step, and the paths of all GET requests.
         self.requests: list[Json] = []
         self.visits: list[str] = []
@@ -143,7 +146,8 @@ class Model(ThreadingHTTPServer):
         if not tools:
             return say("An aside.")
         self.requests.append(request)
-        step = self.script[min(len(self.requests), len(self.script)) - 1]
+        steps = next(steps for text, steps in self.scripts.items() if text in json.dumps(request))
+        step = steps.pop(0) if len(steps) > 1 else steps[0]
         if "shell" not in step:
             return step
         if "exec" in tools:

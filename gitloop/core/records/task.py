@@ -224,7 +224,7 @@ class OnCommit(Event):
 class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
     # What the worker claims, or the kind of failure that ended its turn.
     outcome: Literal[
-        "done", "in_progress", "blocked", "login", "limit", "lost-conversation", "timeout", "stopped", "error"
+        "done", "in_progress", "blocked", "login", "limit", "credit", "lost-conversation", "timeout", "stopped", "error"
     ]
     message: Prose = ""
     changed: bool
@@ -241,7 +241,7 @@ class RoundEnded(OnCommit, kind="round-ended", role="verifier"):
 
     @property
     def spends_round(self) -> bool:
-        return not self.paired and self.outcome not in ("login", "limit", "lost-conversation", "stopped")
+        return not self.paired and self.outcome not in ("login", "limit", "credit", "lost-conversation", "stopped")
 
     def headline(self) -> str:
         return f"Round ended at {self.commit[:7]}: {self.outcome}"
