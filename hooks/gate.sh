@@ -33,6 +33,8 @@ guarded() {
     return 0 # The list was cut short.
 }
 
+replay() { [ -z "$updates" ] || printf '%s\n' "$updates"; }
+
 uses_lfs() {
     command -v git-lfs >/dev/null && { [ -d "$common/lfs/objects" ] || git config lfs.storage >/dev/null; }
 }
@@ -66,9 +68,14 @@ pre-commit | pre-merge-commit)
     [ ! -x "$theirs" ] || "$theirs" "$@"
     finish
     ;;
+post-rewrite)
+    updates=$(cat)
+    if [ -x "$tool" ] && guarded; then replay | judge "$@"; fi
+    [ ! -x "$theirs" ] || replay | "$theirs" "$@"
+    finish
+    ;;
 pre-push | pre-receive)
     updates=$(cat)
-    replay() { [ -z "$updates" ] || printf '%s\n' "$updates"; }
     replay | judge "$@" || exit
     if [ -x "$theirs" ]; then
         replay | "$theirs" "$@"

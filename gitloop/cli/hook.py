@@ -20,6 +20,10 @@ def run(args: list[str]) -> int:
                 from gitloop.gate.push import pre_push
 
                 pre_push(project, remote, next(iter(url), None), os.fsdecode(sys.stdin.buffer.read()).split("\n"))
+            case ["post-rewrite", _]:
+                from gitloop.landing.rewrites import after_rewrite
+
+                after_rewrite(project, sys.stdin.read().splitlines())
             case ["pre-receive"]:
                 from gitloop.gate.server import pre_receive
 

@@ -176,4 +176,4 @@ def is_accepted(history: History, oid: str, task: str, proof: Proof) -> bool:
         return False
     # An accepted range may hold it. A task's own earlier checkpoint is a superseded round.
     is_within = history.contains(proof.commit, oid) and not history.contains(proof.base, oid)
-    return (is_within and proof.task != task) or bool(carries(history, history.commit(oid), proof))
+    return (is_within and (proof.adopted or proof.task != task)) or bool(carries(history, history.commit(oid), proof))

@@ -14,6 +14,9 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.worktrees import screening
 
+# Lets a commit onto a protected branch. The push still judges it.
+_LATER = "GIT_LOOP_ADOPT_LATER"
+
 
 def pre_commit(project: Project) -> None:
     here = project.here
@@ -32,8 +35,20 @@ def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
     upstream = remotes.remote_tips(project)
     if merging and all(any(project.store.contains(tip, head) for tip in upstream) for head in merging):
         return  # A pull.
-    hint = HAND_OVER if shell_agent() and not merging else _way_in(project, branch, merging)
-    raise Refused(f"{branch} is protected, and moves only to accepted work", hint)
+    message = f"{branch} is protected, and moves only to accepted work"
+    if shell_agent():
+        raise Refused(message, _way_in(project, branch, merging) if merging else HAND_OVER)
+    if os.environ.get(_LATER) == "1":
+        project.say(f"before you push, check and accept this commit: git loop adopt {_unused_name(project)} --land")
+        return
+    if not merging:
+        message += f"\nIf a tool such as npm version is committing, run it with {_LATER}=1 and adopt its commit."
+    raise Refused(message, _way_in(project, branch, merging))
+
+
+def _unused_name(project: Project) -> str:
+    """Return a task's name for the commit that is being made."""
+    return f"own-{_staged_tree(project)[:7]}"
 
 
 def _way_in(project: Project, branch: str, merging: list[str]) -> str:
@@ -47,7 +62,7 @@ def _way_in(project: Project, branch: str, merging: list[str]) -> str:
     head = project.store.ref(f"refs/heads/{branch}")
     changed = list(project.store.changes(project.store.tree(head), _staged_tree(project))) if head else []
     if not changed:
-        return "to reword a commit, or make an empty or a first one, add --no-verify: the push will judge it"
+        return "for an empty or a first commit, add --no-verify; to reword the last one: git loop commit --amend"
     if index.startswith("next-index"):
         command = f"git add -- {branches.pathspecs(changed, from_top=True)} && {command}"
     return f"to check, accept and commit the change: {command} -m MESSAGE"

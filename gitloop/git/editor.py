@@ -11,10 +11,15 @@ from gitloop.git.repository import Repository
 _SCISSORS = "# ------------------------ >8 ------------------------"
 
 
-def edit_file(repository: Repository, path: Path, otherwise: str) -> None:
-    """Let the user edit a file. `otherwise` is the hint for when there is no editor, or it fails."""
+def require_editor(otherwise: str) -> None:
+    """Raise unless there is a terminal, or an editor that the user named. `otherwise` is the hint."""
     if not os.isatty(0) and not any(map(os.environ.get, ("GIT_EDITOR", "VISUAL", "EDITOR"))):
         raise BadInput("there is no terminal to edit in", otherwise)
+
+
+def edit_file(repository: Repository, path: Path, otherwise: str) -> None:
+    """Let the user edit a file. `otherwise` is the hint for when there is no editor, or it fails."""
+    require_editor(otherwise)
     editor = repository.git.run("var", "GIT_EDITOR", as_user=True).strip()
     if call(["sh", "-c", f'{editor} "$@"', editor, path], attached=True).returncode:
         raise Refused("the editor failed, so nothing was done", otherwise)

@@ -18,6 +18,8 @@ from gitloop.git.program import quoted
 from gitloop.git.repository import Repository
 
 GATES = ("pre-commit", "pre-merge-commit", "pre-push")
+# It refuses nothing, and gives a reworded or rebased commit its note.
+_REWRITE = "post-rewrite"
 # The ref whose notes our settings have `git log` show.
 NOTES = "refs/notes/loop"
 _OTHER_HOOKS = (
@@ -30,7 +32,7 @@ _OTHER_HOOKS = (
     "pre-rebase",
     "post-checkout",
     "post-merge",
-    "post-rewrite",
+    _REWRITE,
     "pre-auto-gc",
     "sendemail-validate",
 )
@@ -147,10 +149,10 @@ def install(repository: Repository, tool: Path, gates: tuple[str, ...] = GATES) 
     theirs = _users_folder(repository)
     husky = repository.git.checkout and (repository.git.checkout / ".husky").is_dir()
     # Setting a hook aside takes symlinks, which an ordinary Windows user may not make.
-    stuck = sys.platform == "win32" and any((plain / name).exists() and not _is_ours(plain / name) for name in gates)
+    names = {*gates, _REWRITE} if gates == GATES else set(gates)
+    stuck = sys.platform == "win32" and any((plain / name).exists() and not _is_ours(plain / name) for name in names)
     redirected = bool(theirs or husky or plain.is_symlink() or stuck)
     folder = repository.local / "hooks" if redirected else plain
-    names = set(gates)
     if redirected:
         # The remaining hooks run very often, or change what git does by existing, so they get a shim only if used.
         names |= {*_OTHER_HOOKS, *(path.name for path in (theirs or plain).glob("*-*") if "." not in path.name)}
@@ -222,7 +224,7 @@ def _set_aside(hook: Path) -> None:
         path.replace(older)
     # Hooks often source or run files that lie beside them.
     for sibling in hook.parent.iterdir():
-        is_gate = sibling.name.removesuffix(".legacy") in GATES
+        is_gate = sibling.name.removesuffix(".legacy") in (*GATES, _REWRITE)
         if not is_gate and not _is_ours(sibling) and not os.path.lexists(aside / sibling.name):
             (aside / sibling.name).symlink_to(Path("..", hook.parent.name, sibling.name))
 

@@ -8,6 +8,7 @@ from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.git.merges import commit_as_user, merge
 from gitloop.landing import adopt
+from gitloop.landing.commit import settle_earlier_tries
 from gitloop.landing.forge_merges import carriers
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -30,7 +31,7 @@ def undo(project: Project, name: str, *, override: str | None) -> Task:
     goal = f'Revert "{one_line(task.started.goal, 60)}"\n\nThis undoes task {name}.'
     if not decide.delegate(project):
         project.consent.require()
-    adopt.settle_earlier_tries(project, wish, target, goal)
+    settle_earlier_tries(project, target, goal)
     tip = project.branch_tip(target)
     before, after = _as_landed(project, task, tip)
     reverted = merge(project, after, tip, before)

@@ -1,10 +1,12 @@
 """What the log reads like after a landing: messages, a person's own commits, and work that fell behind."""
 
 import json
+import re
 
 import pytest
 
 from tests.support.hints import follow
+from tests.support.repo import Repo
 
 CHAT = "hey so the printer blows up on empty items, our biggest customer is furious, can you have a look"
 
@@ -17,8 +19,10 @@ def repo(home):
 
 
 def hook(repo, name, script):
-    repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
-    (repo.path / ".git/hooks" / name).chmod(0o755)
+    """Install a hook of the user's, where `init` would have put it."""
+    path = f".git/hooks.before-loop/{name}" if (repo.path / ".git/hooks" / name).exists() else f".git/hooks/{name}"
+    repo.write({path: f"#!/bin/sh\n{script}\n"})
+    (repo.path / path).chmod(0o755)
 
 
 def proposing(command, message):
@@ -120,3 +124,61 @@ def test_one_command_has_the_worker_resolve_a_conflict_and_anything_more_shows_t
     repo.worktree("t").write({"t": "and more\n"})
     repo.loop("verify", "t")
     assert repo.json("audit", "t")["only_resolved"] == []
+
+
+def test_commit_takes_an_editor_paths_a_file_and_a_formatters_fix(repo):
+    hook(repo, "pre-commit", "grep -q ' $' README || exit 0\nsed -i 's/ *$//' README\nexit 1")
+    repo.write({"README": "more  \n", "CHANGELOG.md": "staged\n", "docs/words": "From a file\n\nFor #7.\n"})
+    repo.git("add", "CHANGELOG.md")
+    assert "no terminal" in repo.loop("commit", status=2).stderr
+    assert "pre-commit hook refused" in repo.loop("commit", "-m", "More", "README", status=1).stderr
+    assert (repo.path / "README").read_text() == "more\n"
+    assert Repo(repo.home, repo.path / "docs").loop("commit", "-qsF", "words", "../README").output == ""
+    assert repo.git("log", "-1", "--format=%B").startswith("From a file\n\nFor #7.\n\nSigned-off-by: dev")
+    assert repo.git("status", "--porcelain") == "M  CHANGELOG.md\n?? docs/"
+
+    assert "empty" in repo.loop("commit", "-s", env={"GIT_EDITOR": "true"}, status=2).stderr
+    repo.git("config", "commit.verbose", "true")
+    repo.loop("policy", "set", "checks.test", "! grep -q staged CHANGELOG.md")
+    refused = repo.loop("commit", env={"GIT_EDITOR": "sed -i 1iTyped"}, status=1)
+    repo.write({"CHANGELOG.md": "mended\n"})
+    repo.loop("commit", "-aF", re.search("-F (.*)", refused.stderr)[1])
+    assert repo.git("log", "-1", "--format=%B") == "Typed"
+    repo.git("push")
+
+
+def test_a_commit_is_amended_until_it_is_pushed_and_keeps_its_note(repo):
+    hook(repo, "post-rewrite", 'echo "$1 $(wc -l)" > .git/rewritten')
+    start = repo.rev()
+    repo.land("t", "echo a > a")
+    repo.loop("commit", "--amend", "-m", "Better words")
+    assert "Accepted-by" in repo.git("notes", "--ref=loop", "show")
+    repo.git("commit", "--amend", "--no-verify", "-m", "Best words")
+    assert "Accepted-by" in repo.git("notes", "--ref=loop", "show") and repo.show("t")["landed_as"] == repo.rev()
+    assert (repo.path / ".git/rewritten").read_text() == "amend 1\n"
+
+    repo.commit("One", {"one": "1\n"})
+    repo.commit("Two", {"two": "2\n"})
+    repo.loop("adopt", "both", "--land")
+    repo.loop("policy", "set", "checks.test", "! grep -qs bad two")
+    before = repo.rev()
+    repo.write({"two": "bad\n"})
+    repo.loop("commit", "-a", "--amend", "--no-edit", status=1)
+    assert repo.rev() == before
+    repo.write({"two": "good\n"})
+    repo.loop("commit", "-a", "--amend", "--no-edit")
+    assert repo.git("log", "--format=%s", f"{start}..").splitlines() == ["Two", "One", "Best words"]
+    assert repo.git("show", "main:two") == "good" and not repo.git("status", "--porcelain")
+    repo.git("push")
+    repo.loop("fsck")
+    assert "already has" in repo.loop("commit", "--amend", "-m", "Late", status=1).stderr
+
+
+def test_a_tool_that_commits_and_tags_by_itself_has_a_way_through(repo):
+    tool = ("sh", "-c", "echo 2 > version && git add version && git commit -qm 2 && git tag -am 2 v2")
+    name, value = re.search(r"(GIT_LOOP_\w+)=(\w+)", repo.run(*tool, status=1).stderr).groups()
+    done = repo.run(*tool, env={name: value})
+    repo.git("push", status=1)
+    repo.run("sh", "-c", re.search("git loop adopt .*", done.stderr)[0])
+    repo.git("push", "--follow-tags")
+    assert repo.origin.rev("v2^{}") == repo.origin.rev("main") == repo.rev()
