@@ -2,9 +2,10 @@
 
 import os
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -25,6 +26,17 @@ else:
         return True
 
 
+# Seconds that a wait goes unmentioned.
+_QUIET = 1.0
+
+
+class Waits:
+    """How this process tells the user of a long wait, and how it is named to those who wait for it."""
+
+    say: Callable[[str], None] | None = None
+    command = "another git loop command"
+
+
 class Busy(Exception):
     """Another holder did not release the lock in time."""
 
@@ -35,16 +47,44 @@ def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterato
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = _open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + (wait or 0)
-        while not _take(descriptor, block=wait is None):
-            if time.monotonic() >= deadline:
-                raise Busy(path)
-            time.sleep(0.01)
+        if not _take(descriptor):
+            with _announced(path) if wait is None or wait > _QUIET else nullcontext():
+                _wait_for(descriptor, path, wait)
         os.ftruncate(descriptor, 0)
-        os.write(descriptor, purpose.encode())
+        os.write(descriptor, (purpose or signature()).encode())
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def signature() -> str:
+    """Return what a lock that this process holds says of its holder, unless it has a purpose."""
+    return f"{Waits.command} (process {os.getpid()})"
+
+
+def _wait_for(descriptor: int, path: Path, seconds: float | None) -> None:
+    deadline = time.monotonic() + (seconds or 0)
+    while not _take(descriptor, block=seconds is None):
+        if time.monotonic() >= deadline:
+            raise Busy(path)
+        time.sleep(0.01)
+
+
+@contextmanager
+def _announced(path: Path) -> Iterator[None]:
+    """Say who holds `path`, if the block takes long."""
+
+    def announce() -> None:
+        if Waits.say and (who := holder(path)) is not None:
+            Waits.say(f"waiting for {who or 'another command'}, which holds {path.name}")
+
+    timer = threading.Timer(_QUIET, announce)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def holder(path: Path) -> str | None:

@@ -17,10 +17,17 @@ if TYPE_CHECKING:
 _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 EVERYDAY = {
     "init": "Set up this repository: checks, keys and the gate",
-    "start NAME GOAL --run": "Have an agent work until the checks pass",
+    "start GOAL --run": "Have an agent work until the checks pass",
     "status": "See what needs you, why, and what to run",
-    "review": "Read each verified task; accept it or send it back",
-    "land --all": "Merge what you accepted, ready for git push",
+    "logs NAME": "Read what the agent is doing",
+    "open NAME": "Take over its conversation, or edit its files",
+    "run NAME": "Have the agent go on",
+    "verify NAME": "Check your own edits to a task",
+    "audit NAME": "Read its results and its diff",
+    "accept NAME --land": "Sign for it and merge it, ready for git push",
+    "rework NAME REASON": "Send it back to the agent",
+    "cancel NAME": "Give a task up",
+    "commit": "Check and commit your own change, as git commit would",
 }
 
 
@@ -46,6 +53,9 @@ def _usage_errors(ctx: click.Context) -> Iterator[None]:
 class App(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["json"] = "--json" in args
+        if "--all" in args and set(args) <= {"--all", "-h", "--help"} and not ctx.resilient_parsing:
+            click.echo(self._every_command(ctx))
+            ctx.exit()
         with _usage_errors(ctx):
             return super().parse_args(ctx, args)
 
@@ -70,6 +80,11 @@ class App(click.Group):
 
             nearest = get_close_matches(args[0], listed(), 1)
             ctx.fail(f"there is no command {args[0]!r}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
+        if not ctx.resilient_parsing:
+            from gitloop.base.locks import Waits
+            from gitloop.cli.output import say
+
+            Waits.command, Waits.say = f"git loop {args[0]}", say
         return super().resolve_command(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
@@ -82,13 +97,20 @@ class App(click.Group):
         formatter.write_text("Usage: git loop COMMAND ...     Supervise coding agents from inside git.")
         formatter.write_paragraph()
         with formatter.indentation():
-            width = max(map(len, EVERYDAY))
-            for usage, meaning in EVERYDAY.items():
-                formatter.write(f"  {usage:<{width}}  {meaning}\n")
-            formatter.write_paragraph()
-            formatter.write_dl([(group, " ".join(names)) for group, names in GROUPS.items()])
+            formatter.write_dl(list(EVERYDAY.items()))
         formatter.write_paragraph()
-        formatter.write_text("For one command: git loop COMMAND -h     To see it work: git loop demo")
+        formatter.write_text("Every command: git loop -h --all     One of them: git loop COMMAND -h")
+        formatter.write_text("To see it work: git loop demo")
+
+    def _every_command(self, ctx: click.Context) -> str:
+        formatter = ctx.make_formatter()
+        width = max(map(len, listed()))
+        for group, names in GROUPS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            rows = [(name.ljust(width), found.get_short_help_str(200)) for name, found in commands.items() if found]
+            with formatter.section(group):
+                formatter.write_dl(rows)
+        return formatter.getvalue().rstrip()
 
 
 @click.group(cls=App, context_settings={"help_option_names": ["-h", "--help"]})

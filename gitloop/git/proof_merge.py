@@ -5,9 +5,10 @@ No config, attribute or merge driver has a say, so every machine computes the sa
 
 import hashlib
 import os
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pygit2
 from pygit2.enums import ObjectType
@@ -15,9 +16,6 @@ from pygit2.enums import ObjectType
 from gitloop.base.errors import Refused
 from gitloop.git.program import Git, quoted
 from gitloop.git.store import EMPTY_TREE, GITLINK, TREE, Item, Store, tree_bytes
-
-if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
 
 _SETTINGS = (
     "merge.renames=true",
@@ -33,6 +31,21 @@ _NO_CONFIG = {
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_ATTR_SOURCE": EMPTY_TREE,
 }
+
+
+@contextmanager
+def _scratch_repository() -> Iterator[Path]:
+    """Yield an empty repository, which has none of this one's config or attributes.
+
+    It lasts for one merge, since a fork that shares the work ends without cleaning up.
+    """
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="git-loop-proof-") as folder:
+        for name in ("objects", "refs"):
+            Path(folder, name).mkdir()
+        Path(folder, "HEAD").write_bytes(b"ref: refs/heads/none\n")
+        yield Path(folder)
 
 
 class ProofMerge:
@@ -70,7 +83,10 @@ class ProofMerge:
     def _by_git(self, base: str, ours: str, theirs: str) -> str | None:
         if self.store.is_partial:
             self._fetch_files(base, ours, theirs)
-        folder = Path(self._scratch.name)
+        with _scratch_repository() as folder:
+            return self._merge_in(folder, base, ours, theirs)
+
+    def _merge_in(self, folder: Path, base: str, ours: str, theirs: str) -> str | None:
         objects = pygit2.Odb()
         objects.add_backend(pygit2.OdbBackendLoose(str(folder / "objects"), 1, False), 1)
 
@@ -89,17 +105,6 @@ class ProofMerge:
             why = done.stderr.decode(errors="replace").strip()
             raise Refused(f"git could not merge: {why}", "fix that, then run the same command again")
         return None if done.returncode else done.stdout[:40].decode()
-
-    @cached_property
-    def _scratch(self) -> "TemporaryDirectory[str]":
-        """An empty repository, which has none of this one's config or attributes. It is deleted along with us."""
-        from tempfile import TemporaryDirectory
-
-        scratch = TemporaryDirectory(prefix="git-loop-proof-")
-        for name in ("objects", "refs"):
-            Path(scratch.name, name).mkdir()
-        Path(scratch.name, "HEAD").write_bytes(b"ref: refs/heads/none\n")
-        return scratch
 
     def _borrowed_objects(self) -> dict[str, str]:
         """Return the variable that lets the scratch repository read our objects.

@@ -153,6 +153,8 @@ def _advance(
     probe = len(chain)
     while bad - good > 1:
         tried[probe] = _try(project, procedure, onto, chain[:probe], outcome)
+        if _was_pruned(project, chain):
+            return
         if tried[probe].failure:
             bad = probe
         else:
@@ -161,6 +163,8 @@ def _advance(
     if bad <= len(chain):
         # Before anyone is sent back, the failure is tried again. If it was flaky, the rest of the queue goes on.
         tried[bad] = _try(project, procedure, onto, chain[:bad], outcome)
+        if _was_pruned(project, chain):
+            return
         if not tried[bad].failure:
             good, bad = bad, len(chain) + 1
     if any(attempt.settings.policy != project.policy for attempt in tried.values()):
@@ -173,6 +177,14 @@ def _advance(
         reason = f"it fails when merged with {target} as it now is"
         tip = chain[good - 1].tip if good else onto
         send_back(chain[bad - 1].member, tip, reason, outcome, tried[bad].failure)
+
+
+def _was_pruned(project: Project, chain: list[Merged]) -> bool:
+    """Return True if `git gc --prune=now` took the merges, which no ref holds yet. The queue then makes them anew."""
+    if project.git.call("cat-file", "-e", chain[-1].tip).returncode == 0:
+        return False
+    project.say("git gc removed the merge while it was being checked, so it is made again")
+    return True
 
 
 def _require_sound_target(onto: str, member: Member, tried: Tried) -> None:

@@ -1,5 +1,7 @@
 """Checking a tip made of landed work that was never checked as a whole: after a pull, or to promote a branch."""
 
+import shlex
+
 from gitloop.base import locks
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, tail
@@ -44,7 +46,7 @@ def promote(project: Project, branch: str, target: str) -> str:
         if not store.contains(tip, old):
             merged = merge(project, store.merge_base(old, tip) or old, old, tip)
             if merged.conflicts:
-                adopt = f"git loop adopt merge-{tip[:7]} {branch} --base {target} --land"
+                adopt = shlex.join(["git", "loop", "adopt", f"merge-{tip[:7]}", branch, "--base", target, "--land"])
                 hint = f"merge {target} into {branch} by hand, then: {adopt}"
                 raise Refused(f"{branch} conflicts with {target} in {listing(merged.conflicts)}", hint)
             tip = commit_as_user(project, merged.tree, [old, tip], f"Merge branch '{branch}'\n")
@@ -53,7 +55,7 @@ def promote(project: Project, branch: str, target: str) -> str:
         judged = gate.judge(history, tip, [old], history.trust, remotes.remote_tips(project))
         _check_tip(history, branch, tip, judged)
         if not branches.move(project, target, old, tip):
-            raise Refused(f"{target} moved while the checks ran", f"git loop promote {branch}")
+            raise Refused(f"{target} moved while the checks ran", f"git loop promote {shlex.quote(branch)}")
     return tip
 
 

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from itertools import chain
 
 import click
 import pytest
@@ -24,13 +26,14 @@ def run(*args):
     )
 
 
-def test_the_help_fits_one_screen_and_names_every_command_in_its_group():
+def test_the_help_explains_a_dozen_commands_and_on_request_every_one():
     context = click.Context(app)
     groups = {name: not app.get_command(context, name).hidden and listed()[name] for name in app.list_commands(context)}
     assert listed() == {name: group for name, group in groups.items() if group}
     assert set(listed().values()) <= set(GROUPS) and {usage.split()[0] for usage in EVERYDAY} <= listed().keys()
     text = run("-h").stdout
-    assert len(text.splitlines()) < 24 and listed().keys() <= set(text.split())
+    assert len(text.splitlines()) < 24 and len(EVERYDAY) == 12 and "git loop -h --all" in text
+    assert re.findall(r"(?m)^  ([a-z-]+) +[A-Z]", run("-h", "--all").stdout) == [*chain(*GROUPS.values())]
 
 
 @pytest.mark.parametrize(("args", "imported"), [(["-h"], []), (["complete", "--", "st"], ["complete"])])

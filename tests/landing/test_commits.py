@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.hints import follow
-from tests.support.repo import Repo
+from tests.support.repo import Repo, eventually
 
 CHAT = "hey so the printer blows up on empty items, our biggest customer is furious, can you have a look"
 
@@ -182,3 +182,22 @@ def test_a_tool_that_commits_and_tags_by_itself_has_a_way_through(repo):
     repo.run("sh", "-c", re.search("git loop adopt .*", done.stderr)[0])
     repo.git("push", "--follow-tags")
     assert repo.origin.rev("v2^{}") == repo.origin.rev("main") == repo.rev()
+
+
+def test_a_landing_names_the_command_that_it_waits_for_and_outlives_a_prune(repo):
+    repo.task("slow", "echo a > a", "--check", "test ! -e other || until test -e go; do sleep 0.1; done")
+    repo.land("other", "echo b > other")
+    repo.loop("accept", "slow")
+    first = repo.spawn("land", "slow")
+    rooms = lambda: [path.parent for path in repo.home.path.glob("**/rooms/*/*/other") if (path.parent / "a").exists()]  # noqa: E731
+    eventually(rooms)
+    second = repo.spawn("land", "--all")
+    try:
+        assert second.stdout.readline() == f"waiting for git loop land (process {first.pid}), which holds land.lock\n"
+        repo.git("gc", "--quiet", "--prune=now")
+    finally:
+        for room in rooms():
+            (room / "go").touch()
+        said = [process.communicate()[0] for process in (first, second)]
+    assert (first.returncode, second.returncode) == (0, 0), said
+    repo.git("push")
