@@ -167,9 +167,9 @@ class Gitea(LikeGitHub):
     def close(self, request: Request) -> None:
         self.send("PATCH", self._pull(request), {"state": "closed"})
 
-    def retargeted(self, request: Request) -> list[datetime]:
+    def retargeted(self, request: Request) -> list[float]:
         events = self.get_all(_Event, f"{self.repo}/issues/{request.number}/timeline")
-        return [event.created_at for event in events if event.type == "change_target_branch"]
+        return [event.created_at.timestamp() for event in events if event.type == "change_target_branch"]
 
     def comments(self, request: Request) -> list[Comment]:
         found = []

@@ -155,10 +155,10 @@ class GitHub(LikeGitHub):
     def close(self, request: Request) -> None:
         self.client("pr", "close", request.url)
 
-    def retargeted(self, request: Request) -> list[datetime]:
+    def retargeted(self, request: Request) -> list[float]:
         events = self.get_all(_Event, f"{self.repo}/issues/{request.number}/events")
         changes = ("base_ref_changed", "automatic_base_change_succeeded")
-        return [event.created_at for event in events if event.event in changes]
+        return [event.created_at.timestamp() for event in events if event.event in changes]
 
     def comments(self, request: Request) -> list[Comment]:
         reviews = {review.id: review for review in self.review_answers(request) if review.speaks}

@@ -1,13 +1,15 @@
 """GitLab, through its own `glab` program."""
 
+from gitloop.core.approvals import Review
 import json
 import re
-from datetime import UTC, datetime
+import math
+from datetime import datetime
 from typing import Any
 
 from gitloop.base.errors import BadInput
 from gitloop.forge.interface import (
-    STATUS, Answer, Comment, Forge, Issue, Oid, Request, Result, Review, Run, Url, latest, number_of
+    STATUS, Answer, Comment, Forge, Issue, Oid, Request, Result, Run, Url, latest, number_of
 )
 
 # `glab` fills this in.
@@ -170,17 +172,18 @@ class GitLab(Forge):
             earlier = [version for version in versions if when and version.created_at < when]
             if when and earlier:
                 commit = max(earlier, key=lambda version: version.created_at).head_commit_sha
-                found.append(Review(approval.user.username, True, commit, when))
+                found.append(Review(approval.user.username, True, commit, when.timestamp()))
         for reviewer in self.get_all(_Reviewer, f"{_path(request)}/reviewers"):
             if reviewer.state == "requested_changes":
-                found.append(Review(reviewer.user.username, False, request.head, datetime.now(UTC)))
+                found.append(Review(reviewer.user.username, False, request.head, math.inf))
         return found
 
     def _notes(self, request: Request) -> list[_Note]:
         return self.get_all(_Note, f"{_path(request)}/notes", sort="asc")
 
-    def retargeted(self, request: Request) -> list[datetime]:
-        return [note.created_at for note in self._notes(request) if note.system and "target branch" in note.body]
+    def retargeted(self, request: Request) -> list[float]:
+        changes = (note for note in self._notes(request) if note.system and "target branch" in note.body)
+        return [note.created_at.timestamp() for note in changes]
 
     def comments(self, request: Request) -> list[Comment]:
         found = []

@@ -1,8 +1,8 @@
 """What every forge offers, in our words."""
 
+from gitloop.core.approvals import Review
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from datetime import datetime
 from itertools import count
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlencode
@@ -46,16 +46,6 @@ class Issue(NamedTuple):
     url: str
     title: str
     body: str
-
-
-class Review(NamedTuple):
-    """An account's verdict on a request."""
-
-    account: str
-    # It is False for one that asks for changes, and None for one that was dismissed.
-    approves: bool | None
-    commit: str
-    time: datetime
 
 
 class Comment(NamedTuple):
@@ -131,7 +121,7 @@ class Forge(ABC):
     def reviews(self, request: Request) -> list[Review]: ...
 
     @abstractmethod
-    def retargeted(self, request: Request) -> list[datetime]:
+    def retargeted(self, request: Request) -> list[float]:
         """Return the times at which a request was pointed at another branch."""
 
     @abstractmethod
@@ -160,7 +150,7 @@ class Forge(ABC):
     def state(self, request: Request) -> PullRequestState:
         results = {run.result for run in self.runs(request)}
         ci = next((result for result in ("failing", "pending", "passing") if result in results), "none")
-        return PullRequestState(url=request.url, state=request.state, ci=ci, conflicts=request.conflicts)
+        return PullRequestState(url=request.url, state=request.state, ci=ci, conflicts=request.conflicts, is_draft=request.is_draft)
 
     def get(self, shape: type[T], path: str) -> T:
         return self.parse(shape, self.send("GET", path))

@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from gitloop.forge.interface import STATUS, Answer, Forge, Request, Result, Review
+from gitloop.forge.interface import STATUS, Answer, Forge, Request, Result
+from gitloop.core.approvals import Review
 
 _STATES = {"passing": "success", "failing": "failure", "pending": "pending"}
 # Reviews in any other state only comment, or are not yet sent.
@@ -65,7 +66,7 @@ class LikeGitHub(Forge):
                 account=review.account,
                 approves=None if review.dismissed else _APPROVES[review.state],
                 commit=review.commit_id or "",
-                time=review.submitted_at,
+                time=review.submitted_at.timestamp(),
             )
             for review in self.review_answers(request)
             if review.state in _APPROVES and review.submitted_at

@@ -12,10 +12,11 @@ class PullRequestState(NamedTuple):
     # passing, failing, pending or none.
     ci: str
     conflicts: bool
+    is_draft: bool = False
 
     @property
     def summary(self) -> str:
-        summary = f"{self.state}, CI {self.ci}"
+        summary = f"{'draft' if self.is_draft else self.state}, CI {self.ci}"
         return f"{summary}, conflicts" if self.conflicts else summary
 
     def next_command(self, task: str) -> str:
@@ -29,7 +30,7 @@ class PullRequestState(NamedTuple):
 
     @property
     def _must_land_again(self) -> bool:
-        return self.conflicts or self.state == "closed"
+        return self.conflicts or self.is_draft or self.state == "closed"
 
     @property
     def _can_merge(self) -> bool:

@@ -8,7 +8,8 @@ from gitloop.core.proof import carries
 from gitloop.core.records.task import Landed
 from gitloop.core.task import Task
 from gitloop.gate.history import History
-from gitloop.git import forge
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import Forge, Request
 from gitloop.landing import land
 from gitloop.landing.merge_queue import Member, QueueOutcome
 from gitloop.ledger.project import Project
@@ -34,11 +35,16 @@ def notice(project: Project) -> None:
                 with ledger.hold("land"):
                     land.finish(Member(ledger, task), None, QueueOutcome())
             elif task.state == "accepted" and task.pull_request:
-                found = forge.one(project, forge.RequestStatus, "pr", "view", task.pull_request)
-                ledger.local.request = json.dumps(found.request._asdict())
+                forge = forge_of(project)
+                remember_state(ledger, forge, forge.request(task.pull_request))
         except LoopError as error:
             if task.pull_request:
                 project.say(f"{name}: cannot tell whether it was merged: {error.message}")
+
+
+def remember_state(ledger: TaskLedger, forge: Forge, request: Request) -> None:
+    """Keep where a task's request stands, for `status` to show."""
+    ledger.local.request = json.dumps(forge.state(request)._asdict())
 
 
 def carriers(history: History, task: Task, tip: str) -> list[str]:

@@ -8,7 +8,7 @@ from gitloop.landing import pull_requests
 
 @click.group("pr", cls=Family)
 def command() -> None:
-    """Look at the forge's issues and pull requests, and merge or close a task's."""
+    """Look at the forge's issues and pull requests, share a task as one, or check them in CI."""
 
 
 @command.command("triage")
@@ -17,6 +17,30 @@ def triage() -> Reply:
     rows = pull_requests.triage(opened())
     lines = [f"#{row['number']} {one_line(row['title'], 50)} ({row['status']}): {row['next_command']}" for row in rows]
     return Reply({"items": rows}, lines or ["Nothing is open."])
+
+
+@command.command("draft")
+@options.name
+def draft(name: str) -> Reply:
+    """Share a task's work as a draft pull request. Its reviews become feedback, and each new round updates it."""
+    from gitloop.landing import proposing
+
+    project = opened()
+    return render.about(project, name, proposing.draft(project, name))
+
+
+@command.command("check")
+@click.argument("numbers", nargs=-1, type=options.COUNT, metavar="[N...]")
+def check(numbers: tuple[int, ...]) -> Reply:
+    """In CI: verify the open pull requests, record their approvals, and set the status `git loop` on each.
+
+    It exits 0 whatever their checks found, since the status says that.
+    """
+    from gitloop.landing import request_check
+
+    found = request_check.check(opened(), numbers)
+    lines = [f"#{each.number} {each.result}: {one_line(each.text, 300)}" for each in found]
+    return Reply({"requests": [each._asdict() for each in found]}, lines or ["No pull request is open."])
 
 
 @command.command("merge")

@@ -1,0 +1,175 @@
+"""The task that stands for a pull request, and keeping it at the request's last commit."""
+
+from typing import NamedTuple
+
+from gitloop.base.errors import BadInput, Refused
+from gitloop.base.text import one_line
+from gitloop.core.records.task import Checked, Proposed
+from gitloop.core.task import FINISHED, Task
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import Forge, Request
+from gitloop.gate import ranges
+from gitloop.gate.history import History
+from gitloop.landing import adopt, forge_merges
+from gitloop.landing.proposing import last_shown, own_commits, share
+from gitloop.ledger import index, remotes
+from gitloop.ledger.project import Project
+from gitloop.ledger.remotes import Remote
+from gitloop.ledger.tasks import TaskLedger
+from gitloop.tasks import start, verify
+from gitloop.tasks.start import TaskSpec
+from gitloop.team.sync import sync
+from gitloop.worktrees.checkpoints import Checkpoint
+
+
+class Fetched(NamedTuple):
+    """A pull request whose commits are in this clone."""
+
+    forge: Forge
+    request: Request
+    # The tip of the branch that it is for, and where it forks from that.
+    onto: str
+    base: str
+    # The branch that it is to reach in the end. For the upper request of a stack, that is not the one it is for.
+    target: str
+
+
+def fetch(project: Project, forge: Forge, request: Request) -> Fetched:
+    """Fetch a pull request's commits. Raise if it adds nothing to its branch."""
+    target = _bottom_of_stack(project, forge, request.target)
+    remote = remotes.code_remote(project, target)
+    kept = f"refs/loop-pulls/{request.number}"
+    remote.fetch_refs(remote.name, f"+{forge.head_ref(request)}:{kept}")
+    if project.store.ref(kept) != request.head:
+        raise Refused(f"pull request {request.number} changed while it was fetched", "run the same command again")
+    onto = remotes.fetch_branch(project, request.target)
+    base = project.store.merge_base(onto, request.head)
+    if base is None or base == request.head:
+        raise BadInput(f"pull request {request.number} adds nothing to its branch", "git loop pr triage")
+    return Fetched(forge, request, onto=onto, base=base, target=target)
+
+
+def _bottom_of_stack(project: Project, forge: Forge, branch: str) -> str:
+    if project.policy.protects(branch):
+        return branch
+    below = {request.branch: request.target for request in forge.requests() if not request.is_from_fork}
+    while branch in below and not project.policy.protects(branch):
+        branch = below.pop(branch)
+    return branch
+
+
+def tasks_of(project: Project, request: Request) -> list[Task]:
+    """Return a request's unfinished tasks. If two clones each made one, the one that got further comes first."""
+    rows = index.summaries(project).values()
+    names = [row["name"] for row in rows if row["pull_request"] == request.url and row["state"] not in FINISHED]
+    found = [TaskLedger(project, name).load() for name in names]
+    return sorted(found, key=lambda task: (task.state != "accepted", -len(task.acceptances), task.name))
+
+
+def is_accepted(project: Project, task: Task, fetched: Fetched) -> bool:
+    """Return True if the task's acceptance covers the request as it is now, as after a clean update of its branch."""
+    if task.state != "accepted":
+        return False
+    judged = ranges.judge(History(project, strict=True), fetched.request.head, [fetched.onto])
+    return not judged.uncovered and any(proof.task == task.name for proof in judged.proofs)
+
+
+def adopt_request(project: Project, spec: TaskSpec, number: int) -> Task:
+    """Make a task of a pull request's commits, and verify it."""
+    forge = forge_of(project)
+    return _new_task(project, spec, fetch(project, forge, forge.request(number)), by_ci=False)
+
+
+def for_review(project: Project, number: int) -> tuple[Task, Fetched]:
+    """Take in the team's records, and return the request's task with a verdict on its last commit."""
+    forge = forge_of(project)
+    request = forge.request(number)
+    if request.state != "open":
+        raise Refused(f"pull request {number} is {request.state}", "git loop pr triage")
+    take_in(project)
+    fetched = fetch(project, forge, request)
+    return follow(project, fetched), fetched
+
+
+def take_in(project: Project) -> None:
+    """Fetch the team's records, and send none."""
+    outcome = sync(Remote(project), send=False)
+    for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
+        project.say(remark)
+
+
+def publish(project: Project, task: Task, fetched: Fetched) -> str:
+    """Share a request's task with its evidence. Return its name, which changes if another clone took it meanwhile."""
+    share(project, task, evidence=True)
+    name = next(row["name"] for row in index.summaries(project).values() if row["id"] == task.id)
+    ledger = TaskLedger(project, name)
+    if name != task.name:
+        share(project, ledger.load(), evidence=True)
+    forge_merges.remember_state(ledger, fetched.forge, fetched.request)
+    return name
+
+
+def follow(project: Project, fetched: Fetched, *, by_ci: bool = False) -> Task:
+    """Return the request's task, made or verified anew if need be. CI relies on no verdict but one of CI's."""
+    request = fetched.request
+    known = next((task for task in tasks_of(project, request) if task.started.target == fetched.target), None)
+    if known is None:
+        spec = TaskSpec(start.unused_name(project, f"pr-{request.number}"), "")
+        return _new_task(project, spec, fetched, by_ci=by_ci)
+    ledger = TaskLedger(project, known.name)
+    with ledger.hold("verify"):
+        task = ledger.load()
+        if (task.base, task.commit) == (fetched.base, request.head) or is_accepted(project, task, fetched):
+            if task.state in ("running", "rework", "blocked") or _has_verdict(project, task, by_ci=by_ci):
+                return task
+            base, commit = task.base, task.commit
+            adopted = task.checked.adopted if task.checked else task.started.by_hand
+        else:
+            _require_no_newer_work(project, task, request)
+            base, commit, adopted = fetched.base, request.head, True
+        # A person answers what was asked of them by pushing. What was asked of a worker waits for its next round.
+        answered = not task.staffed and commit != task.commit
+        checkpoint = _checkpoint(project, fetched, base, commit, by_ci=by_ci)
+        return verify.judge(ledger, task, checkpoint, adopted=adopted, answered=answered)
+
+
+def _has_verdict(project: Project, task: Task, *, by_ci: bool) -> bool:
+    """Return True if the checkpoint has passed the checks that policy now has."""
+    if task.state not in ("verified", "needs-review", "accepted"):
+        return False
+    now = project.policy
+    for entry, _, _ in task.history:
+        event, then = entry.event, project.trust.policies[entry.record.policy]
+        if not isinstance(event, Checked) or (event.base, event.commit) != (task.base, task.commit):
+            continue
+        if (then.checks, then.setup) == (now.checks, now.setup) and ("ci" in entry.signer.roles or not by_ci):
+            return True
+    return False
+
+
+def _require_no_newer_work(project: Project, task: Task, request: Request) -> None:
+    """Raise if taking the request's commits would set aside a round that the request does not yet show."""
+    if task.started.by_hand and not task.staffed:
+        return
+    came_from_it = task.checked is not None and task.checked.fetched
+    is_shown = came_from_it or task.commit == last_shown(task) or project.store.contains(request.head, task.commit)
+    is_older = request.head != task.commit and request.head in own_commits(task)
+    if is_older or not is_shown or task.state == "running":
+        message = f"{task.name} has work that pull request {request.number} does not show"
+        raise Refused(message, f"in the clone that runs it: git loop pr draft {task.name}")
+
+
+def _new_task(project: Project, spec: TaskSpec, fetched: Fetched, *, by_ci: bool) -> Task:
+    request = fetched.request
+    spec = spec._replace(goal=spec.goal or one_line(request.title, 200), target=spec.target or fetched.target)
+    checkpoint = _checkpoint(project, fetched, fetched.base, request.head, by_ci=by_ci)
+    task = adopt.submit(project, spec, checkpoint)
+    return TaskLedger(project, task.name).append(Proposed(url=request.url))
+
+
+def _checkpoint(project: Project, fetched: Fetched, base: str, commit: str, *, by_ci: bool) -> Checkpoint:
+    forge, request = fetched.forge, fetched.request
+    is_anothers = by_ci or forge.account().lower() not in ("", request.author.lower())
+    return ranges.screened(project, base, commit)._replace(
+        from_another_account=is_anothers, opener=request.author, accounts=forge.accounts(request)
+    )
