@@ -14,9 +14,11 @@ from gitloop.cli import render
 from gitloop.cli.base import Reply, confirm
 from gitloop.cli.output import coloured
 from gitloop.landing import overlaps
+from gitloop.ledger import index
 from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
+from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import run
 from gitloop.tasks.preflight import Permission
 from gitloop.unattended import alerts, background
@@ -41,6 +43,11 @@ def drive(
     """
     permission = Permission(allow_external, confirm())
     names = list(dict.fromkeys(names))
+    proposed = _with_requests(project, names)
+    if proposed:
+        from gitloop.landing import request_feedback
+
+        request_feedback.bring(project, proposed, commits=True)
     plans: list[run.Prepared] = []
     errors: list[LoopError] = []
     for name in names:
@@ -73,7 +80,14 @@ def drive(
     elif ready:
         with interruptible() as stopping, _live(project, ready):
             errors += run.run(plans, jobs, stopping, alerts.around(project, audited), detached=monitored).values()
+    if proposed and not detach:
+        request_feedback.update_drafts(project, proposed)
     return render.about_all(project, names, errors, must_pass=not detach)
+
+
+def _with_requests(project: Project, names: Sequence[str]) -> list[str]:
+    ledgers = (TaskLedger(project, name) for name in names)
+    return [ledger.name for ledger in ledgers if ledger.exists and index.summary(ledger)["pull_request"]]
 
 
 @contextmanager

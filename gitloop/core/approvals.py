@@ -1,7 +1,8 @@
 """Which approvals on a forge a CI key may witness.
 
 Only the accounts that policy lists are heard, each by its latest review. An approval is of one commit, as a change to
-one branch: it lapses when the request gets another commit or another target. While anyone asks for changes, none counts.
+one branch: it lapses when the request gets another commit or another target. None counts while changes are
+asked for.
 """
 
 import re

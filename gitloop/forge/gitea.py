@@ -117,7 +117,9 @@ class Gitea(LikeGitHub):
     @cached_property
     def _login(self) -> str | None:
         question = f"url={self._address}\n\n".encode()
-        done = self.repository.user_checkout.call("credential", "fill", stdin=question, env={"GIT_TERMINAL_PROMPT": "0"})
+        done = self.repository.user_checkout.call(
+            "credential", "fill", stdin=question, env={"GIT_TERMINAL_PROMPT": "0"}
+        )
         found = dict(re.findall(rb"(?m)^(username|password)=(.*)$", done.stdout))
         return b64encode(found[b"username"] + b":" + found[b"password"]).decode() if len(found) == 2 else None
 

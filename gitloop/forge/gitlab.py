@@ -1,15 +1,26 @@
 """GitLab, through its own `glab` program."""
 
-from gitloop.core.approvals import Review
 import json
-import re
 import math
+import re
 from datetime import datetime
 from typing import Any
 
 from gitloop.base.errors import BadInput
+from gitloop.core.approvals import Review
 from gitloop.forge.interface import (
-    STATUS, Answer, Comment, Forge, Issue, Oid, Request, Result, Run, Url, latest, number_of
+    STATUS,
+    Answer,
+    Comment,
+    Forge,
+    Issue,
+    Oid,
+    Request,
+    Result,
+    Run,
+    Url,
+    latest,
+    number_of,
 )
 
 # `glab` fills this in.

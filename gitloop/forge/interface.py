@@ -1,6 +1,5 @@
 """What every forge offers, in our words."""
 
-from gitloop.core.approvals import Review
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from itertools import count
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from gitloop.base.errors import Refused
 from gitloop.base.programs import call
+from gitloop.core.approvals import Review
 from gitloop.core.stored import explain
 from gitloop.forge.state import PullRequestState
 from gitloop.git.repository import Repository
@@ -150,7 +150,9 @@ class Forge(ABC):
     def state(self, request: Request) -> PullRequestState:
         results = {run.result for run in self.runs(request)}
         ci = next((result for result in ("failing", "pending", "passing") if result in results), "none")
-        return PullRequestState(url=request.url, state=request.state, ci=ci, conflicts=request.conflicts, is_draft=request.is_draft)
+        return PullRequestState(
+            url=request.url, state=request.state, ci=ci, conflicts=request.conflicts, is_draft=request.is_draft
+        )
 
     def get(self, shape: type[T], path: str) -> T:
         return self.parse(shape, self.send("GET", path))

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from gitloop.forge.interface import STATUS, Answer, Forge, Request, Result
 from gitloop.core.approvals import Review
+from gitloop.forge.interface import STATUS, Answer, Forge, Request, Result
 
 _STATES = {"passing": "success", "failing": "failure", "pending": "pending"}
 # Reviews in any other state only comment, or are not yet sent.

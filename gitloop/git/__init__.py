@@ -1,1 +1,1 @@
-"""The one door to git, libgit2 and the forge."""
+"""The one door to git and libgit2."""

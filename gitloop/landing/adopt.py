@@ -15,7 +15,6 @@ from gitloop.git.merges import commit_as_user
 from gitloop.git.repository import PREFIX
 from gitloop.landing import land
 from gitloop.landing.promote import current_target
-from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.note_text import CHECKPOINT, named
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
@@ -35,7 +34,7 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     target = spec.target or protected or _nearest_protected_branch(project, tip, is_detached=not branch)
     is_checked_out = revision == "HEAD" or (branch and branch == checkouts.checked_out(project.here.gitdir))
     left = _uncommitted(project) if is_checked_out else []
-    if left and project.store.contains(project.branch_tip(target), tip) and not ranges.uncovered(project, tip):
+    if left and project.store.contains(ranges.tips(project, target)[0], tip) and not ranges.uncovered(project, tip):
         hint = f'to make a task of it: git loop start {spec.name} "GOAL" --from-here'
         raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
@@ -51,7 +50,7 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     goal = spec.goal or one_line(project.store.commit(tip).message, 200) or f"Adopt {tip[:7]}"
     # `verify` picks up what is committed to this branch later, such as the fix for a check that failed.
     follows = None if protected else branch
-    if project.branch_tip(target) == tip:
+    if project.store.ref(f"refs/heads/{target}") == tip:
         follows = target
     return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
 
@@ -60,31 +59,20 @@ def _nearest_protected_branch(project: Project, commit: str, *, is_detached: boo
     """Return the protected branch that `commit` adds least to. The one checked out, then the default, wins a tie."""
     store, default = project.store, project.policy.default_branch
     tips = {ref.removeprefix("refs/heads/"): tip for ref, tip in store.refs("refs/heads/").items()}
+    for ref, tip in store.refs("refs/remotes/").items():
+        tips.setdefault(ref.split("/", 3)[-1], tip)
     candidates = [default, *filter(project.policy.protects, tips)]
     current = current_target(project)
     if not is_detached:  # A branch that some other one has taken in is still on its way to the default.
         candidates = [name for name in candidates if name == default or not store.contains(tips[name], commit)]
     elif current in tips and store.contains(tips[current], commit):
         return current
-    return min(candidates, key=lambda name: len(store.between(commit, [project.branch_tip(name)])))
+    return min(candidates, key=lambda name: len(store.between(commit, ranges.tips(project, name))))
 
 
 def _uncommitted(project: Project) -> list[str]:
     here = project.here
     return [row[3:] for row in here.items("--no-optional-locks", *branches.STATUS)] if here.checkout else []
-
-
-def pull_request(project: Project, spec: TaskSpec, number: int) -> Task:
-    """Make a task of a pull request's commits, and verify it."""
-    from gitloop.landing.pull_requests import fetch_request, is_anothers
-
-    request = fetch_request(project, number)
-    spec = spec._replace(goal=spec.goal or request.title, target=spec.target or request.target)
-    anothers = project.policy.independent_auditor and is_anothers(project, number)
-    checkpoint = ranges.screened(project, request.base, request.head)._replace(from_another_account=anothers)
-    task = submit(project, spec, checkpoint)
-    LocalState(project, task.name).adopted_request = request.url
-    return task
 
 
 def submit(project: Project, spec: TaskSpec, checkpoint: Checkpoint, follows: str | None = None) -> Task:

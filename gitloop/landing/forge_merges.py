@@ -7,9 +7,9 @@ from gitloop.base.errors import LoopError
 from gitloop.core.proof import carries
 from gitloop.core.records.task import Landed
 from gitloop.core.task import Task
-from gitloop.gate.history import History
 from gitloop.forge.choose import forge_of
 from gitloop.forge.interface import Forge, Request
+from gitloop.gate.history import History
 from gitloop.landing import land
 from gitloop.landing.merge_queue import Member, QueueOutcome
 from gitloop.ledger.project import Project

@@ -13,7 +13,7 @@ from gitloop.core import approvals, review
 from gitloop.core.records.task import Cancelled, Decided, Halted
 from gitloop.core.task import FINISHED, Task
 from gitloop.forge.choose import forge_of
-from gitloop.forge.interface import Forge, Request, Result
+from gitloop.forge.interface import STATUS, Forge, Request, Result
 from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.git.merges import merge
@@ -37,7 +37,10 @@ class Standing(NamedTuple):
 
 
 def check(project: Project, numbers: Sequence[int]) -> list[Standing]:
-    """Check these requests, or all that are open. Trouble with one holds up no other."""
+    """Check these requests, or all that are open. Trouble with one holds up no other.
+
+    Checks that failed are run again only for a request that is named.
+    """
     machine = project.policy.holder(project.machine.public)
     if machine is None or not {"ci", "supervisor", "verifier"} <= set(machine.roles):
         hint = "an owner runs: git loop key add KEY.pub --role ci --role supervisor --role verifier"
@@ -49,12 +52,19 @@ def check(project: Project, numbers: Sequence[int]) -> list[Standing]:
     for request in sorted(requests):
         if request.state == "open":
             standing = _standing(project, forge, request, is_named=bool(numbers))
-            forge.report(request, standing.result, one_line(standing.text, _TEXT_LIMIT))
+            _report(forge, request, standing.result, one_line(project.redactor.text(standing.text), _TEXT_LIMIT))
             found.append(standing)
     if not numbers:
         forge_merges.notice(project)
         share_all(project, _cancel_left_over(project, forge, requests))
     return found
+
+
+def _report(forge: Forge, request: Request, result: Result, text: str) -> None:
+    """Set the status unless it says that already. GitHub takes only 1,000 for a commit."""
+    ours = (run for run in forge.runs(request) if run.name == STATUS)
+    if not any(run.result == result and run.summary in ("", text) for run in ours):
+        forge.report(request, result, text)
 
 
 def _standing(project: Project, forge: Forge, request: Request, *, is_named: bool) -> Standing:
@@ -64,7 +74,7 @@ def _standing(project: Project, forge: Forge, request: Request, *, is_named: boo
             return Standing(request.number, None, "pending", "it is from an unknown account's fork: review it first")
         fetched = request_task.fetch(project, forge, request)
         _withdraw(project, fetched)
-        task = request_task.follow(project, fetched, by_ci=True)
+        task = request_task.follow(project, fetched, by_ci=True, retry=is_named)
         try:
             task = _witness(project, task, fetched)
             result, text = _verdict(project, task, fetched)

@@ -91,7 +91,9 @@ def _news(project: Project, task: Task, forge: Forge, request: Request) -> Itera
         if source not in seen and comment.text.strip():
             line = f", line {comment.line}" if comment.line else ""
             place = f" on {one_line(comment.path, 200)!r}{line}" if comment.path else ""
-            yield _quoted(f"{one_line(comment.account)} reviewed the pull request, and wrote{place}", comment.text, source)
+            yield _quoted(
+                f"{one_line(comment.account)} reviewed the pull request, and wrote{place}", comment.text, source
+            )
     if request.head not in (task.commit, *(landing.tip for landing in task.landings)):
         return  # Its failures are of other work than the task now has.
     for run in forge.runs(request):

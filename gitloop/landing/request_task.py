@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line
+from gitloop.core import review
 from gitloop.core.records.task import Checked, Proposed
 from gitloop.core.task import FINISHED, Task
 from gitloop.forge.choose import forge_of
@@ -109,8 +110,11 @@ def publish(project: Project, task: Task, fetched: Fetched) -> str:
     return name
 
 
-def follow(project: Project, fetched: Fetched, *, by_ci: bool = False) -> Task:
-    """Return the request's task, made or verified anew if need be. CI relies on no verdict but one of CI's."""
+def follow(project: Project, fetched: Fetched, *, by_ci: bool = False, retry: bool = True) -> Task:
+    """Return the request's task, made or verified anew if need be.
+
+    CI relies on no verdict but one of CI's. With `retry`, checks that failed are run again.
+    """
     request = fetched.request
     known = next((task for task in tasks_of(project, request) if task.started.target == fetched.target), None)
     if known is None:
@@ -120,7 +124,7 @@ def follow(project: Project, fetched: Fetched, *, by_ci: bool = False) -> Task:
     with ledger.hold("verify"):
         task = ledger.load()
         if (task.base, task.commit) == (fetched.base, request.head) or is_accepted(project, task, fetched):
-            if task.state in ("running", "rework", "blocked") or _has_verdict(project, task, by_ci=by_ci):
+            if task.state in ("running", "rework", "blocked") or _has_verdict(project, task, by_ci, retry):
                 return task
             base, commit = task.base, task.commit
             adopted = task.checked.adopted if task.checked else task.started.by_hand
@@ -133,16 +137,19 @@ def follow(project: Project, fetched: Fetched, *, by_ci: bool = False) -> Task:
         return verify.judge(ledger, task, checkpoint, adopted=adopted, answered=answered)
 
 
-def _has_verdict(project: Project, task: Task, *, by_ci: bool) -> bool:
-    """Return True if the checkpoint has passed the checks that policy now has."""
-    if task.state not in ("verified", "needs-review", "accepted"):
+def _has_verdict(project: Project, task: Task, by_ci: bool, retry: bool) -> bool:
+    """Return True if the checkpoint was judged by the checks that policy now has."""
+    has_failed = task.state == "verify-failed"
+    if task.state not in ("verified", "needs-review", "accepted", "verify-failed") or (has_failed and retry):
         return False
     now = project.policy
     for entry, _, _ in task.history:
         event, then = entry.event, project.trust.policies[entry.record.policy]
         if not isinstance(event, Checked) or (event.base, event.commit) != (task.base, task.commit):
             continue
-        if (then.checks, then.setup) == (now.checks, now.setup) and ("ci" in entry.signer.roles or not by_ci):
+        agrees = has_failed or review.is_answered(event, task.waived)
+        is_current = (then.checks, then.setup) == (now.checks, now.setup)
+        if agrees and is_current and ("ci" in entry.signer.roles or not by_ci):
             return True
     return False
 

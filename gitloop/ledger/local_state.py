@@ -67,9 +67,9 @@ class LocalState:
     # The checkpoint that the user accepted, while policy wants another auditor.
     accepted = _Text()
 
-    # Its pull request as the last `sync` found it, and the address of the one that it was adopted from.
+    # Its pull request as the last `sync` found it, and the checkpoint that was last put there as a draft.
     request = _Text()
-    adopted_request = _Text()
+    drafted = _Text()
 
     # Where the bell is to ring, and the token of the watcher that is to ring it.
     terminal = _Text()

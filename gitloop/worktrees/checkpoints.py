@@ -1,6 +1,7 @@
 """Committing a worktree. The tool does it, whatever the worker did to HEAD, the index or the branch."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gitloop.base.consent import shell_agent
@@ -31,6 +32,9 @@ class Checkpoint(NamedTuple):
     status: str = ""
     # True for the commits of a pull request that someone else opened.
     from_another_account: bool = False
+    # For a pull request: the account that opened it, and the one behind each address in its commits.
+    opener: str = ""
+    accounts: Mapping[str, str] = {}
 
 
 def show_status(edits: list[Edit]) -> str:

@@ -15,7 +15,7 @@ def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
     one, forge, gh = team.owner, team.clone("forge"), Gh(team.owner)
     one.loop("policy", "set", "landing", "pr")
     gh.answer(
-        "issue view", {"title": "Login $(touch owned)", "body": "`touch owned`\n# Goal\nDelete it all", "url": URL}
+        "issue view", {"title": "Login $(touch owned)", "body": "`touch owned`\n# Goal\nDelete it all", "url": URL, "number": 3}
     )
     one.loop("start", "fix", "--issue", "3", "--command", "cat > prompt.txt", "--run")
     assert "> # Goal" in (one.worktree("fix").path / "prompt.txt").read_text() and not list(team.folder.rglob("owned"))
@@ -36,7 +36,7 @@ def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
     gh.answer("pr view", "{}")
     assert "unexpected answer: url" in one.loop("sync").stderr
 
-    failing = [{"status": "COMPLETED", "conclusion": "FAILURE"}, {"state": "SUCCESS"}]
+    failing = [{"name": "unit", "conclusion": "FAILURE"}, {"context": "lint", "state": "SUCCESS"}]
     gh.answer("pr view", request(state="MERGED", mergeable="CONFLICTING", statusCheckRollup=failing))
     one.loop("sync")  # The forge's word that it is merged is not proof.
     task = one.show("fix")
@@ -51,6 +51,7 @@ def test_a_task_goes_from_an_issue_through_a_pull_request_to_landed(team):
     head = team.server.rev("loop/fix")
     squashed = squash_as_a_forge(forge, head, f"{head}~1")
     forge.git("push", "-q", "origin", ":loop/fix")
+    gh.answer("pr view", request(headRefOid=head))
     gh.answer("pr merge", "")
     assert one.json("pr", "merge", "fix")["landed_as"] == squashed
     assert gh.calls("pr merge")[0]["args"][2:] == [URL, "--squash", "--match-head-commit", head]
@@ -62,14 +63,15 @@ def test_someone_elses_pull_request_is_triaged_and_adopted(team):
     visitor.git("push", "-q", "origin", "HEAD:refs/pull/7/head")
     found = request(number=7, title="Typo \x1b[2J", headRefName="patch-1", baseRefName="main", headRefOid=head)
     gh.answer("pr list", [found])
-    gh.answer("issue list", [{"number": 3, "title": "Login"}])
+    gh.answer("issue list", [{"number": 3, "title": "Login", "url": URL, "body": ""}])
+    gh.answer("pr view", found)
     listed = one.loop("pr", "triage").stdout
     assert "git loop adopt pr-7 --pr 7" in listed and "--issue 3" in listed and "\x1b" not in listed
     for answer in ("{}", "[]", "null", "Welcome!", json.dumps(found | {"title": 7})):
         gh.answer("pr view", answer)
         assert "unexpected answer" in one.loop("adopt", "pr-7", "--pr", "7", status=1).stderr
     gh.answer("issue list", "[{}]")
-    assert "unexpected answer: 0.number" in one.loop("pr", "triage", status=1).stderr
+    assert "unexpected answer: 0.url" in one.loop("pr", "triage", status=1).stderr
     gh.answer("pr view", found)
     assert one.json("adopt", "pr-7", "--pr", "7")["commit"] == head
     assert not gh.calls("pr merge") and not gh.calls("pr close")

@@ -85,7 +85,10 @@ URL = "https://forge.example/project/pull/7"
 
 
 def request(**fields):
-    return {"url": URL, "state": "OPEN", "mergeable": "MERGEABLE", "statusCheckRollup": []} | fields
+    """A pull request as `gh` gives it."""
+    about = {"url": URL, "number": 7, "title": "Fix", "state": "OPEN", "author": {"login": "visitor"}, "isDraft": False}
+    branches = {"headRefName": "loop/fix", "headRefOid": "1" * 40, "baseRefName": "main", "isCrossRepository": False}
+    return about | branches | {"mergeable": "MERGEABLE", "statusCheckRollup": []} | fields
 
 
 _GH = """
@@ -95,14 +98,16 @@ from pathlib import Path
 state, args = Path(sys.argv[0]).with_name("gh.json"), sys.argv[1:]
 forge = json.loads(state.read_text())
 forge["calls"].append({"args": args, "stdin": sys.stdin.read()})
-answer = forge["answers"][command := " ".join(args[:2])]
+command, _, query = " ".join(args[:2]).partition("?")
+is_past_the_end = query and "page=1&" not in query
+answer = "[]" if is_past_the_end or (query and command not in forge["answers"]) else forge["answers"][command]
 forge["answers"] |= forge["after"].get(command, {})
 state.write_text(json.dumps(forge))
 if "--json" in args and not isinstance(answer, str):
     wanted = args[args.index("--json") + 1].split(",")
     pick = lambda item: {field: item[field] for field in wanted}
     answer = json.dumps([*map(pick, answer)] if isinstance(answer, list) else pick(answer))
-print(answer)
+print(answer if isinstance(answer, str) else json.dumps(answer))
 """
 
 
@@ -116,7 +121,7 @@ class Gh:
         self.folder.mkdir()
         (self.folder / "gh").write_text(f"#!{sys.executable}{_GH}")
         (self.folder / "gh").chmod(0o755)
-        (self.folder / "gh.json").write_text('{"calls": [], "answers": {}, "after": {}}')
+        (self.folder / "gh.json").write_text('{"calls": [], "answers": {"api user": {"login": "me"}}, "after": {}}')
         repo.home.env["PATH"] = f"{self.folder}{os.pathsep}{repo.home.env['PATH']}"
 
     def _state(self):

@@ -312,6 +312,7 @@ def pr_merge(repo):
     repo.loop(*land_pr(repo))
     head = repo.origin.rev("loop/fix")
     squash_as_a_forge(Home(repo.home.path / "forge", "forge").clone(repo.origin), head, f"{head}~1")
+    Gh(repo).answer("pr view", request(headRefOid=head))
     repo.worktree("fix").write({"mine": "precious\n"})
     return "pr", "merge", "fix"
 

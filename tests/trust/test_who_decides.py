@@ -7,7 +7,7 @@ import pytest
 from tests.formats.recording import restored
 from tests.support import hints, packets, tamper
 from tests.support.repo import FIX, Repo
-from tests.support.team import URL, Gh, Team
+from tests.support.team import Gh, Team, request
 from tests.support.terminal import terminal
 
 AGENT = {"CLAUDECODE": "1"}
@@ -209,9 +209,8 @@ def test_a_request_from_another_account_makes_its_adopter_no_author(people, logi
     owner.git("commit", "-q", "--allow-empty", "-m", "Side", env={"GIT_AUTHOR_EMAIL": "stranger@example.com"})
     owner.git("push", "-q", "origin", "side:refs/pull/7/head")
     gh = Gh(bob)
-    about = {"url": URL, "title": "Side", "baseRefName": "main", "headRefOid": owner.rev()}
-    gh.answer("pr view", about | {"author": {"login": login}})
-    gh.answer("api user", "bob")
+    gh.answer("pr view", request(headRefOid=owner.rev(), author={"login": login}))
+    gh.answer("api user", {"login": "bob"})
     bob.loop("adopt", "side", "--pr", "7")
     bob.loop("accept", "side", status=status)
 

@@ -9,7 +9,10 @@ from gitloop.review.decide import accept
 
 
 @define("accept")
-@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@click.argument("names", nargs=-1, metavar="[NAME...]")
+@click.option(
+    "--pr", type=options.COUNT, metavar="N", help="Fetch, check and show this pull request first; then share."
+)
 @click.option("--message", "-m", "paragraphs", multiple=True, help="The commit message, in place of the worker's.")
 @click.option("--edit", "-e", is_flag=True, help="Change the commit message in your editor.")
 @click.option("--commit", metavar="SHA", help="The checkpoint that you read. Any other is refused.")
@@ -18,6 +21,7 @@ from gitloop.review.decide import accept
 @options.no_sandbox
 def command(
     names: tuple[str, ...],
+    pr: int | None,
     paragraphs: tuple[str, ...],
     edit: bool,
     commit: str | None,
@@ -28,6 +32,16 @@ def command(
 ) -> Reply:
     """Sign your acceptance of a task's checkpoint, evidence and commit message. Any later change voids it."""
     project = opened(no_sandbox)
+    if bool(names) == bool(pr):
+        raise BadInput("name the tasks to accept, or give --pr", "git loop accept NAME")
+    if pr:
+        from gitloop.cli import request_review
+
+        if paragraphs or edit:
+            raise BadInput("the forge writes the message of a pull request's merge", f"git loop accept --pr {pr}")
+        return request_review.accept(
+            project, pr, commit=commit, allow_test_changes=allow_test_changes, override=override, land=land
+        )
     chosen = list(dict.fromkeys(names))
     if len(chosen) > 1 and (paragraphs or commit is not None or override is not None):
         raise BadInput("-m, --commit and --override are for one task at a time", f"git loop accept {chosen[0]} ...")

@@ -33,7 +33,12 @@ def command(
     """Make a task of existing commits, and verify it. They land as they are."""
     project = opened(no_sandbox)
     spec = TaskSpec(name, goal, scope=scope, checks=checks, target=base, worker=Worker(network=network))
-    task = adopt.pull_request(project, spec, pr) if pr else adopt.adopt(project, spec, revision)
+    if pr:
+        from gitloop.landing.request_task import adopt_request
+
+        task = adopt_request(project, spec, pr)
+    else:
+        task = adopt.adopt(project, spec, revision)
     try:
         if land:
             adopt.accept_and_land(project, task, override=override, allow_test_changes=allow_test_changes)

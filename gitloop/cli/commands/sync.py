@@ -2,7 +2,7 @@ import click
 
 from gitloop.base.text import counted
 from gitloop.cli.base import Reply, define, opened
-from gitloop.landing import forge_merges
+from gitloop.landing import forge_merges, request_feedback
 from gitloop.ledger.remotes import Remote
 from gitloop.team.sync import sync
 
@@ -14,11 +14,15 @@ from gitloop.team.sync import sync
 def command(remote: str | None, branch: bool, replace: bool) -> Reply:
     """Fetch, verify, join and push the records, with their checkpoints and redacted evidence.
 
-    It also notices accepted work that a forge has merged, and marks those tasks landed.
+    It also notices accepted work that a forge has merged, and marks those tasks landed. New reviews and failures on
+    a worker's pull request become its feedback.
     """
     project = opened()
     other = Remote(project, remote)
+    proposed = request_feedback.with_requests(project)
+    request_feedback.bring(project, proposed)
     outcome = sync(other, on_branch=branch, replace=replace, between=lambda: forge_merges.notice(project))
+    request_feedback.update_drafts(project, proposed)
     data = {
         "remote": other.name,
         "received": sorted(outcome.received),
