@@ -183,7 +183,7 @@ def _cover(history: History, commit: Commit, acknowledged: frozenset[str], barre
         found = _by_proof(history, commit, [proof], barred) | found
     if found:
         return found
-    if _merges_cleanly(history, commit):
+    if merges_cleanly(history, commit):
         return {commit.oid: Cover("merge")}
     if commit.oid in acknowledged:
         return {commit.oid: Cover("acknowledged")}
@@ -217,7 +217,7 @@ def carries(history: History, commit: Commit, proof: Proof) -> list[str]:
     if proof.adopted:
         if commit.oid == proof.commit:
             return history.between(proof.commit, [proof.base])
-        if commit.parents[1:] == (proof.commit,) and _merges_cleanly(history, commit):
+        if commit.parents[1:] == (proof.commit,) and merges_cleanly(history, commit):
             return [commit.oid, *history.between(proof.commit, [proof.base])]
         if run := _rebased(history, commit, proof):
             return run
@@ -251,7 +251,7 @@ def repeats(history: History, commit: Commit, before: str, after: str) -> bool:
     return _apply(history, before, after, onto=commit.parents[0]) == commit.tree
 
 
-def _merges_cleanly(history: History, commit: Commit) -> bool:
+def merges_cleanly(history: History, commit: Commit) -> bool:
     if len(commit.parents) != 2:
         return False
     ours, theirs = commit.parents

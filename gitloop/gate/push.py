@@ -14,6 +14,7 @@ from gitloop.core import code_owners
 from gitloop.core.gate import NOTHING, Judgement, Update, is_accepted, judge_push, protects
 from gitloop.core.next_step import next_command
 from gitloop.core.reach import Limit
+from gitloop.core.records.task import Proposed
 from gitloop.gate import push_records
 from gitloop.gate.history import History
 from gitloop.git.store import Store
@@ -200,11 +201,20 @@ def refuse_checkpoints(history: History, updates: Sequence[Update], published_un
         commits = history.between(tip, [old, *published, *history.trust.baseline])
         for oid, name in _agents_work(history, tip, commits):
             proofs = chain(filter(None, [history.proof(name)]), history.candidates(history.commit(oid)))
-            if not any(is_accepted(history, oid, name, proof) for proof in proofs):
+            is_free = any(is_accepted(history, oid, name, proof) for proof in proofs)
+            if not is_free and not _is_a_draft(history, oid, name):
                 message = (
                     f"{ref.removeprefix('refs/heads/')} holds {oid[:7]}, an agent's checkpoint that is not accepted"
                 )
                 raise Refused(message, _task_hint(history, name) or "push a branch without it")
+
+
+def _is_a_draft(history: History, oid: str, name: str) -> bool:
+    """Return True if the task's records say that this commit was shared in a draft pull request."""
+    ledger = TaskLedger(history.project, name, history.trust)
+    events = (entry.event for entry in ledger.read().good) if ledger.exists else ()
+    drafts = (event.draft for event in events if isinstance(event, Proposed))
+    return any(draft and history.contains(draft, oid) for draft in drafts)
 
 
 def _agents_work(history: History, tip: str, commits: list[str]) -> Iterator[tuple[str, str]]:

@@ -73,7 +73,7 @@ def uncovered(project: Project, tip: str, branch: str | None = None) -> list[str
 def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     """Return a person's commits up to `tip`: those that `target` lacks or, if it has them all, the uncovered ones."""
     store = project.store
-    base = store.merge_base(tip, project.branch_tip(target))
+    base = _fork_point(project, tip, target)
     if base == tip:
         unaccepted = uncovered(project, tip, target)
         while base and any(store.contains(base, commit) for commit in unaccepted):
@@ -89,6 +89,23 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     if base is None:
         raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
     return screened(project, base, tip)
+
+
+def tips(project: Project, branch: str) -> list[str]:
+    """Return where a branch is in this clone, then where it was on each remote when we last fetched."""
+    here = project.store.ref(f"refs/heads/{branch}")
+    there = [tip for _, tip in remotes.tips_of(project, branch)]
+    return [here, *there] if here else there or [project.branch_tip(branch)]
+
+
+def _fork_point(project: Project, tip: str, target: str) -> str | None:
+    """Return where `tip` left `target`. This clone's branch may be behind the remote's that it was built on."""
+    store = project.store
+    base, *others = (store.merge_base(tip, other) for other in tips(project, target))
+    for other in others:
+        if other and other != tip and (base is None or store.contains(other, base)):
+            base = other
+    return base
 
 
 def _built_on(project: Project, commit: str) -> str | None:

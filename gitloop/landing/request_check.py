@@ -3,6 +3,7 @@
 The request's code is never checked out here. It runs only in the checks' sandbox, which hides the key and the token.
 """
 
+from gitloop.gate.push import refusal
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -151,9 +152,9 @@ def _verdict(project: Project, task: Task, fetched: Fetched) -> tuple[Result, st
             return "failing", f"it conflicts with {request.target} in {listing(merged.conflicts)}"
         tip = store.scratch_commit(merged.tree, fetched.onto, tip)
     history = History(project, strict=True)
-    judged = ranges.judge(history, tip, [fetched.onto])
+    judged = ranges.judge(history, tip, [fetched.onto], fetched.target)
     if judged.uncovered:
-        return "failing", f"its acceptance does not cover the merge with {request.target}: update its branch"
+        return "failing", refusal(history, request.target, request.target, judged, None).message
     promote.run_missing(history, request.target, tip, judged)
     return "passing", f"override: {task.override}" if task.override else f"accepted by {', '.join(task.accepted_by)}"
 

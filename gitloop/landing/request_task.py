@@ -71,7 +71,7 @@ def is_accepted(project: Project, task: Task, fetched: Fetched) -> bool:
     """Return True if the task's acceptance covers the request as it is now, as after a clean update of its branch."""
     if task.state != "accepted":
         return False
-    judged = ranges.judge(History(project, strict=True), fetched.request.head, [fetched.onto])
+    judged = ranges.judge(History(project, strict=True), fetched.request.head, [fetched.onto], fetched.target)
     return not judged.uncovered and any(proof.task == task.name for proof in judged.proofs)
 
 

@@ -135,7 +135,7 @@ class Project(Repository):
     def signer(self, *roles: Role) -> tuple["Signer", Key]:
         """Return the key of ours that policy lets sign in one of `roles`: the machine's wherever that will do."""
         policy = self.policy
-        machine_may_sign = "supervisor" in roles or "verifier" in roles
+        machine_may_sign = not {"supervisor", "verifier", "ci"}.isdisjoint(roles)
         candidates = ("machine", "personal") if machine_may_sign else ("personal",)
         for which in candidates:
             signer: Signer = getattr(self, which)

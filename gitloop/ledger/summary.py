@@ -7,7 +7,7 @@ from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 8
+SHAPE = 9
 
 
 class Facts(TypedDict):
@@ -79,7 +79,7 @@ def summarise(task: Task) -> Summary:
         "base": task.base,
         "commit": task.commit if task.commit != task.base else None,
         "landed_as": next(iter(landed), None) if task.state == "landed" else None,
-        "pull_request": task.pull_request if task.landings else None,
+        "pull_request": task.pull_request or None,
         "scope": list(task.started.scope),
         "after": [earlier.partition("@")[0] for earlier in task.started.after],
         "agent": "command" if task.worker.command else task.worker.agent or task.agent,
