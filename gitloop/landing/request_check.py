@@ -3,7 +3,6 @@
 The request's code is never checked out here. It runs only in the checks' sandbox, which hides the key and the token.
 """
 
-from gitloop.gate.push import refusal
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from gitloop.forge.choose import forge_of
 from gitloop.forge.interface import STATUS, Forge, Request, Result
 from gitloop.gate import ranges
 from gitloop.gate.history import History
+from gitloop.gate.push import refusal
 from gitloop.git.merges import merge
 from gitloop.landing import forge_merges, promote, request_task
 from gitloop.landing.proposing import share_all
