@@ -170,7 +170,8 @@ class Gitea(LikeGitHub):
         self.send("PATCH", self._pull(request), {"state": "closed"})
 
     def retargeted(self, request: Request) -> list[float]:
-        events = self.get_all(_Event, f"{self.repo}/issues/{request.number}/timeline")
+        # Asked for by the page, it leaves out comments on lines after counting them, so an early page can be empty.
+        events = self.get_list(_Event, f"{self.repo}/issues/{request.number}/timeline")
         return [event.created_at.timestamp() for event in events if event.type == "change_target_branch"]
 
     def comments(self, request: Request) -> list[Comment]:
@@ -178,7 +179,7 @@ class Gitea(LikeGitHub):
         for review in self.review_answers(request):
             if review.speaks:
                 found.append(Comment(f"review-{review.id}", review.account, review.body))
-                for item in self.get(list[_LineComment], f"{self._pull(request)}/reviews/{review.id}/comments"):
+                for item in self.get_list(_LineComment, f"{self._pull(request)}/reviews/{review.id}/comments"):
                     account = item.user.login if item.user else ""
                     found.append(Comment(f"comment-{item.id}", account, item.body, item.path, item.position or None))
         return found

@@ -175,4 +175,4 @@ class GitHub(LikeGitHub):
 
     def log(self, run: Run) -> str:
         job = re.search(r"/actions/runs/\d+/job/(\d+)", run.url)
-        return self.send("GET", f"{self.repo}/actions/jobs/{job[1]}/logs") if job else ""
+        return self.client("run", "view", "--job", job[1], "--log-failed") if job else ""

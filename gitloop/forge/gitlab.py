@@ -25,6 +25,7 @@ from gitloop.forge.interface import (
 
 # `glab` fills this in.
 _PROJECT = "projects/:id"
+_RETARGETED = re.compile("^changed target branch|This merge request now targets")
 _DRAFT = "Draft: "
 _STATES = {"passing": "success", "failing": "failed", "pending": "pending"}
 _RESULTS: dict[str, Result] = {"success": "passing", "skipped": "passing", "failed": "failing", "canceled": "failing"}
@@ -193,7 +194,7 @@ class GitLab(Forge):
         return self.get_all(_Note, f"{_path(request)}/notes", sort="asc")
 
     def retargeted(self, request: Request) -> list[float]:
-        changes = (note for note in self._notes(request) if note.system and "target branch" in note.body)
+        changes = (note for note in self._notes(request) if note.system and _RETARGETED.search(note.body))
         return [note.created_at.timestamp() for note in changes]
 
     def comments(self, request: Request) -> list[Comment]:

@@ -157,6 +157,10 @@ class Forge(ABC):
     def get(self, shape: type[T], path: str) -> T:
         return self.parse(shape, self.send("GET", path))
 
+    def get_list(self, shape: type[T], path: str) -> list[T]:
+        """Read one answer that is a list. Gitea gives null for an empty one."""
+        return self.get(list[shape] | None, path) or []  # type: ignore[valid-type,arg-type]
+
     def get_all(self, shape: type[T], path: str, **query: str) -> list[T]:
         """Read every page of a list. A forge may cut a page short, so only an empty one ends it."""
         found: list[T] = []
@@ -164,8 +168,8 @@ class Forge(ABC):
             if page > MOST_PAGES:
                 raise Refused(f"{self.name} has more than {MOST_PAGES} pages of {path}", "close some, or open another")
             where = f"{path}?{urlencode({**query, 'page': page, 'per_page': 50, 'limit': 50})}"
-            items: list[T] | None = self.get(list[shape] | None, where)  # type: ignore[valid-type,arg-type]
-            if not items:
+            items = self.get_list(shape, where)
+            if not items or items == found:  # Some lists come whole, whichever page is asked for.
                 break
             found += items
         return found

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import counted, one_line, printable, uncoloured
@@ -96,12 +96,16 @@ def _news(project: Project, task: Task, forge: Forge, request: Request) -> Itera
             )
     if request.head not in (task.commit, *(landing.tip for landing in task.landings)):
         return  # Its failures are of other work than the task now has.
-    for run in forge.runs(request):
+    runs = forge.runs(request)
+    for run in runs:
         source = f"{request.head[:12]}/{one_line(project.redactor.text(run.name), 200)}"
         if run.result == "failing" and source not in seen and not _OURS.match(run.name):
-            log = ""
-            with suppress(Refused):  # It may have expired, and the failure is news without it.
+            try:
                 log = forge.log(run)
+            except Refused:
+                if any(other.result == "pending" and not _OURS.match(other.name) for other in runs):
+                    continue  # GitHub gives a job's log only once its whole workflow has ended.
+                log = ""
             text = project.redactor.text(uncoloured(f"{run.name}\n{run.summary}\n{log}"))
             yield _quoted("This job failed on the pull request", text, source)
 

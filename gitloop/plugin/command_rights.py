@@ -7,6 +7,7 @@ ALONE = frozenset(
         *("policy show", "pr close", "pr merge", "pr triage", "preflight", "promote", "prune", "restart", "resume"),
         *("run", "setup", "ship", "show", "start", "status", "stop", "sync", "template", "verify", "wait", "why"),
         *("alert", "complete", "completion", "export", "metrics", "nightly", "report", "schema"),
+        *("pr check", "pr draft"),
         *("migrate", "readiness", "release-check"),
         *("memory show", "memory set", "memory propose", "memory proposals"),
         *("skills list", "skills show", "skills usage", "skills scaffold", "skills example"),

@@ -1,8 +1,9 @@
 import click
 
-from gitloop.base.errors import BadInput, LoopError
+from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.cli import options, render
-from gitloop.cli.base import Reply, define, opened
+from gitloop.cli.base import Reply, confirm, define, opened, wants_json
+from gitloop.cli.output import page
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review.decide import accept
@@ -35,11 +36,9 @@ def command(
     if bool(names) == bool(pr):
         raise BadInput("name the tasks to accept, or give --pr", "git loop accept NAME")
     if pr:
-        from gitloop.cli import request_review
-
         if paragraphs or edit:
             raise BadInput("the forge writes the message of a pull request's merge", f"git loop accept --pr {pr}")
-        return request_review.accept(
+        return _accept_request(
             project, pr, commit=commit, allow_test_changes=allow_test_changes, override=override, land=land
         )
     chosen = list(dict.fromkeys(names))
@@ -83,3 +82,32 @@ def _edited(project: Project, ledger: TaskLedger, given: str | None) -> str:
     draft = message.to_sign(project.store, task, given or message.of(project.store, task))
     advice = f"Write the commit message of {task.name} above that line. An empty one accepts nothing."
     return edit_text(project, draft, advice, f"git loop accept {task.name} -m MESSAGE")
+
+
+def _accept_request(
+    project: Project, number: int, *, commit: str | None, allow_test_changes: bool, override: str | None, land: bool
+) -> Reply:
+    """Fetch a pull request, check it, show it, sign and share."""
+    from gitloop.cli.commands.audit import lines
+    from gitloop.landing import pull_requests, request_task
+    from gitloop.review import pack
+
+    task, fetched = request_task.for_review(project, number)
+    name = task.name
+    was_shown = TaskLedger(project, name).local.shown is not None
+    built = pack.build(project, name)
+    if was_shown and built["since_last_audit"] is not None:
+        built["diff"] = ""
+    if not wants_json():
+        page(list(lines(built))[:-1])
+    ask = confirm()
+    if ask and commit is None and task.state in ("verified", "needs-review"):
+        also = ", with what it changes of its own checks" if built["test_changes"] else ""
+        if not ask(f"Accept {task.commit[:7]}{also}?"):
+            raise Refused("nothing was signed", f"git loop accept --pr {number}")
+        allow_test_changes = True
+    task = accept(project, name, commit=commit or task.commit, allow_test_changes=allow_test_changes, override=override)
+    name = request_task.publish(project, task, fetched)
+    if land:
+        pull_requests.merge(project, name, "squash")
+    return render.about(project, name)
