@@ -13,7 +13,7 @@ from gitloop.core.policy import Policy
 
 # What a forge writes into a commit for someone who hides their address.
 _HIDDEN_ADDRESS = re.compile(r"(?:\d+\+)?([^@]+)@(?:users\.)?noreply\..+")
-_HIDDEN_ON_GITLAB = re.compile(r"\d+-([^@]+)@users\.noreply\..+")
+_HIDDEN_ON_GITLAB = re.compile(r"\d+-([^@]+)@users\.noreply\.(?!github\.com$).+")
 
 
 class Review(NamedTuple):

@@ -118,8 +118,11 @@ class Office:
             (f"{each['status']}: {each['description']}" for each in statuses if each["context"] == "git loop"), ""
         )
 
-    def merge(self, account, number, style="squash", ok=(200,)):
+    def wait_until_mergeable(self, number):
         eventually(lambda: self.request(number)["mergeable"])
+
+    def merge(self, account, number, style="squash", ok=(200,)):
+        self.wait_until_mergeable(number)
         self.api(account, "POST", f"pulls/{number}/merge", {"Do": style}, ok=ok)
 
     def check(self, number=""):

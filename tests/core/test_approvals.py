@@ -1,0 +1,51 @@
+import pytest
+
+from gitloop.core import approvals
+from gitloop.core.approvals import Review
+from gitloop.core.policy import Key, Policy
+
+POLICY = Policy(
+    default_branch="main",
+    protect=("main",),
+    accounts={"Ann": "ann@example.com", "bo": "bo@example.com"},
+    keys=(Key(person="ann@example.com", key="ssh-ed25519 A", roles=("owner",)),),
+)
+YES = Review("ann", True, "new", 5)
+
+
+@pytest.mark.parametrize(
+    ("reviews", "retargeted", "accounts"),
+    [
+        ([YES], [], ["ann"]),
+        ([YES._replace(commit="old")], [], []),
+        ([YES._replace(account="stranger")], [], []),
+        ([YES], [1, 4], ["ann"]),
+        ([YES], [5, 1], []),
+        ([Review("ANN", None, "new", 6), YES], [], []),
+        ([YES, Review("ann", False, "old", 4)], [], ["ann"]),
+        ([YES, Review("bo", False, "old", 1)], [], []),
+        ([YES, Review("bo", None, "old", 1), Review("stranger", False, "new", 9)], [], ["ann"]),
+    ],
+)
+def test_an_approval_is_of_one_commit_for_one_branch_and_can_be_taken_back(reviews, retargeted, accounts):
+    assert approvals.witnessed(reviews, POLICY, "new", retargeted) == accounts
+
+
+@pytest.mark.parametrize(
+    ("address", "account"),
+    [
+        ("12+ann@users.noreply.github.com", "ann"),
+        ("3-d@users.noreply.github.com", "3-d"),
+        ("12-ann@users.noreply.gitlab.com", "ann"),
+        ("ann@noreply.codeberg.org", "ann"),
+        ("noreply@github.com", None),
+        ("ann@example.com", None),
+    ],
+)
+def test_a_hidden_address_names_its_account(address, account):
+    assert approvals.account_in(address) == account
+
+
+def test_an_account_is_an_author_under_its_own_name_and_its_persons():
+    assert approvals.names_of("ann", POLICY) == {"@ann", "ann@example.com"}
+    assert approvals.names_of("stranger", POLICY) == {"@stranger"}
