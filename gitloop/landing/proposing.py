@@ -6,8 +6,8 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import one_line
 from gitloop.core.records.task import Proposed
 from gitloop.core.task import Task
-from gitloop.forge.choose import forge_of, page_of
-from gitloop.forge.interface import Forge, Request
+from gitloop.git.forge.interface import Forge, Request
+from gitloop.landing.choose_forge import forge_of, page_of
 from gitloop.landing.merge_queue import Member
 from gitloop.ledger import outgoing, remotes
 from gitloop.ledger.project import Project

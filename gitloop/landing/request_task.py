@@ -7,11 +7,11 @@ from gitloop.base.text import one_line
 from gitloop.core import review
 from gitloop.core.records.task import Checked, Proposed
 from gitloop.core.task import FINISHED, Task
-from gitloop.forge.choose import forge_of
-from gitloop.forge.interface import Forge, Request
 from gitloop.gate import ranges
 from gitloop.gate.history import History
+from gitloop.git.forge.interface import Forge, Request
 from gitloop.landing import adopt, forge_merges
+from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.proposing import last_shown, own_commits, share
 from gitloop.ledger import index, remotes
 from gitloop.ledger.project import Project
