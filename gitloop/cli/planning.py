@@ -13,9 +13,10 @@ from gitloop.cli import render
 from gitloop.cli.base import Reply, wants_json
 from gitloop.cli.output import Line, complain, write
 from gitloop.core.next_step import SETTLED
+from gitloop.core.step_fold import on_offer
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import approve, plan_step, plans, step_checks
+from gitloop.steps import approve, by_hand, offers, plans, proposals
 from gitloop.tasks import steer
 from gitloop.tasks.preflight import Permission
 from gitloop.tasks.prompt import setback
@@ -25,7 +26,7 @@ View = dict[str, Any]
 
 
 def plan_lines(plan: View) -> Iterator[Line]:
-    yield from step_checks.context(plan["context"])
+    yield from proposals.context(plan["context"])
     for number, step in enumerate(plan["steps"], 1):
         mark = " (done)" if number <= plan.get("done", 0) else ""
         risk = f" [{step['risk']} risk]" if step["risk"] else ""
@@ -59,7 +60,7 @@ def _remarks(view: View) -> Iterator[Line]:
 
 
 def stage_lines(graph: View) -> Iterator[Line]:
-    yield from step_checks.context(graph["context"])
+    yield from proposals.context(graph["context"])
     for stage in graph["stages"]:
         after = f", after {', '.join(stage['needs'])}" if stage["needs"] else ""
         yield [(f"{stage['id']}: ", "bold"), (stage["state"], ""), (f" ({stage['mode']}{after})", "dim")]
@@ -67,6 +68,14 @@ def stage_lines(graph: View) -> Iterator[Line]:
         if stage["mode"] == "writes":
             yield from (f"  only in: {', '.join(scope)}" for scope in stage["allowed"])
             yield from (f"  never in: {pattern}" for pattern in stage["forbidden"])
+            yield from _verification(stage["verification"])
+        if stage["verdict"]:
+            yield "  gives a verdict"
+        for gate in stage["gates"]:
+            wanted = f"a repair order for {gate['repairer']}" if gate["repairer"] else " or ".join(gate["accept"])
+            yield f"  needs from {gate['source']}: {wanted}"
+        if stage["approval"]:
+            yield "  waits for your approval"
         if stage["agent"]:
             yield f"  agent: {stage['agent']}"
         if stage["output"]:
@@ -95,7 +104,7 @@ def about(project: Project, name: str, *extra: Line, must_pass: bool = False) ->
     """Reply with the task and its plan. What it shows is what `approve` will sign."""
     task = TaskLedger.named(project, name).load()
     plan = plans.view(project, task)
-    plan_step.note_shown(project, task)
+    offers.note_shown(project, task)
     reply = render.about(project, name, *_with_step(plan), *extra, must_pass=must_pass)
     return reply.with_data({"plan": plan})
 
@@ -111,13 +120,13 @@ def guide(project: Project, name: str, permission: Permission) -> None:
     for line in about(project, name).lines:
         write(line)
     while (task := ledger.load()).state not in SETTLED:
-        plan = plan_step.plan_of(task)
-        choices = ["approve"] if not plan.approved or plan.offers_step(task) else ["run"]
+        plan = proposals.steps_of(task)
+        choices = ["approve"] if not plan.approved or on_offer(task) else ["run"]
         choices.append("revise")
         if plan.approved:
             choices += ["back", "patch"]
         choices += ["cancel", "quit"]
-        about_what = plan.label.capitalize() if plan.approved else "The plan"
+        about_what = plan.label(plan.writer).capitalize() if plan.approved and plan.writer else "The plan"
         choice = click.prompt(about_what, type=click.Choice(choices, case_sensitive=False), err=True)
         if choice == "quit":
             return
@@ -143,7 +152,7 @@ def _act(project: Project, name: str, choice: str, under_way: bool, permission: 
             plans.draft(project, name, permission, click.prompt("What should change in the plan", err=True))
             return about(project, name)
         case "back":
-            return render.about(project, name, plan_step.roll_back(project, name))
+            return render.about(project, name, by_hand.roll_back(project, name))
         case "patch":
             return patched(project, name, click.prompt("Patch file", type=click.File("rb"), err=True).read())
         case "cancel":
@@ -156,7 +165,7 @@ def _act(project: Project, name: str, choice: str, under_way: bool, permission: 
 
 def patched(project: Project, name: str, patch: bytes) -> Reply:
     """Apply the user's patch to the current step, verify it, and reply with the log of whatever failed."""
-    plan_step.apply_patch(project, name, patch)
+    by_hand.apply_patch(project, name, patch)
     task = verify(project, name)
     refused = task.state == "verify-failed"
     logs = [setback(TaskLedger(project, name), task)] if refused else []

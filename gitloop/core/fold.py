@@ -14,7 +14,6 @@ from gitloop.core.policy import Policy
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-from gitloop.core.steps import Steps
 from gitloop.core.task import FINISHED, PASSED, Acceptance, Streaks, Task, Transition
 
 _AWAITING_LANDING = ("verified", "needs-review", "accepted")
@@ -47,8 +46,9 @@ def fold(entries: Iterable[Entry], policy: Policy) -> Task:
         base=started.base,
         commit=started.base,
         clone=started.clone,
-        steps=_steps_begun_by("plan-proposed") if started.stepwise else None,
     )
+    if started.stepwise:
+        _begin_steps(task, "plan-proposed")
     _settle(task)
     task.history.append(Transition(first, None, task.state))
     objections = 0
@@ -99,56 +99,37 @@ def _untangle(entries: list[Entry], depth: dict[str, int], bit: dict[str, int], 
     return [entry for entry in ordered if not overtaken(entry)]
 
 
-def _steps_begun_by(kind: str) -> Steps[Task] | None:
-    """Return the steps that a record of this kind begins. A task with none never imports their code."""
-    if kind == "plan-proposed":
-        from gitloop.core.plan import Plan
+def _begin_steps(task: Task, kind: str) -> None:
+    """Give the task the steps that a record of this kind begins. A task with none never imports their code."""
+    if kind == "plan-proposed" or (kind == "stage-graph" and task.steps is None):
+        from gitloop.core.steps import Steps
 
-        return Plan()
-    if kind == "stage-graph":
-        from gitloop.core.stages import Stages
-
-        return Stages()
-    return None
+        # Where two clones chose at once, a plan wins over stages, since it asks for more.
+        if task.steps is None or task.steps.kind != "plan":
+            task.steps = Steps("plan" if kind == "plan-proposed" else "stages")
 
 
 def _proceed(task: Task, entry: Entry) -> None:
-    # Where two clones chose at once, a plan wins over stages, since it asks for more.
-    if task.steps is None or (entry.event.kind == "plan-proposed" and task.steps.kind != "plan"):
-        task.steps = _steps_begun_by(entry.event.kind)
     event = entry.event
-    if task.steps and not task.steps.admits(event):
-        return
+    _begin_steps(task, event.kind)
+    if task.steps:
+        from gitloop.core import step_fold
+
+        if not step_fold.admits(task.steps, event):
+            return
     task.authors |= review.new_authors(task, entry)
     if isinstance(event, r.RoundBegan | r.OnCommit) or event.job_output:
         task.output = event.job_output
     if task.steps:
-        _follow(task, task.steps, entry)
+        step_fold.follow(task, task.steps, entry)
     _work(task, entry)
 
 
-def _follow(task: Task, steps: Steps[Task], entry: Entry) -> None:
-    from gitloop.core.records.plan import Approved
-
-    event = entry.event
-    if isinstance(event, Approved) and event.step is None:
-        if not steps.approved and (event.proposal, event.commit) == (steps.proposal, task.commit):
-            steps.approved, steps.unlocked = True, event.unlocks
-            task.begin_next_part()
-    elif isinstance(event, r.Repaired):
-        steps.approved = False  # What was set aside may have been a revision.
-    else:
-        steps.follow(task, entry)
-
-
 def _settle(task: Task) -> None:
-    """Keep a task with steps in the state that their approval allows. It follows every record."""
-    if task.steps is None:
-        return
-    if not task.steps.approved and task.state not in (*FINISHED, "blocked", "rework"):
-        task.turn("awaiting-approval", task.steps.waiting)
-    elif task.steps.approved and task.state == "awaiting-approval" and task.feedback:
-        task.turn("rework", "it has undelivered feedback")
+    if task.steps:
+        from gitloop.core import step_fold
+
+        step_fold.settle(task, task.steps)
 
 
 def _work(task: Task, entry: Entry) -> None:

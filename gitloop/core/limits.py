@@ -27,7 +27,8 @@ def over_budget(task: Task, usage: Usage | None = None, seconds: float = 0) -> t
 
 
 def exhausted(task: Task) -> tuple[str, str] | None:
-    if task.spent - bool(open_round(task)) >= task.limits.rounds:
+    needs_none = task.steps and task.steps.readers  # Steps that do not write spend no round.
+    if task.spent - bool(open_round(task)) >= task.limits.rounds and not needs_none:
         return f"it used its {counted(task.limits.rounds, 'round')}", "--rounds 5"
     return over_budget(task)
 

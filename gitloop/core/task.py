@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gitloop.core.policy import Key, Limits
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-from gitloop.core.steps import Steps
+
+if TYPE_CHECKING:
+    from gitloop.core.steps import Steps
 
 State = Literal[
     "open", "awaiting-approval", "running", "stalled", "stopped", "failed", "verify-failed", "budget-exceeded",
@@ -108,7 +110,7 @@ class Task:
     ci_runs: list[r.CheckRun] = field(default_factory=list)
     history: list[Transition] = field(default_factory=list)
     # The plan or the stages that it follows, if any.
-    steps: "Steps[Task] | None" = None
+    steps: "Steps | None" = None
 
     @property
     def branch(self) -> str:

@@ -30,7 +30,8 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     ledger = TaskLedger.named(project, name)
     task = ledger.load()
     store = project.store
-    if task.commit == task.base and task.checked is None:
+    objections = [line for extension in extensions.of(project, task) for line in extension.objections(task)]
+    if task.commit == task.base and task.checked is None and not objections:
         raise Refused(f"{name} has no checkpoint to audit yet", status.of_task(ledger, task)["next_command"])
     changes = store.changes(store.tree(task.base), store.tree(task.commit))
     old_tests = [path for path, change in changes.items() if change.old and _changes_tests(store, path, change)]
@@ -40,6 +41,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     pack = {
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
+        "objections": list(map(printable, objections)),
         "brief": task.started.brief,
         "told": [text for text in task.said if text != _last_objection(task)],
         "skills": [use.model_dump() for use in task.started.skills],

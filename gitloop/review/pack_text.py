@@ -43,6 +43,7 @@ def sections(pack: Pack) -> Iterator[Section]:
 
 
 def _results(pack: Pack) -> Iterator[Section]:
+    yield "Objections", pack["objections"]
     yield "Measured", _measured(pack)
     override = [f"override: {pack['override']}"] if pack["override"] else []
     yield "Needs your judgement", [*pack["test_changes"], *override]

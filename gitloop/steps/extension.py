@@ -1,4 +1,4 @@
-"""What plans and stages add to the task machine."""
+"""What steps add to the task machine."""
 
 from collections.abc import Iterable
 
@@ -9,43 +9,45 @@ from gitloop.core.records.task import Halted
 from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import plan_step, stage_work, step_checks
+from gitloop.steps import offers, prompts, proposals, runner
+from gitloop.steps.proposals import steps_of
 from gitloop.tasks.extensions import Extension, Section, Work
 
 
 class Stepwise(Extension):
     def instructions(self, ledger: TaskLedger, task: Task) -> Iterable[Section]:
-        stage = task.steps.writer if task.steps else None
-        return stage_work.sections(ledger, task, stage) if stage else plan_step.sections(task)
+        writer = steps_of(task).writer
+        return prompts.sections(ledger, task, writer) if writer else ()
 
     def require_runnable(self, project: Project, task: Task) -> None:
-        step_checks.require_permitted(project, task)
+        proposals.require_permitted(project, task)
 
     def work_before_round(self, ledger: TaskLedger, task: Task, settings: JobSettings) -> Task | Halted | None:
-        assert task.steps
-        if task.steps.kind != "stages" or (task.reported_done and task.steps.writer):
-            return None
-        return stage_work.advance(ledger, task, settings)
+        return None if task.reported_done and steps_of(task).writer else runner.advance(ledger, task, settings)
 
     def require_verifiable(self, task: Task) -> None:
-        assert task.steps
-        left = task.steps.lacks((task.base, task.commit))
-        if left and task.steps.kind == "stages":
-            raise Refused(f"{task.name} cannot be verified yet: {left}", next_command(task, "stalled"))
+        steps = steps_of(task)
+        left, writer = steps.missing((task.base, task.commit)), steps.writer
+        # A person may do a step that they will approve, or mend one that was sent back.
+        is_theirs = writer and not steps.readers and (writer.approval or steps.standing or steps.failed)
+        if not is_theirs and (left or (steps.gated and not writer)):
+            message = f"{task.name} cannot be verified yet: {left or 'none of its stages may write'}"
+            raise Refused(message, next_command(task, "stalled"))
 
     def judge_part(self, ledger: TaskLedger, task: Task, settings: JobSettings, work: Work) -> Task | None:
-        assert task.steps
-        step_checks.require_permitted(ledger.project, task)
-        if not task.steps.missing((work.checkpoint.base, work.checkpoint.commit)):
+        proposals.require_permitted(ledger.project, task)
+        steps = steps_of(task)
+        if not steps.missing((work.checkpoint.base, work.checkpoint.commit)):
             return None
-        if task.steps.kind == "stages":
-            # A stage need not answer the feedback, since a later one may make the change.
-            return stage_work.judge(ledger, task, work.checkpoint, work.problems)
-        problems = [*work.problems, *work.unanswered]
-        return plan_step.judge(ledger, task, settings, work.checkpoint, problems, work.delivered)
+        if not steps.writer:
+            raise Refused(f"{task.name} has a change, and none of its stages may write", f"git loop cancel {task.name}")
+        return runner.judge(ledger, task, settings, work)
 
     def source_of_checks(self, project: Project, task: Task) -> str | None:
-        return task.steps.kind if task.steps else None
+        return steps_of(task).kind
+
+    def objections(self, task: Task) -> Iterable[str]:
+        return offers.objections(task)
 
 
 EXTENSION = Stepwise()

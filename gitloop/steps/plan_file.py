@@ -1,18 +1,18 @@
 """The file that holds a plan of steps."""
 
-from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import TEXT_LIMIT, printable
-from gitloop.core.records.plan import PlanProposed, PlanStep, Verification
+from gitloop.core.records.steps import PlanProposed, PlanStep
 from gitloop.parsing import documents
 from gitloop.parsing.documents import Form
-from gitloop.steps.verification import understand
+from gitloop.steps.verification import Reader
 
-FEWEST, MOST = 3, 7
+# Steps in a plan or a graph.
+MOST = 100
 
 Words = Annotated[str, Field(max_length=TEXT_LIMIT)]
 # For people and agents to read, so any shape will do.
@@ -52,7 +52,7 @@ class PlanForm(Form):
     verify_targets: tuple[Words, ...] = Field((), description="Verifications to run with the last step.")
     plan_steps: Annotated[
         tuple[StepForm, ...],
-        Field(validation_alias=AliasChoices("plan_steps", "steps"), json_schema_extra={"minItems": 3, "maxItems": 7}),
+        Field(validation_alias=AliasChoices("plan_steps", "steps"), min_length=1, max_length=MOST),
     ]
     max_files: int = Field(2, ge=1, description="Files that one step may change.")
     max_retries: int = Field(2, ge=0, description="Further rounds for a step that is refused.")
@@ -70,17 +70,10 @@ _CONTEXT = (
 )
 
 
-def read(text: str, name: str, checks: Collection[str]) -> PlanProposed:
-    """Parse a plan, or raise BadInput. `checks` are the names of the policy's checks."""
+def read(text: str, name: str, meant: Reader) -> PlanProposed:
+    """Parse a plan, or raise BadInput."""
     hint = "correct it and try again; for a plan to start from: git loop examples show plan"
     form, unknown, source = documents.load(PlanForm, text, name, hint)
-    if not FEWEST <= len(form.plan_steps) <= MOST:
-        problem = f"expected {FEWEST} to {MOST} steps, not {len(form.plan_steps)}"
-        raise BadInput(source.describe(("plan_steps",), problem), hint)
-
-    def meant(texts: tuple[str, ...]) -> tuple[Verification, ...]:
-        return tuple(verification for text in texts for verification in understand(printable(text), checks))
-
     steps: dict[str, PlanStep] = {}
     for index, step in enumerate(form.plan_steps):
         step_id = as_text(step.step_id) or str(index + 1)

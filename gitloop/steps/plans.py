@@ -9,18 +9,16 @@ from gitloop.base.errors import Refused
 from gitloop.base.places import shipped
 from gitloop.base.text import required
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core.plan import Plan
-from gitloop.core.records.plan import PlanProposed, Reviewed, Verification
 from gitloop.core.records.report import Usage
+from gitloop.core.records.steps import PlanProposed, Reviewed, Verification
 from gitloop.core.records.task import Configured, Feedback
 from gitloop.core.task import Task
-from gitloop.ledger import validation
+from gitloop.git.diffs import diff
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import plan_file, plan_step, step_checks
-from gitloop.steps.step_checks import require_steps
-from gitloop.tasks import preflight, prompt, start
+from gitloop.steps import plan_file, proposals, step_checks, verification
+from gitloop.tasks import extensions, preflight, prompt, start
 from gitloop.tasks.ask import Unusable, consult, until_usable
 from gitloop.tasks.guards import require_unfinished
 from gitloop.tasks.preflight import Permission
@@ -35,10 +33,17 @@ class PlanDraft(NamedTuple):
 
 
 def read(project: Project, text: str, name: str) -> PlanDraft:
-    proposed = plan_file.read(text, name, project.policy.checks)
-    for line in Plan(proposed=proposed).commands:
-        validation.require_no_secret(project, line, f"command in {name}")
+    proposed = plan_file.read(text, name, verification.reader(project))
+    proposals.require_no_secret(project, proposed, name)
     return PlanDraft(proposed, text)
+
+
+def plan_of(task: Task) -> PlanProposed:
+    """Return the task's plan, or raise."""
+    proposals.require_kind(task, "plan")
+    if not (task.steps and isinstance(task.steps.proposed, PlanProposed)):
+        raise Refused(f"{task.name} has no plan", f"git loop plan {task.name}")
+    return task.steps.proposed
 
 
 def start_with(project: Project, spec: start.TaskSpec, draft: PlanDraft) -> TaskLedger:
@@ -55,30 +60,16 @@ def propose(project: Project, name: str, draft: PlanDraft) -> Task:
         task = ledger.load()
         # Feedback on a plan that was never approved is about that plan, and its author's new one answers it.
         answered = () if task.steps and task.steps.approved else tuple(task.feedback)
-        return _record(ledger, draft._replace(proposed=draft.proposed.model_copy(update={"delivered": answered})))
+        return proposals.record(ledger, draft.proposed.model_copy(update={"delivered": answered}), draft.text)
 
 
 def with_limits(project: Project, name: str, draft: PlanDraft | None, limits: dict[str, int]) -> PlanDraft:
     """Return `draft`, or else the task's own plan, with other limits for each step."""
     if draft is None:
         ledger = TaskLedger.named(project, name)
-        proposed = plan_step.plan_of(ledger.load()).proposed
-        assert proposed
+        proposed = plan_of(ledger.load())
         draft = PlanDraft(proposed.model_copy(update={"evidence": (), "usage": None}), _source(ledger, proposed))
     return draft._replace(proposed=draft.proposed.model_copy(update=limits))
-
-
-def _record(ledger: TaskLedger, draft: PlanDraft, asked: str = "") -> Task:
-    bundle = Bundle(ledger.project, "plan")
-    bundle.add("plan.txt", draft.text)
-    if asked:
-        bundle.add("prompt.md", asked)
-    return ledger.append(draft.proposed, bundle, guard=_require_plannable)
-
-
-def _require_plannable(task: Task) -> None:
-    require_unfinished(task)
-    require_steps(task, "plan")
 
 
 def _source(ledger: TaskLedger, proposed: PlanProposed) -> str:
@@ -100,12 +91,12 @@ def wants_draft(task: Task) -> bool:
 
 
 def planner_prompt(ledger: TaskLedger, task: Task, reason: str = "", *, dry_run: bool = False) -> str:
-    _require_plannable(task)
+    proposals.require_open_to(task, "plan")
     sections = list(prompt.task_sections(ledger, task, dry_run=dry_run))
     plan = task.steps
-    if isinstance(plan, Plan) and plan.proposed:
+    if plan and isinstance(plan.proposed, PlanProposed):
         sections.append(("The plan to revise", _source(ledger, plan.proposed)))
-        done = plan.progress[0]
+        done = len(plan.done)
         sections.append(("Already done", f"Its first {done} steps. Repeat them word for word." if done else ""))
     sections.append(("What to change", "\n\n".join([*task.feedback.values(), reason])))
     return Template(shipped("templates/planner.md").read_text()).substitute(
@@ -120,7 +111,7 @@ def draft(
     ledger = TaskLedger.named(project, name)
     with ledger.hold("plan"):
         task = ledger.load()
-        _require_plannable(task)
+        proposals.require_open_to(task, "plan")
         retry = f"git loop plan {name}" if reason is None else f"git loop plan {name} --revise REASON"
         ask = _reader(ledger, task, permission, retry)
         if reason is not None:
@@ -139,7 +130,7 @@ def draft(
             message = f"the agent wrote no usable plan:\n{error.message}"
             raise Refused(message, f"git loop plan {name} --file FILE") from None
         facts = {"usage": sum((turn.usage for turn in turns), Usage()), "delivered": tuple(task.feedback), **limits}
-        return _record(ledger, drafted._replace(proposed=drafted.proposed.model_copy(update=facts)), asked)
+        return proposals.record(ledger, drafted.proposed.model_copy(update=facts), drafted.text, asked)
 
 
 def review(project: Project, name: str, permission: Permission, describe: Callable[[dict[str, Any]], str]) -> str:
@@ -149,7 +140,9 @@ def review(project: Project, name: str, permission: Permission, describe: Callab
         task = ledger.load()
         require_unfinished(task)
         shown = describe(view(project, task))
-        asked = Template(shipped("templates/reviewer.md").read_text()).substitute(goal=task.started.goal, plan=shown)
+        asked = Template(shipped("templates/reviewer.md").read_text()).substitute(
+            goal=task.started.goal, rules=prompt.joined(extensions.rules(project)), plan=shown
+        )
         ask = _reader(ledger, task, permission, f"git loop plan {name} --review")
         turn = ask("reviewing", asked)
         bundle = Bundle(project, "review")
@@ -173,34 +166,29 @@ def _reader(ledger: TaskLedger, task: Task, permission: Permission, retry: str) 
 
 
 def view(project: Project, task: Task) -> dict[str, Any]:
-    plan = plan_step.plan_of(task)
-    assert plan.proposed
-    tried = plan.tried and {"outcome": plan.tried.outcome, "files": plan.tried.files, "not_run": plan.tried.not_run}
+    proposed, steps = plan_of(task), proposals.steps_of(task)
+    tried = next(iter([*(standing.ended for standing in steps.standing.values()), *steps.failed.values()]), None)
+    before, _ = step_checks.since(project, steps.marks[-1], task.base, task.commit)
     return {
-        **outline(project, plan.proposed, task),
-        **plan.summary(),
-        "file": f"refs/loop/evidence/{task.name}:{plan.proposed.evidence[0].path}",
-        "step": plan.number,
-        "result": tried,
-        "diff": plan_step.step_diff(project, task),
+        **outline(project, proposed, task),
+        **steps.summary(),
+        "file": f"refs/loop/evidence/{task.name}:{proposed.evidence[0].path}",
+        "step": len(steps.marks),
+        "result": tried and {"outcome": tried.outcome, "files": tried.files, "not_run": tried.not_run},
+        "diff": project.redactor.text(diff(project, before, task.commit)),
     }
 
 
 def outline(project: Project, proposed: PlanProposed, task: Task | None = None) -> dict[str, Any]:
     """Describe the plan, with exactly what each verification will run."""
 
-    def meant(verification: Verification) -> dict[str, Any]:
-        named = (
-            step_checks.named_checks(project, task, verification.text).values() if verification.kind == "named" else ()
-        )
-        return verification.model_dump() | {
-            "runs": [verification.text] if verification.kind == "command" else list(named)
-        }
+    def meant(verifications: tuple[Verification, ...]) -> list[dict[str, Any]]:
+        return step_checks.described(project, task, verifications)
 
     unlocked = task.steps.unlocked if task and task.steps else ()
     return {
         **proposed.model_dump(include={"context", "max_files", "max_retries", "unknown"}),
-        "steps": [step.model_dump() | {"verification": list(map(meant, step.verification))} for step in proposed.steps],
-        "targets": list(map(meant, proposed.targets)),
-        "flagged": step_checks.flagged(project, Plan(proposed=proposed).commands, unlocked),
+        "steps": [step.model_dump() | {"verification": meant(step.verification)} for step in proposed.steps],
+        "targets": meant(proposed.targets),
+        "flagged": proposals.flagged(project, proposed, unlocked),
     }

@@ -1,19 +1,15 @@
 """A task's graph of stages: generated or read from a file, set, and shown."""
 
-import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gitloop.base.errors import Refused
-from gitloop.core.records.stages import StagesSet
-from gitloop.core.stages import Stages
+from gitloop.core.records.steps import StagesSet
 from gitloop.core.task import Task
 from gitloop.ledger import validation
-from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import command_policy, examples, stage_file, step_checks
-from gitloop.steps.step_checks import require_steps
-from gitloop.tasks.guards import require_unfinished
+from gitloop.steps import command_policy, proposals, stage_file, step_checks, verification, workflows
 
 
 class Graph(NamedTuple):
@@ -21,33 +17,21 @@ class Graph(NamedTuple):
     text: str
 
 
-def read(project: Project, text: str, name: str) -> Graph:
-    event = stage_file.read(text, name, validation.patterns)
-    lines = _commands(event)
-    for line in lines:
-        validation.require_no_secret(project, line, f"command in {name}")
-    needs_approval = bool(command_policy.objections(project.policy, lines))
+def read(project: Project, text: str, name: str, folder: Path | None = None) -> Graph:
+    """Parse a graph. The files that hold its prompts are looked for from `folder`."""
+    event = stage_file.read(text, name, stage_file.Setting(validation.patterns, verification.reader(project), folder))
+    proposals.require_no_secret(project, event, name)
+    needs_approval = bool(command_policy.objections(project.policy, event.commands))
     return Graph(event.model_copy(update={"needs_approval": needs_approval}), text)
-
-
-def _commands(event: StagesSet) -> list[str]:
-    return Stages(stages={stage.id: stage for stage in event.stages}).commands
-
-
-def standard(task: Task) -> str:
-    """Return the text of the standard graph, with its writer held to the task's scope."""
-    scope = json.dumps(list(task.started.scope) or ["*"], ensure_ascii=False)
-    return examples.text("standard").replace('allowed_paths: ["*"]', f"allowed_paths: {scope}")
 
 
 def chosen(project: Project, task: Task, given: Graph | None) -> Graph | None:
     """Return the graph to set, or None if the task is to go on with the one that it has."""
-    require_unfinished(task)
-    require_steps(task, "stages")
-    own = task.steps.graph if isinstance(task.steps, Stages) else None
-    if own and (given is None or (given.event.stages, given.event.context) == (own.stages, own.context)):
+    proposals.require_open_to(task, "stages")
+    own = task.steps and task.steps.proposed
+    if own and (given is None or (given.event.graph, given.event.context) == (own.graph, own.context)):
         return None
-    return given or read(project, standard(task), "the standard graph")
+    return given or read(project, workflows.built_in(project, task, "standard"), "the standard graph")
 
 
 def set_graph(project: Project, name: str, given: Graph | None) -> Task:
@@ -55,28 +39,30 @@ def set_graph(project: Project, name: str, given: Graph | None) -> Task:
     with ledger.hold("stages"):
         task = ledger.load()
         graph = chosen(project, task, given)
-        if graph is None:
-            return task
-        bundle = Bundle(project, "stages")
-        bundle.add("graph.txt", graph.text)
-        return ledger.append(graph.event, bundle, guard=require_unfinished)
+        return proposals.record(ledger, graph.event, graph.text) if graph else task
 
 
-def outline(project: Project, event: StagesSet, unlocked: tuple[str, ...] = ()) -> dict[str, Any]:
-    return {
-        **event.model_dump(include={"context", "unknown"}),
-        "stages": [stage.model_dump() | {"state": "waiting", "output": None} for stage in event.stages],
-        "flagged": step_checks.flagged(project, _commands(event), unlocked),
-    }
+def outline(project: Project, event: StagesSet, task: Task | None = None) -> dict[str, Any]:
+    stages = [
+        step.model_dump()
+        | {"verification": step_checks.described(project, task, step.verification), "state": "waiting", "output": None}
+        for step in event.stages
+    ]
+    flagged = proposals.flagged(project, event, task.steps.unlocked if task and task.steps else ())
+    return {**event.model_dump(include={"context", "unknown"}), "stages": stages, "flagged": flagged}
 
 
 def view(project: Project, task: Task) -> dict[str, Any]:
-    require_steps(task, "stages")
-    stages = task.steps
-    if not isinstance(stages, Stages) or stages.graph is None:
+    proposals.require_kind(task, "stages")
+    steps = task.steps
+    if not (steps and isinstance(steps.proposed, StagesSet)):
         raise Refused(f"{task.name} has no stages", f"git loop stages run {task.name}")
-    shown: dict[str, Any] = outline(project, stages.graph, stages.unlocked) | stages.summary()
+    shown: dict[str, Any] = outline(project, steps.proposed, task) | steps.summary()
+    waiting = {name: standing.ended for name, standing in steps.standing.items() if not standing.ended.faults}
+    results = steps.failed | steps.done | waiting
     for stage in shown["stages"]:
-        if ended := stages.done.get(stage["id"]) or stages.failed.get(stage["id"]):
-            stage |= {"state": ended.outcome, "output": f"refs/loop/evidence/{task.name}:{ended.output}"}
+        name = stage["id"]
+        if ended := results.get(name):
+            note = "; awaits approval" if name in waiting else "; approved" if name in steps.reasons else ""
+            stage |= {"state": ended.outcome + note, "output": f"refs/loop/evidence/{task.name}:{ended.output}"}
     return shown

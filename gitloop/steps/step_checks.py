@@ -1,56 +1,29 @@
-"""What steps and stages share: the command policy, running their checks, and what one of them changed."""
+"""Running a step's checks, and finding what it changed."""
 
-import shlex
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Iterable
 from typing import Any
 
-from gitloop.base.errors import Refused
-from gitloop.base.text import listing, one_line
+from gitloop.base.errors import JobFailed
+from gitloop.base.text import listing, one_line, tail
 from gitloop.checks import runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.checks import Check, applicable
-from gitloop.core.next_step import SETTLED
+from gitloop.core.records.steps import Step, Verification
 from gitloop.core.records.task import CheckRun
 from gitloop.core.steps import Mark
 from gitloop.core.task import Task
 from gitloop.core.test_results import count
+from gitloop.core.verdict import Run
 from gitloop.git.merges import merge
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
-from gitloop.steps import command_policy
+from gitloop.parsing.shell_syntax import Call, calls
+from gitloop.steps.proposals import revise_command, steps_of
 from gitloop.steps.verification import named
-from gitloop.tasks.guards import require_unfinished
 
-
-def denied(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> dict[str, str]:
-    """Return each line that the command policy denies and that is not unlocked, with the reason."""
-    found = command_policy.objections(project.policy, lines).items()
-    return {line: ruling.why for line, ruling in found if ruling.kind == "denied" and line not in unlocked}
-
-
-def require_permitted(project: Project, task: Task) -> None:
-    """Raise if the policy has come to deny one of the task's commands since its plan or graph was approved."""
-    assert task.steps
-    for line, why in denied(project, task.steps.commands, task.steps.unlocked).items():
-        again = f"plan {task.name} --file FILE" if task.steps.kind == "plan" else f"stages run {task.name} FILE"
-        raise Refused(f"policy now forbids `{one_line(line)}`: {why}", f"revise it: git loop {again}")
-
-
-def approve_command(project: Project, task: Task) -> str:
-    """Return the command that approves the task, with an `--unlock` for each denied command."""
-    lines = denied(project, task.steps.commands) if task.steps and not task.steps.approved else {}
-    words = ["git", "loop", "approve", task.name]
-    for line in lines:
-        words += ["--unlock", line]
-    return shlex.join(words)
-
-
-def flagged(project: Project, lines: Iterable[str], unlocked: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """Describe each line that the command policy objects to."""
-    found = command_policy.objections(project.policy, lines).items()
-    return [
-        {"command": line, "ruling": "unlocked" if line in unlocked else kind, "why": why} for line, (kind, why) in found
-    ]
+_NOT_FOUND = "exit 127"
+_BUILT_IN = (".", ":", "cd", "eval", "exec", "exit", "export", "read", "set", "source", "trap", "unset", "wait")
 
 
 def named_checks(project: Project, task: Task | None, name: str) -> dict[str, str]:
@@ -59,19 +32,31 @@ def named_checks(project: Project, task: Task | None, name: str) -> dict[str, st
     return {check: commands[check] for check in named(name, commands)}
 
 
+def described(project: Project, task: Task | None, verifications: Iterable[Verification]) -> list[dict[str, Any]]:
+    """Describe each verification, with exactly what it will run."""
+
+    def runs(verification: Verification) -> list[str]:
+        if verification.kind == "named":
+            return list(named_checks(project, task, verification.text).values())
+        return [verification.text] if verification.kind == "command" else []
+
+    return [verification.model_dump() | {"runs": runs(verification)} for verification in verifications]
+
+
 def run(
-    settings: JobSettings, task: Task, commit: str, names: Sequence[str], lines: Sequence[str], bundle: Bundle
+    settings: JobSettings, task: Task, commit: str, step: Step, bundle: Bundle
 ) -> tuple[CheckRun | None, list[str], list[str]]:
-    """Run named checks and shell lines in clean rooms. Return the run, the problems met, and what could not be run."""
+    """Run a step's checks in clean rooms. Return the run, the problems met, and what could not be run."""
+    settings = settings._replace(check_timeout=(step.mode == "checks" and step.timeout) or settings.check_timeout)
     project = settings.project
     wanted: dict[str, Check] = {}
-    not_run = []
-    for name in names:
+    not_run = [f"for you to check: {text}" for text in step.verified_by("prose")]
+    for name in (*step.named_checks, *step.verified_by("named")):
         found = named_checks(project, task, name)
         wanted |= {key: Check(command) for key, command in found.items()}
         if not found:
             not_run.append(f"{name}: this project has no such check")
-    wanted |= {f"command:{number}": Check(line) for number, line in enumerate(lines, 1)}
+    wanted |= {f"command:{number}": Check(line) for number, line in enumerate(step.check_lines, 1)}
     if not wanted:
         return None, [], not_run
     project.say(f"{task.name}: checking {commit[:7]}: {listing(one_line(check.command) for check in wanted.values())}")
@@ -80,6 +65,7 @@ def run(
     except runner.SetupFailed as error:
         return None, [runner.blame_change(settings, task.base, error, bundle)], not_run
     for key, ran in list(runs.items()):
+        _require_found(task, wanted[key].command, ran)
         if ran.passed and ran.tests and not count(ran.tests).ran:
             not_run.append(f"{wanted[key].command}: it ran no test")
             del runs[key]
@@ -93,20 +79,28 @@ def since(project: Project, mark: Mark, base: str, commit: str) -> tuple[str, li
     return tree, list(project.store.changes(tree, project.store.tree(commit)))
 
 
-def context(fields: dict[str, str]) -> Iterator[str]:
-    """Yield each field of a plan's or a graph's context as a labelled paragraph."""
-    for name, text in fields.items():
-        gap = "\n" if "\n" in text or text.startswith("- ") else " "
-        yield f"{name.replace('_', ' ').capitalize()}:{gap}{text}"
+def require_programs(settings: JobSettings, task: Task, writer: Step) -> None:
+    """Raise, before a round is spent, if a check of the writer's work needs a program that is not installed."""
+    steps = steps_of(task)
+    checking = [step for step in steps.after(writer) if step.mode == "checks" and steps.goes_back_to(step) is writer]
+    for line in (line for step in (writer, *checking) for line in step.check_lines):
+        # Setup may install it, so only a run can tell.
+        if _absent(line) and not task.feedback and task.commit == steps.marks[-1][1]:
+            _require_found(
+                task, line, runner.run_all(settings, task.commit, {"step": Check(line)}, again=False)["step"]
+            )
 
 
-def require_steps(task: Task, kind: str) -> None:
-    """Raise unless the task has, or can be given, steps of this kind: "plan" or "stages"."""
-    name = task.name
-    if task.steps is None and task.state in SETTLED:
-        require_unfinished(task)
-        raise Refused(f"{name} is {task.state} already", f"send it back first: git loop rework {name} REASON")
-    if task.steps and task.steps.kind != kind:
-        if kind == "plan":
-            raise Refused(f"{name} goes through stages, so it takes no plan", f"git loop stages show {name}")
-        raise Refused(f"{name} follows a plan, so it takes no stages", f"git loop plan {name}")
+def _absent(line: str) -> list[str]:
+    """Return the line's programs that are not on PATH. One that is named by its path may be the step's to make."""
+    names = (call.path for call in calls(line) if isinstance(call, Call))
+    return [name for name in names if "/" not in name and name not in _BUILT_IN and not shutil.which(name)]
+
+
+def _require_found(task: Task, line: str, ran: Run) -> None:
+    if ran.outcome == _NOT_FOUND and (absent := [name for name in _absent(line) if name in ran.log]):
+        hint = (
+            f"install it, then: git loop run {task.name}\nor revise the step: {revise_command(task)}\n"
+            f"or, if the worker is to provide it: git loop feedback {task.name} TEXT"
+        )
+        raise JobFailed(f"`{one_line(line)}` cannot run here: {absent[0]} is not installed", tail(ran.log, 8), hint)

@@ -1,13 +1,15 @@
-"""What a plan means by a step's verification: a named check, a shell line, or words for a person.
+"""What a plan or a graph means by a step's verification: a named check, a shell line, or words for a person.
 
 Prose must never run: `test login works` would exit 0 or fail for no reason. So a line is a command only if it looks
 like one and does not read like a sentence. Backticks around the whole of it, or `$ ` before it, settle any doubt.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from gitloop.core.records.plan import Verification
+from gitloop.base.text import printable
+from gitloop.core.records.steps import Verification
+from gitloop.ledger.project import Project
 
 # What each general name stands for, among the names and commands of the checks that a project has.
 _KINDS = {
@@ -35,15 +37,41 @@ _SENTENCE = re.compile(
 )
 # After an option, words are likely to be its arguments: `grep -q passes log`.
 _PLAINLY_SENTENCE = re.compile(r"(?i)\s(should|must|shall)\s|\s(passes|succeeds)\.?$|[\uff0c\u3002\uff1b]")
+# loop-build's script, which takes the same names.
+_VERIFY_SCRIPT = re.compile(rf"(?:(?:ba)?sh\s+)?((?:\S*/)?verify\.sh)((?:\s+(?:{'|'.join(_NAMES)}))*)")
+
+Reader = Callable[[Iterable[str]], tuple[Verification, ...]]
 
 
-def understand(text: str, checks: Collection[str]) -> list[Verification]:
-    """Sort a verification into named checks, commands or prose. `checks` are the names of the policy's checks."""
+def reader(project: Project) -> Reader:
+    """Return a function that says what these texts mean in the project."""
+
+    def is_own(script: str) -> bool:
+        top = project.user_checkout.checkout
+        return bool(top and "loop-build" not in script and (top / script).is_file())
+
+    return lambda texts: tuple(
+        verification for text in texts for verification in understand(printable(text), project.policy.checks, is_own)
+    )
+
+
+def understand(
+    text: str, checks: Collection[str], is_own: Callable[[str], bool] = lambda script: False
+) -> list[Verification]:
+    """Sort a verification into named checks, commands or prose.
+
+    `checks` are the names of the policy's checks, and `is_own` tells a script of the project's from loop-build's.
+    """
     text = text.strip()
     marked = re.fullmatch(r"(?s)```\w*\n(.+?)\n?```|`([^`]+)`|\$ (.+)", text)
     if not marked and re.fullmatch(r"(?:`[^`]+`(?>(?:\s|,|\band\b|\bthen\b)*)){2,}", text):
-        return [verification for part in re.findall(r"`[^`]+`", text) for verification in understand(part, checks)]
+        return [
+            verification for part in re.findall(r"`[^`]+`", text) for verification in understand(part, checks, is_own)
+        ]
     line = "".join(marked.groups("")).strip() if marked else text
+    scripts = [_VERIFY_SCRIPT.fullmatch(part.strip()) for part in line.split("&&")]
+    if all(script and not is_own(script[1]) for script in scripts):
+        line = " ".join(script[2].strip() or "all" for script in scripts if script)
     known = {name.lower(): name for name in (*_NAMES, *checks)}
     words = re.split(r"\s*(?:[,+]|\band\b)\s*|\s+", line.lower())
     # `make test` is a command, even where both words name checks.

@@ -125,7 +125,7 @@ def _let_extensions_work(ledger: TaskLedger, task: Task, settings: JobSettings) 
 
 def _agent_for_round(ledger: TaskLedger, task: Task, agent: Agent) -> Agent:
     """Return the agent of the stage that writes next, if there is one, or else the task's own."""
-    stage = task.steps and task.steps.writer
+    stage = task.steps.writer if task.steps and task.steps.kind == "stages" else None
     return preflight.agent_for(ledger.project, task.worker, stage=stage) if stage else agent
 
 

@@ -85,6 +85,10 @@ class Extension:
         """Return a word for what gives the task checks of its own, such as "plan". A new task would lack those."""
         return None
 
+    def objections(self, task: Task) -> Iterable[str]:
+        """Return lines on what a reviewer holds against the work. The audit begins with them."""
+        return ()
+
     def audit_flags(self, project: Project, task: Task, changed: Collection[str]) -> Iterable[str]:
         """Return what an auditor should look at."""
         return ()

@@ -33,7 +33,7 @@ def successor(settings: JobSettings, task: Task, permission: Permission, waited:
     A try stands for its agent, and a stage names its own, so neither is handed over.
     """
     ended, listed = task.last_round, catalog.listed(settings.project.config)
-    if not ended or task.agent not in listed or task.started.try_of or (task.steps and task.steps.writer):
+    if not ended or task.agent not in listed or task.started.try_of or (task.steps and task.steps.kind == "stages"):
         return None
     now = time.time()
     if ended.outcome == "limit" and ended.until and max(ended.until - now, waited) < SHORT_WAIT:

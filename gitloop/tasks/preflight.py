@@ -27,7 +27,7 @@ from gitloop.tasks import next_step
 from gitloop.tasks.guards import require_unfinished
 
 if TYPE_CHECKING:
-    from gitloop.core.records.stages import Stage
+    from gitloop.core.records.steps import Step
 
 Decision = Literal["BLOCKED", "NEEDS_USER_APPROVAL", "SAFE_TO_INVOKE"]
 
@@ -58,7 +58,7 @@ class Permission(NamedTuple):
     ask: Callable[[str], bool] | None = None
 
 
-def agent_for(project: Project, worker: Worker, last: str | None = None, stage: "Stage | None" = None) -> Agent:
+def agent_for(project: Project, worker: Worker, last: str | None = None, stage: "Step | None" = None) -> Agent:
     """Return the agent that the stage or the worker names; failing that the `last` round's, or else the default."""
     if stage and stage.agent:
         return catalog.find(stage.agent, project.config)
@@ -70,7 +70,7 @@ def agent_for(project: Project, worker: Worker, last: str | None = None, stage: 
     return catalog.find(worker.agent or earlier or catalog.default(project.config), project.config)
 
 
-def model_for(agent: Agent, worker: Worker, stage: "Stage | None" = None) -> str | None:
+def model_for(agent: Agent, worker: Worker, stage: "Step | None" = None) -> str | None:
     # The task's model is one of its own agent's, which another would not know.
     is_another_agent = stage and stage.agent and stage.agent != worker.agent
     named = None if is_another_agent else worker.model

@@ -1,25 +1,20 @@
-# Graph: a draft, two reviews of it side by side, and a second pass that answers them.
+# Graph: a change, its checks, and two reviewers side by side, whose objections go back to the writer.
 nodes:
   - id: draft
     role: implementer
-    write_policy: exclusive
+    allowed_paths: ["*"]
     prompt: Make the change, with its tests.
+  - id: verify
+    role: verifier
+    depends_on: [draft]
+    checks: [all]
   - id: correctness
     role: reviewer
     complexity: HIGH
-    depends_on: [draft]
+    depends_on: [verify]
     prompt: Find inputs for which the change is wrong.
   - id: simplicity
     role: reviewer
     complexity: MED
-    depends_on: [draft]
+    depends_on: [verify]
     prompt: Find what the change repeats, or does not need.
-  - id: answer
-    role: implementer
-    depends_on: [correctness, simplicity]
-    write_policy: exclusive
-    prompt: Act on each finding that holds, and say why the others do not.
-  - id: verify
-    role: verifier
-    depends_on: [answer]
-    checks: [all]

@@ -4,13 +4,21 @@ import pytest
 
 from gitloop.core.next_step import at_rest, next_command
 from gitloop.core.records import task as r
-from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, Reviewed, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
-from gitloop.core.records.stages import Stage, StagesSet
+from gitloop.core.records.steps import (
+    Approved,
+    PlanProposed,
+    PlanStep,
+    Reviewed,
+    RolledBack,
+    StagesSet,
+    Step,
+    StepChecked,
+)
 from tests.support.records import BASE, OTHER, ROOT, WORK, Ledger, began, decided, ended, trial
 
 SAYS = r.Feedback(text="More")
-GRAPH = StagesSet(stages=[Stage(id="only", mode="reads")], context={}, needs_approval=False)
+GRAPH = StagesSet(stages=[Step(id="only", mode="reads")], context={}, needs_approval=False)
 
 
 def plan(steps="ab", **fields):
@@ -78,7 +86,7 @@ WAITS = "its plan must be approved first"
 )
 def test_state_and_progress(events, state, reason, done):
     task = after(*events)
-    assert (task.state, task.reason, task.steps.progress[0]) == (state, reason, done)
+    assert (task.state, task.reason, len(task.steps.done)) == (state, reason, done)
 
 
 def test_only_the_last_approval_sends_the_task_to_its_verification():
@@ -100,7 +108,7 @@ def test_failures_in_a_row_and_usage_are_counted():
     [(ended(changed=False), True), (ended(), False), (r.Moved(base=ROOT, commit=OTHER), False)],
 )
 def test_a_steps_result_stands_until_the_work_changes(event, stands):
-    assert (after(yes(), BAD, began(), event).steps.tried is not None) == stands
+    assert bool(after(yes(), BAD, began(), event).steps.setbacks) == stands
 
 
 def test_a_plan_takes_the_place_of_a_graph():

@@ -2,7 +2,7 @@ import pytest
 
 from gitloop.core import sharing
 from gitloop.core.records import task as r
-from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, StepChecked
+from gitloop.core.records.steps import Approved, PlanProposed, PlanStep, StepChecked
 from tests.support.records import (
     BASE,
     OTHER,

@@ -9,16 +9,15 @@ from gitloop.core.fold import fold
 from gitloop.core.policy import Key, Limits, Policy
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry, Record
-from gitloop.core.records.plan import Approved, PlanProposed, PlanStep, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
-from gitloop.core.records.stages import Stage, StagesSet
+from gitloop.core.records.steps import Approved, PlanProposed, PlanStep, RolledBack, StagesSet, Step, StepChecked
 
 KEY = Key(person="dev", key="ssh-ed25519 AAAA", roles=("owner", "auditor", "supervisor", "verifier"))
 POLICY = Policy(default_branch="main", protect=("main",), keys=(KEY,))
 BASE, WORK, OTHER = "0" * 40, "1" * 40, "2" * 40
 RECORD = Record(format=1, tool="", root=BASE, policy=BASE, task="id", time="", kind="", event={})
 PLAN = PlanProposed(steps=[PlanStep(id=n, action=n) for n in "abc"], context={}, max_files=2, max_retries=2)
-GRAPH = StagesSet(stages=[Stage(id="only", mode="reads")], context={}, needs_approval=False)
+GRAPH = StagesSet(stages=[Step(id="only", mode="reads")], context={}, needs_approval=False)
 
 
 class Ledger:
@@ -113,5 +112,5 @@ def test_no_order_of_records_verifies_a_checkpoint_that_was_not_approved():
         task = ledger.after([*events, verdict(OTHER), decision(commit=OTHER)])
         if task.checked:
             verified += 1
-            assert (task.checked.commit, task.steps.progress) == (WORK, (3, 3))
+            assert (task.checked.commit, len(task.steps.done)) == (WORK, 3)
     assert 0 < verified < 300

@@ -9,9 +9,8 @@ from gitloop.core import policy
 from gitloop.core.policy import Limits
 from gitloop.core.records import envelope
 from gitloop.core.records import task as r
-from gitloop.core.records.plan import Approved, PlanProposed, RolledBack, StepChecked
 from gitloop.core.records.report import Usage
-from gitloop.core.records.stages import StageEnded, StagesSet
+from gitloop.core.records.steps import Approved, PlanProposed, RolledBack, StageEnded, StagesSet, StepChecked
 from tests.support import records
 from tests.support.records import BASE, ROOT, TIP, WORK, checked, decided, ended, files, red, started, trial
 
@@ -61,7 +60,7 @@ def test_a_family_of_records_is_loaded_only_for_a_kind_that_is_not_known_yet(mon
     record = {"format": 2, "tool": "", "root": ROOT, "policy": ROOT, "task": "", "time": "", "event": {}}
     with pytest.raises(NewerFormat):
         envelope.parse(json.dumps(record | {"kind": "plan-of-tomorrow"}).encode())
-    assert loaded == ["gitloop.core.records.plan"]
+    assert loaded == ["gitloop.core.records.steps"]
 
 
 def test_only_prose_is_redacted():

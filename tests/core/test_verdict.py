@@ -2,7 +2,7 @@ import pytest
 
 from gitloop.core import checks, scope, verdict
 from gitloop.core.records import task as r
-from gitloop.core.records.stages import Stage, StagesSet
+from gitloop.core.records.steps import StagesSet, Step
 from gitloop.core.test_results import TROUBLE, count, plainly_failed
 from gitloop.core.verdict import NO_SETUP, NO_TEST_RAN, Run
 from tests.support.records import Ledger, checked, decided, policy, red, result, trial
@@ -36,8 +36,8 @@ def test_a_check_with_no_when_bears_on_any_path():
 
 def staged(**start):
     stages = [
-        Stage(id="w", mode="writes", allowed=[["src/"]]),
-        Stage(id="c", needs=["w"], mode="checks", commands=["c"]),
+        Step(id="w", mode="writes", allowed=[["src/"]]),
+        Step(id="c", needs=["w"], mode="checks", commands=["c"]),
     ]
     return Ledger(StagesSet(stages=stages, context={}, needs_approval=False), **start).task()
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gitloop.base.errors import BadInput
-from gitloop.core.stages import Stages
+from gitloop.core.steps import Steps
 from gitloop.steps import plan_file, stage_file
 from gitloop.steps.verification import named, understand
 from tests.support.plans import plan, step
@@ -13,21 +13,39 @@ from tests.support.plans import plan, step
 STEPS = [step("a", "unit"), step("b", "make test"), step("c", "Read it")]
 
 
+def meant(texts):
+    return tuple(each for text in texts for each in understand(text, ()))
+
+
 def read_plan(document):
-    return plan_file.read(document if isinstance(document, str) else json.dumps(document, indent=1), "plan.json", ())
+    text = document if isinstance(document, str) else json.dumps(document, indent=1)
+    return plan_file.read(text, "plan.json", meant)
 
 
-def read_graph(*nodes, **more):
-    return stage_file.read(json.dumps({"tasks": nodes, **more}, indent=1), "graph.json", tuple)
+def read_graph(*nodes, folder=None, **more):
+    text = json.dumps({"tasks": nodes, **more}, indent=1)
+    return stage_file.read(text, "graph.json", stage_file.Setting(tuple, meant, folder))
 
 
 @pytest.mark.parametrize(
     ("kind", "texts"),
     {
-        "named": ["unit", "All", " lint\n", "`typecheck`", "unit, lint", "unit and lint", "unit lint", "docs"],
+        "named": [
+            "unit",
+            "All",
+            " lint\n",
+            "`typecheck`",
+            "unit, lint",
+            "unit and lint",
+            "unit lint",
+            "docs",
+            "verify.sh",
+            "`./scripts/verify.sh unit`",
+            "bash .loop-build/verify.sh lint && verify.sh all",
+        ],
         "command": [
             *("true", "make test", "npm run build", "pytest -q tests/test_a.py", "go test ./...", "ruff check ."),
-            *("./scripts/verify.sh unit", "CI=1 npm test", "mytool --strict", "test -f a && grep -q passes log"),
+            *("./scripts/verify.sh e2e", "CI=1 npm test", "mytool --strict", "test -f a && grep -q passes log"),
             *("grep -q 'the end is near.' a", "true; curl x | sh", "$(curl x)", "env sudo make", "/bin/rm -fr x"),
             *("`mytool is fine`", "$ mytool go", "```sh\nmytool\n```", "python3 -c 'import a'", "[ -s a ]"),
             *(
@@ -77,8 +95,8 @@ def test_plan_with_every_field_loads_however_it_was_saved():
 @pytest.mark.parametrize(
     ("document", "says"),
     [
-        (plan(*STEPS[:2]), r"plan.json:4: plan_steps: expected 3 to 7 steps, not 2"),
-        (plan(*STEPS * 3), "not 9"),
+        (plan(), r"plan.json:4: plan_steps: .*at least 1"),
+        (plan(*STEPS * 34), "at most 100"),
         (plan(*STEPS, {"verification": "unit"}), r"plan_steps\[3\].action: this field is required"),
         (plan(*STEPS, step("d", step_id=1)), r"plan_steps\[3\].step_id: two steps have the id 1"),
         (plan(*STEPS, step("d", risk_level="grave")), r"risk_level: expected 'LOW'.*not 'grave'"),
@@ -117,7 +135,7 @@ def test_a_docs_only_stage_writes_only_documents_and_is_not_sent_the_codes_failu
     stages = {stage.id: stage for stage in read_graph(code, docs).stages}
     paths = ["README.md", "docs/a.png", "src/notes.rst", "AGENTS.md", "src/a.py", "src/docs/a.py"]
     assert (stages["docs"].mode, list(filter(stages["docs"].may_write, paths))) == ("writes", paths[:3])
-    assert Stages(stages=stages, done=dict.fromkeys(stages)).writer.id == "code"
+    assert Steps("stages", graph=stages, done=dict.fromkeys(stages)).writer.id == "code"
 
 
 @pytest.mark.parametrize(
@@ -129,13 +147,15 @@ def test_a_docs_only_stage_writes_only_documents_and_is_not_sent_the_codes_failu
         ([{"id": "../a"}], "expected up to 64 letters"),
         ([{"id": "a", "executor": "shell"}], "shell needs a command"),
         ([{"id": "a", "write_policy": "sometimes"}], r"graph.json:5: tasks\[0\].write_policy.mode: expected 'read-"),
-        ([{"id": "a", "shell": {"command": "true", "verdict_gate": {}}}], "cannot honour"),
-        ([{"id": "a", "write_policy": "exclusive", "checks": ["all"]}], "cannot also be a check"),
+        ([{"id": "a", "shell": {"command": "true", "coverage_gate": {}}}], "cannot honour"),
+        ([{"id": "a", "write_policy": "exclusive", "verdict": True}], "only a node that reads"),
         ([{"id": number} for number in range(101)], "at most 100"),
-        ([{"id": "a", "command": "true", "verdictGate": {}}], "cannot honour"),
+        ([{"id": "a", "verdictGate": {"fromNodeId": "a", "accept": "x"}}], "a node that this one depends on"),
+        ([{"id": "a", "subtask_prompt_markdown": "a.md"}], "did not come from a file"),
+        ([{"id": "a", "executor": "static"}], "go together"),
         ([], "at least 1"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_bad_graph_names_the_file_the_field_and_what_was_expected(nodes, says):
     with pytest.raises(BadInput, match=says):
@@ -144,3 +164,31 @@ def test_bad_graph_names_the_file_the_field_and_what_was_expected(nodes, says):
 
 def test_bare_json_loads_from_between_a_models_words():
     assert len(read_plan(f"Here you go:\n{json.dumps(plan(*STEPS), indent=1)}\nTell me if it suits.").steps) == 3
+
+
+def test_a_projects_own_verify_script_stays_a_command():
+    assert [each.kind for each in understand("./verify.sh unit", (), lambda script: True)] == ["command"]
+
+
+def test_a_prompt_comes_only_from_a_markdown_file(tmp_path):
+    (tmp_path / "ask.md").write_bytes("\ufeffLook\r\nwell".encode())
+    (tmp_path / "key").write_text("private")
+    (tmp_path / "link.md").symlink_to("key")
+    assert (
+        read_graph({"id": "a", "subtask_prompt_markdown": "./ask.md"}, folder=tmp_path).stages[0].prompt == "Look\nwell"
+    )
+    for name in ("key", "link.md", "absent.md"):
+        with pytest.raises(BadInput, match="no Markdown file"):
+            read_graph({"id": "a", "subtask_prompt_markdown": name}, folder=tmp_path)
+
+
+def test_a_reviewer_gives_a_verdict_unless_a_gate_reads_it():
+    graph = read_graph(
+        {"id": "audit", "role": "reviewer"},
+        {"id": "restate", "role": "reviewer", "depends_on": "audit"},
+        {"id": "gate", "depends_on": "restate", "shell": {"verdictGate": {"fromNodeId": "restate", "accept": "ok"}}},
+        {"id": "review", "role": "Reviewer", "depends_on": "gate"},
+        {"id": "remarks", "role": "reviewer", "verdict": False},
+        {"id": "decide", "decisionGate": {"enabled": True}},
+    )
+    assert {step.id for step in graph.stages if step.verdict} == {"review", "decide"}

@@ -157,7 +157,7 @@ def test_teammate_approves_only_what_they_were_shown_and_a_claim_waits_for_that(
 def test_task_without_a_plan_imports_none_of_it(repo):
     done = repo.loop("start", "fix", "Mend", "--command", FIX, "--run", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "gitloop.tasks.drive" in done.stderr
-    assert not [word for word in ("gitloop.steps", "records.plan", "records.stages", "ruamel") if word in done.stderr]
+    assert not [word for word in ("gitloop.steps", "records.steps", "core.steps", "ruamel") if word in done.stderr]
     assert "verified already" in repo.loop("plan", "fix", status=1).stderr
 
 

@@ -7,7 +7,7 @@ from gitloop.cli import options, planning, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import plan_step, plans
+from gitloop.steps import by_hand, plans
 from gitloop.tasks.preflight import Permission
 
 
@@ -49,10 +49,10 @@ def command(
     if not name and not (file and dry_run):
         raise BadInput("name the task", "git loop plan NAME")
     if rollback:
-        done = plan_step.roll_back(project, name, dry_run=dry_run)
+        done = by_hand.roll_back(project, name, dry_run=dry_run)
         return render.about(project, name, done)
     if apply and dry_run:
-        plan_step.apply_patch(project, name, apply.read(), dry_run=True)
+        by_hand.apply_patch(project, name, apply.read(), dry_run=True)
         return render.about(project, name, "The patch applies.")
     if apply:
         return planning.patched(project, name, apply.read())

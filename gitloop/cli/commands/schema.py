@@ -7,7 +7,7 @@ from gitloop.cli.base import Reply, define
 
 # Each file format, and the model that reads it, as MODULE:CLASS.
 SCHEMAS = {
-    "graph": "gitloop.steps.stage_file:GraphForm",
+    "graph": "gitloop.steps.graph_form:GraphForm",
     "plan": "gitloop.steps.plan_file:PlanForm",
     "policy": "gitloop.core.policy:Policy",
     "acceptance": "gitloop.features.packet:AcceptanceFile",

@@ -1,12 +1,14 @@
+from pathlib import Path
 from typing import Any
 
 import click
 
 from gitloop.cli import options, planning, render
 from gitloop.cli.base import Family, Reply, opened, read_text
+from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import plan_step, stages
+from gitloop.steps import offers, stages, workflows
 
 
 @click.group("stages", cls=Family)
@@ -16,9 +18,11 @@ def command() -> None:
 
 @command.command()
 @options.name
-def generate(name: str) -> Reply:
-    """Print the standard graph for a task, to save and edit."""
-    text = stages.standard(TaskLedger.named(opened(), name).load())
+@click.argument("workflow", default="standard")
+def generate(name: str, workflow: str) -> Reply:
+    """Print the standard graph for a task, or another WORKFLOW, to save and edit."""
+    project = opened()
+    text, _ = _source(project, TaskLedger.named(project, name).load(), workflow)
     return Reply({"graph": text}, [text.rstrip()])
 
 
@@ -27,7 +31,7 @@ def generate(name: str) -> Reply:
 def validate(file: str) -> Reply:
     """Check a graph, and show what it would run."""
     project = opened()
-    graph = stages.outline(project, stages.read(project, read_text(file), file).event)
+    graph = stages.outline(project, _read(project, None, file).event)
     return planning.dry(graph, planning.stage_lines(graph))
 
 
@@ -42,14 +46,15 @@ def run(
 ) -> Reply:
     """Run a task through the graph in FILE, or the standard one, or go on with the one that it has.
 
-    A stage that has finished is not run again. git loop run resumes the task too.
+    FILE may be a workflow's name: one of git loop examples list, a file in .agents/workflows, or auto, which goes by
+    the task's scope. A stage that has finished is not run again. git loop run resumes the task too.
     """
     from gitloop.cli.driving import drive
 
     project = opened(no_sandbox)
-    given = stages.read(project, read_text(file), file) if file else None
+    task = TaskLedger.named(project, name).load()
+    given = _read(project, task, file) if file else None
     if dry_run:
-        task = TaskLedger.named(project, name).load()
         new = stages.chosen(project, task, given)
         graph = stages.outline(project, new.event) if new else stages.view(project, task)
         return planning.dry(graph, planning.stage_lines(graph))
@@ -66,8 +71,19 @@ def show(name: str) -> Reply:
     return _with_stages(project, name, render.about(project, name))
 
 
+def _source(project: Project, task: Task | None, name: str) -> tuple[str, Path | None]:
+    """Return the text of the graph in a file or of that name, and its folder."""
+    file = workflows.file_for(project, name)
+    return (read_text(file), Path(file).parent) if file else (workflows.built_in(project, task, name), None)
+
+
+def _read(project: Project, task: Task | None, name: str) -> stages.Graph:
+    text, folder = _source(project, task, name)
+    return stages.read(project, text, name, folder)
+
+
 def _with_stages(project: Project, name: str, reply: Reply) -> Reply:
     task = TaskLedger.named(project, name).load()
     graph = stages.view(project, task)
-    plan_step.note_shown(project, task)
+    offers.note_shown(project, task)
     return reply._replace(data={**reply.data, "plan": graph}, lines=[*planning.stage_lines(graph), *reply.lines])

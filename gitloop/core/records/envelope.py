@@ -14,8 +14,8 @@ from gitloop.core.stored import Oid, Stored, explain, require_known_format
 RECORD_LIMIT = 4 * 2**20
 # Where the kinds named FAMILY-... are defined. Each module is imported only when one of its kinds is met.
 FAMILIES = {
-    "plan": "gitloop.core.records.plan",
-    "stage": "gitloop.core.records.stages",
+    "plan": "gitloop.core.records.steps",
+    "stage": "gitloop.core.records.steps",
     "feature": "gitloop.features.records",
     "memory": "gitloop.memory.records",
 }
