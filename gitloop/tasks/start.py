@@ -44,6 +44,8 @@ class TaskSpec(NamedTuple):
     timeouts: Mapping[str, float] = {}
     # Its plan is to follow, and nothing may run without it.
     stepwise: bool = False
+    # The name that it shares with other tries at its goal.
+    try_of: str | None = None
 
 
 def start(project: Project, spec: TaskSpec, *, will_run: bool = False) -> TaskLedger:
@@ -69,10 +71,7 @@ def record(
     """Validate the spec and write the task's first record. It makes no worktree."""
     policy, name = project.policy, spec.name
     worker = spec.worker or Worker()
-    if not is_name(name):
-        rule = "a name is up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit"
-        hint = f"git loop start {slug(name) or 'my-task'} GOAL"
-        raise BadInput(f"{one_line(name)!r} cannot name a task: {rule}", hint)
+    require_name(name)
     project.identity()
     check_worker(project, worker)
     for line in spec.checks:
@@ -96,6 +95,7 @@ def record(
         follows=follows,
         clone=project.clone,
         stepwise=spec.stepwise,
+        try_of=spec.try_of,
     )
     ledger = TaskLedger(project, name)
     if ledger.exists and ledger.local.starting:
@@ -104,9 +104,16 @@ def record(
         incidental = {"evidence": (), "base": started.base, "starter": None, "starter_agent": None}
         if len(task.history) == 1 and task.started.model_copy(update=incidental) == started:
             return ledger, task
-    _require_free(project, name)
+    require_free(project, name)
     Worktree(project, name).set_stale_folder_aside()
     return ledger, ledger.create(started, _attached(project, spec.attachments))
+
+
+def require_name(name: str) -> None:
+    if not is_name(name):
+        rule = "a name is up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit"
+        hint = f"git loop start {slug(name) or 'my-task'} GOAL"
+        raise BadInput(f"{one_line(name)!r} cannot name a task: {rule}", hint)
 
 
 def _attached(project: Project, paths: Sequence[Path]) -> Bundle:
@@ -121,9 +128,9 @@ def _attached(project: Project, paths: Sequence[Path]) -> Bundle:
     return bundle
 
 
-def unused_name(project: Project, wish: str) -> str:
+def unused_name(project: Project, wish: str, also_taken: Sequence[str] = ()) -> str:
     names = (wish if number == 1 else f"{wish[:56]}-{number}" for number in count(1))
-    taken = _taken(project)
+    taken = {*_taken(project), *also_taken}
     return next(name for name in names if name.lower() not in taken and not _branch_in_the_way(project, name))
 
 
@@ -141,7 +148,7 @@ def _branch_in_the_way(project: Project, name: str) -> str | None:
     return found[0].removeprefix("refs/heads/") if found else None
 
 
-def _require_free(project: Project, name: str) -> None:
+def require_free(project: Project, name: str) -> None:
     if other := _taken(project).get(name.lower()):
         hint = f"choose another name, or see it: git loop show {other}"
         raise BadInput(f"there is already a task named {other}", hint)

@@ -4,16 +4,20 @@ from typing import Any
 import click
 
 from gitloop.base.errors import BadInput
+from gitloop.base.text import is_name, required
 from gitloop.cli import options, render
 from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
 from gitloop.core.records.task import Worker
+from gitloop.ledger.project import Project
 from gitloop.tasks.start import TaskSpec, start
+
+_EXAMPLE = 'git loop start "What should be true when it is done"'
 
 
 @define("start")
-@options.name
-@click.argument("goal", default="", metavar="GOAL")
+@click.argument("name", required=False, metavar="[NAME]")
+@click.argument("goal", required=False, metavar="GOAL")
 @options.scope
 @options.check
 @options.base
@@ -43,10 +47,19 @@ from gitloop.tasks.start import TaskSpec, start
 @click.option("--run", is_flag=True, help="Run the worker now.")
 @click.option("--detach", is_flag=True, help="Run the worker now, in the background.")
 def command(
-    name: str, goal: str, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **rest: Any
+    name: str | None, goal: str | None, run: bool, detach: bool, allow_external: bool, no_sandbox: bool, **rest: Any
 ) -> Reply:
-    """Begin a task, with a branch and a worktree of its own."""
+    """Begin a task, with a branch and a worktree of its own.
+
+    With no name, one is made from the goal. With no goal, your editor opens; `-` reads it from stdin.
+    """
     project = opened(no_sandbox)
+    if goal is None and name is not None and not is_name(name):
+        name, goal = None, name
+    if goal == "-":
+        goal = read_text("-")
+    elif goal is None and not (rest["issue"] or rest["plan"]) and confirm():
+        goal = _from_editor(project)
     # A blank is refused, where an empty string would mean that no brief was given.
     brief = (read_text(rest["brief"]) or " ") if rest["brief"] else ""
     if rest["issue"]:
@@ -56,8 +69,8 @@ def command(
         goal = goal or title
         brief = f"{brief}\n\n{report}"
     spec = TaskSpec(
-        name,
-        goal,
+        name or "",
+        goal or "",
         brief=brief,
         attachments=rest["attach"],
         scope=rest["scope"],
@@ -74,6 +87,13 @@ def command(
             cost=rest["max_cost"],
         ),
     )
+    if name is None:
+        from gitloop.tasks import naming
+
+        if not rest["plan"]:
+            required(spec.goal, "goal", _EXAMPLE)
+        spec = spec._replace(name=naming.pick(project, spec))
+    name = spec.name
     if rest["kind"] or rest["profile"] or rest["skill"]:
         from gitloop.research.links import choose
 
@@ -111,3 +131,12 @@ def command(
     reply = render.about(project, name)
     by_hand = f"or edit there yourself, then: git loop verify {name}"
     return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines, by_hand])
+
+
+def _from_editor(project: Project) -> str:
+    from gitloop.git.editor import edit_text
+
+    project.trust  # noqa: B018 - outside a set-up repository, say that before anything is typed
+    return edit_text(
+        project, "", "Above, say what should be true when the task is done. Nothing starts no task.", _EXAMPLE
+    )
