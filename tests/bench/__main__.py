@@ -13,7 +13,7 @@ from tests.support.repo import Home
 compileall.compile_dir(Path(gitloop.__file__).parent, quiet=1)  # As an installed copy is.
 found = {each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)])}
 # `large` prints a table of its own, so it goes last.
-groups = sorted(found - {"__main__", "timing", "history", "tour"}, key=lambda name: (name == "large", name))
+groups = sorted(found - {"__main__", "timing", "history", "replay", "tour"}, key=lambda name: (name == "large", name))
 print("| Work | Measured | Compared with | Ratio | At most | |\n|---|---|---|---|---|---|")
 for group in sys.argv[1:] or groups:
     with tempfile.TemporaryDirectory(prefix="git-loop-bench-") as folder:
