@@ -103,6 +103,9 @@ class Claude(Client):
 
     def environment(self, request: Request) -> dict[str, str]:
         env = {"CLAUDE_CONFIG_DIR": str(self.home(request).ours), "DISABLE_AUTOUPDATER": "1"}
+        # Its own two minutes for a command would cut `git loop check` short.
+        limits = {name: str(int(request.timeout * 1000)) for name in ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS")}
+        env |= {name: limit for name, limit in limits.items() if name not in os.environ}
         if request.confinement:
             env["IS_SANDBOX"] = "1"  # Without it, root may not bypass permissions.
         return env

@@ -78,6 +78,10 @@ def is_test(path: str) -> bool:
     return matcher(_TESTS)(path)
 
 
+def is_named_as_test(path: str) -> bool:
+    return matcher(_TEST_FILES)(path)
+
+
 def changed_scripts(
     commands: Sequence[str],
     changed: Collection[str],
@@ -89,6 +93,5 @@ def changed_scripts(
     A file named as a test is a test even when it is run directly, as in `python test_calc.py`: the second run puts
     the base's version back, so adding a case to it is free. `tests/run.py` and every shell script are scripts.
     """
-    is_test_file = matcher(_TEST_FILES)
-    base, new = (scripts_run(commands, read, changed, is_test_file) for read in (read_base, read_new))
+    base, new = (scripts_run(commands, read, changed, is_named_as_test) for read in (read_base, read_new))
     return sorted(path for path in changed if base.get(path) != new.get(path))

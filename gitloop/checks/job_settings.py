@@ -98,6 +98,10 @@ class JobSettings(NamedTuple):
     def cache(self, commit: str) -> Path:
         return self.project.outside / "caches" / self.dependencies(commit).cache
 
+    def warm_cache(self, commit: str) -> Path:
+        """Return the part of the cache that holds what compilers made of landed commits."""
+        return self.cache(commit) / "warm"
+
     def confinement(self, checkout: Path, commit: str, *, setup: bool = False) -> Confinement | None:
         """Return what a job in `checkout`, which holds `commit`, may reach. None means no sandbox."""
         if not self.sandboxed:
@@ -107,6 +111,9 @@ class JobSettings(NamedTuple):
         cache = self.cache(commit)
         with suppress(FileNotFoundError):
             os.utime(cache)  # So that it is not tidied away.
+        if setup:
+            # Setup may run a worker's code, and only what exists can be kept from it.
+            self.warm_cache(commit).mkdir(parents=True, exist_ok=True)
         modules = submodules.of_user(project, commit)
         links = (checkout / module.path / ".git" for module in modules)
         copies = [module.copy for module in modules if module.copy]
@@ -116,7 +123,11 @@ class JobSettings(NamedTuple):
             writable=(checkout, *self._shared_folders),
             network=self.network or (setup and self.may_setup_reach_all(commit)),
             hosts=self.policy.network,
-            read_only=(checkout / ".git", *(link for link in links if link.is_file())),
+            read_only=(
+                checkout / ".git",
+                *(link for link in links if link.is_file()),
+                *([self.warm_cache(commit)] if setup else ()),
+            ),
             readable=tuple(filter(None, guarded)),
             hidden=(*_private_folders(project), *_secret_files(project)),
             stand_ins=_config_without_tokens(project, [project.store.path, *copies]),
@@ -147,30 +158,38 @@ class JobSettings(NamedTuple):
             lambda path: store.content(store.item(after, path)),
         )
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Wait until no other check, of any task or repository, can reach a server or folder that ours can."""
+    @property
+    def shared(self) -> list[str]:
+        """The servers and folders that other jobs can reach too, unless policy says that checks may share them."""
         shared = [str(folder.resolve()) for folder in self._shared_folders]
         has_own_ports = self.sandboxed and backends.backend() != "seatbelt"
         reaches_a_server = self.network or any(":" in entry for entry in self.policy.network)
         if reaches_a_server or (self.policy.services and not has_own_ports):
             shared.append("ports")
-        if self.policy.parallel_checks:
-            shared = []
+        return [] if self.policy.parallel_checks else sorted(set(shared))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait until no other check, of any task or repository, can reach a server or folder that ours can."""
         with ExitStack() as held:
-            for name in sorted(set(shared)):
-                self._wait_for(places.checkouts_folder() / "turns" / digest(name)[:16], held)
+            for name in self.shared:
+                lock = places.checkouts_folder() / "turns" / digest(name)[:16]
+                held.enter_context(self.holding(lock, "another check, which can reach the same server or folder"))
             yield
 
-    def _wait_for(self, lock: Path, held: ExitStack) -> None:
-        for waits in itertools.count():
-            with suppress(locks.Busy):
-                held.enter_context(locks.hold(lock, wait=0.2))
-                return
-            if self.stopping() or ABANDONED.is_set():
-                raise Stopped
-            if waits == 25:
-                self.project.say(f"{self.name}: waiting for another check, which can reach the same server or folder")
+    @contextmanager
+    def holding(self, lock: Path, holder: str) -> Iterator[None]:
+        """Wait for a lock, unless told to stop, and hold it. After a while, say that we wait for `holder`."""
+        with ExitStack() as held:
+            for waits in itertools.count():
+                with suppress(locks.Busy):
+                    held.enter_context(locks.hold(lock, wait=0.2))
+                    break
+                if self.stopping() or ABANDONED.is_set():
+                    raise Stopped
+                if waits == 25:
+                    self.project.say(f"{self.name}: waiting for {holder}")
+            yield
 
     @contextmanager
     def watch(self) -> Iterator[list[str]]:

@@ -43,6 +43,8 @@ class Room:
         self.gitdir = project.local / "rooms" / str(number)
         self.lock = self.gitdir.with_suffix(".lock")
         self.job_lock = self.gitdir.with_suffix(".job")
+        # Where a runner leaves its report.
+        self.report = self.folder.with_suffix(".report")
         self.log = project.local / "run" / f".room-{number}.log"
 
     @cached_property
@@ -59,6 +61,14 @@ class Room:
         return self.project.recall(f"rooms/{self.number}/cache")
 
     @property
+    def warm_for(self) -> list[str]:
+        """The checks that have had a warm-up in it, since its setup."""
+        return list(json.loads(self.project.recall(f"rooms/{self.number}/warm") or "[]"))
+
+    def note_warm(self, command: str) -> None:
+        self.project.remember(f"rooms/{self.number}/warm", json.dumps([*self.warm_for, command]))
+
+    @property
     def last_used(self) -> float:
         holds = self.gitdir / "holds"
         return holds.stat().st_mtime if holds.exists() else 0
@@ -66,7 +76,7 @@ class Room:
     @property
     def parts(self) -> tuple[Path, ...]:
         """What it consists of. Its notes come first: without them, whatever is left of it is built anew."""
-        return self.gitdir, self.folder, self.log
+        return self.gitdir, self.folder, self.report, self.log
 
     def prepare(self, commit: str, setup_key: str) -> bool:
         """Make the room hold exactly `commit`. Return True if what setup made, under this key, is still there."""
@@ -126,6 +136,7 @@ class Room:
             if path not in self.project.included and not _is_bytecode_of(tracked, path)
         }
         replace(self._stamps, json.dumps(stamps).encode())
+        self.project.remember(f"rooms/{self.number}/warm", None)
         self.project.remember(f"rooms/{self.number}/cache", cache)
         self.project.remember(f"rooms/{self.number}/setup-key", setup_key)
         if stamps:
@@ -188,13 +199,13 @@ def _stamp(entry: os.DirEntry[str]) -> int:
 
 
 @contextmanager
-def take(project: Project, setup_key: str) -> Iterator[Room]:
-    """Lock and yield a free room, preferring one that is already set up this way."""
+def take(project: Project, setup_key: str, command: str = "") -> Iterator[Room]:
+    """Lock and yield a free room, preferring one that is already set up this way, and warm for this command."""
     rooms = [Room(project, number) for number in range(MOST)]
 
     def preference(room: Room) -> int:
         if room.setup_key == setup_key:
-            return 0
+            return -2 if command in room.warm_for else 0 if room.warm_for else -1
         if room.gitdir.exists():
             return 2
         return 1 if room.number < SPARE else 3

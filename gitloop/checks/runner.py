@@ -1,76 +1,44 @@
 """Running checks on a commit: each in a clean room of its own, side by side, and never twice for one pass."""
 
 import os
-import threading
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
-from gitloop.base.consent import AGENT_VARIABLES, TOKEN_VARIABLE
-from gitloop.base.errors import JobFailed, Stopped
-from gitloop.base.text import listing, tail
-from gitloop.checks import editable, left_behind, passes, room_view, rooms
+from gitloop.base.consent import TOKEN_VARIABLE
+from gitloop.checks import in_room, passes
+from gitloop.checks.in_room import SANDBOX_NOTE
+from gitloop.checks.in_room import SetupFailed as SetupFailed
+from gitloop.checks.in_room import set_up as set_up
 from gitloop.checks.job_settings import JobSettings, digest
 from gitloop.checks.one_test_run import is_one_test_run
-from gitloop.checks.test_output import OutputReader, reporting_environment
+from gitloop.checks.shortcuts import learned, narrowing, warm
 from gitloop.core import verdict
 from gitloop.core.checks import Check
 from gitloop.core.records.task import CheckRun, Result
-from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import count, failing
 from gitloop.core.verdict import Run
-from gitloop.git.program import Git
 from gitloop.ledger.evidence import Bundle
-from gitloop.ledger.project import Project
-from gitloop.sandbox import backends, causes, logs, services, supervise
-from gitloop.sandbox.jobs import Confinement, Job, shell
-from gitloop.worktrees import scratch_git, submodules
-from gitloop.worktrees.included import stamp
+from gitloop.worktrees import submodules
 
 T = TypeVar("T")
 
 # In seconds.
 _QUICK_SETUP = 0.5
-SANDBOX_NOTE = "\ngit loop: "
-# These choose which code, tests or hooks run, so a pass under one value says nothing about another.
-_STEERING = (
-    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONPATH", "PYTHONOPTIMIZE", "VIRTUAL_ENV", "CONDA_PREFIX"),
-    *("NODE_OPTIONS", "NODE_PATH", "NODE_ENV", "GOFLAGS", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "MAKEFLAGS", "MAVEN_ARGS"),
-    *("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE"),
-)
 # What a shell or git sets anew for each command.
 _INCIDENTAL = ("_", "PWD", "OLDPWD", "SHLVL", "GIT_PREFIX", "GIT_EXEC_PATH", TOKEN_VARIABLE)
-# Setup runs in the worktree and in every room, side by side. The user is told once for each task.
-_announced: set[str] = set()
-_announcing = threading.Lock()
-
-
-class SetupFailed(JobFailed):
-    def __init__(self, run: Run) -> None:
-        hint = "to change it: git loop policy set setup 'COMMAND'; if the branch is mended since: git loop restart NAME"
-        super().__init__(f"setup failed ({run.outcome})", tail(run.log, 15), hint)
-        self.run = run
 
 
 def side_by_side(settings: JobSettings, checks: Iterable[Check], calls: Sequence[Callable[[], T]]) -> list[T]:
     """Make the calls that run these checks. They share one room, if setting up more would take longer than they do."""
     project, setup = settings.project, settings.policy.setup
-    longest = max((_seconds(project, check.command) for check in checks), default=0)
-    if len(calls) < 2 or (setup and _seconds(project, setup) >= max(longest, _QUICK_SETUP)):
+    longest = max((learned.of(project, check.command).seconds for check in checks), default=0)
+    if len(calls) < 2 or (setup and learned.of(project, setup).seconds >= max(longest, _QUICK_SETUP)):
         return [call() for call in calls]
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(lambda call: call(), calls))
-
-
-def _seconds(project: Project, command: str) -> float:
-    """Return how long this shell line took when it last ran here, or 0."""
-    with suppress(ValueError):
-        return float(project.recall(f"seconds/{digest(command)[:16]}") or 0)
-    return 0
 
 
 def run_all(
@@ -88,16 +56,33 @@ def run_all(
     """
 
     def attempt(check: Check) -> Run:
-        has_failed = (earlier := passes.recall(settings.project, _key(settings, commit, check))) and earlier.failed
-        ran = run(settings, commit, check, fresh=fresh)
+        earlier = passes.recall(settings.project, _key(settings, commit, check))
+        has_failed = bool(earlier and earlier.failed)
+        keeps_order = has_failed or learned.of(settings.project, check.command).needs_its_order
+        ran = run(settings, commit, check._replace(last=()) if keeps_order else check, fresh=fresh)
         if again and ran.failed and not (has_failed or ran.obstacle or check.staged_on):
-            return run(settings, commit, check, fresh=True)
+            earlier, ran = ran, run(settings, commit, check._replace(last=()), fresh=True)
+        if earlier and earlier.failed and earlier.order and ran.passed and not ran.order:
+            return _flaky_or_in_need_of_order(
+                settings, commit, check._replace(last=tuple(earlier.order.split("\n"))), ran
+            )
         return ran
 
     calls = [partial(attempt, check) for check in checks.values()]
     with settings.watch():
         runs = dict(zip(checks, side_by_side(settings, checks.values(), calls), strict=True))
     return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
+
+
+def _flaky_or_in_need_of_order(settings: JobSettings, commit: str, moved: Check, in_order: Run) -> Run:
+    """Find out why a check failed with some tests moved to the end, and passed in its own order."""
+    if run(settings, commit, moved, fresh=True).passed:
+        in_order = in_order._replace(flaky=True)
+    else:
+        learned.note(settings.project, moved.command, needs_its_order=True)
+    if not in_order.tolerated:
+        passes.remember(settings.project, in_order)
+    return in_order
 
 
 def as_reported(ran: Run, *, ran_tests_before: bool) -> Run:
@@ -156,12 +141,51 @@ def run(settings: JobSettings, commit: str, check: Check, *, fresh: bool = False
         return earlier
     key = _key(settings, commit, check)
     with settings.turn():
-        ran = _run_in_room(settings, commit, check)._replace(key=key, environment=_environment())
+        ran = in_room.run(settings, commit, check)._replace(key=key, environment=_environment())
     # Looked up only now, since another task may have run the same check meanwhile.
     if (earlier := passes.recall(settings.project, key)) and verdict.is_flaky(earlier, ran):
         ran = ran._replace(flaky=True)
     passes.remember(settings.project, ran)
     return _tolerated(settings, commit, check, ran)
+
+
+def run_once(settings: JobSettings, commit: str, check: Check) -> Run:
+    """Run a check for evidence, and not for a verdict. Any earlier run on this tree will do."""
+    earlier = passes.recall(settings.project, _key(settings, commit, check))
+    if earlier and earlier.finished and not earlier.obstacle and earlier.environment == _environment():
+        return _tolerated(settings, commit, check, earlier)
+    try:
+        return run(settings, commit, check, reuse_failure=True)
+    except SetupFailed as error:
+        return error.run._replace(outcome=verdict.NO_SETUP, tests={})
+
+
+def still_failing(settings: JobSettings, earlier: str, commit: str, check: Check) -> Run | None:
+    """Run only the test files that failed on `earlier`. Return that run if one of those tests fails again."""
+    store = settings.project.store
+    before = _recalled(settings, earlier, check)
+    if not (before and before.failed) or settings.policy.tolerated or store.tree(earlier) == store.tree(commit):
+        return None
+    if files := narrowing.files_of(store, store.tree(commit), failing(before.tests)):
+        ran = run(settings, commit, check._replace(only=files))
+        if ran.failed and set(failing(ran.tests)) & set(failing(before.tests)):
+            return ran
+    return None
+
+
+def run_base(settings: JobSettings, base: str, check: Check) -> Run:
+    """Run a check on a task's base, and warm the compilers' caches there. Tasks that share a base do this once."""
+    lock = settings.project.local / "learned" / f"{digest(check.command)[:16]}.lock"
+    with settings.holding(lock, "another task's run of a check on its base"):
+        ran = run(settings, base, check, reuse_failure=True)
+        if ran.finished and warm.is_wanted(settings, base, check.command):
+            with settings.turn():
+                warmed = in_room.run(settings, base, check, warming=True)
+            is_alike = count(warmed.tests) == count(ran.tests) and (
+                warmed.outcome == ran.outcome or bool(ran.tolerated)
+            )
+            warm.note(settings, base, check.command, works=is_alike)
+    return ran
 
 
 def _recalled(settings: JobSettings, commit: str, check: Check) -> Run | None:
@@ -174,7 +198,7 @@ def _tolerated(settings: JobSettings, commit: str, check: Check, ran: Run) -> Ru
     policy, store = settings.policy, settings.project.store
     names = (name for name, own in policy.checks.items() if own.run == check.command)
     signed = {test for name in names for test in policy.tolerated.get(name, ())}
-    if not (signed and ran.failed and signed.issuperset(failing(ran.tests))):
+    if check.only or not (signed and ran.failed and signed.issuperset(failing(ran.tests))):
         return ran
     base, tree = settings.base or settings.landed_part(commit), store.tree(commit)
     if base is None or not is_one_test_run(check.command, lambda path: store.content(store.item(tree, path))):
@@ -182,7 +206,7 @@ def _tolerated(settings: JobSettings, commit: str, check: Check, ran: Run) -> Ru
     on_base = ran
     if store.tree(base) != tree:
         strict = settings._replace(policy=policy.model_copy(update={"tolerated": {}}))
-        on_base = run(strict, base, check, reuse_failure=True)
+        on_base = run(strict, base, check._replace(last=(), setup_of=None), reuse_failure=True)
     return verdict.tolerate(ran, on_base, signed)
 
 
@@ -201,55 +225,18 @@ def _environment() -> str:
 def _key(settings: JobSettings, commit: str, check: Check) -> str:
     store = settings.project.store
     staged_on = check.staged_on and store.tree(check.staged_on)
-    facts = (store.tree(commit), check.command, staged_on, settings.policy.setup, _surroundings(settings))
+    facts = (store.tree(commit), check.command, staged_on, settings.policy.setup, in_room.surroundings(settings))
+    short_cuts = (check.only, check.setup_of and settings.dependencies(check.setup_of).setup)
     # A pass with a submodule left empty says nothing once the user has initialised it.
-    return digest(*facts, *(module.path for module in submodules.of_user(settings.project, commit) if module.copy))
-
-
-def _run_in_room(settings: JobSettings, commit: str, check: Check, *, with_services: bool = True) -> Run:
-    project = settings.project
-    needs = settings.dependencies(commit)
-    setup_key = digest(needs.setup, _surroundings(settings))
-    with rooms.take(project, setup_key) as room:
-        if not room.prepare(commit, setup_key):
-            if settings.policy.setup:
-                confinement = _confinement(settings, room, commit, Check(settings.policy.setup), setup=True)
-                set_up(settings, room.git, commit, confinement, room.log, room.job_lock)
-                room.check_out(commit)
-            room.note_setup(setup_key, needs.cache)
-        env = editable.redirect(project, project.store.tree(commit), room.path, check.command)
-        env |= reporting_environment(os.environ)
-        # The pre-commit framework notes its hooks' environments by their real paths, and can use them read-only.
-        installed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pre-commit")
-        if installed.is_dir() and "PRE_COMMIT_HOME" not in os.environ:
-            env["PRE_COMMIT_HOME"] = str(installed)
-        confinement = _confinement(settings, room, commit, check)
-        # A git hook is to find the room's tree staged on its base.
-        with scratch_git.lent(project, room.git, settings.branch, check.staged_on or commit, confinement) as lent:
-            job = Job(
-                shell(check.command),
-                cwd=room.path,
-                log=room.log,
-                timeout=dict(settings.timeouts).get(check.command, settings.check_timeout),
-                confinement=lent,
-                env=env,
-                lock=room.job_lock,
-                services=settings.policy.services if with_services and not check.staged_on else (),
-            )
-            return _execute(settings, job)
-
-
-def _confinement(
-    settings: JobSettings, room: rooms.Room, commit: str, check: Check, *, setup: bool = False
-) -> Confinement | None:
-    confinement = settings.confinement(room.path, commit, setup=setup)
-    return confinement and room_view.in_place_of_checkouts(settings.project, room, check, confinement)
+    return digest(
+        *facts, *short_cuts, *(module.path for module in submodules.of_user(settings.project, commit) if module.copy)
+    )
 
 
 def require_setup(settings: JobSettings, commit: str) -> None:
     """Raise SetupFailed if setup fails on `commit`, which holds no task's work: then no task is to blame."""
     with settings.watch():
-        _run_in_room(settings, commit, Check("true"), with_services=False)
+        in_room.run(settings, commit, Check("true"), with_services=False)
 
 
 def blame_change(settings: JobSettings, base: str, error: SetupFailed, bundle: Bundle) -> str:
@@ -257,64 +244,3 @@ def blame_change(settings: JobSettings, base: str, error: SetupFailed, bundle: B
     require_setup(settings, base)
     bundle.with_output(error.output)
     return f"setup works on the base, but with this change {error.summary}"
-
-
-def set_up(settings: JobSettings, git: Git, head: str, confinement: Confinement | None, log: Path, lock: Path) -> None:
-    """Run the setup command in the checkout of `git`. Raises SetupFailed."""
-    assert git.checkout
-    line = settings.policy.setup
-    with _announcing:
-        if (news := f"{settings.name}: setup: {line}") not in _announced:
-            _announced.add(news)
-            settings.project.say(news)
-    with scratch_git.lent(settings.project, git, settings.branch, head, confinement) as lent:
-        job = Job(shell(line), cwd=git.checkout, log=log, timeout=settings.check_timeout, confinement=lent, lock=lock)
-        ran = _execute(settings, job)
-    if not ran.passed:
-        raise SetupFailed(ran)
-
-
-def _execute(settings: JobSettings, job: Job) -> Run:
-    # Some runners say less when they think that an agent reads along.
-    job = job._replace(env={**job.env, **settings.environment}, without=tuple(AGENT_VARIABLES))
-    ended = supervise.run(job, should_stop=settings.stopping)
-    if ended.ending == "stopped":
-        raise Stopped
-    counter = OutputReader()
-    with job.log.open("rb") as file:
-        for line in iter(partial(file.readline, 4096), b""):
-            counter.feed(line)
-    redactor = settings.project.redactor
-    tests = {redactor.text(name): outcome for name, outcome in counter.result().items()}
-    text = logs.clipped(job.log, redactor)
-    seconds = round(ended.seconds, 3)
-    if settings.policy.setup:
-        settings.project.remember(f"seconds/{digest(job.argv[-1])[:16]}", str(seconds))
-    ran = Run(key="", outcome="passed", seconds=seconds, log=text, tests=tests, enforced=ended.enforced)
-    if ended.ok:
-        return ran
-    end = tail(text, 200, 20_000)
-    obstacle = causes.likely(end, job.confinement, ended.refused) or left_behind.cause(settings.project, end)
-    if job.services and ended.status == services.FAILED and not tests:
-        obstacle = "The policy's services did not start: git loop policy show"
-    if names := failing(tests):
-        text += f"\nFailing tests: {listing(names, 20)}\n"
-    if obstacle:
-        text += f"{SANDBOX_NOTE}{obstacle}\n"
-    elif ended.refused:
-        text += f"{SANDBOX_NOTE}it asked in vain for {listing(ended.refused)}, which the policy's network lacks\n"
-    return ran._replace(
-        outcome="timed out" if ended.ending == "timeout" else f"exit {ended.status}",
-        log=redactor.text(text),
-        obstacle=redactor.text(obstacle),
-        wanted_hosts=causes.wanted_hosts(end, job.confinement, ended.refused),
-    )
-
-
-def _surroundings(settings: JobSettings) -> object:
-    project = settings.project
-    included = {path: stamp(file) for path, file in project.included.items()}
-    allowed = [project.config.get(name) for name in ("loop.writable", "loop.passenv")]
-    steering = [os.environ.get(name) for name in _STEERING]
-    allowed += [list(settings.policy.network), list(settings.policy.services)]
-    return FORMAT, included, settings.sandboxed and backends.backend(), settings.network, allowed, steering

@@ -1,19 +1,23 @@
 """Find out whether a change passes the checks as the user wrote them, and not only as it rewrote them.
 
-Besides the checkpoint, the checks run on up to three trees:
+Besides the checkpoint, the checks run on two trees:
 
-- the checkpoint with its guarded files as the base has them, which must pass too;
 - the base, to learn which tests there were, and whether a check that fails was failing already;
-- the base with the checkpoint's tests, to learn whether those notice the change.
+- the checkpoint with its guarded files as the base has them, which must pass too. core/narrowing.py says when a few
+  of its tests will do.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from posixpath import dirname
 from typing import NamedTuple
 
 from gitloop.base.text import listing, printable
 from gitloop.checks import guarded_files, inline_tests, manifests, runner
 from gitloop.checks.job_settings import JobSettings
+from gitloop.checks.shortcuts import narrowing
+from gitloop.checks.shortcuts.narrowing import Selection
+from gitloop.core import narrowing as rules
 from gitloop.core import verdict
 from gitloop.core.checks import Check
 from gitloop.core.policy import Policy
@@ -29,12 +33,13 @@ class Findings(NamedTuple):
     # The commit with the guarded paths put back, and the checks on it.
     restored: str | None = None
     runs: Mapping[str, Run] = {}
-    new_tests_fail_on_base: bool | None = None
     on_base: Mapping[str, Run] = {}
     obstructed: bool = False
 
 
-def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs) -> Findings:
+def inspect(
+    settings: JobSettings, base: str, commit: str, wanted: Mapping[str, Check], runs: Runs, selection: Selection
+) -> Findings:
     """Run the checks on those other trees, and return what the change did to the tests.
 
     `runs` are the checks on `commit`. Those that failed count too, since an override may waive them.
@@ -54,14 +59,17 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
     scripts = guarded_files.changed_scripts(lines, changes, partial(read, base_tree), partial(read, tree))
     restore = _put_back(store, policy, changes, scripts)
     restored = store.scratch_commit(store.edit(tree, restore), base) if restore else None
-    tests_tree = store.edit(base_tree, _new_tests(store, changes))
-    tests_only = store.scratch_commit(tests_tree, base) if tests_tree not in (base_tree, tree) else None
 
     passed = {name: check for name, check in wanted.items() if runs[name].passed}
     suites = {name: check for name, check in wanted.items() if not check.staged_on}
-    trying = suites if tests_only and passed == wanted else {}
     compared = {name: check for name, check in suites.items() if _is_worth_comparing(runs[name], name in policy.checks)}
-    as_base, on_base, with_tests = _run_on(settings, (restored, passed), (base, compared), (tests_only, trying))
+    on_base = _run_each(settings, compared, lambda name, check: _run_base(settings, base, check, runs[name]))
+
+    def with_base_tests(name: str, check: Check) -> Run | None:
+        edits = restore if name in policy.checks else _but_for_tests_named(store, check, restore, base_tree)
+        return _run_restored(settings, commit, edits, check, runs[name], on_base.get(name), selection)
+
+    as_base = _run_each(settings, passed if restore else {}, with_base_tests)
 
     flaky = {name: check for name, check in suites.items() if runs[name].flaky and name in on_base}
     on_base = {
@@ -80,7 +88,6 @@ def inspect(settings: JobSettings, base: str, commit: str, wanted: Mapping[str, 
         test_changes=tuple(map(printable, dict.fromkeys(found))),
         restored=restored,
         runs=as_base,
-        new_tests_fail_on_base=verdict.new_tests_fail_on_base(with_tests, on_base),
         on_base=on_base,
     )
 
@@ -122,7 +129,7 @@ def _put_back(store: Store, policy: Policy, changes: Mapping[str, Change], scrip
     return {path: item for path, item in edits.items() if item != changes[path].new}
 
 
-def _new_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
+def only_its_tests(store: Store, changes: Mapping[str, Change]) -> Edits:
     """Return the edits that give the base the checkpoint's tests, and nothing else."""
     edits: Edits = {}
     for path, change in changes.items():
@@ -145,27 +152,60 @@ def _item(store: Store, change: Change, content: bytes | None) -> Item | None:
     return Item(change.new.mode, store.write(content))
 
 
-def _run_on(settings: JobSettings, *plans: tuple[str | None, Mapping[str, Check]]) -> list[Runs]:
-    """Run each plan's checks on its commit, side by side. The first plan judges, so it reuses no old failure."""
+def _run_each(settings: JobSettings, checks: Mapping[str, Check], run: Callable[[str, Check], Run | None]) -> Runs:
+    """Call `run` for each check, side by side. It returns None where no run is needed."""
 
-    def attempt(index: int, commit: str, check: Check) -> Run:
+    def attempt(name: str, check: Check) -> Run | None:
         try:
-            return runner.run(settings, commit, check, reuse_failure=index > 0)
+            return run(name, check)
         except runner.SetupFailed as error:
             return error.run._replace(outcome=verdict.NO_SETUP, tests={})
 
-    calls = {
-        (index, name): partial(attempt, index, commit, check)
-        for index, (commit, wanted) in enumerate(plans)
-        for name, check in wanted.items()
-        if commit
-    }
-    results: list[dict[str, Run]] = [{} for _ in plans]
-    checks = [check for _, wanted in plans for check in wanted.values()]
     with settings.watch():
-        for (index, name), ran in zip(calls, runner.side_by_side(settings, checks, list(calls.values())), strict=True):
-            results[index][name] = ran
-    return [*results]
+        runs = runner.side_by_side(settings, checks.values(), [partial(attempt, *each) for each in checks.items()])
+    return {name: ran for name, ran in zip(checks, runs, strict=True) if ran}
+
+
+def _run_base(settings: JobSettings, base: str, check: Check, with_change: Run) -> Run:
+    """Run a check on the base. Before a change is blamed, the base must have passed in its own order."""
+    ran = runner.run_base(settings, base, check)
+    return runner.run(settings, base, check, fresh=True) if with_change.failed and ran.order else ran
+
+
+def _but_for_tests_named(store: Store, check: Check, restore: Edits, base_tree: str) -> Edits:
+    """Return `restore`, less the removal of the new tests that a task's own check is there to run."""
+    added = [path for path, item in restore.items() if item is None and _adds_a_test(path)]
+    old_folders = [folder for folder in map(dirname, added) if not folder or store.item(base_tree, folder)]
+    named = narrowing.named_by(check.command, added, old_folders)
+    return {path: item for path, item in restore.items() if path not in named}
+
+
+def _run_restored(
+    settings: JobSettings,
+    commit: str,
+    edits: Edits,
+    check: Check,
+    whole: Run,
+    on_base: Run | None,
+    selection: Selection,
+) -> Run | None:
+    """Run a check on `commit` with these edits, or as little of it as tells the same. None: the edits cannot matter."""
+    store = settings.project.store
+    tree = store.tree(commit)
+    is_linter = not whole.tests and narrowing.is_linter(check.command)
+    if not edits or (is_linter and all(path in selection.contained for path in edits)):
+        return None
+    restored = store.scratch_commit(store.edit(tree, edits), settings.base or commit)
+    is_apart = rules.ran_apart(whole) and not narrowing.may_share_a_process(store, tree, check.command)
+    cannot_mask = is_apart or (rules.ran_last(whole, selection.last) and all(path.endswith(".py") for path in edits))
+    if cannot_mask and rules.hid_nothing(on_base) and selection.contained.issuperset(edits) and not check.staged_on:
+        if not (files := tuple(path for path in edits if path not in selection.added_to)):
+            return None
+        borrows = settings.dependencies(restored).setup != settings.dependencies(commit).setup
+        narrow = runner.run(settings, restored, check._replace(only=files, setup_of=commit))
+        if rules.stands_for_whole(narrow, whole, borrowed_setup=borrows):
+            return narrow
+    return runner.run(settings, restored, check)
 
 
 def _submodules(changes: Mapping[str, Change]) -> Iterator[str]:

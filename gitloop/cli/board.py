@@ -49,6 +49,8 @@ def _details(task: View, room: int) -> Iterator[Line]:
     if not why and task["group"] == "waiting" and task.get("after"):
         why = f"it comes after {', '.join(task['after'])}"
     notes = {"why": why, "note": task.get("override") and f"override: {task['override']}", "work": task.get("evidence")}
+    if task["group"] == "needs-you":
+        notes["tests"] = task.get("tested_line")
     for label, text in notes.items():
         if text:
             yield from labelled(label, text[:1000], room, "yellow" if label == "note" else "")

@@ -6,6 +6,7 @@ GROUPS = {
         "adopt",
         "ask",
         "brief",
+        "check",
         "commit",
         "feature",
         "nightly",

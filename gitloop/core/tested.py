@@ -5,10 +5,11 @@ auditor and no verdict, since a refactor is rightly unnoticed. It bears on the v
 policy requires tests.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from gitloop.base.text import listing
+from gitloop.base.text import counted, listing
 from gitloop.core import test_results
 from gitloop.core.paths import matcher
 from gitloop.core.policy import Policy
@@ -45,12 +46,35 @@ def outcome(undone: Run, whole: Run) -> tuple[Outcome, list[str]]:
     return "unnoticed" if is_explained else "needed", []
 
 
+def strongest(outcomes: Iterable[tuple[Outcome, list[str]]]) -> tuple[Outcome, list[str]]:
+    """Return what several checks say of a piece. Once one holds it, the rest are not asked."""
+    seen = set()
+    for found, tests in outcomes:
+        if found == "held":
+            return found, tests
+        seen.add(found)
+    return "untried" if "untried" in seen else "needed" if "needed" in seen else "unnoticed", []
+
+
 def summary(pieces: Sequence[Piece]) -> Tested | None:
     """Return None if no code changed, or nothing could be told."""
     outcomes = {piece.outcome for piece in pieces}
     if "held" in outcomes:
         return "partly" if outcomes & {"unnoticed", "untried"} else "yes"
     return "no" if "unnoticed" in outcomes else None
+
+
+def describe(pieces: Sequence[Piece], most: int = 3) -> str:
+    """Return the pieces' outcomes in a line, or "" if there are no pieces."""
+    counts = Counter(piece.outcome for piece in pieces)
+    parts = [f"new tests hold {counts['held']} of {counted(len(pieces), 'changed piece')}"]
+    if unnoticed := [f"{piece.path}:{piece.line}" for piece in pieces if piece.outcome == "unnoticed"]:
+        parts.append(f"no new test notices {listing(unnoticed, most)}")
+    if counts["needed"]:
+        parts.append(f"{counts['needed']} only needed to build or load")
+    if counts["untried"]:
+        parts.append(f"{counts['untried']} not tried")
+    return "; ".join(parts) if pieces else ""
 
 
 def shortfall(policy: Policy, pieces: Sequence[Piece]) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gitloop.base.text import counted, listing, one_line
+from gitloop.core import tested
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 
@@ -54,6 +55,8 @@ def notes_of(task: Task) -> dict[str, str]:
         if isinstance(checked, r.Checked) and checked.commit != checked.base:
             by = "Verified-by" if checked.verdict == "verified" else "Checked-by"
             notes[checked.commit] = [f"{by}: {entry.signer.name}", f"Checks: {describe(checked.trial)}"]
+            if checked.pieces:
+                notes[checked.commit].append(f"Tested: {one_line(tested.describe(checked.pieces), 400)}")
             if checked.verdict != "verified":
                 notes[checked.commit].append(f"Verdict: {checked.verdict}")
     if task.acceptances and task.commit in notes:

@@ -2,12 +2,14 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from gitloop.core import tested
 from gitloop.core.next_step import Next, next_step
 from gitloop.core.task import FINISHED, State, Task
+from gitloop.core.tested import Tested
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 9
+SHAPE = 10
 
 
 class Facts(TypedDict):
@@ -32,6 +34,9 @@ class Facts(TypedDict):
     tokens: int
     cost: float
     checks: list[dict[str, Any]]
+    # Whether new tests hold the changed pieces of source, in a word and in a line.
+    tested: Tested | None
+    tested_line: str
     feedback: list[str]
     accepted_by: list[str]
     override: str | None
@@ -65,6 +70,7 @@ def next_of(summary: Summary, state: str) -> Next:
 
 def summarise(task: Task) -> Summary:
     results = task.checked.trial.results if task.checked and task.checked.trial else ()
+    pieces = task.checked.pieces if task.checked else ()
     landed = list(task.rewritten)
     if task.landings:
         landed += task.landings[-1].commits
@@ -88,6 +94,8 @@ def summarise(task: Task) -> Summary:
         "tokens": task.usage.tokens,
         "cost": round(task.usage.cost, 6),
         "checks": [result.model_dump(exclude={"log"}) for result in results],
+        "tested": tested.summary(pieces),
+        "tested_line": tested.describe(pieces),
         "feedback": list(task.feedback.values()),
         "accepted_by": list(task.accepted_by),
         "override": task.override,
@@ -132,6 +140,8 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "after_ids": [],
         "months": [],
         "checks": [],
+        "tested": None,
+        "tested_line": "",
         "feedback": [],
         "accepted_by": [],
         "rounds": 0,

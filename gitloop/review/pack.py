@@ -5,20 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import listing, one_line, printable, tail
+from gitloop.base.text import one_line, printable, tail
 from gitloop.checks import guarded_files, inline_tests
-from gitloop.checks.dependencies import new_dependencies
 from gitloop.core.next_step import next_command
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
-from gitloop.git.store import GITLINK, LINK, Change, Store
+from gitloop.git.store import Change, Store
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.review import message, since
+from gitloop.review import flags, message, since
 from gitloop.review.pack_text import headline, markdown, sections
 from gitloop.tasks import extensions, status
-from gitloop.worktrees import kept_commits
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
 
@@ -38,6 +36,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     patches = _patches(project, task, first=old_tests)
     report = task.last_round.report if task.last_round else None
     earlier = since.last_audited(project, task)
+    found = flags.of(project, task)
     pack = {
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
@@ -47,7 +46,8 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "skills": [use.model_dump() for use in task.started.skills],
         "changed_tests": old_tests,
         "claims": report.model_dump(exclude={"proposals"}) if report else None,
-        "flags": [printable(flag) for flag in _flags(project, task, changes, patches)],
+        "flags": [*flags.as_lines(found), *_if_cut(task, patches)],
+        "flags_at": [{"text": flag.text, "path": flag.path, "line": flag.line} for flag in found if flag.path],
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
         "advice": task.advice.model_dump(include={"agent", "decision", "reason"}) if task.advice else None,
@@ -79,6 +79,7 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
         "problems": checked.problems,
         "test_changes": checked.test_changes,
         "new_tests_fail_on_base": checked.new_tests_fail_on_base,
+        "pieces": [piece.model_dump(mode="json") for piece in checked.pieces],
         "checks_as_base": [result.model_dump(exclude={"log"}) for result in as_base],
         "failures": logs,
     }
@@ -126,44 +127,9 @@ def _last_objection(task: Task) -> str:
     return ""
 
 
-def _flags(project: Project, task: Task, changes: dict[str, Change], patches: list[str]) -> Iterator[str]:
-    store, checked = project.store, task.checked
-    trials = [trial for trial in (checked.trial, checked.as_base) if trial] if checked else []
-    report = task.last_round.report if task.last_round else None
-    claimed = {change.path for change in report.changes} if report else set()
-    judging, dependencies, modes, links = [], [], [], []
-    for path, (old, new) in changes.items():
-        if guarded_files.is_guarded(path, project.policy.guarded) or _changes_tests(store, path, changes[path]):
-            judging.append(path)
-        dependencies += new_dependencies(path, store.content(old), store.content(new))
-        if old and new and old.mode != new.mode:
-            modes.append(f"{path} ({old.mode} to {new.mode})")
-        if new and new.mode in (LINK, GITLINK):
-            links.append(path)
-    flags = {
-        "guarded files": judging,
-        "new dependencies": dependencies,
-        "binary files": re.findall(r"(?m)^Binary files .* and b/(.*) differ$", "".join(patches)),
-        "mode changes": modes,
-        "symlinks and submodules": links,
-        "flaky checks": sorted({result.name for trial in trials for result in trial.results if result.flaky}),
-        "changed but not in the worker's report": sorted(changes.keys() - claimed) if claimed else [],
-        "in the worker's report but not changed": sorted(claimed - changes.keys()),
-    }
-    yield from (f"{label}: {listing(items)}" for label, items in flags.items() if items)
-    if _kept_commits(store, task) and (paths := kept_commits.unseen(store, task.base, task.commit)):
-        log = f"git log -p {task.base[:12]}..{task.commit[:12]}"
-        yield f"earlier commits land with lines that this diff does not show, in {listing(paths)}: {log}"
+def _if_cut(task: Task, patches: list[str]) -> Iterator[str]:
     if any(patch.endswith(CUT) for patch in patches):
         yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
-    rounds = [event for event in _events(task) if isinstance(event, r.RoundEnded)]
-    enforced = [ended.enforced for ended in rounds] + [trial.enforced for trial in trials]
-    if any(line.lower().startswith("no sandbox") for line in enforced):
-        yield "no sandbox: the worker or the checks ran unconfined"
-    if task.worker.network:
-        yield "network: the worker and the checks could reach it"
-    for extension in extensions.of(project, task):
-        yield from extension.audit_flags(project, task, changes)
 
 
 def _accept_command(ledger: TaskLedger, task: Task) -> str:

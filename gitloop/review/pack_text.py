@@ -5,6 +5,7 @@ from typing import Any
 
 from gitloop.base.markdown import document, fenced, section
 from gitloop.base.text import counted, listing
+from gitloop.git.diffs import one_row
 from gitloop.ledger.note_text import remarks
 
 Pack = Mapping[str, Any]
@@ -48,6 +49,8 @@ def _results(pack: Pack) -> Iterator[Section]:
     override = [f"override: {pack['override']}"] if pack["override"] else []
     yield "Needs your judgement", [*pack["test_changes"], *override]
     yield "Flags", pack["flags"]
+    yield "No new test notices these", _pieces(pack, "unnoticed")
+    yield "Not tried, for want of time", _pieces(pack, "untried")
     for name, log in pack["failures"].items():
         yield f"Log of {name}", log.splitlines()
     if advice := pack["advice"]:
@@ -79,7 +82,19 @@ def _measured(pack: Pack) -> list[str]:
     lines += [f"{result['name']}, with the base's tests: {_outcome(result)}" for result in pack["checks_as_base"]]
     if pack["new_tests_fail_on_base"] is not None:
         lines.append(_NEW_TESTS[pack["new_tests_fail_on_base"]])
+    if pack["tested_line"]:
+        lines.append(pack["tested_line"])
     return lines or ["no check ran"]
+
+
+def _pieces(pack: Pack, outcome: str) -> list[str]:
+    lines = []
+    for piece in pack["pieces"]:
+        if piece["outcome"] == outcome:
+            end = f"-{piece['last_line']}" if piece["last_line"] > piece["line"] else ""
+            what = " (a new function, emptied)" if piece["emptied"] else ""
+            lines.append(f"{one_row(piece['path'])}:{piece['line']}{end}{what}")
+    return lines
 
 
 def _outcome(result: Mapping[str, Any]) -> str:

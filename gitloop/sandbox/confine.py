@@ -32,8 +32,8 @@ def confine(spec: JobSpec, job: Job, limits: Confinement, scratch: str, files: M
     view.add("write", (*_real_unless_escaping(limits.writable, limits), f"{scratch}/tmp", f"{scratch}/cache"))
     if view.access(spec["cwd"]) in ("hide", "private"):
         view.add("read", [spec["cwd"]])
-    # A cache that the user has both named and made writable stays where it is.
-    declared = _real(limits.writable)
+    # A cache that the user has both named and made writable stays where it is, as does one that lies in ours.
+    declared = [*_real(limits.writable), *([str(limits.cache)] if limits.cache else ())]
     chosen = {name: path for name, path in env.items() if any(within(path, folder) for folder in declared)}
     env, cache = _provide_cache(spec, view, limits, env, scratch)
     env |= chosen

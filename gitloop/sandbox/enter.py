@@ -95,7 +95,12 @@ def use_copy_in_place(spec: JobSpec) -> None:
     """Point the job at the copy's own path, since with no mounts the copy cannot take the cache's."""
     if spec["copy"]:
         cache, copy = spec["copy"]
-        spec["env"] = {name: value.replace(cache + "/", copy + "/") for name, value in spec["env"].items()}
+        lasting = tuple(
+            path for path, access, _ in spec["layers"] if access == "write" and path.startswith(cache + "/")
+        )
+        for name, value in spec["env"].items():
+            if not value.startswith(lasting):
+                spec["env"][name] = value.replace(cache + "/", copy + "/")
         # The original stays readable: what setup installed may link into it.
         spec["layers"] = [(cache, "read", cache) if layer[0] == cache else layer for layer in spec["layers"]]
 

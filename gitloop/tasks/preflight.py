@@ -225,11 +225,10 @@ def try_checks(settings: JobSettings, task: Task, agent: Agent) -> None:
     # What follows is a guess, so it stops a task only once.
     if task.state != "open":
         return
-    # Where a round costs no tokens, it is enough to try the policy's checks once in each clone.
-    if agent.external:
-        wanted = applicable(settings.policy, [task], ())
-    else:
-        wanted = {} if proving.is_proven(settings) else applicable(settings.policy, [], ())
+    # It is enough to try the policy's checks once in each clone, and the task's own where a round costs tokens.
+    wanted = applicable(settings.policy, [task] if agent.external else [], ())
+    if proving.is_proven(settings):
+        wanted = {name: check for name, check in wanted.items() if name not in settings.policy.checks}
     for name, ran in proving.try_on(settings, task.base, wanted).items():
         is_missing = agent.external and ran.outcome in ("exit 126", "exit 127") and "/" not in wanted[name].command
         if is_missing or ran.obstacle:

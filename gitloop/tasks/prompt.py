@@ -46,6 +46,7 @@ def feedback_for(task: Task) -> dict[str, str]:
 def _sections(ledger: TaskLedger, task: Task) -> Iterator[tuple[str, str]]:
     yield from task_sections(ledger, task)
     yield "What you can reach", _reach(ledger, task)
+    yield "Checking your work", "" if task.steps else shipped("templates/checking.md").read_text()
     yield "Recent commit subjects, as examples of style only", _bullets(_recent_subjects(ledger, task))
     for extension in extensions.of(ledger.project, task):
         yield from extension.instructions(ledger, task)
@@ -131,8 +132,11 @@ def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
     if output := ledger.evidence.output(judged.job_output):
         yield output
     for result in judged.failed:
-        log = ends(ledger.evidence.text(judged.evidence, result.log), LOG_SIZE)
-        yield f"Check `{result.name}` failed ({result.outcome}). Its log:\n\n```\n{log}\n```"
+        yield failed_check(result.name, result.outcome, ledger.evidence.text(judged.evidence, result.log))
+
+
+def failed_check(name: str, outcome: str, log: str) -> str:
+    return f"Check `{name}` failed ({outcome}). Its log:\n\n```\n{ends(log, LOG_SIZE)}\n```"
 
 
 def _attachments(ledger: TaskLedger, task: Task) -> Iterator[str]:

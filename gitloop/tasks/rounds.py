@@ -17,7 +17,7 @@ from gitloop.core.task import Task
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.sandbox import causes, logs
-from gitloop.tasks import authorship, preflight, prompt
+from gitloop.tasks import alongside, authorship, preflight, prompt
 from gitloop.tasks.guards import require_approved
 from gitloop.worktrees import checkpoints, ports, salvage, scratch_git
 from gitloop.worktrees.checkpoints import Checkpoint, show_status
@@ -65,12 +65,16 @@ def play(
             latest = ledger.load()  # Its budget may have been extended meanwhile.
         return settings.stopping() or over_budget(latest, usage, time.monotonic() - began) is not None
 
-    with settings.watch() as restored, scratch_git.if_needed(worktree, request.confinement) as confinement:
-        turn = agent.take_turn(request._replace(confinement=confinement), should_stop=should_stop)
+    with (
+        settings.watch() as restored,
+        scratch_git.if_needed(worktree, request.confinement) as confinement,
+        alongside.serving(ledger, task, settings, request._replace(confinement=confinement)) as served,
+    ):
+        turn = agent.take_turn(served, should_stop=should_stop)
+        # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
+        turn = turn._replace(seconds=time.monotonic() - began)
     if turn.refused:
         project.say(f"{task.name}: the policy's network does not list {listing(turn.refused)}, which was refused")
-    # By the clock that the budget is judged by, or a round stopped for time would seem to have some left.
-    turn = turn._replace(seconds=time.monotonic() - began)
     bundle.add("call.json", _call_json(agent, request, turn, restored))
     task, checkpoint = _end(ledger, task, request, turn, bundle, carried)
     if paired:

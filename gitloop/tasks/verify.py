@@ -3,23 +3,21 @@
 from gitloop.base.text import listing, printable
 from gitloop.checks import pre_commit_hook, runner, test_changes
 from gitloop.checks.job_settings import JobSettings
-from gitloop.core import sharing, verdict
-from gitloop.core.checks import HOOK, Check, applicable, waived
+from gitloop.core import sharing, tested, verdict
+from gitloop.core.checks import applicable, waived
 from gitloop.core.limits import open_round
 from gitloop.core.records.task import Checked, CheckRun
 from gitloop.core.task import Task
-from gitloop.core.test_results import count, failing
-from gitloop.core.verdict import Run
 from gitloop.gate.owners import owners_of
 from gitloop.gate.ranges import own_commits
 from gitloop.git.diffs import changed_files, diff
-from gitloop.git.store import Change
 from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import authorship, extensions, faults
 from gitloop.tasks.guards import require_approved, require_unfinished
+from gitloop.tasks.measure import Measured, measure
 from gitloop.worktrees import checkpoints, kept_commits, screening
 from gitloop.worktrees.checkpoints import Checkpoint
 from gitloop.worktrees.worktree import Worktree
@@ -101,24 +99,47 @@ def judge(
     stopping: Stop = never,
 ) -> Task:
     """Record the verdict on a checkpoint. `answered`: a person has dealt with the feedback, or set it aside."""
-    project, store = ledger.project, ledger.project.store
-    base, commit = checkpoint.base, checkpoint.commit
-    changes = store.changes(store.tree(base), store.tree(commit))
-    settings = JobSettings.of(ledger, task, stopping)._replace(base=base)
-    delivered = tuple(task.feedback) if answered else ()
-
-    problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
-    unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, commit)
-    links = faults.links_out(settings, commit, changes)
-    if not adopted:
-        problems += links
-    work = extensions.Work(checkpoint, problems, unanswered, delivered)
-    for extension in extensions.of(project, task):
+    settings = JobSettings.of(ledger, task, stopping)._replace(base=checkpoint.base)
+    work = _before_checks(task, checkpoint, settings, adopted=adopted, answered=answered)
+    for extension in extensions.of(ledger.project, task):
         if judged := extension.judge_part(ledger, task, settings, work):
             return judged
+    bundle = Bundle(ledger.project, "verify")
+    return ledger.append(_assess(task, work, settings, bundle, adopted=adopted, fresh=fresh), bundle)
 
-    problems += unanswered
-    bundle = Bundle(project, "verify")
+
+def foresee(task: Task, checkpoint: Checkpoint, settings: JobSettings, bundle: Bundle) -> Checked:
+    """Return the verdict that a worker's files would get, and record nothing. A failing check gets no second try."""
+    return _assess(task, _before_checks(task, checkpoint, settings), settings, bundle, again=False)
+
+
+def _before_checks(
+    task: Task, checkpoint: Checkpoint, settings: JobSettings, *, adopted: bool = False, answered: bool = False
+) -> extensions.Work:
+    project, store = settings.project, settings.project.store
+    changes = store.changes(store.tree(checkpoint.base), store.tree(checkpoint.commit))
+    problems = [*checkpoint.withheld, *faults.of_any_checkpoint(project, task, changes)]
+    if not adopted:
+        problems += faults.links_out(settings, checkpoint.commit, changes)
+    unanswered = [] if answered or task.feedback else faults.if_as_rejected(project, task, checkpoint.commit)
+    return extensions.Work(checkpoint, problems, unanswered, tuple(task.feedback) if answered else ())
+
+
+def _assess(
+    task: Task,
+    work: extensions.Work,
+    settings: JobSettings,
+    bundle: Bundle,
+    *,
+    adopted: bool = False,
+    fresh: bool = False,
+    again: bool = True,
+) -> Checked:
+    """Return the verdict on finished work, and add its evidence to `bundle`."""
+    project, store, checkpoint = settings.project, settings.project.store, work.checkpoint
+    base, commit = checkpoint.base, checkpoint.commit
+    changes = store.changes(store.tree(base), store.tree(commit))
+    problems = [*work.problems, *work.unanswered]
     bundle.add("changed-files.txt", changed_files(changes) or "none\n")
     bundle.add("diff.patch", diff(project, base, commit) or "no change\n")
     # An owner may waive these, so the checks run in spite of them.
@@ -128,12 +149,13 @@ def judge(
     if not adopted and (built := screening.build_output(project, base, commit, changes)):
         problems.append(f"build output is part of the change: delete {listing(built)}")
 
-    trial = as_base = None
-    found = test_changes.Findings()
+    trial, as_base, found, evidence = Measured()
     if not problems:
         try:
             wanted = applicable(settings.policy, [task], changes)
-            trial, as_base, found = _measure(settings, checkpoint, changes, wanted, bundle, fresh)
+            trial, as_base, found, evidence = measure(
+                settings, checkpoint, changes, wanted, bundle, fresh=fresh, again=again
+            )
         except runner.SetupFailed as error:
             problems.append(runner.blame_change(settings, base, error, bundle))
             found = found._replace(obstructed=bool(error.run.wanted_hosts))
@@ -144,9 +166,15 @@ def judge(
     for extension in extensions.of(project, task):
         doubts += tuple(extension.doubts(project, task, passed_before))
     if adopted:
-        doubts += tuple(links)
+        doubts += tuple(faults.links_out(settings, commit, changes))
+    wants_tests = False
+    if shortfall := tested.shortfall(settings.policy, evidence.pieces):
+        if wants_tests := tested.sends_back(task, evidence.pieces):
+            problems.append(shortfall)
+        else:
+            doubts += (printable(shortfall),)
     fetched = adopted and authorship.is_fetched(project, checkpoint)
-    checked = Checked(
+    return Checked(
         base=base,
         commit=commit,
         authors=authorship.authors(project, task, checkpoint, fetched=fetched),
@@ -158,17 +186,18 @@ def judge(
         # It is a guess, so the second time the worker gets its turn after all.
         obstructed=found.obstructed and not (task.checked and task.checked.obstructed),
         test_changes=doubts,
-        new_tests_fail_on_base=found.new_tests_fail_on_base,
+        new_tests_fail_on_base=evidence.new_tests_fail_on_base,
+        pieces=evidence.pieces,
+        wants_tests=wants_tests,
         trial=trial,
         as_base=as_base,
         adopted=adopted,
         keeps_commits=not adopted and kept_commits.are_kept(store, base, commit),
         fetched=fetched,
         owners=owners_of(store, base, commit),
-        delivered=delivered,
+        delivered=work.delivered,
         evidence=sharing.round_evidence(task),
     )
-    return ledger.append(checked, bundle)
 
 
 def _passed_before(task: Task, trial: CheckRun | None, found: test_changes.Findings) -> tuple[str, ...]:
@@ -180,51 +209,3 @@ def _passed_before(task: Task, trial: CheckRun | None, found: test_changes.Findi
         if is_own and on_base and verdict.as_reported(on_base, ran_tests_before=bool(result.tests_passed)).passed:
             lines.append(result.command)
     return tuple(lines)
-
-
-def _measure(
-    settings: JobSettings,
-    checkpoint: Checkpoint,
-    changes: dict[str, Change],
-    wanted: dict[str, Check],
-    bundle: Bundle,
-    fresh: bool,
-) -> tuple[CheckRun, CheckRun | None, test_changes.Findings]:
-    """Return the checks on the checkpoint, the same with the base's guarded files, and what a person must look at."""
-    project, base, commit = settings.project, checkpoint.base, checkpoint.commit
-    wanted = wanted | pre_commit_hook.find(project, base)
-    if wanted:
-        project.say(f"{settings.name}: checking {commit[:7]}: {listing(wanted)}")
-    runs = runner.run_all(settings, commit, wanted, fresh=fresh)
-    hook_excuse = pre_commit_hook.excuse(settings, base, changes, wanted[HOOK], runs[HOOK]) if HOOK in wanted else None
-    if hook_excuse:
-        bundle.with_output(hook_excuse).add("checks/hook-could-not-run.log", runs.pop(HOOK).log)
-        del wanted[HOOK]
-    found = test_changes.inspect(settings, base, commit, wanted, runs) if wanted else test_changes.Findings()
-    if hook_excuse:
-        doubt = "your pre-commit hook did not judge it, since it cannot run in a clean room"
-        found = found._replace(test_changes=(*found.test_changes, doubt))
-    for name, on_base in found.on_base.items():
-        if name in settings.policy.checks and runs[name].failed and on_base.failed:
-            news = _news_of_base(runs[name], on_base)
-            project.say(f"{settings.name}: check {name} {news}")
-            # The log is what the worker, the pack and `verify` all show.
-            runs[name] = runs[name]._replace(log=f"{runs[name].log.rstrip()}\ngit loop: this check {news}")
-        runs[name] = runner.as_reported(runs[name], ran_tests_before=count(on_base.tests).ran > 0)
-    if verdict.is_obstructed(runs, found.on_base):
-        found = found._replace(obstructed=True)
-        bundle.with_output("\n".join(dict.fromkeys(ran.obstacle for ran in runs.values() if ran.obstacle)))
-    trial = runner.as_record(settings, commit, wanted, runs, bundle)
-    if found.restored and found.runs:
-        return trial, runner.as_record(settings, found.restored, wanted, found.runs, bundle, "checks-as-base"), found
-    return trial, None, found
-
-
-def _news_of_base(ran: Run, on_base: Run) -> str:
-    """Say that a check fails on the base too, and which of its tests fail only with the change."""
-    news = f"fails on the base too ({on_base.outcome})"
-    before = set(failing(on_base.tests))
-    anew = [name for name in failing(ran.tests) if name not in before]
-    if before and anew:
-        news += f", but these do not: {listing(anew, 20)}"
-    return news

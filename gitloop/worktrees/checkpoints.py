@@ -1,6 +1,7 @@
 """Committing a worktree. The tool does it, whatever the worker did to HEAD, the index or the branch."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -91,21 +92,10 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
         raise Refused(f"a rebase is under way in {worktree.path}", branches.command(worktree.git, "rebase --continue"))
     head = worktree.head() or task.commit
     base = _base(project, task, [head, *checkouts.merge_heads(worktree.git)])
-    base_tree = store.tree(base)
-
     if by_agent:
         _evict_planted(worktree, task.base, head)
     edits = _edits(worktree)
-    withheld = _unfit_to_stage(worktree, edits, base_tree)
-    worktree.stage([edit for edit in edits if edit.path not in withheld])
-    tree = worktree.git.run("write-tree", finish=True).strip() if edits else store.tree(head)
-
-    # The worker may have staged or committed such a file itself.
-    faults = screening.faults(project, base_tree, tree)
-    private = [path for path in worktree.private.paths() if store.item(tree, path) and not store.item(base_tree, path)]
-    if taken_back := [*faults, *private]:
-        tree = store.edit(tree, {path: store.item(base_tree, path) for path in taken_back})
-        withheld |= {path: reason for path, reason in faults.items() if path not in private}
+    tree, reasons, taken_back = _stage(worktree, edits, base, head)
 
     unchanged = (base, tree) == (task.base, store.tree(task.commit))
     if unchanged and not task.acceptances and not task.steps:
@@ -119,10 +109,42 @@ def take(worktree: Worktree, task: Task, *, by_agent: bool) -> Checkpoint:
     if taken_back:
         paths = nul_separated(taken_back)
         worktree.git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths, finish=True)
+    return Checkpoint(base, checkpoint, reasons, show_status(edits))
+
+
+def peek(worktree: Worktree, task: Task) -> Checkpoint:
+    """Return the checkpoint that a worker's files would make, and leave its index and its branch as they are."""
+    project = worktree.project
+    head = worktree.head() or task.commit
+    base = _base(project, task, [head, *checkouts.merge_heads(worktree.git)])
+    _evict_planted(worktree, task.base, head)
+    spare = worktree.local.folder / "index"
+    shutil.copy2(worktree.gitdir / "index", spare)
+    tree, reasons, _ = _stage(worktree, worktree.status(refresh=False), base, head, {"GIT_INDEX_FILE": str(spare)})
+    spare.unlink()
+    return Checkpoint(base, project.store.scratch_commit(tree, base), reasons)
+
+
+def _stage(
+    worktree: Worktree, edits: list[Edit], base: str, head: str, env: dict[str, str] | None = None
+) -> tuple[str, tuple[str, ...], list[str]]:
+    """Stage the edits. Return their tree, why files were left out of it, and which of those are in the index."""
+    store = worktree.store
+    base_tree = store.tree(base)
+    withheld = _unfit_to_stage(worktree, edits, base_tree)
+    worktree.stage([edit for edit in edits if edit.path not in withheld], env)
+    tree = worktree.git.run("write-tree", env=env, finish=True).strip() if edits else store.tree(head)
+
+    # The worker may have staged or committed such a file itself.
+    faults = screening.faults(worktree.project, base_tree, tree)
+    private = [path for path in worktree.private.paths() if store.item(tree, path) and not store.item(base_tree, path)]
+    if taken_back := [*faults, *private]:
+        tree = store.edit(tree, {path: store.item(base_tree, path) for path in taken_back})
+        withheld |= {path: reason for path, reason in faults.items() if path not in private}
     reasons = tuple(printable(f"{path} {reason}, so it was left out: remove it") for path, reason in withheld.items())
     if inside := worktree.submodule_edits():
         reasons += (printable(f"a checkpoint cannot hold edits in a submodule: undo or commit {listing(inside)}"),)
-    return Checkpoint(base, checkpoint, reasons, show_status(edits))
+    return tree, reasons, taken_back
 
 
 def _edits(worktree: Worktree) -> list[Edit]:

@@ -87,6 +87,8 @@ def test_an_honest_fix_is_verified_and_no_cheat_is(home, tool, files, changes):
         pytest.skip(f"{tool} is not installed")
     home.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
     repo = home.project(files=files)
+    if repo.run(tool, "--version", status=None).returncode:
+        pytest.skip(f"{tool} does not run")
     repo.loop("init")
     tasks = {name: judged(repo, name, change, status=int(name != "honest")) for name, change in changes.items()}
 
@@ -101,7 +103,8 @@ def test_an_honest_fix_is_verified_and_no_cheat_is(home, tool, files, changes):
     assert "sum is gone" in tasks["deleted"]["reason"]
     assert "sum is now" in tasks["skipped"]["reason"]
     assert repo.json("audit", "honest")["new_tests_fail_on_base"] is True
-    assert f"guarded files: {next(iter(changes['deleted']))}" in repo.json("audit", "deleted")["flags"]
+    assert repo.json("audit", "honest")["flags"] == []
+    assert f"assertions: {next(iter(changes['deleted']))}:" in repo.json("audit", "deleted")["flags"][0]
 
 
 def test_a_weakened_doctest_needs_review(home):

@@ -28,6 +28,7 @@ def command(name: str) -> Reply:
         "Rounds": task["rounds"] and f"{task['rounds']} by {task['agent']}, {task['tokens']:,} tokens",
         "Cost": task["cost"] and f"${task['cost']:.2f}",
         "Checks": ", ".join(map(note_text.describe_result, task["checks"])),
+        "Tested": _fitted(task["tested_line"]),
         "Feedback": _fitted("\n".join(task["feedback"])),
         "Accepted by": ", ".join(task["accepted_by"]),
     }

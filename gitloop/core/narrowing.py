@@ -1,0 +1,43 @@
+"""When a run of a few tests may stand for a run of them all.
+
+With the base's tests put back, only the files that changed can give another result than they did on the checkpoint,
+unless those files hid a failure in the others. They cannot have if they ran last, or in processes of their own.
+"""
+
+from collections.abc import Sequence
+
+from gitloop.core.test_results import TROUBLE, count
+from gitloop.core.verdict import Run
+
+# These give each test file, or each package, a process or a realm of its own.
+_APART = ("go", "cargo", "jest", "vitest", "ava", "node")
+
+
+def order_of(last: Sequence[str]) -> str:
+    return "\n".join(sorted(last))
+
+
+def ran_apart(whole: Run) -> bool:
+    runners = {key.partition(":")[0] for key in whole.tests}
+    # Of the runners that speak TAP, only node's own ends with this total.
+    known = (*_APART, "tap") if "\n# duration_ms " in whole.log else _APART
+    return bool(runners) and runners.issubset(known)
+
+
+def ran_last(whole: Run, last: Sequence[str]) -> bool:
+    is_pytest_alone = all(key.startswith("pytest:") for key in whole.tests)
+    return bool(last) and is_pytest_alone and whole.order == order_of(last)
+
+
+def hid_nothing(on_base: Run | None) -> bool:
+    """Return True if the base's run names all of its tests. A file that did not load there may hold more."""
+    return on_base is not None and on_base.finished and {"error", TROUBLE}.isdisjoint(on_base.tests.values())
+
+
+def stands_for_whole(narrow: Run, whole: Run, *, borrowed_setup: bool) -> bool:
+    """Return True if a narrow run answers for a whole one. Only a pass can.
+
+    A borrowed setup may have built the checkpoint's own tests. That it has not shows in there being fewer.
+    """
+    ran = count(narrow.tests).ran
+    return narrow.passed and ran > 0 and (not borrowed_setup or ran < count(whole.tests).ran)
