@@ -99,7 +99,9 @@ def test_a_fortnight_needs_no_rescue_and_no_approval_of_ones_own(gitea, tmp_path
     rename = office.propose("bob", "rename", "git mv src/b src/renamed")
     for number in (kept, old_name, rename):
         office.review("alice", number)
-    merge((rename, "squash"), (old_name, "squash"))
+    merge((rename, "squash"))
+    office.update("carol", old_name)  # Gitea's own test for conflicts does not follow a rename.
+    merge((old_name, "squash"))
     # Whoever only brings a branch up to date may approve it, and an approval outlasts that.
     office.update("bob", updated)
     office.update("bob", replayed, "rebase")
