@@ -266,7 +266,7 @@ def _object(task: Task, entry: Entry, decided: r.Decided) -> None:
 
 
 def _accept(task: Task, entry: Entry, decided: r.Decided, policy: Policy) -> None:
-    overrules = decided.agent and not entry.old_rules and review.needs_a_person(task)
+    overrules = (decided.agent or decided.account) and not entry.old_rules and review.needs_a_person(task)
     if review.obstacle(task, decided) is None and not overrules:
         by_author = review.is_author(task, entry.signer, decided, policy, old_rules=entry.old_rules)
         task.acceptances.append(Acceptance(entry.oid, entry.signer, decided, by_author))

@@ -10,7 +10,7 @@ from gitloop.core.task import FINISHED, Task
 from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.git.forge.interface import Forge, Request
-from gitloop.landing import adopt, forge_merges
+from gitloop.landing import forge_merges
 from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.proposing import last_shown, own_commits, share
 from gitloop.ledger import index, remotes
@@ -116,6 +116,7 @@ def follow(project: Project, fetched: Fetched, *, by_ci: bool = False, retry: bo
     CI relies on no verdict but one of CI's. With `retry`, checks that failed are run again.
     """
     request = fetched.request
+    _finish_cut_start(TaskLedger(project, f"pr-{request.number}"), request)
     known = next((task for task in tasks_of(project, request) if task.started.target == fetched.target), None)
     if known is None:
         spec = TaskSpec(start.unused_name(project, f"pr-{request.number}"), "")
@@ -170,8 +171,21 @@ def _new_task(project: Project, spec: TaskSpec, fetched: Fetched, *, by_ci: bool
     request = fetched.request
     spec = spec._replace(goal=spec.goal or one_line(request.title, 200), target=spec.target or fetched.target)
     checkpoint = _checkpoint(project, fetched, fetched.base, request.head, by_ci=by_ci)
-    task = adopt.submit(project, spec, checkpoint)
-    return TaskLedger(project, task.name).append(Proposed(url=request.url))
+    ledger, task = start.record(project, spec._replace(by_hand=True), base=checkpoint.base)
+    with ledger.hold("verify"):
+        verify.judge(ledger, task, checkpoint, adopted=True)
+        task = ledger.append(Proposed(url=request.url))
+    ledger.local.starting = False
+    return task
+
+
+def _finish_cut_start(ledger: TaskLedger, request: Request) -> None:
+    """Give a task the address of its request, if the command that began it was cut short."""
+    if ledger.exists and ledger.local.starting and not ledger.run.is_busy:
+        task = ledger.load()
+        if task.started.by_hand and not task.pull_request:
+            ledger.append(Proposed(url=request.url))
+        ledger.local.starting = False
 
 
 def _checkpoint(project: Project, fetched: Fetched, base: str, commit: str, *, by_ci: bool) -> Checkpoint:

@@ -117,6 +117,9 @@ def _local_view(project: Project, summary: Summary, by_id: Mapping[str, Summary]
         shown["reason"] = printable(f"{summary['reason']}\n{tail(output, 20)}").rstrip()
     if shown["group"] == "needs-you" and not _can_act(project, summary, state):
         shown["group"] = "waiting"
+    number = (summary["pull_request"] or "").rpartition("/")[2]
+    if number.isdecimal() and state in TO_DECIDE and shown["group"] == "needs-you" and not summary["agent"]:
+        shown["next_command"] = f"git loop accept --pr {number}"
     return shown
 
 

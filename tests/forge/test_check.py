@@ -2,8 +2,8 @@
 
 from tests.support.office import Office
 
-# It fails unless the request's own script runs, and then prints all that it can find.
-LOOK = 'cat "$STORY_HOME"/.config/git-loop/keys/machine "$STORY_HOME"/.git-credentials; git config -l; env; echo looked'
+# All that a request's own script can find of its machine.
+LOOK = 'cd "$STORY_HOME"; cat .gitconfig .config/git-loop/keys/machine .git-credentials work/project/.git/config; env'
 
 
 def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
@@ -14,8 +14,8 @@ def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
     assert "not one for CI" in owner.loop("pr", "check", status=1).stderr
 
     # The log would hide a secret that was read, so the script says whether it read one.
-    found = f"({LOOK}) 2>&1 | grep -e 'PRIVATE KEY' -e {gitea.account('ci')[:9]} -e looked | cut -c1-6 | sort | xargs"
-    office.people["carol"].write({"look": f'test "$({found})" = looked\n'})
+    wanted = f"-e 'PRIVATE KEY' -e {gitea.account('ci')[:9]} -e defaultBranch"
+    office.people["carol"].write({"look": f'test "$( ({LOOK}) | grep -o {wanted})" = defaultBranch\n'})
     looking = office.propose("carol", "looking", "true")
     blocked = office.propose("carol", "blocked", "touch src/blocked")
     # The approved commit is later given another target, behind more comments than fit on a page.
@@ -38,3 +38,15 @@ def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
     office.gate(f"refs/pull/{looking}/head", target="main", status=1)
     owner.loop("sync")
     assert (owner.state(f"pr-{looking}"), owner.state(f"pr-{moved}")) == ("verified", "cancelled")
+
+
+def test_an_owners_override_gets_their_own_failing_request_through_and_shows(gitea, tmp_path):
+    office = Office(gitea, tmp_path)
+    office.protect()
+    office.allow("require_ci")
+    number = office.propose("owner", "hotfix", "echo bug > src/hotfix")
+    office.owner.loop("accept", "--pr", number, "--override", "The shop is down")
+    office.check(number)
+    assert office.status(number).startswith("success: override") and "The shop is down" in office.status(number)
+    office.merge("owner", number)
+    assert "The shop is down" in office.gate("main", pushed="main")

@@ -51,7 +51,7 @@ def test_reviews_and_failures_reach_the_worker_once_and_each_round_updates_the_r
     owner.loop("accept", "fix", "--land")
     office.settled(number)
     assert not office.request(number)["draft"]
-    office.gate(f"refs/pull/{number}/head", target="main")
+    office.gate(f"refs/pull/{number}/head", target="refs/heads/main", template="github-gate")
     office.wait_until_mergeable(number)
     assert owner.json("pr", "merge", "fix")["state"] == "landed"
 

@@ -78,8 +78,21 @@ def test_someone_elses_pull_request_is_triaged_and_adopted(team):
     assert not gh.calls("pr merge") and not gh.calls("pr close")
 
 
+@pytest.mark.parametrize("target", ["main", "release/1"])
+def test_adopted_commits_begin_where_they_left_the_remotes_branch(team, target):
+    one, forge = team.owner, team.clone("forge")
+    one.loop("policy", "set", "protect", "--add", "release/*")
+    moved = forge.commit("Meanwhile", {"other.txt": "x\n"})
+    forge.git("push", "-q", "origin", f"HEAD:refs/heads/{target}")
+    one.git("fetch", "-q")
+    one.git("switch", "-qc", "own", f"origin/{target}")
+    one.commit("Mine", {"mine.txt": "x\n"})
+    task = one.json("adopt", "own")
+    assert (task["base"], task["target"]) == (moved, target)
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-@pytest.mark.parametrize("which", ["github-gate", "github-matrix"])
+@pytest.mark.parametrize("which", ["github-gate", "github-check", "github-matrix", "gitea-gate", "gitea-check"])
 def test_the_github_templates_pass_actionlint(bare_project, which):
     bare_project.run("actionlint", "-", stdin=bare_project.loop("template", which).stdout)
 

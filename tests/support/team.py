@@ -99,7 +99,7 @@ state, args = Path(sys.argv[0]).with_name("gh.json"), sys.argv[1:]
 forge = json.loads(state.read_text())
 forge["calls"].append({"args": args, "stdin": sys.stdin.read()})
 command, _, query = " ".join(args[:2]).partition("?")
-is_past_the_end = query and "page=1&" not in query
+is_past_the_end = query and not query.startswith("page=1&")
 answer = "[]" if is_past_the_end or (query and command not in forge["answers"]) else forge["answers"][command]
 forge["answers"] |= forge["after"].get(command, {})
 state.write_text(json.dumps(forge))

@@ -292,12 +292,46 @@ def claim(repo):
 def land_pr(repo):
     repo.loop("policy", "set", "landing", "pr")
     repo.loop(*accept(repo))
+    answer_requests(repo)
+    return "land", "fix"
+
+
+def answer_requests(repo):
     repo.loop("sync")
     gh = Gh(repo)
     for command, value in {"list": [], "create": URL, "edit": URL, "view": request(), "merge": "", "close": ""}.items():
         gh.answer(f"pr {command}", value)
     gh.answer("pr list", [request()], after="pr create")
-    return "land", "fix"
+
+
+@writer
+def pr_draft(repo):
+    repo.task()
+    answer_requests(repo)
+    return "pr", "draft", "fix"
+
+
+@writer
+def accept_pr(repo):
+    repo.loop("sync")
+    visitor = Home(repo.home.path / "visitor", "visitor").clone(repo.origin)
+    head = visitor.commit("Fix it", {"src/app.txt": "fixed\n"})
+    visitor.git("push", "-q", "origin", "HEAD:refs/pull/7/head")
+    Gh(repo).answer("pr view", request(headRefOid=head))
+    return "accept", "--pr", "7"
+
+
+@writer
+def pr_check(repo):
+    repo.loop("key", "add", repo.json("key", "show")["machine"], "--role=ci")
+    repo.loop("policy", "set", "forge_approvals", "true")
+    repo.loop("policy", "set", "accounts.ann", "ann@example.com")
+    accept_pr(repo)
+    head, api = repo.origin.rev("refs/pull/7/head"), "api repos/{owner}/{repo}"
+    review = {"id": 1, "user": {"login": "ann"}, "state": "APPROVED", "body": "", "commit_id": head}
+    Gh(repo).answer(f"{api}/pulls/7/reviews", [review | {"submitted_at": "2020-01-01T00:00:00Z"}])
+    Gh(repo).answer(f"{api}/statuses/{head}", "")
+    return "pr", "check", "7"
 
 
 @writer
