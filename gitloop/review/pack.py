@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gitloop.base.errors import Refused
-from gitloop.base.text import one_line, printable, tail
+from gitloop.base.text import listing, one_line, printable, tail
 from gitloop.checks import guarded_files, inline_tests
 from gitloop.core.next_step import next_command
 from gitloop.core.records import task as r
@@ -17,6 +17,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import flags, message, since
 from gitloop.review.pack_text import headline, markdown, sections
 from gitloop.tasks import extensions, status
+from gitloop.worktrees import kept_commits
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
 
@@ -46,7 +47,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "skills": [use.model_dump() for use in task.started.skills],
         "changed_tests": old_tests,
         "claims": report.model_dump(exclude={"proposals"}) if report else None,
-        "flags": [*flags.as_lines(found), *_if_cut(task, patches)],
+        "flags": [*flags.as_lines(found), *_beyond_the_diff(store, task, patches)],
         "flags_at": [{"text": flag.text, "path": flag.path, "line": flag.line} for flag in found if flag.path],
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
@@ -127,7 +128,10 @@ def _last_objection(task: Task) -> str:
     return ""
 
 
-def _if_cut(task: Task, patches: list[str]) -> Iterator[str]:
+def _beyond_the_diff(store: Store, task: Task, patches: list[str]) -> Iterator[str]:
+    if _kept_commits(store, task) and (paths := kept_commits.unseen(store, task.base, task.commit)):
+        log = f"git log -p {task.base[:12]}..{task.commit[:12]}"
+        yield f"earlier commits land with lines that this diff does not show, in {listing(paths)}: {log}"
     if any(patch.endswith(CUT) for patch in patches):
         yield f"only the beginning of the diff is shown; for all of it: git diff {task.base[:12]} {task.commit[:12]}"
 
