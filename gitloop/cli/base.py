@@ -143,6 +143,7 @@ def opened(no_sandbox: bool = False) -> Project:
     project = open_project(say=say)
     project.unsandboxed = no_sandbox
     if project.initialised and project.recall("clone"):
+        project.catch_up = lambda: _catch_up(project)
         if off := hooks.missing(project):
             say([("warning: ", "yellow"), (f"the gate is off ({', '.join(off)}); to restore it: git loop init", "")])
         try:
@@ -150,6 +151,12 @@ def opened(no_sandbox: bool = False) -> Project:
         except (OSError, LoopError):
             pass  # A read-only repository, or a broken policy, which the command itself reports.
     return project
+
+
+def _catch_up(project: Project) -> bool:
+    from gitloop.team.policy_sync import catch_up
+
+    return catch_up(project)
 
 
 def tool() -> Path:

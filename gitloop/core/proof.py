@@ -264,8 +264,8 @@ def _apply(history: History, before: str, after: str, *, onto: str) -> str | Non
     return history.merged(history.commit(before).tree, history.commit(onto).tree, history.commit(after).tree)
 
 
-def _was_used(history: History, tip: str, proof: Proof) -> bool:
-    """Return True if the history of `tip` already holds a landing of this acceptance."""
+def _was_used(history: History, tip: str, proof: Proof, *, by_any: bool = False) -> bool:
+    """Return True if the history of `tip` holds a landing of this acceptance or, with `by_any`, of that change."""
     if tip == proof.base or not (history.has(proof.base) and history.has(proof.commit)):
         return False
     paths = set(history.changed(history.commit(proof.base).tree, history.commit(proof.commit).tree))
@@ -277,7 +277,7 @@ def _was_used(history: History, tip: str, proof: Proof) -> bool:
         if earlier.oid not in proof.landed and paths.isdisjoint(history.touched(earlier)):
             continue
         # Two tasks may make the same change, and each has a landing of its own.
-        others = (other for other in history.hinted(earlier) if other.task != proof.task)
+        others = (other for other in history.hinted(earlier) if other.task != proof.task and not by_any)
         if not any(carries(history, earlier, other) for other in others) and carries(history, earlier, proof):
             return True
     return False
@@ -291,7 +291,8 @@ def _brings_back(history: History, merge: Commit, found: Covers) -> bool:
         known = _each_alone(history, [oid for oid in commits if oid not in found], frozenset())
         arriving = (found.get(oid) or known.get(oid) for oid in commits)
         for proof in {cover.proof for cover in arriving if cover and cover.proof}:
-            if _was_used(history, other, proof):
+            # A backport has an acceptance of its own, and must not undo a revert either.
+            if _was_used(history, other, proof, by_any=True):
                 again = _apply(history, proof.base, proof.commit, onto=other)
                 if again not in (None, history.commit(other).tree):
                     return True

@@ -155,10 +155,12 @@ class Task:
 
     @property
     def override(self) -> str | None:
-        for acceptance in self.acceptances:
-            if waives := acceptance.decided.waives:
-                return f"{', '.join(waives)} waived by {acceptance.signer.name}: {acceptance.decided.reason}"
-        return None
+        given = [
+            f"{', '.join(each.decided.waives)} waived by {each.signer.name}: {each.decided.reason}"
+            for each in self.acceptances
+            if each.decided.waives
+        ]
+        return "; ".join(dict.fromkeys(given)) or None
 
     @property
     def verdicts(self) -> list[r.Checked]:

@@ -6,7 +6,7 @@ are named below."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 
@@ -44,6 +44,8 @@ class Trust(ABC):
     def __init__(self, tip: str) -> None:
         self.tip = tip
         self.policies: dict[str, Policy] = {}
+        # The keys that members gave themselves, by policy, each with the key that signed for it.
+        self.self_added: dict[str, dict[str, str]] = {}
         # For each policy, a bit of its own, and the bits of its ancestors.
         self._earlier: dict[str, int] = {}
 
@@ -61,11 +63,19 @@ class Trust(ABC):
         if self.policies and not parents:
             raise ValueError("it is a second root")
         before = [self.policies[parent] for parent in parents]
-        if not all(earlier.holder(signer, "owner") for earlier in before):
-            is_member = same_lists and len(before) == 1 and before[0].holder(signer, "auditor")
-            if not (is_member and adds_own_keys(before[0], read(), signer)):
-                raise ValueError("it is not signed by an owner")
+        by_member = not all(earlier.holder(signer, "owner") for earlier in before)
+        if by_member and not (same_lists and len(before) == 1 and before[0].holder(signer, "auditor")):
+            raise ValueError("it is not signed by an owner")
         policy = read()
+        if by_member:
+            if not adds_own_keys(before[0], policy, signer):
+                raise ValueError("it is not signed by an owner")
+            added = [key.key for key in policy.keys[len(before[0].keys) :]]
+            past = (old for name, old in self.policies.items() if self.follows(parents[0], name))
+            if any(old.holder(key) for old in past for key in added):
+                # That would make good whatever the key signed after it was revoked.
+                raise ValueError("only an owner may bring back a key that was revoked")
+            self.self_added[oid] = dict.fromkeys(added, signer)
         if not parents and not policy.holder(signer, "owner"):
             raise ValueError("it is not signed by an owner")
         self.policies[oid] = policy
@@ -96,6 +106,13 @@ class Trust(ABC):
     def keys(self) -> list[Key]:
         """Every key that ever signed here, as it was last described."""
         return list({key.key: key for policy in self.policies.values() for key in policy.keys}.values())
+
+    def with_offspring(self, public_keys: Iterable[str]) -> set[str]:
+        """Return these keys, and those that they added with no word from an owner, directly or not."""
+        found = set(public_keys)
+        for added in self.self_added.values():
+            found.update([key for key, signer in added.items() if signer in found])
+        return found
 
     def knows(self, public_key: str) -> bool:
         return any(policy.holder(public_key) for policy in reversed(self.policies.values()))

@@ -34,6 +34,7 @@ class JudgedCommit(NamedTuple):
 
 class HistoryReport(NamedTuple):
     tip: str
+    since: str | None
     commits: list[JudgedCommit]
     checked: bool
     refusal: LoopError | None
@@ -93,6 +94,7 @@ def prove(
         error.hint = f"a teammate's records may not be here yet: git loop sync; otherwise, {error.hint}"
     return HistoryReport(
         tip=tip,
+        since=next(iter(known), None),
         commits=judged_commits,
         checked=judged.checked and bool(judged_commits),
         refusal=error,

@@ -87,6 +87,19 @@ def _active_folder(repository: Repository) -> Path:
     return repository.store.path / "hooks"
 
 
+def _place(repository: Repository, folder: Path, name: str) -> Path:
+    """Return where the gate `name` belongs, given the folder whose hooks git runs."""
+    return (name == "pre-receive" and _forges_place(repository)) or folder / name
+
+
+def _forges_place(repository: Repository) -> Path | None:
+    """Return where a forge that keeps this repository looks for more hooks. It writes over any other."""
+    giteas, gitlabs = (repository.store.path / folder / "pre-receive.d" for folder in ("hooks", "custom_hooks"))
+    if giteas.is_dir() and _calls_folder(giteas.with_suffix("")):
+        return giteas / "git-loop"
+    return gitlabs / "git-loop" if gitlabs.is_dir() else None
+
+
 def _legacy(hook: Path) -> Path:
     """Return where the pre-commit framework keeps the hook that it replaced, which it goes on running."""
     return hook.with_name(f"{hook.name}.legacy")
@@ -108,6 +121,13 @@ def users_hook(repository: Repository, name: str) -> Path | None:
     return next((path for path in found if os.access(path, os.X_OK) and not _is_ours(path)), None)
 
 
+def _calls_folder(hook: Path) -> bool:
+    """Return True if this is a forge's hook, which runs those in the folder beside it."""
+    if _is_ours(hook):  # It was installed ahead of the forge's.
+        hook = _displaced(hook.parent) / hook.name
+    return os.access(hook, os.X_OK) and re.search(rb"\.d\b", hook.read_bytes()) is not None
+
+
 def missing(repository: Repository, gates: tuple[str, ...] = GATES) -> list[str]:
     """Return the gates that git would not run, or not in full."""
 
@@ -116,7 +136,7 @@ def missing(repository: Repository, gates: tuple[str, ...] = GATES) -> list[str]
         return _is_whole(shim) and os.access(shim, os.X_OK) and os.access(hook, os.X_OK)
 
     folder = _active_folder(repository)
-    return [name for name in gates if not runs(folder / name)]
+    return [name for name in gates if not runs(_place(repository, folder, name))]
 
 
 def damaged(repository: Repository) -> list[Path]:
@@ -133,7 +153,7 @@ def damaged(repository: Repository) -> list[Path]:
 
 def tool_called(repository: Repository, gate: str) -> Path | None:
     """Return the program that an installed gate runs."""
-    hook = _active_folder(repository) / gate
+    hook = _place(repository, _active_folder(repository), gate)
     found = re.search(r"(?m)^tool=(.*)$", read_line(_legacy(hook) if _is_chained(hook) else hook))
     return Path(*shlex.split(found[1])) if found else None
 
@@ -151,16 +171,19 @@ def install(repository: Repository, tool: Path, gates: tuple[str, ...] = GATES) 
     # Setting a hook aside takes symlinks, which an ordinary Windows user may not make.
     names = {*gates, _REWRITE} if gates == GATES else set(gates)
     stuck = sys.platform == "win32" and any((plain / name).exists() and not _is_ours(plain / name) for name in names)
-    redirected = bool(theirs or husky or plain.is_symlink() or stuck)
+    on_forge = "pre-receive" in gates and _forges_place(repository)
+    redirected = bool(theirs or husky or plain.is_symlink() or stuck) and not on_forge
     folder = repository.local / "hooks" if redirected else plain
     if redirected:
         # The remaining hooks run very often, or change what git does by existing, so they get a shim only if used.
         names |= {*_OTHER_HOOKS, *(path.name for path in (theirs or plain).glob("*-*") if "." not in path.name)}
         _restore(plain)
+    elif on_forge:
+        _restore(plain)
     shim = shipped("hooks/gate.sh").read_text().replace("@REDIRECTED@", "yes" if redirected else "")
     for name in names:
         text = shim.replace("@HOOK@", shlex.quote(name)).replace("@TOOL@", shlex.quote(tool.as_posix()))
-        replace(_make_way(folder / name), _sealed(os.fsencode(text)), 0o777)
+        replace(_make_way(_place(repository, folder, name)), _sealed(os.fsencode(text)), 0o777)
     _write_settings(repository, redirected)
     repository.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
     repository.configure("--add", "include.path", _INCLUDE)
@@ -250,6 +273,8 @@ def uninstall(repository: Repository) -> None:
     repository.configure("--fixed-value", "--unset-all", "include.path", _INCLUDE)
     _restore(repository.store.path / "hooks")
     _restore(repository.local / "hooks")
+    if on_forge := _forges_place(repository):
+        on_forge.unlink(missing_ok=True)
     repository.remember("gitconfig", None)
     repository.remember(_AT_HOME, None)
 

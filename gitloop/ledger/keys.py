@@ -24,6 +24,8 @@ class Signer(NamedTuple):
     public: str
     # Takes the message and the namespace.
     sign: Callable[[bytes, str], bytes]
+    # Gives a bare Ed25519 signature, as DSSE wants it. ssh-keygen cannot.
+    sign_raw: Callable[[bytes], bytes] | None = None
 
 
 def create(which: Which, person: str) -> None:
@@ -83,7 +85,7 @@ def _read(path: Path) -> Signer:
     if not isinstance(key, Ed25519PrivateKey):
         return of_user(path)
     public = key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
-    return Signer(public, partial(sshsig.sign, key))
+    return Signer(public, partial(sshsig.sign, key), key.sign)
 
 
 def of_user(path: Path) -> Signer:

@@ -30,7 +30,9 @@ class Trust(trust.Trust):
             try:
                 if isinstance(commit, ValueError):
                     raise commit
-                self.admit(oid, commit.parents, commit.signer(), partial(self._read, commit.tree))
+                signer = commit.signer()
+                same_lists = self._is_members(commit, signer) and self._has_same_lists(commit)
+                self.admit(oid, commit.parents, signer, partial(self._read, commit.tree), same_lists=same_lists)
                 self.trees[oid] = commit.tree
             except NewerFormat as error:
                 raise Untrusted(f"the policy cannot be read: {error}", "upgrade git loop") from error
@@ -38,6 +40,14 @@ class Trust(trust.Trust):
                 raise Untrusted(f"policy {oid[:7]} cannot be trusted: {error}", "git loop fsck --repair") from error
         if root is not None and root != self.root:
             raise Untrusted(f"the policy's root of trust is {self.root}, not {root}", "git loop fsck --repair")
+
+    def _is_members(self, commit: signed_commits.Signed, signer: str) -> bool:
+        key = self.policies[commit.parents[0]].holder(signer) if len(commit.parents) == 1 else None
+        return key is not None and "owner" not in key.roles
+
+    def _has_same_lists(self, commit: signed_commits.Signed) -> bool:
+        old, new = (signed_commits.entries(self.store, tree) for tree in (self.trees[commit.parents[0]], commit.tree))
+        return {name for name, _ in old.items() ^ new.items()} <= {POLICY}
 
     def _read(self, tree: str) -> Policy:
         item = signed_commits.entries(self.store, tree).get(POLICY)

@@ -32,6 +32,8 @@ class Project(Repository):
         # Set by --no-sandbox, for this command.
         self.unsandboxed = False
         self.consent = Consent()
+        # Fetches the policy, and returns True if it changed. It is called once, if the policy lists no key of ours.
+        self.catch_up: Callable[[], bool] | None = None
         self._trust: Trust | None = None
 
     @property
@@ -142,7 +144,10 @@ class Project(Repository):
             key = policy.holder(signer.public)
             if key and set(key.roles) & set(roles):
                 return signer, key
-        hint = "ask an owner" if roles == ("owner",) else "send an owner the lines that this prints: git loop key show"
+        catch_up, self.catch_up = self.catch_up, None
+        if catch_up and not policy.holder(signer.public) and catch_up():
+            return self.signer(*roles)
+        hint = "ask an owner" if roles == ("owner",) else "send an owner the line that this prints: git loop key show"
         raise Refused(f"policy gives none of your keys the role {roles[0] if len(roles) == 1 else 'of any kind'}", hint)
 
     @cached_property

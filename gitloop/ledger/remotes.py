@@ -78,6 +78,13 @@ class Remote:
         self.fetch_refs("--prune", self.name, *specs)
         return self.known()
 
+    def fetch_policy(self) -> str | None:
+        """Fetch only the policy of a remote that is known to hold one, and return its tip."""
+        if self.on_branch:
+            return self.fetch().get(policies.REF)
+        self.fetch_refs(self.name, f"+{policies.REF}:{self._tracked(policies.REF)}")
+        return self.known(policies.REF).get(policies.REF)
+
     def fetch_refs(self, *args: str) -> None:
         options = (
             "--quiet",

@@ -131,7 +131,7 @@ def _project(project: Project, memory: Memory, summaries: Summaries) -> Iterator
     try:
         project.signer("supervisor")
     except LoopError:
-        yield "- This clone can read, but not yet run tasks. Send an owner the lines of: `git loop key show`"
+        yield "- This clone can read, but not yet run tasks. Send an owner the line of: `git loop key show`"
     if memory.fault:
         yield f"- The memory is broken, and some of it may be missing here ({memory.fault}): `git loop fsck --repair`"
     if waiting := pending(project, summaries, memory):

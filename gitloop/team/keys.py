@@ -1,19 +1,21 @@
 """Who may sign what: adding, revoking and rotating keys."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from gitloop.base.errors import BadInput, Refused
+from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.policy import MACHINE_ROLES, Key, Role
 from gitloop.core.sshsig import fingerprint
-from gitloop.ledger import keys, remotes
+from gitloop.core.trust import adds_own_keys, honoured_path
+from gitloop.ledger import index, keys, policies, remotes
 from gitloop.ledger.project import Project
-from gitloop.ledger.tasks import TASKS, rebuild_notes
-from gitloop.team import policy
-from gitloop.team.sync import sync
+from gitloop.ledger.remotes import Remote
+from gitloop.ledger.tasks import rebuild_notes
+from gitloop.team import policy, policy_sync, revocation
+from gitloop.team.sync import exchange, sync
 
 
 def person_name(text: str) -> str:
@@ -29,63 +31,107 @@ def own(project: Project) -> list[Key]:
     return [Key(person=person, key=personal, roles=("auditor",)), Key(person=person, key=machine, roles=MACHINE_ROLES)]
 
 
-def add(project: Project, given: str, roles: Sequence[Role], person: str | None) -> Key:
-    """Add a public key to the policy, or add roles to one that it already lists."""
-    public, comment = keys.public_key(given)
+def request(wanted: Sequence[Key]) -> str:
+    """Return the command that adds these keys of ours."""
+    return shlex.join(["git", "loop", "key", "add", *(f"{key.key} {key.name}" for key in wanted)])
+
+
+def add(project: Project, given: Sequence[str], roles: Sequence[Role], person: str | None) -> list[Key]:
+    """Add public keys to the policy, or add roles to those that it already lists. A member may add only their own."""
+    read = dict(map(keys.public_key, given))
+    member = project.policy.holder(project.personal.public, "auditor")
+    if member and "owner" not in member.roles:
+        return _add_as_member(project, member, [_described(project, *each, roles, person) for each in read.items()])
+    project.signer("owner")
+    added = [_described(project, *each, roles, person) for each in read.items()]
+    others = [other for other in project.policy.keys if other.key not in read]
+    _write(project, [*others, *added], f"Add a key of {listing(key.name for key in added)}")
+    return added
+
+
+def _described(project: Project, public: str, comment: str, roles: Sequence[Role], person: str | None) -> Key:
     known = project.policy.holder(public)
     default: Sequence[Role] = MACHINE_ROLES if comment.startswith("machine:") else ("auditor",)
     name = person or (known and known.person) or comment.removeprefix("machine:") or f"key-{fingerprint(public)[7:15]}"
     held = known.roles if known else ()
-    added = roles or default
-    key = Key(person=person_name(name), key=public, roles=tuple(dict.fromkeys([*held, *added])))
-    others = [other for other in project.policy.keys if other.key != public]
-    _write(project, [*others, key], f"Add a key of {key.name}")
-    return key
+    return Key(person=person_name(name), key=public, roles=tuple(dict.fromkeys([*held, *(roles or default)])))
 
 
-def revoke(project: Project, who: str, roles: Sequence[Role] = ()) -> list[Key]:
-    """Revoke the keys of `who`, and return them. With `roles`, take only those roles away.
+def _add_as_member(project: Project, member: Key, wanted: list[Key]) -> list[Key]:
+    """Add keys of the member's own. The remote takes the change first, since only an owner could join two lines."""
+    remote = Remote(project)
+    refusal = None
+    for _ in range(3):
+        policy_sync.join(project, remote.fetch_policy(), [])
+        trust = project.trust
+        new = [key for key in wanted if key not in trust.policy.keys]
+        if not new:
+            return wanted
+        listed = [*trust.policy.keys, *new]
+        is_own = adds_own_keys(trust.policy, trust.policy.model_copy(update={"keys": tuple(listed)}), member.key)
+        if not is_own or any(trust.knows(key.key) for key in new):
+            message = f"you may add only new keys of {member.person}, with roles that you have, other than ci"
+            raise Refused(message, f"ask an owner; or, if they are yours, add: --person {shlex.quote(member.person)}")
+        files = {policies.POLICY: policy.with_key_list(trust.text(), listed)}
+        message = f"Add a key of {member.person}"
+        commit = policies.commit(project.store, project.personal, member.name, [trust.tip], files, message)
+        refusal = remote.push({policies.REF: commit}, remote.known(policies.REF))
+        if refusal is None:
+            policy_sync.join(project, commit, [])
+            return wanted
+    raise Refused(f"{remote.name} refused the policy:\n{refusal}", "fix that, then run the same command again")
 
-    `who` is a person, a signer's name, a fingerprint or a public key.
+
+def share_policy(project: Project) -> bool:
+    """Sync the policy alone. Return True if a remote has it now."""
+    holders = remotes.holders(project)
+    try:
+        for remote in holders:
+            exchange(remote, [policies.REF])
+    except LoopError as error:
+        project.say(f"the policy is not shared yet: {error.message}")
+        return False
+    return bool(holders)
+
+
+def revoke(project: Project, who: str, roles: Sequence[Role] = (), only: Collection[str] | None = None) -> list[Key]:
+    """Revoke the keys of `who`, and those that they added, and return them. With `roles`, take only those roles away.
+
+    `who` is a person, a signer's name, a fingerprint or a public key. With `only`, they stand for no task's records but
+    those up to these, even if they were revoked before.
     """
-    listed = project.policy.keys
-    found = [key for key in listed if who in (key.person, key.name, fingerprint(key.key), key.key.split()[1])]
-    if not found and (" " in who or Path(who).is_file()):
-        found = [key for key in listed if key.key == keys.public_key(who)[0]]
+    trust = project.trust
+    listed = trust.policy.keys if only is None else trust.keys
+    named = [key.key for key in listed if who in (key.person, key.name, fingerprint(key.key), key.key.split()[1])]
+    if not named and (" " in who or Path(who).is_file()):
+        named = [keys.public_key(who)[0]]
+    going = trust.with_offspring(named)
+    found = [key for key in listed if key.key in going]
     if not found:
         raise BadInput(f"policy has no key of {one_line(who)}", "git loop key list")
     kept = []
-    for key in listed:
-        if key in found:
+    for key in trust.policy.keys:
+        if key.key in going:
             left = tuple(role for role in key.roles if role not in roles) if roles else ()
             key = key.model_copy(update={"roles": left})
         if key.roles:
             kept.append(key)
     if not any("owner" in key.roles for key in kept):
         raise BadInput("that would leave no owner", "add another first: git loop key backup FILE")
-    if behind := _unsynced(project):
-        undo = "if their work should count, add the key again, sync, and revoke it again"
-        project.say(f"warning: what that key signed in {listing(behind)} is void, since this clone lacks it; {undo}")
-    _write(project, kept, f"Revoke {listing(key.name for key in found)}")
+    lists = {}
+    if only is not None:
+        had = (key for old in trust.policies.values() for key in old.keys if key.key in going)
+        paths = {honoured_path(key.key, role) for key in had for role in key.roles if role in (roles or key.roles)}
+        lists = dict.fromkeys(paths, revocation.ledger_tips(project, only))
+    _write(project, kept, f"Revoke {listing(key.name for key in found)}", lists)
     return found
 
 
-def _unsynced(project: Project) -> list[str]:
-    """Return the tasks in which a remote is ahead. They are not taken in: the key may be in other hands by now."""
-    store = project.store
-    fetched = []
-    for remote in remotes.holders(project):
-        with suppress(Refused):  # A revocation must not wait for the network.
-            fetched.append(remote.fetch())
-    names = []
-    for refs in fetched:
-        for ref, theirs in refs.items():
-            if not ref.startswith(TASKS):
-                continue
-            ours = store.ref(ref)
-            if not (ours and store.contains(ours, theirs)):
-                names.append(ref.removeprefix(TASKS))
-    return names
+def still_accepted(project: Project, revoked: Collection[Key]) -> list[str]:
+    """Return the tasks, not yet landed, in which an acceptance by one of these keys still counts."""
+    publics = {key.key for key in revoked}
+    waiting = index.in_state(project, "accepted", "verified", "needs-review", "verify-failed")
+    return [task.name for task in waiting if any(each.signer.key in publics for each in task.acceptances)]
 
 
 def rotate(project: Project, which: keys.Which) -> bool:
@@ -124,10 +170,10 @@ def backup(project: Project, path: Path) -> Key:
         raise Refused("a key must not lie in the repository", "git loop key backup /media/stick/git-loop-owner")
     project.remember("backing-up", str(path.resolve()))
     keys.generate(path, owner.person)
-    key = add(project, f"{path}.pub", ("owner", "auditor"), owner.person)
+    (key,) = add(project, [f"{path}.pub"], ("owner", "auditor"), owner.person)
     project.remember("backing-up", None)
     return key
 
 
-def _write(project: Project, listed: Sequence[Key], message: str) -> None:
-    policy.change(project, policy.with_key_list(project.trust.text(), listed), message)
+def _write(project: Project, listed: Sequence[Key], message: str, lists: Mapping[str, str] = {}) -> None:
+    policy.change(project, policy.with_key_list(project.trust.text(), listed), message, lists)

@@ -19,14 +19,13 @@ from gitloop.base.programs import call
 from gitloop.base.text import one_line
 from gitloop.checks.detect import Detected, detect
 from gitloop.core.policy import Key, Limits, Policy, parse
-from gitloop.core.trust import honoured_path, lost_roles
 from gitloop.ledger import policies, policy_files
 from gitloop.ledger.project import Project
 from gitloop.ledger.validation import patterns, require_no_secret
+from gitloop.team import revocation
 
 # Tables whose keys are names on a forge, which may hold dots.
 _NAMED = ("accounts.", "teams.")
-LEDGERS = ("refs/loop/tasks/", "refs/loop/features/")
 
 
 def parsed(text: str) -> Policy:
@@ -166,24 +165,13 @@ def change(
     new = parsed(text)
     require_no_secret(project, text, "policy")
     signer, owner = project.signer("owner")
-    files = {policies.POLICY: text, **_honoured(project, trust.policy, new), **files}
+    files = {policies.POLICY: text, **revocation.honoured(project, trust.policy, new, files), **files}
     commit = policies.commit(project.store, signer, owner.name, [trust.tip], files, one_line(message))
     if (edited_from or trust.tip) != trust.tip or not project.store.swap(policies.REF, trust.tip, commit):
         raise Refused("the policy changed meanwhile", "look at it again: git loop policy show")
     project.see(policies.REF, commit)
     policy_files.refresh(project)
     return True
-
-
-def _honoured(project: Project, old: Policy, new: Policy) -> dict[str, str]:
-    """Return the files that let a key which loses a role keep the records that this clone has now, and no others."""
-    return {honoured_path(key, role): ledger_tips(project) for key, role in lost_roles(old, new)}
-
-
-def ledger_tips(project: Project) -> str:
-    """Return the tip of every ledger in this clone, as a list for the policy."""
-    tips = [*project.store.refs(*LEDGERS).values(), project.store.ref("refs/loop/memory")]
-    return policies.lines(filter(None, tips))
 
 
 def edit(project: Project, read: Callable[[str], str]) -> bool:

@@ -1,8 +1,10 @@
 """Taking in a remote's policy."""
 
-from gitloop.base.errors import NewerFormat, Untrusted
-from gitloop.core.trust import BASELINE
-from gitloop.ledger import policies, policy_files, signed_commits
+from contextlib import suppress
+
+from gitloop.base.errors import LoopError, NewerFormat, Untrusted
+from gitloop.core.trust import lost_roles
+from gitloop.ledger import policies, policy_files, remotes, signed_commits
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
 
@@ -44,7 +46,7 @@ def _merge(project: Project, ours: Trust, theirs: Trust, remarks: list[str]) -> 
     store = project.store
     # A revoked owner can still sign a policy that forks from before the revocation.
     for one, other in ((ours, theirs), (theirs, ours)):
-        for oid in one.policies.keys() - other.policies.keys():
+        for oid in one.policies.keys() - other.policies.keys() - one.self_added.keys():
             if not other.policy.holder(signed_commits.Signed(store, oid).signer(), "owner"):
                 hint = _REPLACE if one is theirs else f"take the remote's: git loop init --trust {ours.root} --rejoin"
                 raise Untrusted(
@@ -58,13 +60,36 @@ def _merge(project: Project, ours: Trust, theirs: Trust, remarks: list[str]) -> 
         remarks.append(
             f"another owner also changed {setting} in the policy, and theirs stands; see: git loop policy show"
         )
-    text = with_key_list(tomlkit.dumps(document), merge_keys(base.policy, ours.policy, theirs.policy))
+    doubtful = _added_unawares(base, ours, theirs) | _added_unawares(base, theirs, ours)
+    merged = merge_keys(base.policy, ours.policy, theirs.policy)
+    for key in merged:
+        if key.key in doubtful:
+            remarks.append(f"{key.person} added a key while one of theirs was being revoked, so it is left out")
+    text = with_key_list(tomlkit.dumps(document), [key for key in merged if key.key not in doubtful])
     parsed(text)
     lists = {*store.files(ours.trees[ours.tip]), *store.files(theirs.trees[theirs.tip])} - {policies.POLICY}
-    files = {path: policies.lines((ours.text(path) + theirs.text(path)).split()) for path in lists}
-    # `migrate` narrows the baseline, and the other line must not widen it again.
-    dropped = base.baseline - (ours.baseline & theirs.baseline)
-    files[BASELINE] = policies.lines((ours.baseline | theirs.baseline) - dropped)
+    files = {}
+    for path in lists:
+        # `migrate` narrows the baseline, and an owner what a stolen key stands for. The other line must not widen them.
+        before, mine, yours = (trust.ids(path) or frozenset() for trust in (base, ours, theirs))
+        files[path] = policies.lines((mine | yours) - (before - (mine & yours)))
     signer, owner = project.signer("owner")
     tip = policies.commit(store, signer, owner.name, [theirs.tip, ours.tip], files | {policies.POLICY: text}, "Joined")
     return Trust(store, tip, ours.root).tip
+
+
+def _added_unawares(base: Trust, one: Trust, other: Trust) -> set[str]:
+    """Return the keys that members gave themselves on one line, while the other took a role from a key of theirs."""
+    lost = {key for key, _ in lost_roles(base.policy, other.policy)}
+    people = {key.person for key in base.policy.keys if key.key in lost}
+    added = {key for oid, keys in one.self_added.items() if oid not in other.policies for key in keys}
+    return {key.key for key in one.policy.keys if key.key in added and key.person in people}
+
+
+def catch_up(project: Project) -> bool:
+    """Take in the remotes' policy, which may list our keys by now. Return True if ours changed."""
+    changed = False
+    for remote in remotes.holders(project):
+        with suppress(LoopError):
+            changed |= join(project, remote.fetch_policy(), [])
+    return changed

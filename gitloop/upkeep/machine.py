@@ -91,5 +91,5 @@ def key_roles(project: Project, which: str) -> Iterator[Finding]:
         yield Finding("keys", "ok", f"{what} is {', '.join(key.roles)}")
     else:
         # Someone who only audits, or only runs tasks, needs just one of the two.
-        hint = "send an owner the lines that this prints: git loop key show"
+        hint = "send an owner the line that this prints: git loop key show"
         yield Finding("keys", "note", f"{what} has no role here", hint)

@@ -12,6 +12,7 @@ from gitloop.ledger.ledger import MEMORY, Ledger
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import rebuild_notes
 from gitloop.team import policy
+from gitloop.team.revocation import ledger_tips
 from gitloop.team.sync import sync
 
 
@@ -36,7 +37,7 @@ def migrate(project: Project) -> None:
             baseline.add(tip)
     document = tomlkit.parse(trust.text())
     document["format"] = FORMAT
-    files = {PINNED: policy.ledger_tips(project), BASELINE: policies.lines(baseline)}
+    files = {PINNED: ledger_tips(project), BASELINE: policies.lines(baseline)}
     policy.change(project, tomlkit.dumps(document), f"Migrate to format {FORMAT}", files)
     rebuild_notes(project)
 

@@ -90,19 +90,16 @@ def test_a_new_server_refuses_branches_until_it_has_the_policy(repo):
     repo.git("push", "-q")
 
 
-def test_a_task_that_a_revocation_voids_whole_does_not_jam_sync_and_can_be_honoured(team):
+def test_a_task_that_a_revocation_voids_whole_does_not_jam_sync_and_can_be_acknowledged(team):
     one, leaver = team.owner, team.join("leaver")
-    keys = leaver.json("key", "show")
     leaver.land("late")
     leaver.git("push", "-q")
-    assert "late is void" in one.loop("key", "revoke", "leaver@example.com").stderr
+    one.loop("key", "revoke", "leaver@example.com", "--stolen-after", "main")
     assert "set aside" in one.loop("sync").stdout and "set aside" not in one.loop("sync").stdout
     ci = team.clone("ci")
     ci.loop("gate", "--trust", team.root, status=3)
-    for key in keys.values():
-        one.loop("key", "add", key)
-    one.loop("sync")
-    one.loop("key", "revoke", "leaver@example.com")
+    one.git("pull", "-q")
+    one.loop("acknowledge", "HEAD")
     one.loop("sync")
     ci.loop("gate", "--trust", team.root)
 
@@ -114,3 +111,23 @@ def test_another_name_for_a_protected_branch_is_protected_too(team):
     one.commit("Unaccepted", {"more": "more"})
     assert "not accepted" in refused(one, "mine:master")
     assert "may not be deleted" in refused(one, ":master")
+
+
+def test_on_a_forge_the_gate_goes_beside_the_forges_own_hooks(repo):
+    server, hooks = repo.origin, repo.origin.path / "hooks"
+    forges = '#!/bin/sh\ndata=$(cat)\nfor hook in hooks/pre-receive.d/*; do echo "$data" | $hook || exit; done\n'
+    server.write({"hooks/pre-receive": forges, "hooks/pre-receive.d/forge": "#!/bin/sh\necho the forge ran >&2\n"})
+    server.run("chmod", "+x", "hooks/pre-receive", "hooks/pre-receive.d/forge")
+    repo.loop("sync")
+    server.loop("init", "--trust", repo.json("policy", "show")["root"])
+    assert (hooks / "pre-receive").read_text() == forges
+    repo.commit("Sneak in", {"x": "x"})
+    said = refused(repo, "main")
+    assert "the forge ran" in said and "not accepted" in said
+
+    (hooks / "pre-receive.d/git-loop").unlink()
+    assert "would not run pre-receive" in server.loop("doctor", status=1).stdout
+    server.loop("doctor", "--fix")
+    refused(repo, "main")
+    server.loop("uninstall")
+    repo.git("push", "-q", "--no-verify")

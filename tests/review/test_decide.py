@@ -95,12 +95,13 @@ def test_verify_delivers_no_feedback_that_an_agent_has_yet_to_see(repo):
     assert repo.json("verify", "fix")["feedback"] == []
 
 
-def test_an_override_that_waits_for_a_second_auditor_leads_to_sync(repo):
+def test_an_override_that_excuses_a_check_waives_the_second_auditor_only_when_given_again(repo):
     repo.loop("policy", "set", "acceptances", "2")
     repo.write({"README.md": "A hotfix.\n"})
     assert repo.json("commit", "-am", "Hot", "--override", "It is red", status=1)["hint"] == "git loop sync"
-    task = repo.json("accept", "hot", "--override", "Twice")
-    assert (task["accepted_by"], task["next_command"]) == ([repo.home.email], "git loop sync")
+    assert repo.show("hot")["state"] == "verify-failed"
+    task = repo.json("accept", "hot", "--override", "Nobody is awake")
+    assert task["state"] == "accepted" and all(why in task["override"] for why in ("It is red", "Nobody is awake"))
 
 
 def auditor(repo, script):

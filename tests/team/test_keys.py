@@ -2,6 +2,9 @@ import shutil
 
 import pytest
 
+from gitloop.ledger import keys, policies
+from gitloop.ledger.project import Project
+from tests.support.repo import Home
 from tests.support.team import Team
 
 
@@ -130,3 +133,90 @@ def test_a_bad_key_changes_nothing(repo):
     repo.loop("key", "revoke", "nobody", status=2)
     assert "no owner" in repo.loop("key", "revoke", "dev@example.com", status=2).stderr
     assert repo.rev("refs/loop/policy") == before
+
+
+def joins(team, home, by):
+    """One command in the new clone, and the one that it prints in `by`."""
+    repo = home.clone(team.url)
+    by.run("sh", "-c", repo.loop("init", "--trust", team.root).stdout.splitlines()[-1])
+    return repo
+
+
+def test_a_member_adds_a_second_machine_and_nothing_else(team):
+    one = team.owner
+    team.server.loop("init", "--trust", team.root)
+    bob = joins(team, Home(team.folder / "bob", "bob"), by=one)
+    bob.land("first")
+    bob.git("push", "-q")
+    one.loop("policy", "set", "limits.rounds", "3")
+    one.loop("sync")
+    laptop = joins(team, Home(team.folder / "laptop", "bob"), by=bob)
+    laptop.land("second", "echo 2 > two")
+    laptop.git("push", "-q")
+
+    gone = team.join("gone").json("key", "show")["personal"]
+    one.loop("key", "revoke", "gone@example.com")
+    one.loop("sync")
+    stranger = team.clone("stranger")
+    stranger.loop("init", "--trust", team.root)
+    new = stranger.json("key", "show")["personal"]
+    own = ("--person", "bob@example.com")
+    for words in ([new], [new, *own, "--role=owner"], [new, *own, "--role=ci"], [gone, *own]):
+        assert "only new keys of bob" in bob.loop("key", "add", *words, status=1).stderr
+
+    # The same, and more, without the command's own guard.
+    text = bob.git("show", "refs/loop/policy:policy.toml")
+    entry = '\n[[keys]]\nperson = "{}@example.com"\nroles = ["auditor"]\nkey = "{} {}"\n'.format
+    honest = text + entry("bob", *new.split()[:2])
+    tries = [
+        {"policy.toml": text + entry("carol", *new.split()[:2])},
+        {"policy.toml": text + entry("bob", *gone.split()[:2])},
+        {"policy.toml": honest.replace("rounds = 3", "rounds = 4")},
+        {"policy.toml": honest, "acknowledged": bob.rev()},
+        {"policy.toml": honest},
+    ]
+    store, signer = Project(bob.path).store, keys.of_user(bob.home.path / ".config/git-loop/keys/personal")
+    for files in tries:
+        commit = policies.commit(store, signer, "bob", [bob.rev("refs/loop/policy")], files, "Mine")
+        push = ("git", "push", "--no-verify", "origin", f"{commit}:refs/loop/policy")
+        said = bob.run(*push, status=0 if files is tries[-1] else 1).stderr
+        assert files is tries[-1] or "an owner" in said
+
+    # Whoever holds his first key may have added the others, one of them while it was being revoked.
+    first = bob.json("key", "show")["personal"]
+    assert "in policy" in one.loop("key", "revoke", first, status=1).stderr
+    assert len(one.json("key", "revoke", first, "--stolen-after", "main")["revoked"]) == 3
+    assert "left out" in one.loop("sync").stdout
+    assert [key["roles"] for key in one.json("key", "list")["keys"][2:]] == [["supervisor", "verifier"]]
+
+
+def test_a_revocation_neither_uncovers_main_nor_honours_a_thief_unasked(team):
+    one, bob = team.owner, team.join("bob")
+    for name in ("good", "bad", "waiting"):
+        one.task(name, f"echo {name} > {name}")
+    one.loop("sync")
+    bob.loop("sync")
+    bob.loop("accept", "good", "--land")
+    good = bob.rev()
+    bob.loop("accept", "bad", "--land")
+    bob.loop("accept", "waiting")
+    bob.git("push", "-q")
+    bob.loop("sync")
+    before = one.rev("refs/loop/policy")
+    assert "bad, good, waiting" in one.loop("key", "revoke", "bob@example.com", status=1).stderr
+    assert one.rev("refs/loop/policy") == before
+
+    def covered():
+        one.loop("sync")
+        return [each["covered"] for each in ci.json("gate", "--trust", team.root, "--report-only")["commits"]]
+
+    ci = team.clone("ci")
+    assert covered() == [True, True]
+    assert one.json("key", "revoke", "bob@example.com")["still_accepted"] == ["waiting"]
+    assert covered() == [True, True]
+    one.git("pull", "-q")
+    one.loop("key", "revoke", "bob@example.com", "--stolen-after", good)
+    assert covered() == [False, True] and one.state("waiting") == "stopped"
+    one.loop("verify", "bad")
+    one.loop("accept", "bad")
+    assert covered() == [True, True]

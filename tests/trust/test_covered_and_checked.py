@@ -305,7 +305,7 @@ def test_a_release_branch_merges_back_unless_it_returns_what_was_undone(home, un
     fix = repo.land("a", "touch a")
     repo.git("switch", "-q", "release")
     repo.git("cherry-pick", fix)
-    repo.loop("land")
+    repo.loop("adopt", "backport", "--land")
     repo.git("switch", "-q", "main")
     if undone:
         repo.loop("undo", "a")

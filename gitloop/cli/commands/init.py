@@ -8,6 +8,8 @@ from gitloop.base.places import keys_folder
 from gitloop.cli.base import Reply, confirm, define, tool
 from gitloop.cli.output import say
 from gitloop.git import hooks
+from gitloop.ledger.project import Project
+from gitloop.team import keys
 from gitloop.team.init import InitOptions, init, serve
 from gitloop.team.policy import way_to_checks
 from gitloop.worktrees.opening import open_project
@@ -59,7 +61,11 @@ def command(server: bool, **given: Any) -> Reply:
         f"Keys       {keys_folder()}" + (f", and {own_key}" if own_key else ""),
         f"Root       {root}",
         "           With this id, any clone can check the history: git loop gate --trust ROOT",
-        'next: git loop start NAME "GOAL" --run' if listed else "next: an owner must add your keys: git loop key show",
+        'next: git loop start NAME "GOAL" --run' if listed else _way_to_join(project),
     ]
     data = {"new": new, "root": root, "protect": policy.protect, "checks": found, "setup": policy.setup}
     return Reply(data | {"network": policy.network, "services": policy.services}, lines)
+
+
+def _way_to_join(project: Project) -> str:
+    return f"next: an owner runs this, or you do on a machine that has joined:\n{keys.request(keys.own(project))}"

@@ -1,14 +1,16 @@
-import shlex
 from pathlib import Path
 from typing import get_args
 
 import click
 
+from gitloop.base.text import listing
 from gitloop.cli.base import Family, Reply, opened
 from gitloop.core.policy import Key, Role
 from gitloop.core.sshsig import fingerprint
+from gitloop.ledger import remotes
 from gitloop.ledger.keys import Which
 from gitloop.team import keys
+from gitloop.team.revocation import STOLEN
 
 _ROLE = click.Choice(get_args(Role), case_sensitive=False)
 
@@ -22,19 +24,12 @@ def _row(key: Key) -> str:
     return f"{fingerprint(key.key)}  {key.name}  {', '.join(key.roles)}"
 
 
-def _request(key: Key) -> str:
-    """Return the command with which an owner adds this key."""
-    public = shlex.quote(f"{key.key} {key.name}")
-    roles = "".join(f" --role {role}" for role in key.roles)
-    return f"git loop key add {public}{roles}"
-
-
 @command.command("show")
 def show() -> Reply:
-    """Print your two public keys, as the commands with which an owner adds them."""
+    """Print your two public keys, as the command with which an owner, or you on another machine, adds them."""
     personal, machine = keys.own(opened())
     data = {"personal": f"{personal.key} {personal.name}", "machine": f"{machine.key} {machine.name}"}
-    return Reply(data, [_request(personal), _request(machine)])
+    return Reply(data, [keys.request([personal, machine])])
 
 
 @command.command("list")
@@ -46,7 +41,7 @@ def list_() -> Reply:
 
 
 @command.command("add")
-@click.argument("pubkey")
+@click.argument("pubkeys", nargs=-1, required=True, metavar="PUBKEY...")
 @click.option(
     "--role",
     "roles",
@@ -55,23 +50,46 @@ def list_() -> Reply:
     help="Auditor by default; a machine key's are supervisor and verifier.",
 )
 @click.option("--person", help="Whose it is; by default, the key's comment.")
-def add(pubkey: str, roles: tuple[Role, ...], person: str | None) -> Reply:
-    """Give roles to a public key, or to the one in a .pub file."""
-    key = keys.add(opened(), pubkey, roles, person)
-    return Reply(key.model_dump(), [_row(key), "next: git loop sync"])
+def add(pubkeys: tuple[str, ...], roles: tuple[Role, ...], person: str | None) -> Reply:
+    """Give roles to public keys, or to those in .pub files, and share the policy.
+
+    An owner may add any key. An auditor may add more keys of their own.
+    """
+    project = opened()
+    added = keys.add(project, pubkeys, roles, person)
+    last = "The remote has the new policy." if keys.share_policy(project) else "next: git loop sync"
+    return Reply({**added[0].model_dump(), "keys": [key.model_dump() for key in added]}, [*map(_row, added), last])
 
 
 @command.command("revoke")
 @click.argument("who")
 @click.option("--role", "roles", multiple=True, type=_ROLE, help="Take only this role.")
-def revoke(who: str, roles: tuple[Role, ...]) -> Reply:
-    """Revoke a person's keys, or one key by its fingerprint or public key.
+@click.option(
+    "--stolen-after",
+    "good",
+    multiple=True,
+    metavar="REV",
+    help="Honour only what proves the history up to this commit. Give one for each protected branch.",
+)
+def revoke(who: str, roles: tuple[Role, ...], good: tuple[str, ...]) -> Reply:
+    """Revoke a person's keys, or one key by its fingerprint or public key, with any that it added.
 
-    Its records that this clone has now stay good. All others are void, whatever date they claim.
+    Its records that this clone has now stay good. Later ones are void, whatever date they claim.
     """
-    revoked = keys.revoke(opened(), who, roles)
+    from gitloop.gate.stolen_keys import records_that_prove
+    from gitloop.landing import forge_merges
+
+    project = opened()
+    project.signer("owner")
+    if remotes.holders(project):
+        forge_merges.notice(project)  # A void record can set a task back, unless it is known to have landed.
+    revoked = keys.revoke(project, who, roles, records_that_prove(project, good) if good else None)
+    standing = keys.still_accepted(project, revoked)
     lines = [f"Revoked {_row(key)}" for key in revoked]
-    return Reply({"revoked": [key.key for key in revoked]}, [*lines, "next: git loop sync"])
+    if standing:
+        lines.append(f"Its acceptance still counts in {listing(standing, 20)}; {STOLEN}")
+    data = {"revoked": [key.key for key in revoked], "still_accepted": standing}
+    return Reply(data, [*lines, "next: git loop sync"])
 
 
 @command.command("rotate")
@@ -83,7 +101,7 @@ def rotate(which: Which) -> Reply:
     if keys.rotate(project, which):
         return Reply({"rotated": True}, [f"The {which} key is replaced.", "next: git loop sync"])
     personal, machine = keys.own(project)
-    request = _request(machine if which == "machine" else personal)
+    request = keys.request([machine if which == "machine" else personal])
     return Reply(
         {"rotated": False},
         ["The old key signs until an owner runs:", "git loop sync", request, f"git loop key revoke {fingerprint(old)}"],
