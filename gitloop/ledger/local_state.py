@@ -81,5 +81,12 @@ class LocalState:
     # The checkpoint that was last made from it, and the base and command that it was set up with.
     taken = _Text()
     setup = _Text()
+    # The first of its ports.
+    port = _Text()
+    # The task is finished, and its worktree stayed only because a program was working in it.
+    lingering = _Switch()
+
+    # On the first of several tries: how each did on the others' tests.
+    crossed = _Text()
     # The checkpoint, and the person's commit that the worktree was at instead, when the last round began.
     before_round = _Text()

@@ -94,9 +94,9 @@ def retire_worktree(project: Project, task: Task) -> str:
     worktree = Worktree(project, task.name)
     program = worktree.path.is_dir() and folder_users.anyone(worktree.path)
     if program:
-        project.remember(f"run/{task.name}/lingering", "yes")
+        worktree.local.lingering = True
         return f"its worktree stays while {program} is in it, and goes with a later landing"
-    project.remember(f"run/{task.name}/lingering", None)
+    worktree.local.lingering = False
     return worktree.remove(task.commit)
 
 
@@ -104,7 +104,7 @@ def remove_lingering(project: Project) -> None:
     """Remove the worktrees that stayed for a program which has since left."""
     for gitdir in project.store.path.glob(f"worktrees/{PREFIX}*"):
         ledger = TaskLedger(project, gitdir.name.removeprefix(PREFIX))
-        if not project.recall(f"run/{ledger.name}/lingering"):
+        if not ledger.local.lingering:
             continue
         worktree = Worktree(project, ledger.name)
         with suppress(LoopError), ledger.hold("prune", wait=0):
@@ -112,7 +112,7 @@ def remove_lingering(project: Project) -> None:
             if task.state in FINISHED and not folder_users.anyone(worktree.path):
                 if remark := worktree.remove(task.commit):
                     project.say(f"{task.name}: {remark}")
-                project.remember(f"run/{task.name}/lingering", None)
+                worktree.local.lingering = False
 
 
 def _whereabouts(task: Task, saved: str) -> str:

@@ -261,6 +261,6 @@ class Worktree(Checkout):
         if branches.holder(self.project, f"loop/{self.name}") is None:
             self.store.update(self.branch, lambda tip: None)
         self.private.forget()
-        self.project.remember(f"run/{self.name}/port", None)
+        self.local.port = None
         self.local.worktree = self.local.setup = self.local.taken = self.local.placed = None
         return f"what its worktree held beside the change{files} is saved in {RESCUE}{self.name}" if saved else ""
