@@ -15,6 +15,7 @@ from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import is_name
 from gitloop.cli.groups import listed
 from gitloop.cli.output import Line, complain, say, write
+from gitloop.cli.task_here import with_name
 from gitloop.git import hooks
 from gitloop.ledger import policy_files
 from gitloop.ledger.project import Project
@@ -85,7 +86,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["json"] = "--json" in args
         try:
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, with_name(self, ctx, args))
         except click.UsageError as error:
             misused(ctx, error)
             raise

@@ -35,7 +35,7 @@ GROUPS = {
         "wait",
     ),
     "Steer": ("cancel", "extend", "feedback", "memory", "restart", "stop"),
-    "Decide": ("accept", "approve", "audit", "block", "decide", "review", "rework"),
+    "Decide": ("accept", "approve", "audit", "block", "compare", "decide", "review", "rework"),
     "Land": ("land", "promote", "ship", "undo"),
     "Share": ("claim", "export", "key", "pr", "sync", "template"),
     "Prove": ("acknowledge", "fsck", "gate", "readiness", "release-check", "why"),

@@ -37,12 +37,23 @@ check = click.option("--check", "checks", multiple=True, metavar="CMD", help="A 
 base = click.option("--base", metavar="BRANCH", help="The branch to start from and land on.")
 auditor = click.option("--auditor", metavar="AGENT", help="Have this agent audit each pass and send its findings back.")
 network = click.option("--network", is_flag=True, help="Let the worker's commands and the checks use the network.")
-worker = together(
-    click.option("--agent", metavar="NAME", help="codex, claude, gemini, opencode, pi, or one of your own."),
-    click.option("--command", metavar="CMD", help="A shell line as the worker. It reads its prompt on stdin."),
+_AGENT = "codex, claude, gemini, opencode, pi, or one of your own."
+_COMMAND = "A shell line as the worker. It reads its prompt on stdin."
+_worker_settings = together(
     click.option("--model", help="The model, by the agent's name for it."),
     click.option(
         "--complexity", type=click.Choice(["LOW", "MED", "HIGH"], False), help="Picks the model from your config."
     ),
     network,
+)
+worker = together(
+    click.option("--agent", metavar="NAME", help=_AGENT),
+    click.option("--command", metavar="CMD", help=_COMMAND),
+    _worker_settings,
+)
+workers = together(
+    click.option("--agent", "agents", multiple=True, metavar="NAME", help=_AGENT),
+    click.option("--command", "commands", multiple=True, metavar="CMD", help=_COMMAND),
+    click.option("--tries", type=COUNT, metavar="N", help="Work the goal N times; by default, once for each worker."),
+    _worker_settings,
 )

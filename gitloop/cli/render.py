@@ -23,13 +23,18 @@ def style(state: str) -> str:
     return next((name for name, states in _STYLES.items() if state in states), "dim")
 
 
-def summary(task: View) -> Iterator[Line]:
-    """Yield the lines that say where a task stands, why, and what to run."""
+def state_lines(task: View) -> Iterator[Line]:
+    """Yield the lines that say where a task stands, and why."""
     at = f" on {task['target']} as {task['landed_as'][:7]}" if task.get("landed_as") else ""
     yield [(f"{task['name']}: ", "bold"), (task["state"], style(task["state"])), (at, "")]
     yield from (f"  {line}" for line in layout.wrapped(task["reason"], layout.columns() - 2))
     if task["override"]:
         yield [(f"  override: {task['override']}", "yellow")]
+
+
+def summary(task: View) -> Iterator[Line]:
+    """Yield those lines, and what to run."""
+    yield from state_lines(task)
     if task["state"] not in ("landed", "cancelled"):
         yield [("next: ", "dim"), (task["next_command"], "")]
 

@@ -26,7 +26,7 @@ from gitloop.ledger.outgoing import holds_earlier_rounds
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import message
-from gitloop.tasks import next_step, steer
+from gitloop.tasks import extensions, next_step, steer
 from gitloop.tasks.guards import require_no_newer_edits
 from gitloop.worktrees.worktree import Worktree
 
@@ -207,5 +207,7 @@ def finish(member: Member, landing: Landing | None, outcome: QueueOutcome) -> No
         outcome.landed[task.name] = landing.commits[0] if landing.commits else landing.tip
     else:
         outcome.landed[task.name] = task.commit
+    # It may have been accepted in another clone, on a forge, or by a command that was cut short.
+    extensions.after_acceptance(ledger.project, task)
     if remark := steer.retire_worktree(ledger.project, task):
         ledger.project.say(f"{task.name}: {remark}")

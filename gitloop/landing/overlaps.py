@@ -33,7 +33,8 @@ def _overlaps(project: Project, tasks: list[Task]) -> Iterator[Overlap]:
     store = project.store
     changed = {task.id: set(store.changes(store.tree(task.base), store.tree(task.commit))) for task in tasks}
     for one, other in combinations([task for task in tasks if changed[task.id] or task.started.scope], 2):
-        if _ordered(one, other) or one.started.target != other.started.target:
+        are_tries = one.started.try_of and one.started.try_of == other.started.try_of  # Only one of those lands.
+        if are_tries or _ordered(one, other) or one.started.target != other.started.target:
             continue
         ours, theirs = changed[one.id], changed[other.id]
         if ours and theirs:

@@ -9,7 +9,7 @@ from gitloop.core.tested import Tested
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 10
+SHAPE = 11
 
 
 class Facts(TypedDict):
@@ -27,6 +27,8 @@ class Facts(TypedDict):
     pull_request: str | None
     scope: list[str]
     after: list[str]
+    # The name that it shares with other tries at its goal.
+    try_of: str | None
     agent: str | None
     # For a task with a plan or stages: its kind, whether it is approved, and how many steps are done of the total.
     plan: dict[str, Any] | None
@@ -88,6 +90,7 @@ def summarise(task: Task) -> Summary:
         "pull_request": task.pull_request or None,
         "scope": list(task.started.scope),
         "after": [earlier.partition("@")[0] for earlier in task.started.after],
+        "try_of": task.started.try_of,
         "agent": "command" if task.worker.command else task.worker.agent or task.agent,
         "plan": task.steps.summary() if task.steps else None,
         "rounds": task.rounds,
@@ -129,6 +132,7 @@ def broken(name: str, fault: str, hint: str) -> Summary:
         "commit": None,
         "landed_as": None,
         "pull_request": None,
+        "try_of": None,
         "agent": None,
         "override": None,
         "clone": None,

@@ -129,7 +129,9 @@ def accept_held(
         decided = decided.model_copy(update={"waives": (*decided.waives, review.RULES)})
     decided = _with_consent(project, decided)
     task = ledger.append(decided, guard=guard)
-    if task.state != "accepted" and not agent:
+    if task.state == "accepted":
+        extensions.after_acceptance(project, task)
+    elif not agent:
         ledger.local.accepted = task.commit
         if override is not None:
             project.say(f"{name}: {task.reason}; to waive that too, give the override once more")

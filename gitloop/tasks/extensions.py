@@ -1,4 +1,4 @@
-"""The one seam through which memory, research, steps and features extend the task machine.
+"""The one seam through which memory, research, steps, features and tries extend the task machine.
 
 The machine asks each extension that applies to a task, and names none of them anywhere else. Whether one applies is
 read from the records, so no setting can leave one out. One that cannot be loaded stops the command.
@@ -81,6 +81,9 @@ class Extension:
     def require_acceptable(self, project: Project, task: Task) -> None:
         """Raise if the task may not be accepted, even with an override."""
 
+    def after_acceptance(self, project: Project, task: Task) -> None:
+        """Do what follows from the task's acceptance. It is called again when it lands, so it must bear repeating."""
+
     def source_of_checks(self, project: Project, task: Task) -> str | None:
         """Return a word for what gives the task checks of its own, such as "plan". A new task would lack those."""
         return None
@@ -100,6 +103,7 @@ _APPLIES: dict[str, Callable[[Project, Task], bool]] = {
     "research": lambda project, task: True,
     "steps": lambda project, task: task.steps is not None,
     "features": lambda project, task: bool(project.store.names("refs/loop/features/")),
+    "tries": lambda project, task: task.started.try_of is not None,
 }
 
 
@@ -108,6 +112,11 @@ def of(project: Project, task: Task) -> Iterator[Extension]:
     for name, applies in _APPLIES.items():
         if applies(project, task):
             yield _load(name)
+
+
+def after_acceptance(project: Project, task: Task) -> None:
+    for extension in of(project, task):
+        extension.after_acceptance(project, task)
 
 
 def rules(project: Project) -> Iterable[Section]:

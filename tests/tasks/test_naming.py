@@ -39,3 +39,18 @@ def test_goal_comes_from_an_argument_stdin_or_the_editor(repo):
     repo.git("config", "loop.agent.mine.host", "localhost:1")
     repo.loop("start", "Ask an agent", "--agent", "mine", "--run", status=1)
     assert repo.json("start", "Ask an agent", "--agent", "mine", "--run", "--allow-external")["name"] == "ask-agent"
+
+
+def test_no_command_needs_the_name_inside_a_worktree(repo):
+    for name in ("fix", "other", "spare"):
+        repo.loop("start", name, "Mend it", "--command", FIX)
+    inside = repo.worktree("fix")
+    assert inside.json("show")["name"] == "fix" and inside.json("show", "other")["name"] == "other"
+    assert inside.json("feedback", "hurry")["feedback"] == ["hurry"]
+    assert "Missing argument" in inside.loop("rework", "other", status=2).stderr
+    assert (inside.json("run")["state"], repo.state("other")) == ("verified", "open")
+    assert len(inside.json("status")["tasks"]) == 3
+    inside.loop("accept")
+    assert inside.json("land")["landed"] == ["fix"]
+    assert repo.worktree("spare").json("cancel", "Not needed")["reason"] == "Not needed"
+    assert "Missing argument" in repo.loop("show", status=2).stderr

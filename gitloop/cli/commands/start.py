@@ -10,6 +10,7 @@ from gitloop.cli.base import Reply, confirm, define, opened, read_text
 from gitloop.cli.options import AMOUNT, COUNT, given
 from gitloop.core.records.task import Worker
 from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks.start import TaskSpec, start
 
 _EXAMPLE = 'git loop start "What should be true when it is done"'
@@ -23,7 +24,7 @@ _EXAMPLE = 'git loop start "What should be true when it is done"'
 @options.base
 @click.option("--after", multiple=True, metavar="TASK", help="Build on this task's checkpoint, and land after it.")
 @click.option("--from-here", is_flag=True, help="Move this checkout's uncommitted work into the task, and verify it.")
-@options.worker
+@options.workers
 @click.option("--issue", type=COUNT, metavar="N", help="Take the brief, and if need be the goal, from this issue.")
 @click.option("--brief", metavar="FILE", help="More for the worker and the auditor; see git loop brief.")
 @click.option(
@@ -68,6 +69,10 @@ def command(
         title, report = issue(project, rest["issue"])
         goal = goal or title
         brief = f"{brief}\n\n{report}"
+    settings = given(model=rest["model"], complexity=rest["complexity"], network=rest["network"])
+    workers = [Worker(agent=agent, **settings) for agent in rest["agents"]]
+    workers += [Worker(command=line, **settings) for line in rest["commands"]]
+    workers = workers or [Worker(**settings)]
     spec = TaskSpec(
         name or "",
         goal or "",
@@ -78,7 +83,7 @@ def command(
         require=rest["require"],
         target=rest["base"],
         after=rest["after"],
-        worker=Worker(**given(**{field: rest[field] for field in Worker.model_fields})),
+        worker=workers[0],
         limits=given(
             rounds=rest["max_rounds"],
             round_timeout=rest["round_timeout"],
@@ -98,6 +103,13 @@ def command(
         from gitloop.research.links import choose
 
         spec = spec._replace(skills=choose(project, rest["kind"], rest["profile"], rest["skill"]))
+    if len(workers) > 1 or (rest["tries"] or 1) > 1:
+        from gitloop.tries.group import begin
+
+        if rest["plan"] or rest["from_here"]:
+            raise BadInput("several tries each begin from a commit, with no plan", "leave out --plan and --from-here")
+        ledgers = begin(project, spec, workers, rest["tries"] or len(workers), will_run=run or detach)
+        return _tries(project, name, ledgers, run=run, detach=detach, allow_external=allow_external)
     if rest["plan"] and rest["from_here"]:
         raise BadInput("a plan begins from a commit", "leave out --plan or --from-here")
     if rest["plan"]:
@@ -131,6 +143,30 @@ def command(
     reply = render.about(project, name)
     by_hand = f"or edit there yourself, then: git loop verify {name}"
     return reply._replace(lines=[f"Worktree: {reply.data['worktree']}", *reply.lines, by_hand])
+
+
+def _tries(
+    project: Project, name: str, ledgers: list[TaskLedger], *, run: bool, detach: bool, allow_external: bool
+) -> Reply:
+    """Run the tries if that was asked for, and reply with a line for each. One that passes is enough."""
+    from gitloop.cli.driving import drive
+
+    for ledger in ledgers:
+        ledger.local.external = allow_external
+    names = [ledger.name for ledger in ledgers]
+    if run or detach:
+        reply = drive(project, names, allow_external=allow_external, detach=detach)
+    else:
+        reply = render.about_all(project, names, must_pass=False)
+    tasks = reply.data["tasks"]
+    then = f"git loop compare {name}"
+    if detach:
+        then = f"git loop wait {' '.join(names)}; {then}"
+    elif not run:
+        then = tasks[0]["next_command"].replace(f"run {names[0]}", f"run {' '.join(names)}")
+    lines = [line for task in tasks for line in render.state_lines(task)]
+    status = min(reply.status, *(render.exit_status([task]) for task in tasks))
+    return reply._replace(lines=[*lines, [("next: ", "dim"), (then, "")]], status=status)
 
 
 def _from_editor(project: Project) -> str:
