@@ -65,7 +65,7 @@ def run(settings: JobSettings, commit: str, check: Check, *, with_services: bool
         # A git hook is to find the room's tree staged on its base.
         with scratch_git.lent(project, room.git, settings.branch, check.staged_on or commit, confinement) as lent:
             job = Job(
-                shell(check.command),
+                warm.around(shell(check.command), caches),
                 cwd=room.path,
                 log=room.log,
                 timeout=dict(settings.timeouts).get(check.command, settings.check_timeout),

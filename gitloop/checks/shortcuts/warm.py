@@ -4,15 +4,22 @@ Only a warm-up writes them, and that runs on a commit which has landed. Every ot
 away, so no checkpoint can supply the programs that judge the next.
 """
 
+import os
+import sys
 from pathlib import Path
+from string import ascii_lowercase, digits
 
 from gitloop.base.files import read_line, replace
 from gitloop.checks.job_settings import JobSettings, digest
 from gitloop.checks.rooms import Room
 from gitloop.checks.shortcuts import learned
+from gitloop.sandbox.jobs import shell
 
 # A quicker check is not worth a warm-up. In seconds.
 _SLOW = 2
+# Jest reads no such variable. It keeps its cache among the temporary files, under the user's id in base 36.
+_JEST = "GIT_LOOP_JEST_CACHE"
+_LINK_FOR_JEST = f'mkdir -p "${_JEST}" && ln -s "${_JEST}" "$TMPDIR/jest_$0"; exec "$@"'
 
 
 def is_wanted(settings: JobSettings, commit: str, command: str) -> bool:
@@ -37,9 +44,21 @@ def variables(settings: JobSettings, commit: str, command: str, room: Room, *, w
     if warming or command in room.warm_for:
         # These tell a changed file by its time, which means nothing in another room.
         own = shared / f"room-{room.number}"
-        names = ("PYTHONPYCACHEPREFIX", "CARGO_BUILD_BUILD_DIR", "MYPY_CACHE_DIR", "RUFF_CACHE_DIR")
+        names = ("PYTHONPYCACHEPREFIX", "CARGO_BUILD_BUILD_DIR", "MYPY_CACHE_DIR", "RUFF_CACHE_DIR", _JEST)
         found |= {name: own / name.lower() for name in names}
     return {name: str(path) for name, path in found.items()}
+
+
+def around(argv: tuple[str, ...], caches: dict[str, str]) -> tuple[str, ...]:
+    """Return `argv`, after what must be done for the tools that no variable leads to their cache."""
+    if sys.platform == "win32" or _JEST not in caches:
+        return argv
+    return (*shell(_LINK_FOR_JEST), _base_36(os.getuid()), *argv)
+
+
+def _base_36(number: int) -> str:
+    higher, digit = divmod(number, 36)
+    return (_base_36(higher) if higher else "") + (digits + ascii_lowercase)[digit]
 
 
 def _stamp(settings: JobSettings, commit: str, command: str) -> Path:
