@@ -121,6 +121,10 @@ class Client(Agent):
     def take_turn(self, request: Request, *, should_stop: Callable[[Usage], bool]) -> Turn:
         request = self._settled(request)
         home = self.home(request)
+        earlier = conversations.sizes(home.ours, self.conversation_files if request.paired else None)
+        is_kept = any(path.stem.endswith(request.conversation or "") for path in earlier)
+        if request.paired and self.conversation_files and not is_kept:
+            request = request._replace(conversation=None, used=None)
         if not self.resumes:
             home = home._replace(history=())
         stream = self.stream(request)
@@ -141,7 +145,6 @@ class Client(Agent):
         if request.paired:
             written[PROMPT_FILE] = request.prompt.encode()
         fixed = [path for path in home.open(written) if path.name not in self.rewrites]
-        earlier = conversations.sizes(home.ours, self.conversation_files if request.paired else None)
         try:
             first_in_line.wait(lambda: should_stop(stream.usage))
             if shell := self.offline_shell(request):

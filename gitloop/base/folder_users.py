@@ -1,6 +1,7 @@
 """Which other processes work in a folder."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,14 +9,25 @@ from pathlib import Path
 
 def _working_in(folders: tuple[Path, ...]) -> Iterator[list[str]]:
     """Yield the command line of each other process whose working folder is inside one of these."""
-    import psutil
-
     real = [folder.resolve() for folder in folders]
-    for process in psutil.process_iter(["cwd"]):
-        cwd = process.info["cwd"]
-        if cwd and process.pid != os.getpid() and any(Path(cwd).is_relative_to(folder) for folder in real):
+    for pid, cwd in _working_folders():
+        if cwd and pid != os.getpid() and any(Path(cwd).is_relative_to(folder) for folder in real):
+            import psutil
+
             with suppress(psutil.NoSuchProcess):
-                yield process.as_dict(["cmdline"])["cmdline"] or ["?"]
+                yield psutil.Process(pid).as_dict(["cmdline"])["cmdline"] or ["?"]
+
+
+def _working_folders() -> Iterator[tuple[int, str | None]]:
+    # Every landing asks, and psutil would take a tenth of its time.
+    if sys.platform == "linux":
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError):
+                yield int(pid), os.readlink(f"/proc/{pid}/cwd")
+    else:
+        import psutil
+
+        yield from ((process.pid, process.info["cwd"]) for process in psutil.process_iter(["cwd"]))
 
 
 def anyone(folder: Path) -> str | None:

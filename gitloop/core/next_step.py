@@ -28,7 +28,20 @@ class Next(NamedTuple):
     """The command that leads on from a task. `str` puts it into words."""
 
     verb: Literal[
-        "wait", "audit", "land", "log", "status", "plan", "approve", "cancel", "verify", "extend", "run", "sync", "mend"
+        "wait",
+        "compare",
+        "audit",
+        "land",
+        "log",
+        "status",
+        "plan",
+        "approve",
+        "cancel",
+        "verify",
+        "extend",
+        "run",
+        "sync",
+        "mend",
     ]
     arguments: str = ""
 
@@ -51,6 +64,8 @@ def next_step(task: Task, state: State) -> Next:
     match state:
         case "running":
             return Next("wait", task.name)
+        case "verified" | "needs-review" if task.started.try_of and not task.acceptances:
+            return Next("compare", task.name)
         case "verified" | "needs-review":
             return Next("audit", task.name)
         case "accepted":

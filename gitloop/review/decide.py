@@ -116,6 +116,7 @@ def accept_held(
     ledger.evidence.require(checked.evidence)
     require_no_newer_edits(project, task)
     if not is_news:
+        extensions.after_acceptance(project, task)  # The first acceptance may have been cut short.
         return task
     for extension in extensions.of(project, task):
         extension.require_acceptable(project, task)

@@ -1,6 +1,7 @@
 """A person at work in a task's worktree: beside its agent, in a shell, or in their editor."""
 
 import os
+import shlex
 from pathlib import Path
 
 from gitloop.agents.agent import Agent
@@ -25,6 +26,10 @@ def place(ledger: TaskLedger) -> Path:
     task = ledger.load()
     require_unfinished(task)
     worktree = Worktree(ledger.project, task.name)
+    if task.started.follows and not worktree.exists:
+        raise BadInput(
+            f"the work of {task.name} is on a branch of yours", shlex.join(["git", "switch", task.started.follows])
+        )
     if not ledger.run.is_busy:
         with ledger.hold("open"):
             worktree.ensure(task.commit)
@@ -62,7 +67,11 @@ def client_for(ledger: TaskLedger, permission: Permission) -> Agent:
         extension.require_runnable(project, task)
         extension.require_verifiable(task)
     in_a_shell = f"git loop open {task.name} --shell"
-    agent = preflight.agent_for(project, task.worker, task.agent)
+    try:
+        agent = preflight.agent_for(project, task.worker, task.agent)
+    except BadInput as error:
+        error.hint = f"{error.hint}; or work there yourself: {in_a_shell}"
+        raise
     if not agent.pairs:
         raise BadInput(f"the worker of {task.name} has no interactive client that git loop knows", in_a_shell)
     if not (os.isatty(0) and os.isatty(1)):

@@ -41,11 +41,21 @@ _WITHOUT_SCENARIO = {
     # They write nothing, or only what is derived: an index, a clean room, a mark of what was shown.
     *("alert", "ask", "brief", "completion", "diff", "gate", "handoff", "log", "logs", "metrics"),
     *("overlaps", "preflight", "readiness", "release-check", "report", "resume", "schema", "show", "status"),
-    *("compare", "template", "wait", "why", "examples list", "examples show", "feature list", "feature review"),
+    *(
+        "check",
+        "compare",
+        "template",
+        "wait",
+        "why",
+        "examples list",
+        "examples show",
+        "feature list",
+        "feature review",
+    ),
     *("feature validate", "key list", "key show", "memory proposals", "memory show", "plugin status", "policy show"),
     *("pr triage", "skills list", "skills show", "skills usage", "stages generate", "stages show", "stages validate"),
     # They write only through the workflows of other commands.
-    *("demo", "feature stop", "mcp", "open", "review", "ui"),
+    *("demo", "feature stop", "mcp", "review", "ui"),
 }
 
 

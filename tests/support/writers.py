@@ -64,6 +64,26 @@ def start(repo):
 
 
 @writer
+def start_tries(repo):
+    return "start", "t", "Mend it", "--command", FIX, "--tries", "2"
+
+
+@writer
+def accept_try(repo):
+    repo.task("t", FIX, "--tries", "2")
+    repo.worktree("t-b").write({"mine": "precious\n"})
+    return "accept", "t-a"
+
+
+@writer
+def open_editor(repo):
+    repo.loop(*start(repo))
+    repo.worktree("fix").write({"src/app.txt": "fixed\n", "mine": "precious\n"})
+    repo.home.env["EDITOR"] = "true"
+    return "open", "fix", "--editor"
+
+
+@writer
 def run(repo):
     repo.loop(*start(repo))
     repo.worktree("fix").write({"mine": "precious\n"})

@@ -1,15 +1,18 @@
 """`git loop open`: a person beside the agent, or in a shell of their own."""
 
 import json
+import os
 import shutil
 import subprocess
+import termios
 
 import pytest
 
 from tests.support import clients
 from tests.support.pairing import LEAVE, sit_at
-from tests.support.repo import FIX
+from tests.support.repo import FIX, eventually
 from tests.support.scripted_model import INPUT, OUTPUT, report, say, shell
+from tests.support.terminal import terminal
 from tests.support.workers import SOAK
 
 real = pytest.mark.skipif(
@@ -69,6 +72,37 @@ def test_pairing_can_begin_a_task_and_leaving_with_no_edit_judges_nothing(repo, 
     ran = unattended(repo, client, "git-loop run fix", shell(FIX), report())
     assert repo.state("fix") == "verified"
     assert ("How shall I begin?" in json.dumps(ran.requests[0])) == (client not in ("gemini", "opencode"))
+
+
+STAND_IN = f"""#!/bin/sh
+case "$1" in -p) touch begun; sleep 600;; esac
+trap 'echo "resized to $(stty size <&0)"' WINCH
+echo "size $(stty size)"
+while :; do read line && {FIX} && echo "got $line"; done
+"""
+
+
+def test_client_has_a_terminal_of_its_own_and_open_takes_over_from_a_run(repo):
+    repo.write({"../bin/client": STAND_IN})
+    (repo.home.path / "bin/client").chmod(0o755)
+    repo.git("config", "loop.agent.claude.command", repo.home.path / "bin/client")
+    repo.loop("start", "fix", "Mend it", "--agent", "claude", "--detach", "--allow-external")
+    eventually((repo.worktree("fix").path / "begun").exists)
+    assert "needs a terminal" in repo.loop("open", "fix", status=2).stderr
+    with terminal(repo, "open", "fix") as screen:
+        before = termios.tcgetattr(screen.descriptor)
+        screen.expect("size 24 80")
+        termios.tcsetwinsize(screen.descriptor, (30, 100))
+        screen.expect("resized to 30 100")
+        os.write(screen.descriptor, b"one\x1a line\r")
+        screen.expect("got one line")
+        assert repo.state("fix") == "running"
+        repo.loop("stop", "fix")
+        screen.finish()
+        assert termios.tcgetattr(screen.descriptor) == before
+    task = repo.show("fix")
+    assert task["state"] == "stopped"
+    assert repo.git("diff", "--name-only", "main", task["commit"]).split() == ["begun", "src/app.txt"]
 
 
 def test_shell_has_ports_of_its_own_and_its_edits_are_checked(repo):
