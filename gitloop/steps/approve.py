@@ -44,7 +44,8 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = (), reason: st
 
 def _is_ours_to_verify(project: Project, task: Task) -> bool:
     last = task.history[-1].entry.event
-    return isinstance(last, Approved) and bool(last.step and task.reported_done) and task.clone == project.clone
+    is_through = isinstance(last, Approved) and last.step and task.reported_done
+    return bool(is_through and task.steps and task.steps.writer) and task.clone == project.clone
 
 
 def _approval(project: Project, task: Task, unlocks: Sequence[str], reason: str) -> Approved:

@@ -20,6 +20,7 @@ from gitloop.agents.turn import Request
 from gitloop.base.errors import BadInput, LoopError
 from gitloop.cli import agent_hook
 from gitloop.core import policy, sshsig
+from gitloop.core.records.steps import Gate, Step
 from gitloop.gate.push import pre_push
 from gitloop.gate.server import pre_receive
 from gitloop.ledger import signed_commits
@@ -27,6 +28,7 @@ from gitloop.ledger.ledger import Ledger
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
 from gitloop.review import audit_file
+from gitloop.steps import gates, verdicts
 from tests.fuzz import folds
 from tests.fuzz.dice import ODD, Dice
 from tests.support import tamper
@@ -34,7 +36,7 @@ from tests.support.repo import CHECK, Home
 
 NAMES = (
     *("signature", "commit", "record", "task_fold", "other_folds", "policy", "audit", "stream", "report"),
-    *("git_hook", "agent_hook"),
+    *("verdict", "git_hook", "agent_hook"),
 )
 NOISE = [Random(seed).randbytes(1500) for seed in range(1000)]
 AUDITS = [
@@ -42,6 +44,11 @@ AUDITS = [
     b"Verdict: REWORK\n## Findings\n### 1. [HIGH] Leak\n- Severity: low\n- Fix: close it\n- Files: `a.py`, b\n",
     b"| Decision | Reason |\n|---|---|\n| BLOCKED | no |\n\n| Finding | Severity |\n|-|-|\n| x | high |\n",
     b"Decision:\n- [x] ACCEPTED\n- [ ] REWORK\n```\nDecision: BLOCKED\n```\n<pre>a</pre>\nFindings: none\r\n",
+]
+VERDICTS = [
+    b'{"decision": "auto-approve", "requiresHuman": false, "findings": [{"title": "x", "severity": "low"}]}',
+    b'VERDICT: pass\n```REPAIR_ARTIFACT_JSON\n{"verdict": "pass", "invariant": "x", "fixScope": ["a/b"]}\n```\n',
+    b'So.\n```DECISION_ENVELOPE_JSON\n{"decision": "reject", "rationale": ["\\ud800"], "humanEscalation": {}}\n```',
 ]
 REPORTS = [
     b'Done.\n```json\n{"status": "done", "summary": "x", "changes": [{"path": "a", "why": "\\ud800"}]}\n```',
@@ -95,6 +102,7 @@ class Targets:
             "commit": [store.read(root), store.read(store.ref("refs/loop/tasks/fix"))],
             "policy": [self.project.trust.text().encode()],
             "audit": AUDITS,
+            "verdict": VERDICTS,
             "report": REPORTS,
             "git_hook": [each.encode() for each in pushes],
             "agent_hook": [noise[:6] + line for noise in NOISE[:50] for line in LINES],
@@ -130,6 +138,16 @@ class Targets:
         with contextlib.suppress(BadInput):
             decision = audit_file.parse(text).decision
             assert decision[:3].casefold() in re.sub(r"(?s)<!--.*?-->|\x1b\[[\d;]*m|\0", "", text).casefold()
+
+    def verdict(self, data):
+        text = data.decode(errors="replace")
+        found = [gates.of_repair(Step(id="repair", mode="writes"), text)]
+        found.append(gates.of_words(Gate(source="a", accept=("pass",), place="json"), text))
+        with contextlib.suppress(BadInput):
+            found.append(verdicts.read(text))
+        for verdict in found:
+            problems = "".join(verdict.as_result().get("problems", ())).encode()
+            assert bool(problems) == (verdict.decision != "ACCEPTED")
 
     def stream(self, data):
         dice = Dice(data)

@@ -24,6 +24,7 @@ def test_an_objection_goes_to_the_writer_and_one_that_stands_is_for_a_person(rep
     audit = repo.loop("audit", "fix").stdout
     assert audit.index("It leaks the key") < audit.index("Measured")
     repo.loop("accept", "fix", "--override", "Now", status=1)
+    assert "It leaks the key" in repo.json("verify", "fix", status=1)["reason"]
     assert "--reason" in repo.loop("approve", "fix", status=1).stderr
 
     assert repo.json("approve", "fix", "--reason", "It is a test key")["state"] == "verified"
@@ -86,3 +87,12 @@ def test_a_graph_goes_by_name_and_auto_goes_by_the_scope(repo):
     repo.write({".agents/workflows/ours.yaml": "nodes: [{id: only, role: implementer}]"})
     assert "only: waiting" in repo.loop("stages", "run", "minimal", "ours", "--dry-run").stdout
     assert "ours, auto, minimal" in repo.loop("stages", "validate", "theirs", status=2).stderr
+
+
+def test_a_reviewer_with_no_clear_verdict_opens_nothing(repo):
+    repo.loop("start", "fix", "Look", "--command", "echo Fine, I suppose")
+    task = repo.json("stages", "run", "fix", graph(repo, node("look", role="reviewer")), status=1)
+    assert (task["state"], "no clear verdict" in task["reason"]) == ("awaiting-approval", True)
+    assert "no clear verdict" in repo.loop("audit", "fix").stdout
+    repo.loop("approve", "fix", "--reason", "I read it")
+    assert repo.json("run", "fix", status=1)["next_command"] == "git loop cancel fix"
