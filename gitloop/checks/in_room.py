@@ -10,7 +10,7 @@ from pathlib import Path
 from gitloop.base.consent import AGENT_VARIABLES
 from gitloop.base.errors import JobFailed, Stopped
 from gitloop.base.text import listing, tail
-from gitloop.checks import editable, left_behind, room_view, rooms, test_reports
+from gitloop.checks import editable, left_behind, progress, room_view, rooms, test_reports
 from gitloop.checks.job_settings import JobSettings, digest
 from gitloop.checks.shortcuts import learned, narrowing, warm
 from gitloop.checks.test_output import OutputReader, reporting_environment
@@ -156,7 +156,7 @@ def _execute(settings: JobSettings, job: Job, room: rooms.Room | None = None, ch
     # Some runners say less when they think that an agent reads along.
     job = job._replace(env={**job.env, **settings.environment}, without=tuple(AGENT_VARIABLES))
     began = time.time()
-    ended = supervise.run(job, should_stop=settings.stopping)
+    ended = supervise.run(job, should_stop=progress.reporting(job, settings.project.say, settings.stopping))
     if ended.ending == "stopped":
         raise Stopped
     counter = OutputReader()

@@ -158,12 +158,12 @@ def _out_of_reach(message: str, limit: Limit, adopt: str) -> Refused:
 def adopt_command(history: History, name: str, revision: str, target: str | None) -> str:
     """Return the command that adopts commits for the branch `target`. With none, `adopt` picks it."""
     policy = history.trust.policy
-    command = f"git loop adopt {name} {revision}"
+    command = f"git loop adopt {name} {shlex.quote(revision)}"
     if target is None or target == policy.default_branch or not policy.protects(target):
         return command
     command += f" --base {shlex.quote(target)}"
     exists = history.store.ref(f"refs/heads/{target}")
-    return command if exists else f"git branch {shlex.quote(target)} {revision} && {command}"
+    return command if exists else f"git branch {shlex.quote(target)} {shlex.quote(revision)} && {command}"
 
 
 def _is_here(history: History, name: str) -> bool:

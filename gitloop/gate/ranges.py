@@ -87,7 +87,7 @@ def own_commits(project: Project, tip: str, target: str) -> Checkpoint:
     if base is None and store.repository.is_shallow:
         raise Refused(f"this clone is shallow, and lacks where {tip[:7]} left {target}", "git fetch --unshallow")
     if base is None:
-        raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {target}")
+        raise BadInput(f"{tip[:7]} shares no history with {target}", f"git rebase --root --onto {shlex.quote(target)}")
     return screened(project, base, tip)
 
 

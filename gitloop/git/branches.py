@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PurePosixPath
 
+import pygit2
+
 from gitloop.base.errors import Refused
 from gitloop.base.files import read_line, replace
 from gitloop.base.text import listing
@@ -21,6 +23,11 @@ from gitloop.git.store import GITLINK, Change, Item
 REBASES = ("rebase-merge", "rebase-apply")
 # With any other setting git would run `git status` inside a submodule, under config that a worker may have written.
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+
+
+def is_branch_name(name: str) -> bool:
+    """Return True if `git branch` would take this name."""
+    return pygit2.reference_is_valid_name(f"refs/heads/{name}") and not name.startswith("-") and name != "HEAD"
 
 
 def holder(repository: Repository, branch: str) -> Git | None:

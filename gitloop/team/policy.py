@@ -1,7 +1,6 @@
 """Writing the policy. Every change goes through `change`, and is signed by an owner."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -15,10 +14,11 @@ import tomlkit
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.files import replace
 from gitloop.base.places import shipped
-from gitloop.base.programs import call
 from gitloop.base.text import one_line
 from gitloop.checks.detect import Detected, detect
 from gitloop.core.policy import Key, Limits, Policy, parse
+from gitloop.git.branches import is_branch_name
+from gitloop.git.editor import edit_file
 from gitloop.ledger import policies, policy_files
 from gitloop.ledger.project import Project
 from gitloop.ledger.validation import patterns, require_no_secret
@@ -163,6 +163,8 @@ def change(
     if text == trust.text() and all(trust.item(path) and trust.text(path) == files[path] for path in files):
         return False
     new = parsed(text)
+    if new.default_branch != trust.policy.default_branch and not is_branch_name(new.default_branch):
+        raise BadInput(f"git allows no branch named {new.default_branch}", "git branch --list")
     require_no_secret(project, text, "policy")
     signer, owner = project.signer("owner")
     files = {policies.POLICY: text, **revocation.honoured(project, trust.policy, new, files), **files}
@@ -184,13 +186,7 @@ def edit(project: Project, read: Callable[[str], str]) -> bool:
     draft = project.local / f"policy-{tip[:7]}.toml"
     if not draft.exists():
         replace(draft, project.trust.text().encode())
-    editor = project.git.run("var", "GIT_EDITOR", as_user=True).strip()
-    if not os.isatty(0) and not any(map(os.environ.get, ("GIT_EDITOR", "VISUAL", "EDITOR"))):
-        raise BadInput(
-            "there is no terminal to edit in", "git loop policy show > FILE, change it, then: git loop policy edit FILE"
-        )
-    if call(["sh", "-c", f'{editor} "$@"', editor, draft], attached=True).returncode:
-        raise Refused("the editor failed, so nothing was signed", "git loop policy edit")
+    edit_file(project, draft, "git loop policy show > FILE, change it, then: git loop policy edit FILE")
     changed = change(project, read(str(draft)), "Edited", edited_from=tip)
     draft.unlink()
     return changed

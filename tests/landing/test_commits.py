@@ -201,3 +201,12 @@ def test_a_landing_names_the_command_that_it_waits_for_and_outlives_a_prune(repo
         said = [process.communicate()[0] for process in (first, second)]
     assert (first.returncode, second.returncode) == (0, 0), said
     repo.git("push")
+
+
+def test_a_branchs_name_is_one_that_git_takes_and_one_word_in_a_hint(repo):
+    for name in ("a..b", "-x", "HEAD", "a.lock", "a*"):
+        repo.loop("policy", "set", "default_branch", "--", name, status=2)
+    repo.git("switch", "-c", "it's;mine")
+    repo.commit("Mine", {"mine": ""})
+    follow(repo, repo.run("git", "push", "origin", "it's;mine:main", status=1))
+    assert subjects(repo, 1) == ["Mine"] and repo.rev("main") == repo.rev()

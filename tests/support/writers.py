@@ -111,6 +111,22 @@ def commit(repo):
 
 
 @writer
+def verify_update(repo):
+    repo.task()
+    repo.land("other", f"{FIX}; echo other > other")
+    repo.worktree("fix").write({"mine": "precious\n"})
+    return "verify", "fix", "--update"
+
+
+@writer
+def commit_amend(repo):
+    repo.land()
+    repo.write({"README.md": "precious\n"})
+    repo.git("add", "README.md")
+    return "commit", "--amend", "-m", "Mend it all"
+
+
+@writer
 def feedback(repo):
     repo.task()
     return "feedback", "fix", "Mind the gap"
