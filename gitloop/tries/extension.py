@@ -1,7 +1,8 @@
 """Only one of several tries is kept."""
 
 from gitloop.base.errors import LoopError, Refused
-from gitloop.core.task import FINISHED, Task
+from gitloop.core.task import Task
+from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.tasks import steer
 from gitloop.tasks.extensions import Extension
@@ -17,7 +18,10 @@ class Tries(Extension):
 
     def after_acceptance(self, project: Project, task: Task) -> None:
         for other in group.rivals(project, task):
-            if other.state in (*FINISHED, "accepted"):
+            # A cancelled try that still has a worktree was cut short.
+            local = LocalState(project, other.name)
+            is_gone = other.state == "cancelled" and (local.lingering or not local.placed)
+            if is_gone or other.state in ("accepted", "landed"):
                 continue
             try:
                 kept = steer.cancel(project, other.name, f"{task.name} was accepted in its place")
