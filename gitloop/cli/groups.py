@@ -38,7 +38,7 @@ GROUPS = {
     "Decide": ("accept", "approve", "audit", "block", "compare", "decide", "review", "rework"),
     "Land": ("land", "promote", "ship", "undo"),
     "Share": ("claim", "export", "key", "pr", "sync", "template"),
-    "Prove": ("acknowledge", "fsck", "gate", "readiness", "release-check", "why"),
+    "Prove": ("acknowledge", "attest", "fsck", "gate", "readiness", "release-check", "why"),
     "Keep up": ("doctor", "migrate", "prune", "purge"),
 }
 

@@ -8,7 +8,7 @@ ALONE = frozenset(
         *("run", "setup", "ship", "show", "start", "status", "stop", "sync", "template", "verify", "wait", "why"),
         *("alert", "complete", "completion", "export", "metrics", "nightly", "report", "schema"),
         *("pr check", "pr draft"),
-        *("check", "compare", "migrate", "readiness", "release-check"),
+        *("check", "compare", "migrate", "readiness", "release-check", "attest"),
         *("memory show", "memory set", "memory propose", "memory proposals"),
         *("skills list", "skills show", "skills usage", "skills scaffold", "skills example"),
         *("plan", "examples list", "examples show", "examples copy"),

@@ -55,7 +55,7 @@ _WITHOUT_SCENARIO = {
     *("feature validate", "key list", "key show", "memory proposals", "memory show", "plugin status", "policy show"),
     *("pr triage", "skills list", "skills show", "skills usage", "stages generate", "stages show", "stages validate"),
     # They write only through the workflows of other commands.
-    *("demo", "feature stop", "mcp", "review", "ui"),
+    *("attest", "demo", "feature stop", "mcp", "review", "ui"),
 }
 
 

@@ -28,7 +28,8 @@ def statements(repo, *args):
             Envelope.from_dict(json.loads(line) | {"payload": changed}).verify([key], 1)
         Statement.copy_from_pb(Parse(payload, statement_pb2.Statement())).validate()
         found.append(json.loads(payload))
-        ParseDict(found[-1]["predicate"], predicate())
+        # SLSA has verifiedLevels as a list, and in-toto's message as one string.
+        ParseDict({key: value for key, value in found[-1]["predicate"].items() if key != "verifiedLevels"}, predicate())
     return found
 
 
