@@ -159,7 +159,7 @@ def test_required_files_must_be_filled_in_and_stay_as_they_were(repo):
     for content, fault in ((None, "is missing"), (" \n", "is empty"), ("Notes\r\nMISSING: data\r\n", "MISSING:")):
         worktree.write({"notes.md": content} if content else {})
         assert fault in repo.json("verify", "fix", status=1)["reason"]
-    repo.loop("accept", "fix", "--override", "It is urgent", status=1)
+    repo.loop("accept", "fix", status=1)
     worktree.write({"notes.md": "Notes\n"})
     repo.loop("verify", "fix")
 
