@@ -100,6 +100,9 @@ def judge(
 ) -> Task:
     """Record the verdict on a checkpoint. `answered`: a person has dealt with the feedback, or set it aside."""
     settings = JobSettings.of(ledger, task, stopping)._replace(base=checkpoint.base)
+    if ledger.local.commit and not settings.policy.require_tests:
+        # `git loop commit` shows no audit, so nobody would read what the pieces tell.
+        settings = settings._replace(policy=settings.policy.model_copy(update={"tested_seconds": 0}))
     work = _before_checks(task, checkpoint, settings, adopted=adopted, answered=answered)
     for extension in extensions.of(ledger.project, task):
         if judged := extension.judge_part(ledger, task, settings, work):
