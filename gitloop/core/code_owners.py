@@ -23,6 +23,8 @@ def groups(content: bytes | None, paths: Iterable[str]) -> tuple[Group, ...]:
     """Return each group that owns one of `paths`."""
     if content is None:
         return ()
+    if b"\0" in content:  # Or no line would match, and nothing would have an owner.
+        return (("nobody, until CODEOWNERS is saved as UTF-8",),)
     rules = _last_first(content)
     found = {next((owners for matches, owners in rules if matches(path)), ()) for path in paths}
     return tuple(sorted(found - {()}))
@@ -30,8 +32,7 @@ def groups(content: bytes | None, paths: Iterable[str]) -> tuple[Group, ...]:
 
 @lru_cache(16)
 def _last_first(content: bytes) -> list[tuple[Callable[[str], bool], Group]]:
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return list(_rules(content.decode(encoding, "replace")))[::-1]
+    return list(_rules(content.decode("utf-8-sig", "replace")))[::-1]
 
 
 def _rules(text: str) -> Iterator[tuple[Callable[[str], bool], Group]]:

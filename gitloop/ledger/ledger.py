@@ -70,8 +70,8 @@ class Ledger:
     def sign(self, event: Event, ledger_id: str, parents: Sequence[str]) -> str:
         """Return a record commit, not yet published. A secret is taken out of its prose, and refused elsewhere."""
         project = self.project
-        trust = project.trust
         signer, key = project.signer(*event.roles)
+        trust = project.trust  # Looking for the key may have brought a newer one.
         _require_no_secret(event.model_dump(mode="json", context=lambda prose: ""), event.kind, project.redactor)
         fields = {
             "format": FORMAT,

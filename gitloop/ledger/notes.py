@@ -103,9 +103,18 @@ def _rebuilt(project: Project, every: EveryTask) -> str:
 
 def _commit(project: Project, parent: str | None, texts: Mapping[str, str], message: str) -> str:
     store = project.store
+    if len(texts) > 200:
+        _write_in_one_pack(project, (f"{text}\n".encode() for text in texts.values() if text))
     edits = {_path(oid): Item(FILE, store.write(f"{text}\n".encode())) if text else None for oid, text in texts.items()}
     tree = store.edit(store.tree(parent) if parent else None, edits)
     key = project.policy.holder(project.machine.public)
     name = key.name if key else "machine"
     parents = [parent] if parent else []
     return signed_commits.write(store, project.machine, name, tree, parents, message)
+
+
+def _write_in_one_pack(project: Project, blobs: Iterable[bytes]) -> None:
+    """Store many blobs with one flush to disk. Writing one of them again then costs nothing."""
+    project.git.run(
+        "fast-import", "--quiet", stdin=b"".join(b"blob\ndata %d\n%s" % (len(blob), blob) for blob in blobs)
+    )

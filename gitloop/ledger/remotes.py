@@ -7,10 +7,14 @@ refs in a file, and has the new tips as extra parents, so that their objects tra
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from pygit2 import reference_is_valid_name
 
 from gitloop.base.errors import BadInput, Refused
 from gitloop.core.gate import protects
 from gitloop.core.policy import Policy
+from gitloop.git import packed_refs
 from gitloop.git.store import FILE, Item
 from gitloop.ledger import policies
 from gitloop.ledger.project import Project
@@ -78,6 +82,18 @@ class Remote:
         self.fetch_refs("--prune", self.name, *specs)
         return self.known()
 
+    def prefetch(self) -> None:
+        """Before a first fetch of thousands of refs, get their objects and make the refs in one step. Only for speed."""
+        if self.store.names(self._tracking):
+            return
+        rows = (row.split("\t") for row in self.git("ls-remote", "--refs", self.name, f"{LOOP}*")[1].splitlines())
+        listed = {ref: tip for tip, ref in rows if SHARED.fullmatch(ref) and reference_is_valid_name(ref)}
+        if len(listed) >= packed_refs.WORTH_PACKING:
+            with suppress(Refused):  # A ref may have moved, and the fetch that follows will say what else is wrong.
+                self.fetch_refs("--stdin", self.name, stdin="\n".join([*set(listed.values()), ""]).encode())
+                commits = {self._tracked(ref): tip for ref, tip in listed.items() if self.store.peel(tip) == tip}
+                packed_refs.create(self.store, commits)
+
     def fetch_policy(self) -> str | None:
         """Fetch only the policy of a remote that is known to hold one, and return its tip."""
         if self.on_branch:
@@ -85,7 +101,7 @@ class Remote:
         self.fetch_refs(self.name, f"+{policies.REF}:{self._tracked(policies.REF)}")
         return self.known(policies.REF).get(policies.REF)
 
-    def fetch_refs(self, *args: str) -> None:
+    def fetch_refs(self, *args: str, stdin: bytes = b"") -> None:
         options = (
             "--quiet",
             "--no-tags",
@@ -96,7 +112,14 @@ class Remote:
             "--no-auto-gc",
         )
         status, _, said = self.git(
-            "-c", "fetch.pruneTags=false", "-c", f"remote.{self.name}.pruneTags=false", "fetch", *options, *args
+            "-c",
+            "fetch.pruneTags=false",
+            "-c",
+            f"remote.{self.name}.pruneTags=false",
+            "fetch",
+            *options,
+            *args,
+            stdin=stdin,
         )
         if status:
             raise Refused(f"cannot fetch from {self.name}: {said}", f"git ls-remote {self.name}")

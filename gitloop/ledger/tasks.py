@@ -1,9 +1,9 @@
 """A task's ledger, with the refs and folders that go with it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from gitloop.base import locks, parallel
@@ -200,16 +200,16 @@ def live_state(project: Project, name: str, state: State, clone: str | None) -> 
     return "stalled" if abandoned else state
 
 
-def rebuild_notes(project: Project) -> None:
-    """Write all the notes anew, from the records."""
-    notes.rebuild(project, _every_tasks_notes)
+def rebuild_notes(project: Project, known: Mapping[str, dict[str, str]] = {}) -> None:
+    """Write all the notes anew, from the records. `known` has those of the tasks that were just read, by name."""
+    notes.rebuild(project, partial(_every_tasks_notes, known=known))
 
 
-def _every_tasks_notes(project: Project) -> Iterable[dict[str, str]]:
+def _every_tasks_notes(project: Project, known: Mapping[str, dict[str, str]] = {}) -> Iterable[dict[str, str]]:
     def of_task(name: str) -> dict[str, str]:
         try:
             return notes_of(TaskLedger(project, name).load())
         except Broken:
             return {}
 
-    return parallel.each(of_task, sorted(tips(project)))
+    return [*known.values(), *parallel.each(of_task, sorted(tips(project).keys() - known.keys()))]

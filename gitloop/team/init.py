@@ -77,8 +77,9 @@ def init(project: Project, options: InitOptions, tool: Path, ask: Callable[[str]
         if options.new_root or options.rejoin:
             # The old policy stays until the new one replaces it: after a crash, its settings are needed again.
             _archive(project, keep_policy=options.new_root)
+        arrived = {}
         if found:
-            _join(*found)
+            arrived = _join(*found)
         elif options.new_root or (begin and not project.initialised):
             _begin(project, text, person)
         else:
@@ -93,7 +94,7 @@ def init(project: Project, options: InitOptions, tool: Path, ask: Callable[[str]
         first_time = not project.recall("clone")
         has_notes = project.store.ref(notes.ALIAS)
         if found or first_time or not has_notes or not notes.is_ours(project, project.store.ref(notes.REF)):
-            rebuild_notes(project)
+            rebuild_notes(project, arrived)
         if first_time:
             project.remember("clone", os.urandom(8).hex())
         if project.place is None:
@@ -160,6 +161,7 @@ def _find_ledger(
     for name in remotes.names(project):
         remote = Remote(project, name)
         try:
+            remote.prefetch()
             tip = remote.fetch().get(policies.REF)
         except Refused as error:
             doubt = Refused(f"{remote.name} may hold a ledger, but {error.message}", f"{error.hint}; or, {anew}")
@@ -186,7 +188,8 @@ def _find_ledger(
     return None
 
 
-def _join(remote: Remote, trust: Trust) -> None:
+def _join(remote: Remote, trust: Trust) -> dict[str, dict[str, str]]:
+    """Take in the remote's records. Return the notes that are known by then."""
     project = remote.project
     if remote.name != remotes.names(project)[0]:
         project.configure("loop.remote", remote.name)  # Or the next sync would publish them elsewhere.
@@ -196,6 +199,7 @@ def _join(remote: Remote, trust: Trust) -> None:
     outcome = sync(remote, send=False)
     for remark in (*outcome.remarks, *(error.message for error in outcome.errors.values())):
         project.say(remark)
+    return outcome.notes
 
 
 def _first_policy(project: Project, options: InitOptions) -> str:

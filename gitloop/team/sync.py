@@ -17,7 +17,7 @@ from gitloop.ledger.note_text import notes_of
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import LOOP, SHARED, Refs, Remote
 from gitloop.ledger.tasks import TASKS, WORK, Broken, TaskLedger, rebuild_notes, renamed
-from gitloop.team import joining, policy_sync, renaming
+from gitloop.team import arrivals, joining, policy_sync, renaming
 
 ATTEMPTS = 8
 _FILES = (EVIDENCE, WORK)
@@ -33,6 +33,8 @@ class SyncOutcome:
     remarks: list[str] = field(default_factory=list)
     # What is wrong still, by ledger.
     errors: dict[str, LoopError] = field(default_factory=dict)
+    # The notes of the tasks that arrived whole, by name, so that none is verified again for them.
+    notes: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def local_refs(project: Project) -> Refs:
@@ -196,6 +198,10 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
     ours = local_refs(project)
     noted = {}
     todo = set(map(ledger_of, _differing(project, ours, theirs, only)))
+    arrived = arrivals.take_in(project, ours, theirs, todo)
+    outcome.received.update(TASKS + name for name in arrived)
+    outcome.notes |= arrived
+    todo.difference_update(TASKS + name for name in arrived)
     revocations = project.trust.revocations
     if revocations != project.recall("revocations") and only is None:
         # A revocation may void records that both sides have.
@@ -213,7 +219,7 @@ def _join_all(project: Project, theirs: Refs, only: Collection[str] | None, outc
                 _join_task(ledger, theirs, outcome)
         except LoopError as error:
             outcome.errors[ref] = error
-    _refresh_notes(project, {name: old for name, old in noted.items() if TASKS + name in outcome.received})
+    _refresh_notes(project, {name: old for name, old in noted.items() if TASKS + name in outcome.received}, arrived)
     if only is None:
         project.remember("revocations", revocations)
 
@@ -294,11 +300,11 @@ def _notes(ledger: TaskLedger) -> Collection[str]:
         return ()
 
 
-def _refresh_notes(project: Project, changed: dict[str, Collection[str]]) -> None:
+def _refresh_notes(project: Project, changed: dict[str, Collection[str]], arrived: dict[str, dict[str, str]]) -> None:
     if not project.recall("clone"):
         return  # `init` is joining, and builds them next.
-    if len(changed) > 50:
-        rebuild_notes(project)
+    if arrived or len(changed) > 50:
+        rebuild_notes(project, arrived)
         return
     for name, before in changed.items():
         TaskLedger(project, name).refresh_notes(before)

@@ -3,7 +3,7 @@ import sys
 from itertools import count
 
 from tests.bench.history import grow
-from tests.bench.timing import Row, floor, medians, peak_megabytes
+from tests.bench.timing import Row, floor, medians, peak_megabytes, timed
 
 
 def rows(home):
@@ -52,7 +52,13 @@ def sharing(repo, fresh):
     behind, alone = medians(hook(repo), hook(fresh), before=land_one, runs=5)
     yield Row("Pre-push gate, 10,000 landings behind", behind, "none behind", alone, 1.5)
     behind, alone = medians(lambda: repo.git("push", "-q"), lambda: fresh.git("push", "-q"), before=land_one, runs=5)
-    yield Row("The whole `git push` with its proof, 10,000 behind", behind, "none behind", alone, None)
+    yield Row("The whole `git push` with its proof, 10,000 behind", behind, "none behind", alone, 2)
+    bare, whole = medians(
+        lambda: repo.git("push", "-q", "--no-verify"), lambda: fresh.git("push", "-q"), before=land_one, runs=5
+    )
+    yield Row("`git push --no-verify`, 10,000 behind", bare, "the whole push, none behind", whole, None)
+    newcomer, root = repo.home.clone(repo.origin, "newcomer", "--no-local"), repo.json("policy", "show")["root"]
+    yield Row("`init --trust`, 10,000 tasks", timed(lambda: newcomer.loop("init", "--trust", root)), "limit", 10_000, 1)
 
     def plain():
         repo.git("fetch", "-q", "origin", "+refs/loop/*:refs/loop-remotes/origin/*")

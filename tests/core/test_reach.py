@@ -102,7 +102,7 @@ def test_a_pull_does_not_judge_newer_work_by_older_owners(owned):
     assert not uncovered(owned, pull, "main", "main")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_last_line_that_matches_decides(encoding):
     text = "# Owners\r\n* @All\r\n\r\n/api/ A@x.org @org/api # why\r\ndocs/* @docs\r\n/api/free\r\nmy\\ file @me\r\n"
     owners = {
@@ -113,6 +113,7 @@ def test_the_last_line_that_matches_decides(encoding):
         "my file": (("@me",),),
     }
     assert {path: code_owners.groups(text.encode(encoding), [path]) for path in owners} == owners
+    assert "UTF-8" in code_owners.in_words(code_owners.groups(text.encode("utf-16"), ["api/free"]))
 
 
 def test_who_is_awaited_and_who_may_sign_for_a_merge():

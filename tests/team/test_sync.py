@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from tests.bench.history import grow
 from tests.support.repo import Home
 from tests.support.team import Team, served, squash_as_a_forge
 
@@ -317,3 +318,21 @@ def test_an_acknowledged_commit_is_covered_but_must_still_be_checked(repo):
     assert "test failed" in repo.loop("adopt", "direct", "--land", status=1).stderr
     repo.loop("accept", "direct", "--override", "It was red before", "--land")
     repo.git("push", "-q")
+
+
+def test_hundreds_of_tasks_arrive_at_once_and_a_bad_one_is_still_set_aside(team):
+    one = team.owner
+    one.git("gc", "-q")
+    grow(one, 210)
+    forged = one.git("commit-tree", "-p", "refs/loop/tasks/t7", "-m", "Forged", "refs/loop/tasks/t7^{tree}")
+    one.git("tag", "-am", "One", "v1")
+    one.git("push", "-q", "--no-verify", "origin", "main", "v1", "refs/loop/*", "^refs/loop/notes")
+    team.server.git("fetch", "-q", one.path, f"{forged}:refs/loop/tasks/t7")
+    new = one.home.clone(team.url, "new", "--no-local")
+    assert "t7: set aside" in new.loop("init", "--trust", team.root).stderr
+    assert not (new.path / ".git/refs/loop/tasks/t8").exists() and new.rev("v1^{}") == one.rev()
+    assert new.rev("refs/loop/notes^{tree}") == one.rev("refs/loop/notes^{tree}")
+    new.git("fsck", "--strict")
+    new.loop("fsck")
+    new.git("update-ref", "refs/loop/tasks/t8", "refs/loop/tasks/t8~")
+    assert new.state("t8") == "broken"
