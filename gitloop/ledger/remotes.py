@@ -83,7 +83,7 @@ class Remote:
         return self.known()
 
     def prefetch(self) -> None:
-        """Before a first fetch of thousands of refs, get their objects and make the refs in one step. Only for speed."""
+        """Before a first fetch of thousands of refs, get their objects and make the refs in one step, for speed."""
         if self.store.names(self._tracking):
             return
         rows = (row.split("\t") for row in self.git("ls-remote", "--refs", self.name, f"{LOOP}*")[1].splitlines())

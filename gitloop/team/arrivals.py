@@ -38,7 +38,7 @@ def take_in(project: Project, ours: Refs, theirs: Refs, ledgers: Collection[str]
     if not refs or not packed_refs.create(project.store, refs):
         return {}
     for ref, tip in refs.items():
-        if ref.startswith(TASKS):
+        if not ref.startswith(WORK):
             project.see(ref, tip)
     return sound
 

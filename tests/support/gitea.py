@@ -66,6 +66,11 @@ class Gitea:
         assert answer.status in ok, f"{method} {path}: {answer.status} {text}"
         return json.loads(text) if text and answer.status < 300 else answer.status
 
+    def admin(self, *args):
+        env = {"HOME": str(self.folder), "PATH": os.environ["PATH"], "USER": "git", "GITEA_WORK_DIR": str(self.folder)}
+        command = [PROGRAM, "--config", self.folder / "app.ini", "admin", *args]
+        subprocess.run(command, env=env, cwd=self.folder, check=True, capture_output=True)
+
     def account(self, name):
         """Make an account unless it exists, and return its access token."""
         if name not in self.tokens:
