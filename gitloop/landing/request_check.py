@@ -156,7 +156,10 @@ def _verdict(project: Project, task: Task, fetched: Fetched) -> tuple[Result, st
     if judged.uncovered:
         return "failing", refusal(history, request.target, request.target, judged, None).message
     promote.run_missing(history, request.target, tip, judged)
-    return "passing", f"override: {task.override}" if task.override else f"accepted by {', '.join(task.accepted_by)}"
+    if task.override:
+        return "passing", f"override: {task.override}"
+    remark = "; it changes what judges it" if task.checked and task.checked.test_changes else ""
+    return "passing", f"accepted by {', '.join(task.accepted_by)}{remark}"
 
 
 def _cancel_left_over(project: Project, forge: Forge, still_open: Sequence[Request]) -> list[str]:

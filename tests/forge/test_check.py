@@ -30,14 +30,14 @@ def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
     office.api("carol", "PATCH", f"pulls/{moved}", {"base": "main"})
     office.check()
     assert [office.status(number).partition(":")[0] for number in approvals] == ["success", "failure", "pending"]
-
+    assert office.status(looking).endswith("it changes what judges it")
     office.api("owner", "POST", f"pulls/{looking}/reviews/{approvals[looking]}/dismissals", {"message": "A slip"})
     office.api("carol", "PATCH", f"pulls/{moved}", {"state": "closed"})
     office.check()
     assert office.status(looking).startswith("pending")
     office.gate(f"refs/pull/{looking}/head", target="main", status=1)
     owner.loop("sync")
-    assert (owner.state(f"pr-{looking}"), owner.state(f"pr-{moved}")) == ("verified", "cancelled")
+    assert (owner.state(f"pr-{looking}"), owner.state(f"pr-{moved}")) == ("needs-review", "cancelled")
 
 
 def test_an_owners_override_gets_their_own_failing_request_through_and_shows(gitea, tmp_path):
