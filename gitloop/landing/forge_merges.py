@@ -7,10 +7,10 @@ from gitloop.base.errors import LoopError
 from gitloop.core.proof import carries
 from gitloop.core.records.task import Landed
 from gitloop.core.task import Task
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import Forge, Request
 from gitloop.gate.history import History
-from gitloop.git.forge.interface import Forge, Request
 from gitloop.landing import land
-from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.merge_queue import Member, QueueOutcome
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import fetch_branch

@@ -6,8 +6,8 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import one_line
 from gitloop.core.records.task import Proposed
 from gitloop.core.task import Task
-from gitloop.git.forge.interface import Forge, Request
-from gitloop.landing.choose_forge import forge_of, page_of
+from gitloop.forge.choose import forge_of, page_of
+from gitloop.forge.interface import Forge, Request
 from gitloop.landing.merge_queue import Member
 from gitloop.ledger import outgoing, remotes
 from gitloop.ledger.project import Project
@@ -41,7 +41,7 @@ class PullRequest:
         forge = forge_of(project)
         if task.started.by_hand and task.pull_request:
             adopted = forge.request(task.pull_request)
-            if (adopted.state, adopted.head, adopted.conflicts) == ("open", task.commit, False):
+            if (adopted.state, adopted.head) == ("open", task.commit):
                 return True  # The proof covers that request's commits, squashed or not.
         ledger.append(Proposed(url=_push_and_open(project, forge, task, new, draft=False)))
         ledger.local.request = None

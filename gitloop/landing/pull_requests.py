@@ -5,8 +5,8 @@ from typing import Any
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import TEXT_LIMIT, one_line
 from gitloop.core.task import Task
+from gitloop.forge.choose import forge_of
 from gitloop.landing import forge_merges, request_task
-from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.proposing import share
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger

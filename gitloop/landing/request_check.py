@@ -12,13 +12,13 @@ from gitloop.base.text import listing, one_line
 from gitloop.core import approvals, review
 from gitloop.core.records.task import Cancelled, Decided, Halted
 from gitloop.core.task import FINISHED, Task
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import STATUS, Forge, Request, Result
 from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.gate.push import refusal
-from gitloop.git.forge.interface import STATUS, Forge, Request, Result
 from gitloop.git.merges import merge
 from gitloop.landing import forge_merges, promote, request_task
-from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.proposing import share_all
 from gitloop.landing.request_task import Fetched
 from gitloop.ledger import index

@@ -8,9 +8,9 @@ from gitloop.base.errors import LoopError, Refused
 from gitloop.base.text import counted, one_line, printable, uncoloured
 from gitloop.core.records.task import Feedback
 from gitloop.core.task import FINISHED, Task
-from gitloop.git.forge.interface import Forge, Request
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import Forge, Request
 from gitloop.landing import proposing, request_task
-from gitloop.landing.choose_forge import forge_of
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger

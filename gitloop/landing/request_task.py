@@ -7,11 +7,12 @@ from gitloop.base.text import one_line
 from gitloop.core import review
 from gitloop.core.records.task import Checked, Proposed
 from gitloop.core.task import FINISHED, Task
+from gitloop.forge.choose import forge_of
+from gitloop.forge.interface import Forge, Request
 from gitloop.gate import ranges
 from gitloop.gate.history import History
-from gitloop.git.forge.interface import Forge, Request
+from gitloop.git.merges import merge
 from gitloop.landing import forge_merges
-from gitloop.landing.choose_forge import forge_of
 from gitloop.landing.proposing import last_shown, own_commits, share
 from gitloop.ledger import index, remotes
 from gitloop.ledger.project import Project
@@ -106,7 +107,9 @@ def publish(project: Project, task: Task, fetched: Fetched) -> str:
     ledger = TaskLedger(project, name)
     if name != task.name:
         share(project, ledger.load(), evidence=True)
-    forge_merges.remember_state(ledger, fetched.forge, fetched.request)
+    # Just after a push, a forge has yet to find out.
+    conflicts = bool(merge(project, fetched.base, fetched.onto, fetched.request.head).conflicts)
+    forge_merges.remember_state(ledger, fetched.forge, fetched.request._replace(conflicts=conflicts))
     return name
 
 

@@ -147,7 +147,7 @@ def _add_progress(shown: TaskView, ledger: TaskLedger) -> None:
 
 def _add_request(shown: TaskView, local: LocalState, url: str) -> None:
     """Add its pull request, as the last `sync` found it."""
-    from gitloop.git.forge.state import PullRequestState
+    from gitloop.forge.state import PullRequestState
 
     last = local.request
     request = PullRequestState(**json.loads(last)) if last else PullRequestState(url, "open", "unknown", False)

@@ -7,10 +7,10 @@ import pytest
 
 from gitloop.base.errors import Refused
 from gitloop.core.approvals import Review
-from gitloop.git.forge.github import GitHub
-from gitloop.git.forge.gitlab import GitLab
-from gitloop.git.forge.interface import Comment, Run
-from gitloop.landing.choose_forge import page_of
+from gitloop.forge.choose import page_of
+from gitloop.forge.github import GitHub
+from gitloop.forge.gitlab import GitLab
+from gitloop.forge.interface import Comment, Run
 from tests.support.team import URL, request
 
 OLD, NEW = "1" * 40, "2" * 40

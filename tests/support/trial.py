@@ -58,6 +58,8 @@ class Trial:
         keys, mine = repo.json("key", "list")["keys"], repo.json("key", "show")
         folder = repo.home.path / ".config/git-loop/keys"
         ours, theirs = (set(each.git("for-each-ref", "refs/loop/").splitlines()) for each in (repo, repo.origin))
+        if self.name in ("accept_pr", "pr_check"):  # The evidence of a verdict that was cut short stays at home.
+            ours |= {row for row in theirs if "refs/loop/evidence/" in row}
         pages = repo.json("memory", "show")
         memory = [repr(each) for page in ("decisions", "lessons") for each in pages[page]] + [pages["brief"]]
         memory += [repo.loop("memory", "proposals").stdout] if self.words[0] == "memory" else []

@@ -12,7 +12,7 @@ from gitloop.base.errors import Refused
 from gitloop.base.programs import call
 from gitloop.core.approvals import Review
 from gitloop.core.stored import explain
-from gitloop.git.forge.state import PullRequestState
+from gitloop.forge.state import PullRequestState
 from gitloop.git.repository import Repository
 
 # The name of the status that `pr check` gives a request.

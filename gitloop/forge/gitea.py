@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from gitloop.base.errors import Refused
 from gitloop.base.text import one_line
-from gitloop.git.forge.interface import Answer, Comment, Issue, Request, Result, Run, Url, latest, number_of
-from gitloop.git.forge.like_github import LikeGitHub, User
+from gitloop.forge.interface import Answer, Comment, Issue, Request, Result, Run, Url, latest, number_of
+from gitloop.forge.like_github import LikeGitHub, User
 from gitloop.git.repository import Repository
 
 _SECONDS = 60

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from gitloop.core.approvals import Review
-from gitloop.git.forge.interface import STATUS, Answer, Forge, Request, Result
+from gitloop.forge.interface import STATUS, Answer, Forge, Request, Result
 
 _STATES = {"passing": "success", "failing": "failure", "pending": "pending"}
 # Reviews in any other state only comment, or are not yet sent.

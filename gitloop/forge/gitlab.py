@@ -8,7 +8,7 @@ from typing import Any
 
 from gitloop.base.errors import BadInput
 from gitloop.core.approvals import Review
-from gitloop.git.forge.interface import (
+from gitloop.forge.interface import (
     STATUS,
     Answer,
     Comment,

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import one_line
-from gitloop.git.forge.interface import Forge
+from gitloop.forge.interface import Forge
 from gitloop.ledger import remotes
 from gitloop.ledger.project import Project
 
@@ -19,11 +19,11 @@ def forge_of(project: Project) -> Forge:
     first_label = (urlsplit(address).hostname or "").partition(".")[0]
     kind = (project.setting("loop.forge") or _BY_HOST.get(first_label, "github")).lower()
     if kind == "github":
-        from gitloop.git.forge.github import GitHub
+        from gitloop.forge.github import GitHub
 
         return GitHub(project)
     if kind == "gitlab":
-        from gitloop.git.forge.gitlab import GitLab
+        from gitloop.forge.gitlab import GitLab
 
         return GitLab(project)
     if kind not in ("gitea", "forgejo"):
@@ -31,7 +31,7 @@ def forge_of(project: Project) -> Forge:
     if not address.startswith(("http://", "https://")):
         hint = "git config loop.forgeUrl https://HOST/OWNER/REPOSITORY"
         raise BadInput(f"the address of {remote.name} does not say where its forge is", hint)
-    from gitloop.git.forge.gitea import Gitea
+    from gitloop.forge.gitea import Gitea
 
     return Gitea(project, address.rstrip("/"))
 
