@@ -15,7 +15,7 @@ from gitloop.memory.records import Page
 _SHOWN = ("brief", "context", "rules", "lessons", "decisions", "failures", "progress")
 _wording = together(
     click.argument("text"),
-    click.option("--rule", is_flag=True, help="Make it a rule, which every worker is told in full."),
+    click.option("--rule", is_flag=True, help="Make it a rule, which every agent is told in full."),
     click.option("--scope", multiple=True, metavar="GLOB", help="The paths that it is about, as in .gitignore."),
 )
 
