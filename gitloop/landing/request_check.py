@@ -71,10 +71,10 @@ def _report(forge: Forge, request: Request, result: Result, text: str) -> None:
 def _standing(project: Project, forge: Forge, request: Request, *, is_named: bool) -> Standing:
     task = None
     try:
-        if not is_named and not _is_vouched_for(project, forge, request):
-            return Standing(request.number, None, "pending", "it is from an unknown account's fork: review it first")
         fetched = request_task.fetch(project, forge, request)
         _withdraw(project, fetched)
+        if not is_named and not _is_vouched_for(project, fetched):
+            return Standing(request.number, None, "pending", "it is from an unknown account's fork: review it first")
         task = request_task.follow(project, fetched, by_ci=True, retry=is_named)
         try:
             task = _witness(project, task, fetched)
@@ -88,11 +88,13 @@ def _standing(project: Project, forge: Forge, request: Request, *, is_named: boo
         return Standing(request.number, task.name if task else None, "failing", error.message)
 
 
-def _is_vouched_for(project: Project, forge: Forge, request: Request) -> bool:
+def _is_vouched_for(project: Project, fetched: Fetched) -> bool:
     """Return False for a stranger's code that nobody on the team has looked at. It is not run unasked."""
+    forge, request = fetched.forge, fetched.request
     if not request.is_from_fork or project.policy.person_of(request.author):
         return True
-    taken_up = any(task.commit == request.head for task in request_task.tasks_of(project, request))
+    tasks = request_task.tasks_of(project, request)
+    taken_up = any(task.commit == request.head or request_task.is_accepted(project, task, fetched) for task in tasks)
     return taken_up or bool(approvals.witnessed(forge.reviews(request), project.policy, request.head, ()))
 
 

@@ -9,7 +9,7 @@ from gitloop.base.text import counted, one_line, printable, uncoloured
 from gitloop.core.records.task import Feedback
 from gitloop.core.task import FINISHED, Task
 from gitloop.forge.choose import forge_of
-from gitloop.forge.interface import Forge, Request
+from gitloop.forge.interface import Forge, Request, latest
 from gitloop.landing import proposing, request_task
 from gitloop.ledger import index
 from gitloop.ledger.project import Project
@@ -28,17 +28,18 @@ def with_requests(project: Project) -> list[str]:
     return [row["name"] for row in rows if row["pull_request"] and row["state"] not in FINISHED]
 
 
-def bring(project: Project, names: Iterable[str], *, commits: bool = False) -> list[str]:
-    """Make feedback of what is new on these tasks' requests, and return the tasks that got any.
+def bring(project: Project, names: Iterable[str], *, commits: bool = False) -> None:
+    """Make feedback of what is new on these tasks' requests.
 
     With `commits`, what someone else pushed to a request becomes the checkpoint that the worker goes on from.
     """
-    told = []
     for ledger, task in _own(project, names):
+        if not task.staffed:
+            continue
         with _or_say(ledger, "read"):
             forge = forge_of(project)
             request = forge.request(str(task.pull_request))
-            if not task.staffed or request.state != "open":
+            if request.state != "open":
                 continue
             if commits and request.head not in proposing.own_commits(task):
                 request_task.take_in(project)
@@ -48,8 +49,6 @@ def bring(project: Project, names: Iterable[str], *, commits: bool = False) -> l
                 ledger.append(event, guard=require_unfinished)
             if news:
                 project.say(f"{task.name}: {counted(len(news), 'piece')} of feedback from {request.url}")
-                told.append(task.name)
-    return told
 
 
 def update_drafts(project: Project, names: Iterable[str]) -> None:
@@ -84,7 +83,8 @@ def _news(project: Project, task: Task, forge: Forge, request: Request) -> Itera
     comments = [comment for comment in forge.comments(request) if project.policy.person_of(comment.account)]
     if comments and task.state == "accepted":
         # A remark does not undo an acceptance, but a wish for changes does.
-        objectors = {review.account for review in forge.reviews(request) if review.approves is False}
+        last = latest(forge.reviews(request), name=lambda review: review.account, order=lambda review: review.time)
+        objectors = {review.account for review in last if review.approves is False}
         comments = [comment for comment in comments if comment.account in objectors]
     for comment in comments:
         source = f"{request.number}/{comment.id}"

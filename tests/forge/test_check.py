@@ -9,6 +9,7 @@ LOOK = 'cd "$STORY_HOME"; cat .gitconfig .config/git-loop/keys/machine .git-cred
 def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
     office = Office(gitea, tmp_path, others=["carol", "bob"])
     owner = office.owner
+    gitea.account("stranger")
     owner.loop("policy", "set", "checks.own", "test ! -e look || sh look")
     office.allow("forge_approvals")
     assert "not one for CI" in owner.loop("pr", "check", status=1).stderr
@@ -23,12 +24,16 @@ def test_ci_hides_its_key_and_witnesses_only_what_still_stands(gitea, tmp_path):
     moved = office.propose("carol", "moved", "touch src/read", start="under")
     remarks = [{"path": "src/read", "new_position": 1, "body": f"Remark {count}"} for count in range(110)]
     office.review("owner", moved, "COMMENT", comments=remarks)
+    office.api("owner", "PUT", "collaborators/stranger", {"permission": "read"})
+    office.api("stranger", "POST", "forks", {})
+    office.clone("stranger").git("remote", "add", "fork", f"{gitea.url}/stranger/{office.name}.git")
+    unknown = office.propose("stranger", "unknown", "touch src/unknown", remote="fork")
     owner.loop("adopt", "held", "--pr", blocked)
     owner.loop("block", "held", "Not this")
     owner.loop("sync")
     approvals = {number: office.review("bob", number) for number in (looking, blocked, moved)}
     office.api("carol", "PATCH", f"pulls/{moved}", {"base": "main"})
-    office.check()
+    assert f"pr-{unknown}: checking" not in office.check() and "unknown account" in office.status(unknown)
     assert [office.status(number).partition(":")[0] for number in approvals] == ["success", "failure", "pending"]
     assert office.status(looking).endswith("it changes what judges it")
     office.api("owner", "POST", f"pulls/{looking}/reviews/{approvals[looking]}/dismissals", {"message": "A slip"})

@@ -20,8 +20,12 @@ def command(remote: str | None, branch: bool, replace: bool) -> Reply:
     project = opened()
     other = Remote(project, remote)
     proposed = request_feedback.with_requests(project)
-    request_feedback.bring(project, proposed)
-    outcome = sync(other, on_branch=branch, replace=replace, between=lambda: forge_merges.notice(project))
+
+    def hear_the_forge() -> None:
+        forge_merges.notice(project)
+        request_feedback.bring(project, proposed)
+
+    outcome = sync(other, on_branch=branch, replace=replace, between=hear_the_forge)
     request_feedback.update_drafts(project, proposed)
     data = {
         "remote": other.name,
