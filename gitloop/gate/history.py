@@ -7,7 +7,7 @@ from gitloop.base import parallel
 from gitloop.base.files import read_line
 from gitloop.core.proof import Commit, Proof, proof_of
 from gitloop.git.proof_merge import ProofMerge
-from gitloop.ledger import notes, tasks
+from gitloop.ledger import notes, remotes, tasks
 from gitloop.ledger.note_text import named
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
@@ -91,8 +91,10 @@ class History:
 
     def tips(self, branch: str) -> list[str]:
         """Return where a branch is on the remotes, and here. A local one that could not be pushed only has its name."""
-        remote = [oid for ref, oid in self.store.refs("refs/remotes/").items() if ref.split("/", 3)[-1] == branch]
         local = self.store.ref(f"refs/heads/{branch}")
+        # On a server, anyone may push to refs/remotes/.
+        is_server = self.project.here.checkout is None and not self.project.recall("clone")
+        remote = [] if is_server else [oid for _, oid in remotes.tips_of(self.project, branch)]
         is_ahead = local and (not remote or any(self.contains(local, oid) for oid in remote))
         return [*remote, local] if local and is_ahead else remote
 

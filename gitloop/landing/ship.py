@@ -27,7 +27,7 @@ def ship(project: Project, branch: str | None, command: str | None) -> tuple[str
     known: list[str] = []
     for remote in remotes.remote_tips(project):
         known += project.store.commit(tip).parents if project.store.contains(remote, tip) else [remote]
-    judged = ranges.judge(history, tip, known)
+    judged = ranges.judge(history, tip, known, branch)
     if judged.uncovered:
         raise refusal(history, branch, branch, judged, branch)
     proofs = [*judged.proofs, *history.hinted(history.commit(tip))]

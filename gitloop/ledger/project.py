@@ -112,13 +112,14 @@ class Project(Repository):
         return key._replace(sign=sign)
 
     @cached_property
-    def person(self) -> str:
-        """The user's name in the policy, or an empty string if it lists no key of theirs."""
-        with suppress(LoopError):
-            for which in ("machine", "personal"):
+    def people(self) -> set[str]:
+        """The names, in lower case, under which the policy lists the user's keys."""
+        found = set()
+        for which in ("machine", "personal"):
+            with suppress(LoopError):
                 if key := self.policy.holder(getattr(self, which).public):
-                    return key.person
-        return ""
+                    found.add(key.person.lower())
+        return found
 
     def _policy_lists(self, public_key: str) -> bool:
         return not self.store.ref(policies.REF) or self.policy.holder(public_key) is not None

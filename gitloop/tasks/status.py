@@ -128,7 +128,7 @@ def _can_act(project: Project, summary: Summary, state: State) -> bool:
     concerned = summary["concerned"]
     if concerned is None or (summary["clone"] == project.clone and state not in TO_DECIDE):
         return True
-    return project.person.lower() in concerned
+    return not project.people.isdisjoint(concerned)
 
 
 def _add_progress(shown: TaskView, ledger: TaskLedger) -> None:

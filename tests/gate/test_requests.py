@@ -79,6 +79,10 @@ def test_a_backport_is_accepted_for_its_own_branch(team):
     one.git("cherry-pick", "-x", fix)
     assert "fix is accepted for main" in one.run("git", "push", "origin", "release/1", status=1).stderr
     one.git("push", "-q", "--no-verify", "origin", "HEAD:refs/heads/backport")
+    team.server.loop("init", "--trust", team.root)
+    team.server.git("remote", "add", "origin", "elsewhere")
+    one.git("push", "-q", "--no-verify", "origin", "HEAD:refs/remotes/origin/main")
+    assert "accepted for main" in one.run("git", "push", "--no-verify", "origin", "release/1", status=1).stderr
 
     ci = team.clone("ci")
     ci.git("checkout", "-q", "--detach", "origin/backport")
