@@ -7,8 +7,10 @@ name in the other, which the job may only read.
 import json
 import os
 import re
+import shlex
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,13 @@ class Desk:
         return confinement._replace(
             writable=(*confinement.writable, self._asked), readable=(*confinement.readable, self._answers)
         )
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return `env` with the way to this desk. The alias finds us even where a login shell has reset PATH."""
+        alias = "alias.loop=!" + shlex.join([sys.executable, "-P", "-m", "gitloop"])
+        quoted = "'" + alias.replace("'", "'\\''") + "'"
+        settings = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {quoted}".lstrip()
+        return {**env, VARIABLE: str(self.folder), "GIT_CONFIG_PARAMETERS": settings}
 
     def close(self) -> None:
         delete(self.folder)

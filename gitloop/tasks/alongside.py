@@ -37,8 +37,7 @@ def serving(ledger: TaskLedger, task: Task, settings: JobSettings, request: Requ
     over, given_up = threading.Event(), threading.Event()
     desk = requests.Desk(settings.agent_state.with_name(f".check-{task.name}"))
     if not task.steps:
-        env = {**request.env, requests.VARIABLE: str(desk.folder)}
-        request = request._replace(confinement=desk.open(request.confinement), env=env)
+        request = request._replace(confinement=desk.open(request.confinement), env=desk.variables(request.env))
 
     def work() -> None:
         with suppress(Stopped, runner.SetupFailed):

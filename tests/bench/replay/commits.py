@@ -87,9 +87,7 @@ class Replay:
         self.repo.loop("start", self.last, "Replay", *words, status=None, timeout=3600)
 
     def land(self, *names):
-        for name in names:
-            self.repo.loop("accept", name, "--allow-test-changes", status=None)
-        self.repo.loop("land", *names, status=None, timeout=3600)
+        self.repo.loop("accept", *names, "--allow-test-changes", "--land", status=None, timeout=3600)
         self.repo.git("push", "-q")
 
     def catch_up(self, commit):
