@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -35,7 +36,13 @@ def in_sandbox(repository: Repository) -> dict[str, str]:
     aside = f'{lent} exec git -c lfs.storage="$TMPDIR/lfs" lfs filter-process'
     ours = "|".join(f"{shlex.quote(str(folder))}/*" for folder in (repository.outside, repository.tasks_folder))
     setting = f'filter.lfs.process=case "$PWD" in {ours}) {aside};; esac; {line}'
-    return {"GIT_CONFIG_PARAMETERS": "'" + setting.replace("'", "'\\''") + "'"}
+    return with_setting({}, setting)
+
+
+def with_setting(env: Mapping[str, str], setting: str) -> dict[str, str]:
+    """Return the variable that gives every git a setting, as `-c` would, beside those that `env` gives."""
+    quoted = "'" + setting.replace("'", "'\\''") + "'"
+    return {"GIT_CONFIG_PARAMETERS": f"{env.get('GIT_CONFIG_PARAMETERS', '')} {quoted}".lstrip()}
 
 
 def _settings(lines: dict[str, str], root: Path) -> tuple[str, ...]:

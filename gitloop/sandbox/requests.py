@@ -8,7 +8,6 @@ import json
 import os
 import re
 import shlex
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +16,8 @@ from typing import Any
 
 from gitloop.base.errors import Refused
 from gitloop.base.files import delete, replace
+from gitloop.base.programs import own_command
+from gitloop.git.filters import with_setting
 from gitloop.sandbox.jobs import Confinement
 
 VARIABLE = "GIT_LOOP_CHECK"
@@ -44,10 +45,8 @@ class Desk:
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return `env` with the way to this desk. The alias finds us even where a login shell has reset PATH."""
-        alias = "alias.loop=!" + shlex.join([sys.executable, "-P", "-m", "gitloop"])
-        quoted = "'" + alias.replace("'", "'\\''") + "'"
-        settings = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {quoted}".lstrip()
-        return {**env, VARIABLE: str(self.folder), "GIT_CONFIG_PARAMETERS": settings}
+        alias = with_setting(env, "alias.loop=!" + shlex.join(own_command()))
+        return {**env, **alias, VARIABLE: str(self.folder)}
 
     def close(self) -> None:
         delete(self.folder)

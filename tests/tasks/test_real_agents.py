@@ -74,8 +74,7 @@ def test_conversation_of_a_killed_driver_is_resumed(repo, client):
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_client_asks_for_a_check_fails_mends_and_passes_in_one_round(repo, client):
     check = "git loop check; echo status=$?"
-    patience = {"yield_time_ms": 30_000} if client == "codex" else {}
-    steps = (shell(f"{edit}; {check}", **patience) for edit in ("echo no > src/app.txt", FIX))
+    steps = (shell(f"{edit}; {check}") for edit in ("echo no > src/app.txt", FIX))
     task, requests = run(repo, client, *steps, report())
     assert (task["state"], task["rounds"], task["checks"][0]["reused"]) == ("verified", 1, True)
     assert "verify-failed\\nstatus=1" in json.dumps(requests[-1]) and "verified\\nstatus=0" in json.dumps(requests[-1])

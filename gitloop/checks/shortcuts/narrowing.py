@@ -22,6 +22,7 @@ _BY_PLACE = (
     ),
 )
 _DECLARES_A_TEST = rb"#\[(\w+::)*\w*test\b|(?<![\w.])(test|it|describe)(\.\w+)?\("
+_ABOUT_TESTS = r"(?i)test|spec|e2e|fixture|mock|\.config\.|\.setup\.|\.bats$"
 _REFERRING = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".rs")
 _REFERENCE = rb"(?m)^.*\b(?:import|from|require|mod|include|path|pytest_plugins|setupFiles\w*)\b.*"
 _MOST_SOUGHT = 50
@@ -125,10 +126,10 @@ def _is_used_by_others(store: Store, tree: str, path: str) -> bool:
 
 @lru_cache(8)
 def _survey(store: Store, tree: str) -> tuple[set[str], dict[str, set[str]]]:
-    """Return a tree's test files, and for each guarded file the names of what it may load."""
+    """Return a tree's test files, and for each file about tests the names of what it may load."""
     files, references = set(), {}
     for path, item in store.files(tree).items():
-        if guarded_files.is_guarded(path):
+        if re.search(_ABOUT_TESTS, path):
             text = (store.content(item) or b"") if path.endswith(_REFERRING) else b""
             lines = b" ".join(re.findall(_REFERENCE, text)).decode(errors="replace")
             references[path] = {*re.findall(r"\w+", lines), *re.findall(r"[\w.-]+?(?=(?:\.[cm]?[jt]sx?)?['\"])", lines)}
