@@ -133,7 +133,8 @@ def _witness(project: Project, task: Task, fetched: Fetched) -> Task:
             # The forge showed them those changes, with the rest.
             allow_test_changes=True,
         )
-        if account.lower() not in _witnessed_accounts(task) and review.obstacle(task, decided) is None:
+        is_own = policy.independent_auditor and review.is_author(task, project.signer("ci")[1], decided, policy)
+        if not is_own and account.lower() not in _witnessed_accounts(task) and review.obstacle(task, decided) is None:
             for extension in extensions.of(project, task):
                 extension.require_acceptable(project, task)
             task = ledger.append(decided)

@@ -130,6 +130,7 @@ def test_a_fortnight_needs_no_rescue_and_no_approval_of_ones_own(gitea, tmp_path
     stands(broken, "pending")  # Alice approved another commit, and Bob now has a hand in it.
     office.review("alice", broken)
     stands(broken, "success")
+    assert "bob" not in office.status(broken)
     office.review("owner", broken, "REQUEST_CHANGES", "Not yet")
     stands(broken, "pending")
     time.sleep(1)  # Gitea keeps times to the second.
