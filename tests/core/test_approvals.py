@@ -2,14 +2,12 @@ import pytest
 
 from gitloop.core import approvals
 from gitloop.core.approvals import Review
-from gitloop.core.policy import Key, Policy
+from gitloop.core.policy import Key
+from tests.support.records import BOB, OTHER, Ledger, checked, decided, policy, red, trial
 
-POLICY = Policy(
-    default_branch="main",
-    protect=("main",),
-    accounts={"Ann": "ann@example.com", "bo": "bo@example.com"},
-    keys=(Key(person="ann@example.com", key="ssh-ed25519 A", roles=("owner",)),),
-)
+ACCOUNTS = {"Ann": "ann@example.com", "bo": "bo@example.com"}
+POLICY = policy(accounts=ACCOUNTS)
+CI = Key(person="ci", key="ssh-ed25519 C", roles=("ci", "supervisor", "verifier"))
 YES = Review("ann", True, "new", 5)
 
 
@@ -49,3 +47,38 @@ def test_a_hidden_address_names_its_account(address, account):
 def test_an_account_is_an_author_under_its_own_name_and_its_persons():
     assert approvals.names_of("ann", POLICY) == {"@ann", "ann@example.com"}
     assert approvals.names_of("stranger", POLICY) == {"@stranger"}
+
+
+@pytest.mark.parametrize(
+    ("events", "account", "settings", "state"),
+    [
+        ([checked()], "ann", {}, "accepted"),
+        ([checked()], "ann", {"forge_approvals": False}, "verified"),
+        ([checked()], "stranger", {}, "verified"),
+        ([checked(authors=("@ann",))], "Ann", {}, "verified"),
+        ([checked(authors=("ann@example.com",))], "ann", {}, "verified"),
+        ([checked(), decided("BLOCKED"), checked()], "ann", {}, "verified"),
+        ([red()], "ann", {}, "verify-failed"),
+    ],
+)
+def test_a_witnessed_approval_counts_only_as_policy_allows(events, account, settings, state):
+    ledger = Ledger(*events)
+    ledger.add(decided(account=account), by=CI)
+    allowed = {"accounts": ACCOUNTS, "forge_approvals": True, "independent_auditor": True}
+    assert ledger.task(**allowed | settings).state == state
+
+
+@pytest.mark.parametrize(
+    ("verdict", "signer", "state"),
+    [
+        (checked(), CI, "accepted"),
+        (checked(), BOB, "verified"),
+        (checked(trial=trial(tree=OTHER)), CI, "verified"),
+        (checked(trial=trial(setup="another")), CI, "verified"),
+        (red(), CI, "verify-failed"),
+    ],
+)
+def test_require_ci_waits_for_a_pass_on_that_tree_by_such_a_key(verdict, signer, state):
+    ledger = Ledger(checked(), decided())
+    ledger.add(verdict, by=signer)
+    assert ledger.task(require_ci=True, checks={"test": {"run": "run test"}}).state == state

@@ -78,6 +78,18 @@ def test_someone_elses_pull_request_is_triaged_and_adopted(team):
     assert not gh.calls("pr merge") and not gh.calls("pr close")
 
 
+def test_a_draft_from_a_fork_is_not_taken_for_a_strangers_of_the_same_name(team):
+    one, gh = team.owner, Gh(team.owner)
+    fork = one.home.repo("me/project.git", "--bare")
+    one.git("remote", "add", "fork", fork.path)
+    one.git("config", "remote.pushDefault", "fork")
+    one.task()
+    gh.answer("pr list", [request(isCrossRepository=True)])
+    gh.answer("pr create", URL)
+    assert one.json("pr", "draft", "fix")["commit"] == fork.rev("loop/fix")
+    assert {"me:loop/fix", "--draft"} <= set(gh.calls("pr create")[0]["args"])
+
+
 @pytest.mark.parametrize("target", ["main", "release/1"])
 def test_adopted_commits_begin_where_they_left_the_remotes_branch(team, target):
     one, forge = team.owner, team.clone("forge")
