@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from gitloop.base.consent import Consent
 from gitloop.base.errors import BadInput, LoopError, Refused, Untrusted
+from gitloop.base.files import delete
 from gitloop.core.policy import Key, Policy, Role
 from gitloop.git.repository import Repository
 from gitloop.ledger import policies
@@ -89,6 +90,23 @@ class Project(Repository):
     def see(self, ref: str, tip: str | None) -> None:
         """Remember `tip` as the newest tip of a ledger, so that a rewind is noticed."""
         self.remember(ref.replace("refs/loop", "seen", 1), tip)
+
+    def see_all(self, prefix: str, tips: Mapping[str, str]) -> None:
+        """Remember the tips of many ledgers under `prefix`, by name. The first are put in place all together."""
+        folder = self.local / prefix.replace("refs/loop", "seen", 1)
+        draft = self.local / "seen-draft"
+        delete(draft)
+        draft.mkdir()
+        for name, tip in tips.items():
+            with open(f"{draft}/{name}", "wb", buffering=0) as file:
+                file.write(f"{tip}\n".encode())
+        try:
+            draft.rename(folder)
+        except OSError:  # It has others already.
+            folder.mkdir(parents=True, exist_ok=True)
+            for name in tips:
+                (draft / name).replace(folder / name)
+            draft.rmdir()
 
     @cached_property
     def machine(self) -> "Signer":

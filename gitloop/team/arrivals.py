@@ -37,9 +37,8 @@ def take_in(project: Project, ours: Refs, theirs: Refs, ledgers: Collection[str]
     refs = {ref: tip for name in sound for ref, tip in _refs(name, theirs).items()}
     if not refs or not packed_refs.create(project.store, refs):
         return {}
-    for ref, tip in refs.items():
-        if not ref.startswith(WORK):
-            project.see(ref, tip)
+    for prefix in (TASKS, EVIDENCE):
+        project.see_all(prefix, {name: refs[prefix + name] for name in sound if prefix + name in refs})
     return sound
 
 
