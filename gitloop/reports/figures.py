@@ -12,7 +12,7 @@ from gitloop.base.errors import BadInput
 from gitloop.core.records import task as r
 from gitloop.core.records.envelope import Entry
 from gitloop.core.records.report import Usage
-from gitloop.core.task import Task, Transition
+from gitloop.core.task import FINISHED, Task, Transition
 
 # What one ledger adds to each sum, by "PART FIGURE". A figure is a metric's name, or a worker's.
 Counts = dict[str, float]
@@ -175,6 +175,7 @@ def _spending(history: list[Transition], month: Month, sums: Sums) -> None:
     worker = ""
     tried = False
     workers = set()
+    is_try = any(isinstance(step.entry.event, r.Started) and step.entry.event.try_of for step in history[:1])
     for entry, before, after in history:
         event = entry.event
         in_month = month.holds(entry.record.time)
@@ -208,6 +209,8 @@ def _spending(history: list[Transition], month: Month, sums: Sums) -> None:
                 sums.observe(worker, first_try)
         if worker and in_month and after == "landed" and before != "landed":
             sums.add(worker, landed=1)
+        if worker and in_month and is_try and after in FINISHED and before not in FINISHED:
+            sums.add(worker, tries=1, wins=int(after == "landed"))
     for worker in workers:
         sums.add(worker, tasks=1)
 
@@ -219,7 +222,7 @@ def by_agent(sums: Sums) -> Iterator[dict[str, Any]]:
         yield {
             "agent": agent,
             "model": model or None,
-            **{part: int(sums.get(worker, part)) for part in ("tasks", "landed", "rounds", "tokens")},
+            **{part: int(sums.get(worker, part)) for part in ("tasks", "landed", "tries", "wins", "rounds", "tokens")},
             "cost": round(sums.get(worker, "cost"), 6),
             "rounds_without_cost": int(sums.get(worker, "unpriced")),
             "first_pass": sums.ratio(worker),

@@ -72,7 +72,7 @@ def markdown(figures: dict[str, Any]) -> str:
         table(("Metric", "Value:", "Ratio:", "Sample:", "Missing:"), metrics),
         section(
             "By agent and model",
-            table(("Agent", "Tasks:", "Landed:", "First try:", "Rounds:", "Tokens:", "Cost:"), agents),
+            table(("Agent", "Tasks:", "Landed:", "Tries won:", "First try:", "Rounds:", "Tokens:", "Cost:"), agents),
             "A + marks a cost that leaves out rounds for which the agent gave none." if has_partial_cost else "",
         ),
         f"Broken, and so not counted: {inline(listing(unreadable))}" if unreadable else "",
@@ -95,6 +95,7 @@ def _agent_row(agent: dict[str, Any]) -> tuple[Any, ...]:
         " ".join(filter(None, (agent["agent"], agent["model"]))),
         agent["tasks"],
         agent["landed"],
+        f"{agent['wins']}/{agent['tries']}" if agent["tries"] else "n/a",
         spelt(agent["first_pass"]["value"], "share"),
         agent["rounds"],
         f"{agent['tokens']:,}",

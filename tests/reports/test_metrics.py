@@ -73,7 +73,7 @@ def test_each_month_counts_what_was_signed_in_it(repo):
     assert agents(january) == {"command": (1, 1, 1, 0, 0, 1, None), "pretend": (0, 1, 0, 0, 0, 0, None)}
     text = " ".join(repo.loop("metrics", "2025-12").stdout.split())
     assert "| Time to a person's decision | 1h | 3600/1 | 1 | 0 |" in text
-    assert "| pretend | 1 | 0 | 0% | 3 | 360 | $1.50 |" in text
+    assert "| pretend | 1 | 0 | n/a | 0% | 3 | 360 | $1.50 |" in text
 
     empty = repo.json("metrics", "2025-11")
     assert (ratios(empty), empty["agents"], {each["value"] for each in empty["metrics"].values()}) == ({}, [], {None})

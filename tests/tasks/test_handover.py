@@ -1,6 +1,7 @@
 """Another agent takes over at a usage limit, or out of credit."""
 
 import json
+import re
 import shutil
 import time
 
@@ -8,7 +9,7 @@ import pytest
 
 from gitloop.agents.stream import failure_for
 from tests.support import clients
-from tests.support.repo import FIX
+from tests.support.repo import FIX, eventually
 from tests.support.scripted_model import fail, report, shell
 
 real = pytest.mark.skipif(
@@ -54,6 +55,34 @@ def test_agent_that_may_not_see_the_code_is_passed_over_and_two_without_credit_h
     task = repo.show("fix")
     assert (len(ran.requests), task["state"], task["rounds"]) == (2, "failed", 0)
     assert "claude is out of credit" in task["reason"]
+
+
+def test_task_waits_for_whichever_limit_lifts_first_and_not_for_a_missing_login(repo):
+    def refusing(name, status, hours=0):
+        limit = {"status": "rejected", "resetsAt": time.time() + hours * 3600}
+        events = (
+            {"type": "system", "subtype": "init", "session_id": name},
+            {"type": "rate_limit_event", "rate_limit_info": limit},
+            {"type": "result", "is_error": True, "api_error_status": status, "result": "Refused"},
+        )
+        repo.write({f"../{name}": "#!/bin/sh\n" + "".join(f"echo '{json.dumps(event)}'\n" for event in events)})
+        (repo.home.path / name).chmod(0o755)
+        repo.git("config", f"loop.agent.{name}.like", "claude")
+        repo.git("config", f"loop.agent.{name}.command", repo.home.path / name)
+
+    refusing("late", 429, hours=9)
+    refusing("soon", 429, hours=2)
+    refusing("locked", 401)
+    repo.git("config", "loop.agent", "late soon locked")
+    repo.loop("start", "fix", "Mend it", "--detach", "--allow-external")
+    eventually((repo.path / ".git/loop/run/fix/waiting").exists)
+    task = repo.json("stop", "fix")
+    assert (task["agent"], task["rounds"]) == ("soon", 0)
+    assert re.findall(r"began: (\w+)", repo.git("log", "--reverse", "--format=%s", "refs/loop/tasks/fix")) == [
+        "late",
+        "soon",
+        "locked",
+    ]
 
 
 def test_quota_that_refills_is_a_limit_and_no_lack_of_credit():

@@ -66,6 +66,8 @@ def test_three_tries_by_two_clients_are_ranked_and_one_lands(python_project):
     assert "2 * x" in (repo.path / "m.py").read_text()
     assert [one["state"] for one in repo.json("compare", "add-double")["tries"]] == ["landed", "cancelled", "cancelled"]
     assert "x + 2" in repo.git("show", f"{repo.show('add-double-a')['commit']}:m.py")
+    won = {agent["agent"]: (agent["wins"], agent["tries"]) for agent in repo.json("metrics")["agents"]}
+    assert won == {"claude": (1, 1), "codex": (0, 2)}
 
 
 def test_accepting_one_ends_a_try_that_still_runs_and_keeps_its_work(repo):

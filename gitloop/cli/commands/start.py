@@ -150,12 +150,17 @@ def _tries(
 ) -> Reply:
     """Run the tries if that was asked for, and reply with a line for each. One that passes is enough."""
     from gitloop.cli.driving import drive
+    from gitloop.tasks.preflight import NeedsApproval
 
     for ledger in ledgers:
         ledger.local.external = allow_external
     names = [ledger.name for ledger in ledgers]
     if run or detach:
-        reply = drive(project, names, allow_external=allow_external, detach=detach)
+        try:
+            reply = drive(project, names, allow_external=allow_external, detach=detach)
+        except NeedsApproval as error:
+            error.hint = f"git loop run {' '.join(names)} {error.options}"
+            raise
     else:
         reply = render.about_all(project, names, must_pass=False)
     tasks = reply.data["tasks"]
