@@ -26,12 +26,12 @@ def _status_letter(change: Change) -> str:
     return "D" if change.new is None else "M"
 
 
-def diff(repository: Repository, base: str, commit: str, form: str = "--patch") -> str:
+def diff(repository: Repository, base: str, commit: str, *form: str) -> str:
     # Plumbing, with no checkout or index to read attributes from, so that a change cannot hide its own lines.
     settings = ("-c", "core.quotePath=false", "-c", "core.bigFileThreshold=8m")
     no_index = {"GIT_INDEX_FILE": str(repository.local / "no-index")}
     text = Git(repository.store.path).run(
-        *settings, "diff-tree", form, "-r", "-M", base, commit, env=no_index, most=LIMIT
+        *settings, "diff-tree", *(form or ["--patch"]), "-r", "-M", base, commit, env=no_index, most=LIMIT
     )
     # Whole lines only: half a secret would not be recognised.
     return text if len(os.fsencode(text)) <= LIMIT else text[: text.rfind("\n") + 1] + CUT

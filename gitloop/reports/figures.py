@@ -114,7 +114,7 @@ def of_task(task: Task, month: Month) -> Counts:
     """Return what a task adds to the month's figures."""
     sums = Sums()
     history = [step for step in task.history if not month.precedes(step.entry.record.time)]
-    for measure in (_outcomes, _decisions, _recoveries, _spending):
+    for measure in (_outcomes, _decisions, _recoveries, _spending, _days):
         measure(history, month, sums)
     return sums.counts
 
@@ -130,6 +130,19 @@ def _outcomes(history: list[Transition], month: Month, sums: Sums) -> None:
                 judged[entry.event.commit] = any(problem.startswith("out of scope") for problem in entry.event.problems)
     for out_of_scope in judged.values():
         sums.observe("scope_violations_caught", out_of_scope)
+
+
+def _days(history: list[Transition], month: Month, sums: Sums) -> None:
+    """Count each ending and each cost on the day of its own record, which no later record can move."""
+    for entry, before, after in history:
+        when = moment(entry.record.time)
+        if not (when and month.holds(entry.record.time)):
+            continue
+        day = f"day {when.utctimetuple().tm_mday}"
+        if after != before and after in ("landed", "cancelled"):
+            sums.add(day, **{"collected" if isinstance(entry.event, r.Collected) else after: 1})
+        if usage := usage_of(entry.event):
+            sums.add(day, cost=usage.cost)
 
 
 def _decisions(history: list[Transition], month: Month, sums: Sums) -> None:
@@ -227,3 +240,12 @@ def by_agent(sums: Sums) -> Iterator[dict[str, Any]]:
             "rounds_without_cost": int(sums.get(worker, "unpriced")),
             "first_pass": sums.ratio(worker),
         }
+
+
+def by_day(sums: Sums) -> Iterator[dict[str, float]]:
+    """Yield what ended, and what was spent, on each day of the month that had either."""
+    for day in range(1, 32):
+        ended = {part: int(sums.get(f"day {day}", part)) for part in ("landed", "collected", "cancelled")}
+        cost = round(sums.get(f"day {day}", "cost"), 6)
+        if cost or any(ended.values()):
+            yield {"day": day, **ended, "cost": cost}

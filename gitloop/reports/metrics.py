@@ -14,7 +14,7 @@ from gitloop.ledger.summary import Summary, summarise
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.reports.activity import activities
 from gitloop.reports.feature_figures import of_feature
-from gitloop.reports.figures import Month, Sums, by_agent, spelt
+from gitloop.reports.figures import Month, Sums, by_agent, by_day, spelt
 
 # Each metric's title, and the unit of its value: a share of one, or a mean.
 METRICS = {
@@ -58,6 +58,7 @@ def monthly(project: Project, month: Month, summaries: Mapping[str, Summary]) ->
             name: {"title": title, "unit": unit, **sums.ratio(name)} for name, (title, unit) in METRICS.items()
         },
         "agents": list(by_agent(sums)),
+        "days": list(by_day(sums)),
         "unreadable": broken,
     }
 

@@ -16,10 +16,13 @@ from gitloop.tasks import verify
 from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
 
 
-def approve(project: Project, name: str, unlocks: Sequence[str] = (), reason: str = "") -> Task:
+def approve(
+    project: Project, name: str, unlocks: Sequence[str] = (), reason: str = "", seen: str | None = None
+) -> Task:
     """Approve what awaits approval. After the last step, verify the task as a whole, if this clone may.
 
-    A step that objects, or asks a person, is approved only with a `reason`.
+    A step that objects, or asks a person, is approved only with a `reason`. `seen` is the newest record that the
+    approver had before them, if they read it elsewhere than in a terminal.
     """
     reason = reason and required(reason, "reason", f"git loop approve {name} --reason TEXT")
     ledger = TaskLedger.named(project, name)
@@ -28,7 +31,8 @@ def approve(project: Project, name: str, unlocks: Sequence[str] = (), reason: st
     with ledger.hold("approve"):
         task = ledger.load()
         approval = _approval(project, task, unlocks, reason)
-        if not offers.is_as_shown(project, task, approval):
+        is_seen = offers.is_as_shown(project, task, approval) if seen is None else seen == task.history[-1].entry.oid
+        if not is_seen:
             raise Refused(f"what awaits approval in {name} is not what you last saw", offers.show_command(task))
         if approval.step:
             require_no_newer_edits(project, task)

@@ -89,8 +89,13 @@ def _predecessor_summaries(summary: Summary, by_id: Mapping[str, Summary]) -> li
 def _missing_permission(ledger: TaskLedger, agent: str | None) -> set[str]:
     """Return the options that the last preflight lacked, and `--allow-external` unless that is already allowed."""
     options = set((ledger.local.lacks or "").split())
-    allowed = ledger.project.config.get("loop.allowexternal", ())
-    given = agent == "command" or (agent in allowed if agent else bool(allowed))
-    if not given and not ledger.local.external:
+    if lacks_external(ledger, agent):
         options.add("--allow-external")
     return options
+
+
+def lacks_external(ledger: TaskLedger, agent: str | None) -> bool:
+    """Return True if the user has yet to let this task's agent call its service."""
+    allowed = ledger.project.config.get("loop.allowexternal", ())
+    given = agent == "command" or (agent in allowed if agent else bool(allowed))
+    return not given and not ledger.local.external

@@ -11,8 +11,12 @@ from gitloop.base.errors import Untrusted
 from gitloop.features.review import review
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.web import diff, graph, task_page
+from gitloop.web import graph, task_page
+from gitloop.web.change import listing, rows
 from gitloop.web.markup import STATIC, render
+
+# An export has only the beginning of a generated or very large file.
+FOLDED_LINES = 1000
 
 
 def of_task(project: Project, name: str) -> str:
@@ -32,14 +36,23 @@ def of_feature(project: Project, name: str) -> str:
 
 def _task(project: Project, name: str) -> str:
     """Render a task without its worker's transcript, which never leaves this clone."""
-    shown = task_page.gather(TaskLedger.named(project, name), diff.MOST_COLOURED)
+    ledger = TaskLedger.named(project, name)
+    task, shown = task_page.gather(ledger)
     if shown["fault"]:
         raise shown["fault"]
-    return render("task", project.redactor.text, live=False, **shown)
+    change = task_page.change(ledger, task, task.base, task.commit) if shown["pack"] else None
+    bodies = {}
+    room = rows.MOST_LINES
+    for file in change.files if change else ():
+        most = min(room, FOLDED_LINES) if file.folded else room
+        bodies[file.number] = rows.body(project, file, rows.Layout(), most)
+        room -= min(file.lines, most)
+    tree = listing.tree(change.files) if change else None
+    return render("task", project.redactor.text, live=False, change=change, tree=tree, bodies=bodies, **shown)
 
 
 def _document(project: Project, name: str, parts: list[str]) -> str:
-    style = (STATIC / "page.css").read_text("utf-8")
+    style = "".join((STATIC / name).read_text("utf-8") for name in ("page.css", "change.css"))
     return render(
         "export",
         name=name,

@@ -5,9 +5,9 @@ from graphlib import TopologicalSorter
 from statistics import mean
 from typing import Any, NamedTuple
 
-WIDTH = 196
-HEIGHT = 66
-ACROSS = 56
+WIDTH = 168
+HEIGHT = 108
+ACROSS = 32
 DOWN = 20
 MARGIN = 4
 

@@ -24,10 +24,10 @@ BODY_LIMIT = 1 << 20
 _PUBLIC = ("/", *(f"/{file.name}" for file in STATIC.iterdir()))
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-        "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types page"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types page"
     ),
-    "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -91,10 +91,13 @@ class Guard:
         given = headers.get("authorization", "").removeprefix("Bearer ")
         answer = self._answer(scope["method"], scope["path"], headers, given)
         spare = {"Spare-Ticket": self.launch.ticket(SPARE_SECONDS)} if not answer and self.launch.knows(given) else {}
+        # A browser throws a page that is "no-store" away when one leaves it, and Back would lose the secret with it.
+        is_shell = scope["path"] in _PUBLIC and not spare
+        cache = {"Cache-Control": "no-cache" if is_shell else "no-store"}
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS | spare)
+                MutableHeaders(scope=message).update(_HEADERS | cache | spare)
             await send(message)
 
         await (answer or self.app)(scope, receive, with_headers)

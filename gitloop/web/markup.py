@@ -10,6 +10,7 @@ from markupsafe import Markup
 from gitloop.base.text import counted, one_line, printable
 from gitloop.ledger.note_text import remarks
 from gitloop.reports.figures import spelt
+from gitloop.web.change.source import readable, shown_path
 
 STATIC = Path(__file__).with_name("static")
 
@@ -44,7 +45,7 @@ def money(dollars: float) -> str:
 @lru_cache(2)
 def _environment(redact: Callable[[str], str]) -> Environment:
     def shown(value: object) -> object:
-        return printable(redact(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
+        return printable(redact(readable(value))) if isinstance(value, str) and not isinstance(value, Markup) else value
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -62,6 +63,7 @@ def _environment(redact: Callable[[str], str]) -> Environment:
         "money": money,
         "spelt": spelt,
         "remarks": remarks,
+        "path": shown_path,
     }
     return environment
 

@@ -10,8 +10,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gitloop.base.errors import BadInput, LoopError
+from gitloop.core.stored import Stored
 from gitloop.ledger.project import Project
-from gitloop.web import actions, views
+from gitloop.web import actions, drafts, views
 from gitloop.web.guard import refusal
 from gitloop.web.markup import STATIC
 from gitloop.worktrees.opening import open_project
@@ -36,23 +37,32 @@ def app(served: Project) -> Starlette:
 
         return answer
 
-    def action(do: Callable[[Project, str, actions.ReviewForm], None]) -> Callable[[Request], Awaitable[Response]]:
+    def action(do: Callable[..., object], kind: type[Stored]) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
-            form = actions.parse(await request.body())
-            await run_in_threadpool(lambda: do(reopened(), request.path_params["name"], form))
-            return JSONResponse({})
+            form = actions.parse(kind, await request.body())
+            result = await run_in_threadpool(lambda: do(reopened(), *request.path_params.values(), form))
+            return JSONResponse(result or {})
 
         return answer
 
     routes = [
         Route("/view/", view(views.board, "find", "page")),
-        Route("/view/task/{name}", view(views.task, "colour")),
+        Route("/view/new", view(views.new_task)),
+        Route("/view/task/{name}", view(views.task, "show", "split", "space")),
+        Route("/view/task/{name}/files", view(views.files, "old", "new", "at", "lines", "split", "space")),
         Route("/view/task/{name}/pulse", view(views.pulse)),
         Route("/view/task/{name}/evidence", view(views.evidence, "path")),
+        Route("/view/task/{name}/prepare", view(views.prepare)),
+        Route("/view/tries/{name}", view(views.tries)),
         Route("/view/features", view(views.features)),
         Route("/view/feature/{name}", view(views.feature)),
         Route("/view/metrics", view(views.metrics, "month")),
-        *(Route(f"/do/{verb}/{{name}}", action(do), methods=["POST"]) for verb, do in actions.VERBS.items()),
+        Route("/do/start", action(actions.start, actions.StartForm), methods=["POST"]),
+        Route("/do/draft/{key}", action(drafts.save, drafts.Edits), methods=["POST"]),
+        *(
+            Route(f"/do/{verb}/{{name}}", action(do, actions.ReviewForm), methods=["POST"])
+            for verb, do in actions.VERBS.items()
+        ),
         Mount("/", StaticFiles(directory=STATIC, html=True)),
     ]
     return Starlette(routes=routes, exception_handlers={LoopError: _explain, OSError: _explain})

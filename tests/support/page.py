@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import shutil
 import signal
 from contextlib import contextmanager
@@ -65,9 +66,13 @@ def browser(**settings):
     """A tab in a new profile. Afterwards: no script failed, no policy was broken, and nothing else was asked for."""
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=int(os.environ.get("PW_T", 60_000)))
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=[f"--disable-{each}" for each in _QUIET])
+        chromium = playwright.chromium.launch(
+            executable_path=CHROMIUM,
+            args=[f"--disable-{each}" for each in _QUIET],
+            ignore_default_args=["--disable-back-forward-cache"],  # As in a user's own browser.
+        )
         context, faults, asked = chromium.new_context(**settings), [], []
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
@@ -76,6 +81,52 @@ def browser(**settings):
         chromium.close()
     assert not faults
     assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "file://"))] == []
+
+
+def press(tab, *keys):
+    for key in keys:
+        tab.keyboard.press(key)
+
+
+def visit(tab, server, address):
+    """Load the page anew at `address`, such as "task/fix", with a ticket of its own."""
+    if not server.secret:
+        server.enter()
+    tab.goto("about:blank")
+    tab.goto(f"{server.origin}/#key={server.ask('GET', '/').headers['Spare-Ticket']}")
+    tab.wait_for_selector("main > *")
+    go(tab, address)
+
+
+def go(tab, address):
+    """Follow a link within the page, and wait for its view."""
+    tab.evaluate(
+        """(address) => {
+            if (location.hash === address) return;
+            document.querySelector("main > *").id = "left";
+            location.hash = address;
+        }""",
+        f"#/{address}",
+    )
+    tab.wait_for_selector("main > :not(#left)")
+
+
+def comment(tab, code, text):
+    """Comment on the line of the change that reads `code`."""
+    tab.locator(f".lines p:has(code:text-is('{code}')) i:visible").last.click()
+    tab.keyboard.type(text)
+    press(tab, "Escape")
+
+
+def by_hand(repo, name, files, *options, status=0):
+    """Write these files in a task, which is begun if need be, and verify them. Return the checkpoint."""
+    if not repo.git("for-each-ref", f"refs/loop/tasks/{name}"):
+        repo.loop("start", name, f"Goal of {name}", *options)
+    worktree = repo.worktree(name)
+    worktree.write({path: content for path, content in files.items() if content is not None})
+    for path in (path for path, content in files.items() if content is None):
+        (worktree.path / path).unlink()
+    return repo.json("verify", name, status=status)["commit"]
 
 
 def approved_feature(repo, name, title, tasks):

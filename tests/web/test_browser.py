@@ -2,27 +2,13 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import CHROMIUM, approved_feature, browser, serving
+from tests.support.page import approved_feature, press, serving
 from tests.support.workers import Desk, evidence, report
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the page's browser tests need chromium on PATH")
 
 MARKUP = '"><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}'
 HOSTILE, SPELT_OUT = f"{MARKUP}\x1b[31m\x07\u202e", MARKUP + r"\x1b[31m\x07\u202e"
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with browser() as page:
-        yield page
-
-
-def press(tab, *keys):
-    for key in keys:
-        tab.keyboard.press(key)
 
 
 def test_a_reviewer_watches_comments_sends_back_accepts_and_lands(repo, tab):
@@ -46,12 +32,15 @@ def test_a_reviewer_watches_comments_sends_back_accepts_and_lands(repo, tab):
         expect(tab.locator(".timeline li").first).to_contain_text("machine:dev@example.com")
 
         press(tab, "n", "j", "j", "c")
+        expect(tab.locator(".comment textarea")).to_be_focused()
         tab.keyboard.type("Say it nicely")
         tab.reload()  # It signs in again by itself, and the draft is still on its line.
         expect(tab.locator(".add:has-text('sloppy') + .comment textarea")).to_have_value("Say it nicely")
         assert server.enter().status == 401
         assert not tab.context.cookies() and "spare" not in tab.evaluate("Object.keys(sessionStorage)")
         press(tab, "r", "Control+Enter")
+        expect(tab.locator("#stale")).to_contain_text("verified, at")
+        press(tab, ".")
         expect(tab.locator(".change .add")).to_have_text(["1fixed nicely"])
         expect(state).to_have_text("verified")
         finding = "Finding: Say it nicely\nEvidence: the line reads: sloppy\nFiles: src/app.txt:2"
@@ -69,7 +58,9 @@ def test_a_reviewer_watches_comments_sends_back_accepts_and_lands(repo, tab):
 
         press(tab, "Escape", ".")
         expect(tab.locator(".change .add")).to_have_text(["1fixed at last"])
-        press(tab, "a", "Control+Enter")
+        press(tab, "a")
+        tab.get_by_label("Commit message").fill("Fix it at last\n\nIt was broken.")
+        press(tab, "Control+Enter")
         expect(state).to_have_text("accepted")
         press(tab, "l", "Enter")
         expect(state).to_have_text("landed")
@@ -90,6 +81,7 @@ def test_a_reviewer_watches_comments_sends_back_accepts_and_lands(repo, tab):
         expect(stranger.locator("#trouble")).to_contain_text("not signed in")
         stranger.close()
     assert repo.git("show", "main:src/app.txt") == "fixed at last"
+    assert repo.git("log", "-1", "--format=%B").startswith("Fix it at last\n\nIt was broken.\n")
     repo.git("push")
 
 
@@ -109,8 +101,13 @@ def test_markup_and_escape_sequences_stay_text_in_every_view_and_in_an_export(re
         assert not re.search("[\x1b\x07\u202e]", tab.content())
 
     def the_task_is_text():
-        expect(tab.locator(".file .path").first).to_contain_text(MARKUP.replace("/", "") + "\\033[31m\\a\\u202e.html")
-        all_is_text(".goal", ".add code", "#odd-checks details:has-text('cat sample') pre", ":text('claims') + .card")
+        expect(tab.locator(".file .path", has_text=".html")).to_have_text(SPELT_OUT.replace("/", "") + ".html")
+        all_is_text(
+            ".goal",
+            "[data-path$=html] .add code",
+            "#odd-checks details:has-text('cat sample') pre",
+            ":text('claims') + .card",
+        )
         expect(tab.locator("[data-path='long.py'] .add .n").last).to_have_text("599")
 
     with serving(repo) as server:
@@ -124,8 +121,8 @@ def test_markup_and_escape_sequences_stay_text_in_every_view_and_in_an_export(re
         the_task_is_text()
         all_is_text()
         # A transcript loses its colours.
-        expect(tab.locator("details:has-text('last round') pre")).to_contain_text(MARKUP + r"\x07\u202e")
-        tab.locator(".add i").nth(1).click()
+        expect(tab.locator("#last-round pre")).to_contain_text(MARKUP + r"\x07\u202e")
+        tab.locator("[data-path$=html] .add i").nth(1).click()
         tab.keyboard.type(MARKUP)
         press(tab, "Escape", "r")
         expect(tab.locator("dialog[open] .findings")).to_contain_text(MARKUP)

@@ -36,21 +36,17 @@ def test_a_graph_has_an_arrow_for_each_dependency_and_nothing_crosses_a_box(seed
     assert sorted(drawn) == sorted((earlier, node["id"]) for node in nodes for earlier in node["depends_on"])
 
 
-def test_bars_stack_to_the_days_total_and_leave_out_other_months():
-    history = [
-        ("2026-01-31T23:59:59Z", "landed", 9.0),
-        *[("2026-02-01T00:00:00Z", "landed", 0.25)] * 3,
-        ("2026-02-01T08:00:00Z", "verified", 0.25),
-        ("2026-02-28T23:59:59Z", "cancelled", 0.0),
-        ("", "broken", 0),
+def test_bars_stack_to_the_days_total():
+    days = [
+        {"day": 1, "landed": 3, "collected": 1, "cancelled": 0, "cost": 1.0},
+        {"day": 28, "landed": 0, "collected": 0, "cancelled": 1, "cost": 0},
     ]
-    tasks = [dict(zip(("updated", "state", "cost"), each, strict=True)) for each in history]
-    outcomes, cost = charts.by_day(Month.named("2026-02"), tasks)
+    outcomes, cost = charts.by_day(Month.named("2026-02"), days)
     assert outcomes.scale == ["4", "2", "0"] and cost.scale == ["$1.00", "$0.50", "$0.00"]
     assert [(bar.label, bar.y, bar.height) for bar in outcomes.bars] == [
         ("Day 1: 3 landed", 25, 75),
-        ("Day 1: 1 unfinished", 0, 25),
+        ("Day 1: 1 collected", 0, 25),
         ("Day 28: 1 cancelled", 75, 25),
     ]
-    assert [total for _, _, total in cost.legend] == ["$0.75", "$0.25", "$0.00"]
-    assert [chart.bars for chart in charts.by_day(Month.named("2026-03"), tasks)] == [[], []]
+    assert [total for _, _, total in cost.legend] == ["$1.00"]
+    assert [chart.bars for chart in charts.by_day(Month.named("2026-03"), [])] == [[], []]

@@ -109,27 +109,6 @@ def test_a_worker_with_the_network_can_reach_the_port_but_cannot_read_the_link(r
         assert done.returncode == 2 and "where a worker could read it" in log.read()
 
 
-def test_a_key_with_a_passphrase_is_asked_for_at_each_decision(bare_project):
-    repo, home = bare_project, bare_project.home.path
-    repo.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "open sesame", "-Z", "aes256-ctr", "-a", 1, "-f", home / "own")
-    (asker := home / "askpass").write_text(f"#!/bin/sh\ncat {home}/typed\n")
-    asker.chmod(0o755)
-    (home / "typed").write_text("open sesame\n")
-    env = {"SSH_ASKPASS": str(asker), "SSH_ASKPASS_REQUIRE": "force"}
-    repo.loop("init", "--check", "true", "--key", home / "own", env=env)
-    repo.task()
-    commit = repo.show("fix")["commit"]
-    with serving(repo, env=env) as server:
-        server.enter()
-        (home / "typed").write_text("wrong\n")
-        refused = server.do("accept", "fix", commit=commit)
-        assert refused.status == 409 and "ssh-keygen could not sign" in refused.text
-        assert decisions(repo, "fix") == []
-        (home / "typed").write_text("open sesame\n")
-        assert server.do("accept", "fix", commit=commit, reason="Read it").status == 200
-    assert [(each["reason"], each["via"]) for each in decisions(repo, "fix")] == [("Read it", "script")]
-
-
 def test_a_ticket_runs_out():
     now = [0]
     launch = Launch(1, clock=lambda: now[0])

@@ -1,84 +1,119 @@
-// Comments on lines of the change. They are drafts, kept in this tab until a decision takes them along.
+// Comments on lines of the change. They are drafts until a decision, or feedback, takes them along.
 
-import { all, make, one } from "./dom.js";
+import { all, counted, make, one, view } from "./dom.js";
+import { keep, typed } from "./drafts.js";
 
-let key;
-let drafts = [];
-
-export const written = () => drafts.filter((draft) => draft.text.trim());
+const where = ({ path, line, outdated }) => (outdated ? `${path}, outdated` : `${path}:${line}`);
+const boxOf = (id) => all(".comment").find((box) => box.dataset.id === id);
 
 function place(row) {
   const [old, fresh, code] = [...row.children].map((cell) => cell.textContent);
-  return { path: row.closest(".file").dataset.path, line: Number(fresh || old), removed: !fresh, code };
+  const [file, change] = [row.closest(".file").dataset, row.closest(".change").dataset];
+  if (fresh) return { version: change.new, path: file.path, line: Number(fresh), removed: false, code };
+  return { version: change.old, path: file.oldPath, line: Number(old), removed: true, code };
 }
 
-const same = (a, b) => ["path", "line", "removed", "code"].every((field) => a[field] === b[field]);
-
-function save() {
-  sessionStorage.setItem(key, JSON.stringify(written()));
-  const count = written().length;
-  const words = count ? `${count} comment${count > 1 ? "s" : ""} to send.` : "Click a line's number to comment.";
-  one("#tally")?.replaceChildren(words);
+function tally() {
+  const count = Object.keys(typed.comments).length;
+  one("#tally")?.replaceChildren(count ? `${counted(count, "comment")} to send.` : "Click a line's number to comment.");
+  one("#unsent").hidden = !one("#unsent .card").children.length;
 }
 
-function discard(draft) {
-  drafts = drafts.filter((each) => each !== draft);
-  all(".comment").find((box) => box.draft === draft)?.remove();
-  save();
+function discard(id) {
+  if (typed.comments[id]) keep("comments", id, null);
+  boxOf(id)?.remove();
+  if (one("#unsent")) tally();
 }
 
-function attach(row, draft) {
-  const editor = make("textarea", { value: draft.text, rows: 2, placeholder: "What should change here?" });
-  editor.ariaLabel = `Comment on line ${draft.line} of ${draft.path}`;
-  editor.oninput = () => {
-    draft.text = editor.value;
-    save();
+function editor(id, comment) {
+  const text = make("textarea", { value: comment.text, rows: 2, placeholder: "What should change here?" });
+  text.ariaLabel = `Comment on ${where(comment)}`;
+  text.oninput = () => {
+    keep("comments", id, text.value.trim() ? { ...comment, text: text.value } : null);
+    tally();
   };
-  editor.onblur = () => draft.text.trim() || setTimeout(() => discard(draft));
-  const remove = make("button", { onclick: () => discard(draft) }, "Remove");
-  row.after(make("div", { className: "comment", draft }, editor, remove));
+  text.onblur = () => text.value.trim() || setTimeout(() => discard(id));
+  const box = make("div", { className: "comment" }, text, make("button", { onclick: () => discard(id) }, "Remove"));
+  box.dataset.id = id;
+  return box;
+}
+
+// Side by side, a box goes below both halves of its line.
+function lineEnd(row) {
+  if (!row.closest(".split")) return row;
+  return all(":scope > p", row.parentElement).indexOf(row) % 2 ? row : row.nextElementSibling;
 }
 
 export function begin(row) {
-  if (!row?.matches(".commentable .lines p:not(.note)")) return;
-  if (!row.nextElementSibling?.draft) {
-    drafts.push({ ...place(row), text: "" });
-    attach(row, drafts.at(-1));
-  }
-  one("textarea", row.nextElementSibling).focus();
+  if (!row?.matches(".commentable .lines p:not(.none)")) return;
+  const at = place(row);
+  const isHere = ([, each]) => !each.outdated && ["path", "line", "removed"].every((field) => each[field] === at[field]);
+  const id = Object.entries(typed.comments).find(isHere)?.[0] ?? crypto.randomUUID();
+  if (!boxOf(id)) lineEnd(row).after(editor(id, { ...at, text: "" }));
+  one("textarea", boxOf(id)).focus();
 }
 
-// A comment whose line has since changed is still listed, and sent with the line that it quotes.
-export function restore(name) {
-  key = `comments ${name}`;
-  drafts = JSON.parse(sessionStorage.getItem(key) ?? "[]");
-  const open = one(".change")?.classList.toggle("commentable", !!one("[data-holds]"));
-  for (const draft of open ? drafts : []) {
-    const file = all(".change .file").find((each) => each.dataset.path === draft.path);
-    const row = file && all(".lines p", file).find((each) => same(place(each), draft));
-    if (row) attach(row, draft);
+const isIn = ({ dataset }, comment) => !comment.outdated && comment.path === (comment.removed ? dataset.oldPath : dataset.path);
+
+export const hasComments = (file) => Object.values(typed.comments).some((comment) => isIn(file, comment));
+
+function setAside(id, comment) {
+  const box = editor(id, comment);
+  box.prepend(make("p", { className: "small" }, make("strong", {}, where(comment)), " ", make("code", { className: "muted" }, comment.code)));
+  one("#unsent .card").append(box);
+}
+
+// Called whenever a file's lines arrive.
+export function attach(file) {
+  for (const [id, comment] of Object.entries(typed.comments).filter(([, each]) => isIn(file, each))) {
+    if (!file.closest(".commentable")) continue;
+    const isIt = (row) => row.children[comment.removed ? 0 : 1].textContent === String(comment.line);
+    const row = all(comment.removed ? ".lines .del" : ".lines :is(.add, .same)", file).find(isIt);
+    boxOf(id)?.remove();
+    if (row) lineEnd(row).after(editor(id, comment));
+    else setAside(id, comment);
   }
-  for (const reason of all("textarea[name=reason]")) {
-    const its = `${key} ${reason.form.dataset.verb}`;
-    reason.value = sessionStorage.getItem(its) ?? "";
-    reason.oninput = () => sessionStorage.setItem(its, reason.value);
+  tally();
+}
+
+// Whatever was typed and has no place in this view is still shown, at the top.
+export function restore() {
+  one(".change")?.classList.toggle("commentable", !!one("[data-takes-comments]"));
+  const files = all(".commentable .file");
+  for (const [id, comment] of Object.entries(typed.comments)) {
+    if (!files.some((file) => isIn(file, comment))) setAside(id, comment);
   }
-  save();
+  for (const [name, value] of Object.entries(typed.texts)) {
+    if (one(`[data-draft="${name}"]`)) continue;
+    const text = make("textarea", { value, ariaLabel: `Your unsent ${name}` });
+    text.dataset.draft = name;
+    const onclick = () => {
+      keep("texts", name, null);
+      text.parentElement.remove();
+      tally();
+    };
+    const title = make("p", { className: "small" }, make("strong", {}, `Your ${name}`));
+    one("#unsent .card").append(make("div", { className: "comment" }, title, text, make("button", { onclick }, "Remove")));
+  }
+  tally();
 }
 
 export function list(into) {
-  const item = (draft) => {
+  const item = ([id, comment]) => {
     const onclick = () => {
-      discard(draft);
+      discard(id);
       list(into);
     };
-    const where = make("code", { className: "muted" }, `${draft.path}:${draft.line}`);
-    const remove = make("button", { type: "button", onclick }, "Remove");
-    return make("li", {}, make("p", { className: "words" }, where, "\n", draft.text), remove);
+    const words = make("p", { className: "words" }, make("code", { className: "muted" }, where(comment)), "\n", comment.text);
+    return make("li", {}, words, make("button", { type: "button", onclick }, "Remove"));
   };
-  into.replaceChildren(...written().map(item));
+  into.replaceChildren(...Object.entries(typed.comments).map(item));
 }
 
-export function clear(name) {
-  for (const part of ["", " accept", " rework"]) sessionStorage.removeItem(`comments ${name}${part}`);
+// Moves all that is unsent of a task that has ended into the goal of a new one.
+export function carryOver(goal) {
+  const findings = Object.values(typed.comments).map((comment) => `${where(comment)}: ${comment.text}`);
+  const words = [goal, `Follow up on ${view().name}`, ...Object.values(typed.texts), ...findings];
+  keep("texts", "goal", words.filter(Boolean).join("\n\n"), { clone: view().clone, drafts: "new" });
+  for (const kind of ["comments", "texts"]) Object.keys(typed[kind]).forEach((name) => keep(kind, name, null));
 }

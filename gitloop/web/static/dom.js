@@ -8,7 +8,23 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
+export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+// The data of the view on screen.
+export const view = () => one("main").firstElementChild?.dataset ?? {};
+
 export function notice(tone, message, hint) {
-  const sentence = make("p", { className: "words sentence" }, message);
-  return make("div", { className: `notice ${tone}` }, sentence, hint ? make("code", {}, hint) : "");
+  const words = make("p", { className: "words" }, message);
+  return make("div", { className: `notice ${tone}` }, words, hint ? make("code", {}, hint) : "");
+}
+
+// Each topic has one place above the view. It stays there until it is told again with no error, or dismissed.
+export function complain(topic, error) {
+  const told = all("#trouble > *").find((each) => each.topic === topic);
+  if (told && told.message === error?.message) return;
+  told?.remove();
+  if (!error) return;
+  const box = Object.assign(notice("bad", error.message, error.hint), { topic, message: error.message });
+  box.prepend(make("button", { onclick: () => box.remove() }, "Dismiss"));
+  one("#trouble").append(box);
 }

@@ -1,0 +1,78 @@
+"""A change file by file, for a reader who takes one at a time. Nothing here is cut, however large the change."""
+
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import AttrCheck, DiffOption
+
+from gitloop.git.diffs import diff
+from gitloop.git.repository import Repository
+from gitloop.git.store import Item
+
+
+class ChangedFile(NamedTuple):
+    path: str
+    # It differs from `path` only if the file was renamed.
+    old_path: str
+    old: Item | None
+    new: Item | None
+    added: int
+    removed: int
+    is_binary: bool
+
+
+class Edit(NamedTuple):
+    """Lines of the old text, and those that take their place. They count from 0, and either range may be empty."""
+
+    old: range
+    new: range
+
+
+def files(repository: Repository, old: str, new: str) -> list[ChangedFile]:
+    """Return the files that differ between two commits or trees, in git's order."""
+    fields = iter(diff(repository, old, new, "--raw", "--numstat", "-z").split("\0")[:-1])
+    found: list[ChangedFile] = []
+    counted = 0
+    for field in fields:
+        if field.startswith(":"):
+            old_mode, new_mode, old_oid, new_oid, status = field[1:].split()
+            old_path = next(fields)
+            path = next(fields) if status.startswith("R") else old_path
+            found.append(ChangedFile(path, old_path, _item(old_mode, old_oid), _item(new_mode, new_oid), 0, 0, False))
+            continue
+        added, removed, path = field.split("\t", 2)
+        if not path:  # A rename's two names follow.
+            next(fields)
+            next(fields)
+        if added == "-":
+            found[counted] = found[counted]._replace(is_binary=True)
+        else:
+            found[counted] = found[counted]._replace(added=int(added), removed=int(removed))
+        counted += 1
+    return found
+
+
+def _item(mode: str, oid: str) -> Item | None:
+    return Item(mode, oid) if int(mode) else None
+
+
+def edits(old: bytes, new: bytes, *, ignore_space: bool = False) -> list[Edit]:
+    options = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    if ignore_space:
+        options |= DiffOption.IGNORE_WHITESPACE
+    patch = pygit2.Patch.create_from(old, new, flag=options, context_lines=0)
+    return [
+        Edit(_lines(hunk.old_start, hunk.old_lines), _lines(hunk.new_start, hunk.new_lines)) for hunk in patch.hunks
+    ]
+
+
+def _lines(start: int, count: int) -> range:
+    """Convert a hunk's numbers. One with no lines names the line before it."""
+    first = start - 1 if count else start
+    return range(first, first + count)
+
+
+def attribute(repository: Repository, commit: str, path: str, name: str) -> bool | str | None:
+    """Return a path's attribute as `commit` sets it. The checkout's files are not read."""
+    flags = AttrCheck.INDEX_ONLY | AttrCheck.NO_SYSTEM | AttrCheck.INCLUDE_COMMIT
+    return repository.store.repository.get_attr(path.encode(errors="surrogateescape"), name, flags, commit)
