@@ -1,13 +1,17 @@
 """A change file by file, for a reader who takes one at a time. Nothing here is cut, however large the change."""
 
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import AttrCheck, DiffOption
+from pygit2.enums import DiffOption
 
 from gitloop.git.diffs import diff
+from gitloop.git.program import Git, nul_separated
 from gitloop.git.repository import Repository
-from gitloop.git.store import Item
+from gitloop.git.store import FILE, Item
 
 
 class ChangedFile(NamedTuple):
@@ -72,7 +76,22 @@ def _lines(start: int, count: int) -> range:
     return range(first, first + count)
 
 
-def attribute(repository: Repository, commit: str, path: str, name: str) -> bool | str | None:
-    """Return a path's attribute as `commit` sets it. The checkout's files are not read."""
-    flags = AttrCheck.INDEX_ONLY | AttrCheck.NO_SYSTEM | AttrCheck.INCLUDE_COMMIT
-    return repository.store.repository.get_attr(path.encode(errors="surrogateescape"), name, flags, commit)
+def attributes(repository: Repository, commit: str, paths: Sequence[str], name: str) -> dict[str, str]:
+    """Return an attribute of each path that has it, as `commit` sets it: "set", "unset" or its value.
+
+    git 2.39 reads attributes only from a checkout or an index, so it is given an index of just those files.
+    """
+    store = repository.store
+    tree = store.tree(commit)
+    places = sorted(
+        {(folder / ".gitattributes").as_posix() for path in paths for folder in PurePosixPath(path).parents}
+    )
+    items = {place: store.item(tree, place) for place in places}
+    entries = [f"{FILE} {item.oid}\t{place}" for place, item in items.items() if item and store.content(item)]
+    if not any(name.encode() in (store.content(item) or b"") for item in items.values()):
+        return {}
+    with tempfile.TemporaryDirectory() as scratch:
+        git = Git(store.path, Path(scratch), ("core.splitIndex=false",), {"GIT_INDEX_FILE": f"{scratch}/index"})
+        git.run("update-index", "-z", "--index-info", stdin=nul_separated(entries))
+        fields = git.run("check-attr", "--cached", "-z", "--stdin", name, stdin=nul_separated(list(paths))).split("\0")
+    return {path: value for path, value in zip(fields[::3], fields[2::3], strict=False) if value != "unspecified"}

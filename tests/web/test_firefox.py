@@ -16,7 +16,8 @@ def test_a_change_is_read_commented_on_and_landed(repo):
     expect.set_options(timeout=60_000)
     with serving(repo) as server, sync_playwright() as playwright:
         firefox = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
-        tab = firefox.new_page()
+        # Firefox ESR cannot emulate these.
+        tab = firefox.new_page(color_scheme="null", reduced_motion="null", forced_colors="null", contrast="null")
         tab.goto(server.link)
         tab.locator(".row").click()
         expect(tab.locator(".add code")).to_have_text("fixed")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from gitloop.checks import guarded_files
@@ -56,7 +57,7 @@ class File:
         """A text that changes whenever the file does. "Viewed" is said of it."""
         return "-".join(self.changed.new) if self.changed.new else "deleted"
 
-    @property
+    @cached_property
     def is_existing_test(self) -> bool:
         return bool(self.changed.old) and guarded_files.is_test(self.changed.old_path)
 
@@ -74,9 +75,11 @@ class File:
 
 def files(project: Project, old: str, new: str, base: str, marks: Mapping[str, Sequence[Mark]]) -> list[File]:
     """Return the files that differ, most important first. `base` says which are generated, so a change cannot."""
+    listed = file_diffs.files(project, old, new)
+    generated = file_diffs.attributes(project, base, [changed.path for changed in listed], "linguist-generated")
     found = [
-        File(number, changed, marks.get(changed.path, ()), _why_folded(project, base, changed))
-        for number, changed in enumerate(file_diffs.files(project, old, new))
+        File(number, changed, marks.get(changed.path, ()), _why_folded(changed, generated.get(changed.path)))
+        for number, changed in enumerate(listed)
     ]
     marked = {path: rank for rank, path in enumerate(marks) if any(mark.needs_reading for mark in marks[path])}
 
@@ -89,9 +92,8 @@ def files(project: Project, old: str, new: str, base: str, marks: Mapping[str, S
     return sorted(found, key=importance)
 
 
-def _why_folded(project: Project, base: str, changed: ChangedFile) -> str:
-    generated = file_diffs.attribute(project, base, changed.path, "linguist-generated")
-    if generated in (True, "true"):
+def _why_folded(changed: ChangedFile, generated: str | None) -> str:
+    if generated in ("set", "true"):
         return "generated"
     if generated is None and _is_lock(changed.path):
         return "lock file"
