@@ -1,4 +1,4 @@
-"""A change file by file, for a reader who takes one at a time. Nothing here is cut, however large the change."""
+"""A change file by file, for a reader who takes one at a time. No file is left out, however large another is."""
 
 import tempfile
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import DiffOption
 
-from gitloop.git.diffs import diff
+from gitloop.base.errors import Refused
+from gitloop.git.diffs import CUT, diff
 from gitloop.git.program import Git, nul_separated
 from gitloop.git.repository import Repository
 from gitloop.git.store import FILE, Item
@@ -34,7 +35,10 @@ class Edit(NamedTuple):
 
 def files(repository: Repository, old: str, new: str) -> list[ChangedFile]:
     """Return the files that differ between two commits or trees, in git's order."""
-    fields = iter(diff(repository, old, new, "--raw", "--numstat", "-z").split("\0")[:-1])
+    listed = diff(repository, old, new, "--raw", "--numstat", "-z")
+    if listed.endswith(CUT):
+        raise Refused("this change has too many files to list", f"git diff --stat {old[:12]} {new[:12]}")
+    fields = iter(listed.split("\0")[:-1])
     found: list[ChangedFile] = []
     counted = 0
     for field in fields:

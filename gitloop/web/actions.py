@@ -90,6 +90,7 @@ def _words(project: Project, name: str, form: ReviewForm) -> str:
 def _accept(project: Project, name: str, form: ReviewForm) -> None:
     words = _words(project, name, form)
     reason = words and required(words, "note", f"git loop audit {name}")
+    before = TaskLedger.named(project, name).load()
     task = decide.accept(
         project,
         name,
@@ -98,7 +99,7 @@ def _accept(project: Project, name: str, form: ReviewForm) -> None:
         reason=reason,
         message=form.message,
     )
-    if reason and not any(each.decided.reason == project.redactor.text(reason) for each in task.acceptances):
+    if reason and len(task.history) == len(before.history):
         raise Refused(f"{name} is {task.state} already, so your words are not recorded", "they are kept as drafts")
 
 
