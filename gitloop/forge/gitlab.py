@@ -159,7 +159,9 @@ class GitLab(Forge):
 
     def open(self, head: str, target: str, title: str, body: str, *, draft: bool) -> str:
         if ":" in head:
-            raise BadInput("git loop opens no merge request from a fork", "open it on GitLab, and run this again")
+            raise BadInput(
+                "a merge request from a fork must be opened by hand", "open it on GitLab, and run this again"
+            )
         title = _DRAFT + title if draft else title
         about = {"source_branch": head, "target_branch": target, "title": title, "description": body}
         return self.parse(_Request, self.send("POST", f"{_PROJECT}/merge_requests", about)).web_url
