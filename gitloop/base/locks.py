@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -51,15 +51,22 @@ def hold(path: Path, purpose: str = "", *, wait: float | None = None) -> Iterato
             with _announced(path) if wait is None or wait > _QUIET else nullcontext():
                 _wait_for(descriptor, path, wait)
         os.ftruncate(descriptor, 0)
-        os.write(descriptor, (purpose or signature()).encode())
-        yield descriptor
+        os.write(descriptor, purpose.encode())
+        with nullcontext() if purpose else _signed(descriptor):
+            yield descriptor
     finally:
         os.close(descriptor)
 
 
-def signature() -> str:
-    """Return what a lock that this process holds says of its holder, unless it has a purpose."""
-    return f"{Waits.command} (process {os.getpid()})"
+@contextmanager
+def _signed(descriptor: int) -> Iterator[None]:
+    """Name this process in a lock while it holds it. A full disk is no reason to go without the lock."""
+    with suppress(OSError):
+        os.write(descriptor, f"{Waits.command} (process {os.getpid()})".encode())
+    try:
+        yield
+    finally:
+        os.ftruncate(descriptor, 0)
 
 
 def _wait_for(descriptor: int, path: Path, seconds: float | None) -> None:

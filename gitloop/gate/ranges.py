@@ -8,7 +8,7 @@ from gitloop.base.text import listing, one_line
 from gitloop.core import gate
 from gitloop.core.paths import exactly
 from gitloop.gate.history import History
-from gitloop.ledger import remotes, secret_files
+from gitloop.ledger import remotes
 from gitloop.ledger.project import Project
 from gitloop.worktrees import screening
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -125,8 +125,6 @@ def screened(project: Project, base: str, tip: str) -> Checkpoint:
         exempt = shlex.join(map(exactly, faults))
         hint = f"take it out, or, if it is harmless: git loop policy set allow_sensitive --add {exempt}"
         raise Refused(listing(f"{path} {reason}" for path, reason in faults.items()), hint)
-    redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
-    for commit in map(project.store.commit, project.store.between(tip, [base])):
-        if found := redactor.find(commit.message):
-            raise Refused(f"the message of {commit.oid[:7]} has a secret ({found[0].kind})", "give it another message")
+    if fault := screening.fault_in_messages(project, base, tip):
+        raise Refused(fault, "give it another message")
     return Checkpoint(base, tip)

@@ -6,7 +6,6 @@ from itertools import pairwise
 from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.store import Item, Store
-from gitloop.ledger import secret_files
 from gitloop.ledger.outgoing import checkpoints_in
 from gitloop.ledger.project import Project
 from gitloop.worktrees import screening
@@ -39,11 +38,7 @@ def secret_in(project: Project, base: str, tip: str) -> str | None:
     """Return where these commits hold something that may not be committed, if they do."""
     for path, reason in screening.faults_in_history(project, base, tip).items():
         return f"in one of them, {path} {reason}"
-    redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
-    for commit in map(project.store.commit, project.store.between(tip, [base])):
-        if found := redactor.find(commit.message):
-            return f"the message of {commit.oid[:7]} has a secret ({found[0].kind})"
-    return None
+    return screening.fault_in_messages(project, base, tip)
 
 
 def against_keeping(store: Store, task: Task, base: str, tip: str, tree: str) -> str | None:

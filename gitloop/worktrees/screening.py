@@ -79,6 +79,15 @@ def faults_in_history(project: Project, base: str, tip: str) -> dict[str, str]:
     return found
 
 
+def fault_in_messages(project: Project, base: str, tip: str) -> str | None:
+    """Return which commit after `base` has a secret in its message, if one does."""
+    redactor = project.redactor.trusting(secret_files.held_by(project.store, base))
+    for commit in map(project.store.commit, project.store.between(tip, [base])):
+        if found := redactor.find(commit.message):
+            return f"the message of {commit.oid[:7]} has a secret ({found[0].kind})"
+    return None
+
+
 def build_output(project: Project, base: str, commit: str, changed: Mapping[str, Change]) -> list[str]:
     """Return the build folders and compiled programs that `commit` adds. What the base has is tracked on purpose."""
     store = project.store
