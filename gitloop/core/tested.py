@@ -60,7 +60,7 @@ def summary(pieces: Sequence[Piece]) -> Tested | None:
     """Return None if no code changed, or nothing could be told."""
     outcomes = {piece.outcome for piece in pieces}
     if "held" in outcomes:
-        return "partly" if outcomes & {"unnoticed", "untried"} else "yes"
+        return "yes" if outcomes == {"held"} else "partly"
     return "no" if "unnoticed" in outcomes else None
 
 
@@ -80,9 +80,9 @@ def describe(pieces: Sequence[Piece], most: int = 3) -> str:
 def shortfall(policy: Policy, pieces: Sequence[Piece]) -> str | None:
     """Return a sentence on the pieces that policy wants a test for, and that none was seen to hold."""
     is_required = matcher(policy.require_tests)
-    lacking = [piece for piece in pieces if is_required(piece.path) and piece.outcome in ("unnoticed", "untried")]
+    lacking = [piece for piece in pieces if is_required(piece.path) and piece.outcome != "held"]
     places = listing((f"{piece.path}:{piece.line}" for piece in lacking), 20)
-    return f"policy wants a test that fails without each of these: {places}" if lacking else None
+    return f"policy wants a test that loads, runs and fails without each of these: {places}" if lacking else None
 
 
 def sends_back(task: Task, pieces: Sequence[Piece]) -> bool:

@@ -10,6 +10,7 @@ from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.files import replace
 from gitloop.base.programs import call
 from gitloop.base.text import listing, one_line, required, slug, tail
+from gitloop.core import tested
 from gitloop.core.records.task import Cancelled
 from gitloop.core.task import FINISHED, Task
 from gitloop.gate import ranges
@@ -141,7 +142,10 @@ def _land(
         task = adopt.submit(project, TaskSpec(ledger.name, message, target=branch), checkpoint)
         _require_passed(ledger, task, request.override)
         # Whoever stages their own change to a test means it. An agent in the user's shell must say so.
-        allowed = request.allow_test_changes or shell_agent() is None
+        lacks_tests = task.checked and tested.shortfall(project.policy, task.checked.pieces)
+        allowed = request.allow_test_changes or not (shell_agent() or lacks_tests)
+        for doubt in task.checked.test_changes if task.checked and allowed else ():
+            project.say(f"{task.name}: accepted in spite of this: {doubt}")
         decide.accept(project, task.name, commit=task.commit, override=request.override, allow_test_changes=allowed)
         if refusal := land.land(project, [task.name], destination).refused.get(task.name):
             raise refusal

@@ -17,7 +17,7 @@ from gitloop.review import weak_spots as weak
 from gitloop.tasks import extensions
 from gitloop.tested import pieces, syntax
 
-GUARDED, NO_CODE = "guarded files", "only comments, types or imports changed in the source"
+GUARDED, NO_CODE = "guarded files", "source in which only comments, types or imports changed"
 DEPENDENCIES, BINARY, MODES, LINKS = "new dependencies", "binary files", "mode changes", "symlinks and submodules"
 UNCLAIMED = "changed but not in the worker's report"
 _ORDER = (
@@ -74,7 +74,7 @@ def _of_files(project: Project, task: Task, changes: Mapping[str, Change]) -> It
     source = {path: change for path, change in changes.items() if not guarded_files.is_guarded(path, guarded)}
     is_all_code = all(syntax.is_code(path) and all(change) for path, change in source.items())
     if source and is_all_code and not (task.checked and task.checked.pieces) and not _has_pieces(store, source):
-        yield Flag(NO_CODE)
+        yield from (Flag(NO_CODE, path) for path in source)
 
 
 def _has_pieces(store: Store, source: Mapping[str, Change]) -> bool:

@@ -50,6 +50,7 @@ def _results(pack: Pack) -> Iterator[Section]:
     yield "Needs your judgement", [*pack["test_changes"], *override]
     yield "Flags", pack["flags"]
     yield "No new test notices these", _pieces(pack, "unnoticed")
+    yield "The tests only need these to build or load", _pieces(pack, "needed")
     yield "Not tried, for want of time", _pieces(pack, "untried")
     for name, log in pack["failures"].items():
         yield f"Log of {name}", log.splitlines()

@@ -48,6 +48,9 @@ _LENIENT = (
     rb"(?i)\bor\b|\|\||approx|almost|closeto|\b(rel|abs|delta|[ar]tol)=|\bANY\b|anything|\(Exception\)|\bfalse &&"
 )
 _DECLARES = rb"\s*(async )?(def test|func Test|(test|it)\(|#\[(\w+::)*test\])"
+_OPENS_A_FUNCTION = rb"\b(def|func|function|fn)\b|=>"
+_GIVES_UP = rb"^(if\b.*[:)] *)?return;?$"
+_SWALLOWS = rb"^except\b.*\bAssertionError\b|suppress\(AssertionError"
 # A test may leave its asserting to a helper.
 _CHECKS = (
     rb"(?i)assert|expect|should|raise|warns|throw|panic|check|verify|require\.|compare|\bt\.\w|\(t[,)]|, t\)|unwrap"
@@ -79,7 +82,6 @@ class _Edit(NamedTuple):
     line: int
     went: list[bytes]
     came: list[bytes]
-    above: bytes
 
 
 def of(store: Store, changes: Mapping[str, Change]) -> Iterator[Spot]:
@@ -111,8 +113,7 @@ def of(store: Store, changes: Mapping[str, Change]) -> Iterator[Spot]:
 def _edits(old: bytes, new: bytes) -> Iterator[_Edit]:
     before, after = ([line.strip() for line in text.split(b"\n")] for text in (old, new))
     for hunk in pieces.hunks(old, new):
-        above = after[hunk.new.start - 1] if hunk.new.start else b""
-        yield _Edit(hunk.new.start + 1, [before[row] for row in hunk.old], [after[row] for row in hunk.new], above)
+        yield _Edit(hunk.new.start + 1, [before[row] for row in hunk.old], [after[row] for row in hunk.new])
 
 
 def _only_adds(old: bytes, new: bytes) -> bool:
@@ -146,10 +147,12 @@ def _in_any_code(path: str, edit: _Edit, went: Counter[bytes], *, is_test: bool)
 
 
 def _in_tests(path: str, edit: _Edit, came: Counter[bytes], went: Counter[bytes]) -> Iterator[Spot]:
-    if line := _first_new(_SKIP, edit, went):
+    if (line := _first_new(_SKIP, edit, went)) or (
+        not _matching(_OPENS_A_FUNCTION, edit.came) and (line := _first_new(_GIVES_UP, edit, went))
+    ):
         yield Spot(SKIPS, path, line)
-    elif re.match(_DECLARES, edit.above) and re.fullmatch(rb"return;?", b"".join(edit.came[:1])):
-        yield Spot(SKIPS, path, edit.line)
+    if line := _first_new(_SWALLOWS, edit, went):
+        yield Spot(LOOSENED, path, line)
 
     lost = _assertions(path, [line for line in edit.went if came[line] < went[line]])
     gained = _assertions(path, [line for line in edit.came if went[line] < came[line]])
@@ -160,9 +163,9 @@ def _in_tests(path: str, edit: _Edit, came: Counter[bytes], went: Counter[bytes]
 
     starts = [row for row, line in enumerate(edit.came) if re.match(_DECLARES, line) and not went[line]]
     for start, end in zip(starts, [*starts[1:], len(edit.came)], strict=False):
-        body = edit.came[start + 1 : end]
-        is_on_one_line = re.search(rb"(=>|{).*\w", edit.came[start]) and re.search(_CHECKS, edit.came[start])
-        if any(body) and not (edit.went or is_on_one_line or _matching(_CHECKS, _working(body))):
+        after_the_title = re.sub(rb"^.*?(=>|\) *{|$)", b"", edit.came[start])
+        body = [after_the_title, *edit.came[start + 1 : end]]
+        if any(body) and not (edit.went or _matching(_CHECKS, _working(body))):
             yield Spot(EMPTY_TESTS, path, edit.line + start)
 
 

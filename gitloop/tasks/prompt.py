@@ -1,5 +1,6 @@
 """What a worker is told."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from string import Template
@@ -136,6 +137,8 @@ def _faults(ledger: TaskLedger, judged: Judged) -> Iterator[str]:
 
 
 def failed_check(name: str, outcome: str, log: str) -> str:
+    """Return a failed check for the worker, without the lines that name each passing test only because we ask."""
+    log = re.sub(r"(?m)^(\S+::.* PASSED\b|=== RUN | *--- PASS: ).*\n", "", log)
     return f"Check `{name}` failed ({outcome}). Its log:\n\n```\n{ends(log, LOG_SIZE)}\n```"
 
 

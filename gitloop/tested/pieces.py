@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pygit2 import Patch
@@ -13,7 +13,7 @@ from gitloop.git.store import Change, Store
 from gitloop.tested import syntax
 from gitloop.tested.syntax import Function, Source
 
-_NO_PRODUCT = ("/doc/", "/docs/", "examples/", "example/", "/benchmarks/", "/bench/", "/benches/")
+_NO_PRODUCT = ("/doc/", "/docs/", "/examples/", "/example/", "/benchmarks/", "/bench/", "/benches/")
 _LARGEST_FILE = 1 << 20
 # How many hunks may be joined, to find a piece without which the file still parses.
 _MOST_JOINED = 4
@@ -33,6 +33,8 @@ class Candidate(NamedTuple):
     emptied: bool
     # Returns the file without this piece.
     undo: Callable[[], bytes]
+    # It adds a class or a type, with no value and no statement for a test to check.
+    only_declares: bool = False
 
 
 def of(store: Store, changes: Mapping[str, Change], guarded: Sequence[str]) -> list[Candidate]:
@@ -96,6 +98,9 @@ class _File:
 
     def undoings(self) -> Iterator[Candidate]:
         todo = [hunk for hunk in self.hunks if self.old.code(hunk.old) != self.new.code(self._own_rows(hunk))]
+        for hunk in filter(self._rebinds, (hunk for hunk in self.hunks if hunk not in todo)):
+            undo = partial(self._undone, [], [hunk])
+            yield Candidate(self.path, hunk.new.start + 1, hunk.new.stop, False, undo)
         can_join = len(todo) <= 100 and syntax.parses(self.path, self.after)
         while todo:
             sizes = range(1, min(len(todo), _MOST_JOINED) + 1) if can_join else ()
@@ -103,7 +108,22 @@ class _File:
             joined, todo = todo[:size], todo[size:]
             rows = [row for hunk in joined for row in self._own_rows(hunk) if self.new.words.get(row)]
             rows = rows or [min(joined[0].new.start, max(len(self.new.lines) - 1, 0))]
-            yield Candidate(self.path, rows[0] + 1, rows[-1] + 1, False, partial(self._without, joined))
+            only_adds = not any(self.old.code(hunk.old) for hunk in joined)
+            only_declares = only_adds and {b"=", b":=", b"return"}.isdisjoint(self.new.code(rows))
+            yield Candidate(self.path, rows[0] + 1, rows[-1] + 1, False, partial(self._without, joined), only_declares)
+
+    def _rebinds(self, hunk: Hunk) -> bool:
+        """Return True for an import that gives a name which the code goes on using another meaning."""
+        if not (self.old.imports.intersection(hunk.old) and self.new.imports.intersection(hunk.new)):
+            return False
+        before, after = _names(self.old, list(hunk.old)), _names(self.new, list(hunk.new))
+        used = self._used
+        is_replaced = before - after and after - before and used.isdisjoint(after - before)
+        return bool(is_replaced and before & after & used)
+
+    @cached_property
+    def _used(self) -> set[bytes]:
+        return {word for words in self.new.words.values() for word in words if re.fullmatch(rb"\w+", word)} - {b"const"}
 
     def _own_rows(self, hunk: Hunk) -> list[int]:
         return [row for row in hunk.new if row not in self.in_added_functions]

@@ -102,7 +102,9 @@ def gather(
         for number, candidate in enumerate(candidates):
             has_time = sum(suite.seconds for suite in suites.values()) < budget and number < MOST_PIECES - 1
             if number < MOST_PIECES:
-                found.append(_try(settings, tree, candidate, list(suites.values()), has_time=has_time))
+                piece = _try(settings, tree, candidate, list(suites.values()), has_time=has_time)
+                if not (candidate.only_declares and piece.outcome == "needed"):
+                    found.append(piece)
         tests_tree = store.edit(base_tree, test_changes.only_its_tests(store, changes))
         if tests_tree in (base_tree, tree):
             return Evidence(tuple(found))

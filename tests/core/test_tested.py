@@ -31,7 +31,14 @@ def test_what_a_run_without_a_piece_shows(undone, whole, expected):
 
 @pytest.mark.parametrize(
     ("outcomes", "word"),
-    [("", None), ("needed untried", None), ("held needed", "yes"), ("held untried", "partly"), ("unnoticed", "no")],
+    [
+        ("", None),
+        ("needed untried", None),
+        ("held", "yes"),
+        ("held needed", "partly"),
+        ("held untried", "partly"),
+        ("unnoticed", "no"),
+    ],
 )
 def test_the_summary(outcomes, word):
     assert tested.summary([Piece(path="a", line=1, last_line=1, outcome=each) for each in outcomes.split()]) == word

@@ -26,7 +26,7 @@ def test_the_pack_puts_claims_beside_facts_and_ends_with_the_line_to_run(home):
 
     shown = repo.loop("audit", "fix").stdout
     for fact in (
-        *("Goal of fix", "test: passed", "ran make test: 99 passed", "guarded files: tests/cases", "no sandbox"),
+        *("Goal of fix", "test: passed", "ran make test: 99 passed", "no sandbox"),
         *("new dependencies: left-pad", "binary files: blob", "mode changes: run", "but not changed: ghost"),
     ):
         assert fact in shown

@@ -68,3 +68,9 @@ def test_a_piece_is_undone_with_the_imports_that_it_needs():
     before = "package a\n\n\nvar x = 1\n"
     [(_, _, undone)] = cut("a.go", before, 'package a\nimport "os"\n\n\nvar x = os.Getpid()\n')
     assert undone == before
+
+
+def test_an_import_that_gives_a_name_another_meaning_is_a_piece():
+    before = "from math import floor as rnd\nx = rnd(1)\n"
+    assert cut("a.py", before, before.replace("floor", "ceil")) == [(1, False, before)]
+    assert [line for line, _, _ in cut("a.py", "from m import a\n\nx = a\n", "from m import b\n\nx = b\n")] == [3]

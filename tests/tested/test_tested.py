@@ -20,7 +20,7 @@ def test_every_view_says_which_pieces_a_new_test_holds(home):
         assert line in repo.loop(*command, env={"COLUMNS": "200"}).stdout
     assert f"Tested: {line}" in repo.git("notes", "--ref=loop", "show", "loop/t-partly")
     assert repo.json("audit", "t-yes")["flags"] == []
-    assert repo.json("audit", "t-none")["flags"] == ["only comments, types or imports changed in the source"]
+    assert repo.json("audit", "t-none")["flags"] == ["source in which only comments, types or imports changed: m0.py"]
 
 
 def test_required_tests_send_the_worker_back_once_and_then_ask_a_person(home):
@@ -52,3 +52,14 @@ def test_a_test_that_cannot_run_alone_holds_nothing_for_that_reason(home):
     repo = counting_project(home, files={"tests/test_first.py": "import m1\n\n\ndef test_a():\n    m1.ready = True\n"})
     repo.task("t", f"{STRAY}; printf 'def test_ready():\\n    assert m1.ready\\n' >> tests/test_m1.py")
     assert repo.show("t")["tested"] == "no"
+
+
+def test_a_value_that_the_tests_only_import_is_not_held_and_a_persons_commit_needs_its_tests_too(home):
+    repo = counting_project(home)
+    repo.loop("policy", "set", "require_tests", "m2.py")
+    imports = "echo 'from m2 import LIMIT' >> tests/test_m0.py"
+    repo.task("needed", f"{FIX}; {TEST}; {STRAY}; {imports}", status=1)
+    task = repo.show("needed")
+    assert (task["state"], task["tested"]) == ("needs-review", "partly") and "m2.py:3" in task["reason"]
+    repo.run("sh", "-c", STRAY)
+    assert "policy wants a test" in repo.loop("commit", "-am", "Set a limit", status=1).stderr
