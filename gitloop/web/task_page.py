@@ -1,5 +1,6 @@
 """Everything that is shown of one task, in the page and in an export."""
 
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -33,14 +34,17 @@ class _Recent(Generic[Value]):
 
     def __init__(self) -> None:
         self._values: dict[Hashable, Value] = {}
+        self._making = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
         values = self._values
         if key in values:
             return values[key]
-        made = make()
-        self._values = dict([*self._values.items(), (key, made)][-16:])
-        return made
+        # A reader who opens a task while it is being prepared waits for that, and does not begin again.
+        with self._making:
+            if key not in self._values:
+                self._values = dict([*self._values.items(), (key, make())][-16:])
+            return self._values[key]
 
 
 _packs: _Recent[pack.Pack] = _Recent()

@@ -70,7 +70,6 @@ def task(project: Project, name: str, show: str = "", split: str = "", space: st
     comments = drafts.follow(project, typed.comments, change.old if change else loaded.base, loaded.commit)
     layout = rows.Layout(split=bool(split), ignore_space=bool(space))
     first = _first_files(change.files, typed) if change else []
-    waiting = (view["name"] for view in status.views(project, finished=False) if view["group"] == "needs-you")
     return render(
         "task",
         live=True,
@@ -78,7 +77,7 @@ def task(project: Project, name: str, show: str = "", split: str = "", space: st
         step=next_step.of_task(ledger, loaded),
         external=next_step.lacks_external(ledger, shown["task"]["agent"]),
         by_request=project.policy.landing != "merge",
-        next_task=next((other for other in waiting if other != name), None),
+        next_task=_next_task(project, name),
         earlier=earlier,
         is_new=loaded.commit not in typed.shown,
         since=since,
@@ -90,6 +89,13 @@ def task(project: Project, name: str, show: str = "", split: str = "", space: st
         **_typed(project, typed.model_copy(update={"comments": comments})),
         **shown,
     )
+
+
+def _next_task(project: Project, name: str) -> str | None:
+    """Return the task that needs the user and follows this one on the board, going round at its end."""
+    waiting = [view["name"] for view in status.views(project, finished=False) if view["group"] == "needs-you"]
+    at = waiting.index(name) + 1 if name in waiting else 0
+    return next((other for other in waiting[at:] + waiting[:at] if other != name), None)
 
 
 def _first_files(files: list[listing.File], typed: drafts.Drafts) -> list[listing.File]:
@@ -158,7 +164,12 @@ def _output(ledger: TaskLedger) -> tuple[list[Entry], bool]:
 
 def new_task(project: Project) -> str:
     typed = drafts.load(project, NEW_TASK)
-    agents = catalog.installed(project.config)
+    allowed = project.config.get("loop.allowexternal", ())
+    # For each agent, whether the user has yet to let it call its service.
+    agents = {
+        name: catalog.find(name, project.config).external and name not in allowed
+        for name in catalog.installed(project.config)
+    }
     return render(
         "start",
         agents=agents,

@@ -118,7 +118,7 @@ def main():
         expect(tab.locator("#running")).to_be_visible()
         take("board")
         tab.emulate_media(color_scheme="dark")
-        tab.set_viewport_size({"width": 1120, "height": 900})
+        tab.set_viewport_size({"width": 1120, "height": 1110})
         tab.get_by_text("fix-login").click()
         tab.locator(".add", has_text="now <").locator("i").last.click()
         tab.keyboard.type("A token with no expiry raises KeyError. Refuse it instead.")

@@ -117,11 +117,11 @@ def test_a_task_is_started_answered_and_extended_in_the_page(site, tab):
     tab.keyboard.type("Blue")
     press(tab, "Control+Enter")
     expect(state).to_have_text("verified")
-    assert "Blue" in evidence(repo, "paint-it", "prompt.md")[-1]
+    assert "Blue" in evidence(repo, "paint", "prompt.md")[-1]
 
     # It fails while feedback is pending: the page says why, and the earlier pass is not green.
-    repo.loop("feedback", "paint-it", "Redo it")
-    repo.loop("run", "paint-it", status=1)
+    repo.loop("feedback", "paint", "Redo it")
+    repo.loop("run", "paint", status=1)
     expect(state).to_have_text("failed")
     expect(tab.locator(".notice.bad", has_text="the worker failed")).to_be_visible()
     expect(tab.locator(".work .badge.good")).to_have_count(0)
@@ -167,9 +167,23 @@ def test_drafts_and_the_screen_outlast_the_tab_the_server_and_the_task(repo, tab
         opened.close()
 
         # Back needs no ticket, which by then may have run out.
+        tab.evaluate("addEventListener('pagehide', () => sessionStorage.removeItem('spare'))")
         tab.goto((repo.path / "README.md").as_uri())
         tab.evaluate("history.back()")
         expect(tab.locator("h1 .badge")).to_have_text("landed")
         tab.get_by_text("Start a task from these").click()
         goal = "Follow up on fix\n\nAnd a reason\n\nsrc/app.txt:1: Second thought"
         expect(tab.get_by_label("What should be true")).to_have_value(goal)
+
+
+def test_an_agent_calls_its_service_only_with_leave(site, tab):
+    repo, server = site
+    repo.git("config", "loop.agent.remote.command", "touch asked")
+    repo.git("config", "loop.agent.remote.external", "true")
+    visit(tab, server, "new")
+    tab.get_by_label("What should be true").fill("Ask afar")
+    press(tab, "Control+Enter")
+    expect(tab.locator(".outcome")).to_contain_text("only if you let it")
+    repo.git("config", "--add", "loop.allowNetwork", "remote")
+    press(tab, "Space", "Control+Enter")
+    expect(tab.locator("h1")).to_have_text("ask-afar verified")

@@ -31,23 +31,24 @@ def of_task(task: Task, flags: Iterable[Mapping[str, Any]]) -> dict[str, list[Ma
     """Return the checkpoint's marks by path. The files, and each one's marks, come most important first."""
     pieces = map(_of_piece, task.checked.pieces if task.checked else ())
     findings = _findings(task.advice) if task.advice else ()
-    flagged = (_of_flag(**flag) for flag in flags)
+    # A binary file says so in its heading, and has no lines to read first.
+    flagged = (
+        Mark(flag["path"], flag["line"] or 0, flag["line"] or 0, "warn", "Flag", flag["text"])
+        for flag in flags
+        if flag["text"] != BINARY
+    )
     by_path = defaultdict(list)
     for mark in sorted([*findings, *flagged, *pieces], key=lambda mark: not mark.needs_reading):
         by_path[mark.path].append(mark)
     return dict(by_path)
 
 
-def _of_flag(text: str, path: str, line: int | None) -> Mark:
-    if text == BINARY:
-        return Mark(path, 0, 0, "idle", "Flag", text)  # It has no lines to read first.
-    return Mark(path, line or 0, line or 0, "warn", "Flag", text)
-
-
 def _of_piece(piece: Piece) -> Mark:
     undone = "with this function emptied" if piece.emptied else "with this undone"
+    # One name for all the cases of a test that has parameters.
+    tests = dict.fromkeys(re.sub(r"(?s)(?<=\w)\[.*\]$", "", test) for test in piece.tests)
     tone, label, text = {
-        "held": ("good", "Held by a test", f"{listing(piece.tests) or 'a check'} fails {undone}"),
+        "held": ("good", "Held by a test", f"failing {undone}: {listing(tests) or 'a check'}"),
         "unnoticed": ("warn", "No test notices", f"the tests still pass {undone}"),
         "needed": ("idle", "Needed to load", "the tests cannot load or build without it, which shows no more"),
         "untried": ("idle", "Not tried", "it is not known whether a test holds it"),

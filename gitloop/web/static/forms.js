@@ -64,13 +64,22 @@ async function submit(form, of) {
   if (!of.name && form.isConnected) location.hash = `#/task/${name}`;
 }
 
+// A new task's agent would be refused its first round, so that is said before the task is made.
+function lacksLeave(form) {
+  const { allow_external: leave, command, then } = form.elements;
+  if (!one("[data-external]:checked", form) || leave.checked || command.value.trim() || !then.checked) return false;
+  one(".outcome", form).replaceChildren(notice("warn", "This agent can work only if you let it send code to its service."));
+  leave.focus();
+  return true;
+}
+
 function tellElsewhere(name, { message, hint }) {
   complain(`task ${name}`, { message: name && !message.startsWith(name) ? `${name}: ${message}` : message, hint });
 }
 
 addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (isActing()) return;
+  if (isActing() || lacksLeave(event.target)) return;
   const of = { ...view() };
   complain(`task ${of.name}`, null);
   try {
@@ -89,6 +98,10 @@ export function ask(verb) {
   const left = unviewed();
   const hasBegun = one(".viewed :checked");
   one("#unviewed")?.replaceChildren(left && hasBegun ? `You have not marked ${counted(left, "file")} as viewed.` : "");
+  const isUnsent = typed.texts.reason || Object.keys(typed.comments).length;
+  if (isUnsent && ["run", "extend", "approve"].includes(verb)) {
+    one(".outcome", dialog).replaceChildren(notice("warn", "The worker will not get what you have typed until you send it."));
+  }
   dialog.showModal();
   one("textarea, [required], .primary", dialog)?.focus();
 }
