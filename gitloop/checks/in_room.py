@@ -68,7 +68,7 @@ def run(settings: JobSettings, commit: str, check: Check, *, with_services: bool
                 warm.around(shell(check.command), caches),
                 cwd=room.path,
                 log=room.log,
-                timeout=dict(settings.timeouts).get(check.command, settings.check_timeout),
+                timeout=settings.timeout_of(check.command),
                 confinement=lent,
                 env=env,
                 lock=room.job_lock,

@@ -86,6 +86,9 @@ class JobSettings(NamedTuple):
             return {"GIT_LOOP_TASK": self.name, **filters.in_sandbox(self.project)}
         return {"GIT_LOOP_TASK": self.name, **tampering.environment(self.project)}
 
+    def timeout_of(self, command: str) -> float:
+        return dict(self.timeouts).get(command, self.check_timeout)
+
     def landed_part(self, commit: str) -> str | None:
         """Return the newest ancestor of `commit` that the protected branch has, and that no worker wrote unseen."""
         branch = self.target if self.target and self.policy.protects(self.target) else self.policy.default_branch

@@ -152,7 +152,9 @@ def run(settings: JobSettings, commit: str, check: Check, *, fresh: bool = False
 def run_once(settings: JobSettings, commit: str, check: Check) -> Run:
     """Run a check for evidence, and not for a verdict. Any earlier run on this tree will do."""
     earlier = passes.recall(settings.project, _key(settings, commit, check))
-    if earlier and earlier.finished and not earlier.obstacle and earlier.environment == _environment():
+    limit = settings.timeout_of(check.command)
+    had_its_time = earlier and (earlier.finished or earlier.seconds >= limit)
+    if earlier and had_its_time and not earlier.obstacle and earlier.environment == _environment():
         return _tolerated(settings, commit, check, earlier)
     try:
         return run(settings, commit, check, reuse_failure=True)

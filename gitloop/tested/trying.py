@@ -67,7 +67,7 @@ class _NewTests:
         key = (self.settings.project.store.tree(commit), check)
         if key not in self._runs:
             # Undoing a piece may make a test loop for ever.
-            limit = min(self.settings.check_timeout, 30 + 3 * self.whole.seconds)
+            limit = min(self.settings.check_timeout, 10 + int(2 * self.whole.seconds))
             settings = self.settings._replace(timeouts=((check.command, limit),))
             ran = self._runs[key] = runner.run_once(settings, commit, check)
             self.seconds += ran.seconds + _OVERHEAD
