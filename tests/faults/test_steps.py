@@ -40,7 +40,7 @@ _DELICATE = {
 _WITHOUT_SCENARIO = {
     # They write nothing, or only what is derived: an index, a clean room, a mark of what was shown.
     *("alert", "ask", "brief", "completion", "diff", "gate", "handoff", "log", "logs", "metrics"),
-    *("overlaps", "preflight", "readiness", "release-check", "report", "resume", "schema", "show", "status"),
+    *("check", "overlaps", "preflight", "readiness", "release-check", "report", "resume", "schema", "show", "status"),
     *(
         "check",
         "compare",
