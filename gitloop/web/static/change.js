@@ -14,6 +14,12 @@ const READING_HEIGHT = 48;
 // `lines` has, by file, the unchanged lines that were asked for, and `open` the files that were opened or closed.
 let reading, options, loading, loaded;
 
+// Each heading that sticks costs time in every frame, so only those of the files near the window do.
+const nearness = new IntersectionObserver(
+  (entries) => entries.forEach(({ target, isIntersecting }) => target.classList.toggle("near", isIntersecting)),
+  { rootMargin: "100%" },
+);
+
 export const files = () => all(".change .file");
 const linkTo = (file) => one(`.tree a[href="#${file.id}"]`);
 const isViewed = (file) => one(".viewed input", file).checked;
@@ -146,7 +152,9 @@ export async function restore(layout) {
   reading = stored?.of === of ? stored : { of, lines: {}, open: {}, place: { top: 0 } };
   [options, loaded] = [layout, 0];
   if (one(".change")) keep("shown", view().commit, true);
+  nearness.disconnect();
   for (const file of files()) {
+    nearness.observe(file);
     const { number, size } = file.dataset;
     const details = one("details", file);
     if (reading.lines[number]) one(".body", file).className = "body pending";
