@@ -101,7 +101,7 @@ def of(store: Store, changes: Mapping[str, Change]) -> Iterator[Spot]:
     for path, (old, new) in texts.items():
         is_test = guarded_files.is_test(path)
         is_helper = not is_test_file(path, new or old) and (is_test or _looks_like_a_helper(path, old))
-        if old and is_helper and not all(piece.emptied for piece in pieces.in_file(path, old, new)):
+        if old and is_helper and _changes_what_was_there(path, old, new, edits[path]):
             yield Spot(HELPERS, path, edits[path][0].line)
         holds_tests = is_test or is_helper or bool(inline_tests.tests(path, old) or inline_tests.tests(path, new))
         for edit in edits[path]:
@@ -119,6 +119,13 @@ def _edits(old: bytes, new: bytes) -> Iterator[_Edit]:
 def _only_adds(old: bytes, new: bytes) -> bool:
     is_text = b"\0" not in old + new and len(new) <= _LARGEST_FILE
     return is_text and not any(hunk.old for hunk in pieces.hunks(old, new))
+
+
+def _changes_what_was_there(path: str, old: bytes, new: bytes, edits: list[_Edit]) -> bool:
+    """Return False if it only gains functions. Parsing is slow, so a file that lost lines is taken to have changed."""
+    if any(_working(edit.went) for edit in edits):
+        return True
+    return not all(piece.emptied for piece in pieces.in_file(path, old, new))
 
 
 def _looks_like_a_helper(path: str, content: bytes) -> bool:
