@@ -91,6 +91,16 @@ def default(config: Config) -> str:
     )
 
 
+def is_local(name: str | None, config: Config) -> bool:
+    """Return True if the agent, or with no name the default one, is set to call no outside service."""
+    name = name or next(iter(listed(config)), "")
+    try:
+        settings = _settings(name, config)
+    except BadInput:
+        return False
+    return not settings.external and (settings.like or name) not in KNOWN
+
+
 def installed(config: Config) -> list[str]:
     """Return the names that `find` would accept, in order of preference."""
     return [name for name in _names(config) if _runs(name, config)]

@@ -81,6 +81,7 @@ def stage_lines(graph: View) -> Iterator[Line]:
         if stage["output"]:
             yield f"  git show {stage['output']}"
     yield from _remarks(graph)
+    yield from graph.get("objections", ())
 
 
 def dry(view: View, lines: Iterable[Line]) -> Reply:

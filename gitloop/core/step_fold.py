@@ -48,6 +48,7 @@ def follow(task: Task, steps: Steps, entry: Entry) -> None:
         case StagesSet() if steps.kind == "stages":
             # Another graph could leave out the gates of this one.
             steps.replaces_gates |= steps.gated
+            steps.inherited = steps.objections
             _set_out(steps, entry.oid, event, kept=0)
             steps.approved = not (event.needs_approval or steps.replaces_gates)
             steps.marks = [(task.base, task.commit)]
@@ -172,7 +173,8 @@ def _finish(task: Task, steps: Steps, result: Standing) -> None:
 
 def _approve(task: Task, steps: Steps, approval: Approved) -> None:
     if approval.step is None:
-        if not steps.approved:
+        if not steps.approved and (approval.reason or not steps.unanswered):
+            steps.inherited = [each._replace(reason=each.reason or approval.reason) for each in steps.inherited]
             steps.approved, steps.unlocked, steps.replaces_gates = True, approval.unlocks, False
             task.begin_next_part()
         return

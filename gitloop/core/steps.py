@@ -28,6 +28,13 @@ class Standing(NamedTuple):
     ended: StepEnded
 
 
+class Objection(NamedTuple):
+    stage: str
+    ended: StepEnded
+    # Why a person let the task go on. Empty, until one has.
+    reason: str
+
+
 @dataclass
 class Steps:
     kind: Literal["plan", "stages"]
@@ -38,6 +45,8 @@ class Steps:
     unlocked: tuple[str, ...] = ()
     # An earlier graph had gates, and no person has yet approved one in its place.
     replaces_gates: bool = False
+    # The objections of earlier graphs that no verdict withdrew.
+    inherited: list[Objection] = field(default_factory=list)
     # These are all by the step's id.
     graph: dict[str, Step] = field(default_factory=dict)
     done: dict[str, StepEnded] = field(default_factory=dict)
@@ -112,6 +121,21 @@ class Steps:
     @property
     def gated(self) -> bool:
         return any(step.approval or step.verdict or step.gates for step in self.graph.values())
+
+    @property
+    def objections(self) -> list[Objection]:
+        """Every objection that no later verdict has withdrawn, those of earlier graphs first."""
+        own = (
+            Objection(name, ended, self.reasons.get(name, "") if name in self.done else "")
+            for name, ended in (self.done | self.failed).items()
+            if ended.objects
+        )
+        return [*self.inherited, *own]
+
+    @property
+    def unanswered(self) -> list[Objection]:
+        """The objections that approving this graph would overrule."""
+        return [objection for objection in self.inherited if not objection.reason]
 
     @property
     def listens(self) -> bool:

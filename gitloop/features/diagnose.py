@@ -14,7 +14,7 @@ from gitloop.core import scope
 from gitloop.core.checks import Check
 from gitloop.core.limits import exhausted
 from gitloop.core.paths import matcher
-from gitloop.core.records.task import Checked, Result
+from gitloop.core.records.task import Advised, Checked, Result
 from gitloop.core.task import Task
 from gitloop.features import failures
 from gitloop.features.failures import CheckFacts, FailureFacts
@@ -40,7 +40,7 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
     """Find out why the task of `member` failed, and record that on the feature. `node` is None for the head."""
     with member.hold("diagnose"):
         task = member.load()
-        facts = _measure(JobSettings.of(member, task, stopping), task)
+        facts = _measure(JobSettings.of(member, task, stopping), task)._replace(objection=_objection(task))
     feature = ledger.load()
     failure = failures.classify(facts)
     previous = next((past.event.failure for past in reversed(feature.failures) if past.event.task == task.name), None)
@@ -58,6 +58,13 @@ def record(ledger: FeatureLedger, member: TaskLedger, node: Node | None, stoppin
     )
     ledger.append(failed)
     member.project.say(f"{task.name}: {failure}: {one_line(lines[0], 200)}")
+
+
+def _objection(task: Task) -> str:
+    audits = [step.entry.event for step in task.history if isinstance(step.entry.event, Advised)]
+    if not audits or audits[-1].decision != "REWORK":
+        return ""
+    return f"{audits[-1].agent} last objected: {one_line(' '.join(audits[-1].reason.split()), 500)}"
 
 
 def _measure(settings: JobSettings, task: Task) -> FailureFacts:

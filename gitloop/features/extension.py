@@ -20,6 +20,25 @@ class Features(Extension):
 
         finish.require_covered(project, task)
 
+    def require_as_judged(self, project: Project, task: Task) -> None:
+        from gitloop.features import finish, task_specs
+
+        if task.state != "landed" and (feature := finish.feature_of_head(project, task)):
+            task_specs.require_unedited(project, feature)
+
+    def require_adoptable(self, project: Project, task: Task, adopter: str) -> None:
+        from gitloop.features import members
+
+        members.require_adoptable(project, task, adopter)
+
+    def replacement(self, project: Project, task: Task) -> str | None:
+        from gitloop.features import members
+
+        feature = members.feature_of(project, task)
+        if feature and feature.head and feature.head.task != task.name and task.started.target == feature.target:
+            return feature.head.task
+        return None
+
     def source_of_checks(self, project: Project, task: Task) -> str | None:
         from gitloop.features import finish
 

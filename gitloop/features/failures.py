@@ -57,11 +57,14 @@ class FailureFacts(NamedTuple):
     checks: Sequence[CheckFacts] = ()
     # What the change is made of, if it is of one kind only.
     only: Literal["tests", "manifests"] | None = None
+    # What its auditor last held against it, if no audit has passed it since.
+    objection: str = ""
 
     @property
     def lines(self) -> tuple[str, ...]:
         only = [f"the change touches only {self.only}"] if self.only else []
-        return (*map(str, self.checks), *only) if self.checks else (f"{self.stage}: {self.detail}",)
+        found = (*map(str, self.checks), *only) if self.checks else (f"{self.stage}: {self.detail}",)
+        return (*found, self.objection) if self.objection else found
 
 
 def classify(facts: FailureFacts) -> FailureClass:

@@ -157,6 +157,8 @@ def deliver(project: Project, name: str, out: Path | None = None, *, dry_run: bo
     state, _, _ = status.verdict()
     if state not in ("deliverable", "delivered", "closed") or not status.head:
         raise _not_yet(status, "delivered")
+    if status.head["state"] != "landed":
+        task_specs.require_unedited(project, feature)
     texts, delivered = _delivery(project, status)
     folder = out or path_of(project, feature.folder) / "delivery"
     if not dry_run:

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from itertools import count
 
+from gitloop.base.errors import Refused
 from gitloop.base.text import is_name
+from gitloop.core.task import FINISHED, Task
 from gitloop.features.fold import Feature
+from gitloop.features.ledger import FeatureLedger, names
 from gitloop.features.records import Packet
 from gitloop.landing import land
 from gitloop.ledger import tasks
@@ -37,8 +40,8 @@ class Namer:
 
     def name(self, node: str = "") -> str:
         wish = f"{self.feature}-{node}" if node else self.feature
-        names = (wish if number == 1 else f"{wish[:58]}-{number}" for number in count(1))
-        name = next(candidate for candidate in names if is_name(candidate) and candidate.lower() not in self.taken)
+        wishes = (wish if number == 1 else f"{wish[:58]}-{number}" for number in count(1))
+        name = next(candidate for candidate in wishes if is_name(candidate) and candidate.lower() not in self.taken)
         self.taken.add(name.lower())
         return name
 
@@ -49,6 +52,31 @@ def _state(project: Project, task: str) -> str | None:
         return ledger.load().state if ledger.exists else None
     except Broken:
         return "broken"
+
+
+def feature_of(project: Project, task: Task) -> Feature | None:
+    """Return the feature that has, or once had, this task as a part or as its head."""
+    for name in names(project):
+        if task.name == name or task.name.startswith(f"{name}-"):
+            feature = FeatureLedger(project, name).load()
+            if task.name.lower() in feature.used:
+                return feature
+    return None
+
+
+def require_adoptable(project: Project, task: Task, adopter: str) -> None:
+    """Raise if the task's work is an open feature's, whose criteria only its own head is held to."""
+    feature = feature_of(project, task)
+    if feature is None or feature.closed or task.state == "cancelled":
+        return
+    hint = f"go on with it: git loop feature review {feature.name}"
+    if feature.head:
+        if feature.head.task == adopter or _state(project, feature.head.task) in FINISHED:
+            return
+        hint += f"; or first: git loop cancel {feature.head.task}"
+    elif task.state != "landed":
+        hint += f"; or first: git loop cancel {task.name}"
+    raise Refused(f"these commits hold the work of feature {feature.name}, which lands only as its head", hint)
 
 
 def retire(project: Project, before: Feature, after: Feature, why: str) -> None:

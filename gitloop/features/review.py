@@ -16,9 +16,6 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.summary import Summary
 from gitloop.ledger.tasks import TaskLedger, live_state
 
-# From these states the way on is a run or a verification, which both refuse a packet that was edited.
-_NEED_THE_PACKET = ("empty", "ready", "needs-person", "awaiting-qa")
-
 
 def review(project: Project, name: str) -> Plain:
     """Describe a feature in plain values. One whose records are bad is `broken`, with nothing else known."""
@@ -31,9 +28,10 @@ def review(project: Project, name: str) -> Plain:
         known = {"name": name, "title": "", "state": "broken", "reason": error.message, "next_command": error.hint}
         return known | unknown | empty
     shown = describe(_status(project, feature, index.summaries(project)))
+    is_over = feature.closed or (shown["head"] and shown["head"]["state"] == "landed")
     if ledger.run.is_running:
         shown |= {"state": "running", "reason": "", "next_command": f"git loop feature review {name}"}
-    elif feature.packet and shown["state"] in _NEED_THE_PACKET and _is_edited(project, feature):
+    elif feature.packet and not is_over and _is_edited(project, feature):
         reason = f"{feature.folder} has changed since it was approved"
         shown |= {"state": "awaiting-approval", "reason": reason, "next_command": f"git loop feature validate {name}"}
     return shown

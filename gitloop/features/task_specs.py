@@ -29,7 +29,12 @@ def require_approved(project: Project, feature: Feature) -> None:
         raise Refused(f"nobody has approved the packet of {feature.name}", validate)
     approve = packet_folder.command(feature.name, feature.folder, "approve")
     packet_folder.screen(project, (part.node for part in feature.parts.values()), feature.unlocked, approve)
+    require_unedited(project, feature)
+
+
+def require_unedited(project: Project, feature: Feature) -> None:
     if packet_folder.differs(project, feature):
+        validate = packet_folder.command(feature.name, feature.folder, "validate")
         raise Refused(f"{feature.folder} has changed since it was approved", validate)
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from gitloop.base.errors import BadInput, LoopError, Untrusted
 from gitloop.base.text import counted, one_line
 from gitloop.core.gate import NOTHING, Judgement, Update
-from gitloop.core.proof import Cover
+from gitloop.core.proof import Cover, Proof
 from gitloop.gate import ranges
 from gitloop.gate.history import History
 from gitloop.gate.push import NotInATask, RecordsMissing, judge_updates, refusal, require_whole
-from gitloop.ledger import policies, remotes
+from gitloop.ledger import policies, remotes, sources
 from gitloop.ledger.note_text import named
 from gitloop.ledger.policies import Trust
 from gitloop.ledger.project import Project
@@ -113,12 +113,23 @@ def _judged_commit(history: History, oid: str, cover: Cover | None) -> JudgedCom
         covered=cover is not None,
         how=cover.how if cover else None,
         task=proof.task if proof else None,
-        worker=proof.worker if proof else None,
+        worker=_worker(history, oid, proof) if proof else None,
         checks=dict(proof.checks) if proof else {},
         accepted_by=proof.accepted_by if proof else (),
         agent_decided=proof is not None and proof.agent_decided,
         override=proof.override if proof else None,
     )
+
+
+def _worker(history: History, oid: str, proof: Proof) -> str | None:
+    """Return the task's worker or, if it had none, those of the tasks that were collected or adopted into it."""
+    if proof.worker:
+        return proof.worker
+    store = history.store
+    is_squashed = not proof.adopted and store.has(proof.commit) and store.has(proof.base)
+    names = sources.marked(store, store.between(proof.commit, [proof.base]) if is_squashed else [oid])
+    agents = (sources.agent_of(history.project, name, history.trust) for name in names)
+    return ", ".join(sorted(set(filter(None, agents)))) or None
 
 
 def prove_push(project: Project, root: str, env: Mapping[str, str]) -> None:

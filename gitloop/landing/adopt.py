@@ -7,10 +7,11 @@ from gitloop.gate import ranges
 from gitloop.git import branches, checkouts
 from gitloop.landing import land
 from gitloop.landing.promote import current_target
-from gitloop.ledger.note_text import CHECKPOINT, named
+from gitloop.ledger import sources
 from gitloop.ledger.project import Project
 from gitloop.review import decide
 from gitloop.tasks import start, verify
+from gitloop.tasks.guards import require_adoptable
 from gitloop.tasks.start import TaskSpec
 from gitloop.worktrees.checkpoints import Checkpoint
 
@@ -30,8 +31,7 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
         raise BadInput(f"there is no commit to adopt, only uncommitted work: {listing(left)}", hint)
     checkpoint = ranges.own_commits(project, tip, target)
     commits = project.store.between(tip, [checkpoint.base])
-    source_tasks = [name for oid in commits for name in named(project.store.commit(oid).message, CHECKPOINT)]
-    if source_tasks:
+    if source_tasks := sources.marked(project.store, commits):
         project.consent.require(f"git loop audit {source_tasks[0]}", act="takes work out of its task")
     authors = {project.store.addresses(oid)[0] for oid in commits}
     if others := sorted(authors - {project.identity()}):
@@ -68,6 +68,7 @@ def _uncommitted(project: Project) -> list[str]:
 
 def submit(project: Project, spec: TaskSpec, checkpoint: Checkpoint, follows: str | None = None) -> Task:
     """Make a task whose first checkpoint is these commits, as they are, and verify it."""
+    require_adoptable(project, spec.name, checkpoint.commit, [checkpoint.base])
     ledger, task = start.record(project, spec._replace(by_hand=True), base=checkpoint.base, follows=follows)
     with ledger.hold("verify"):
         task = verify.judge(ledger, task, checkpoint, adopted=True)

@@ -19,6 +19,7 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import Remote
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import start, verify
+from gitloop.tasks.guards import require_adoptable
 from gitloop.tasks.start import TaskSpec
 from gitloop.team.sync import sync
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -174,6 +175,7 @@ def _new_task(project: Project, spec: TaskSpec, fetched: Fetched, *, by_ci: bool
     request = fetched.request
     spec = spec._replace(goal=spec.goal or one_line(request.title, 200), target=spec.target or fetched.target)
     checkpoint = _checkpoint(project, fetched, fetched.base, request.head, by_ci=by_ci)
+    require_adoptable(project, spec.name, checkpoint.commit, [checkpoint.base])
     ledger, task = start.record(project, spec._replace(by_hand=True), base=checkpoint.base)
     with ledger.hold("verify"):
         verify.judge(ledger, task, checkpoint, adopted=True)

@@ -67,6 +67,10 @@ def accept_held(
     """
     project, name = ledger.project, ledger.name
     task = ledger.load()
+    if replacement := extensions.replacement(project, task):
+        raise Refused(
+            f"task {name} is cancelled, and {replacement} has taken its place", f"git loop audit {replacement}"
+        )
     require_unfinished(task, landed_is_fine=True)
     if override is not None:
         hint = f'git loop accept {name} --override "Why it cannot wait"'

@@ -12,6 +12,7 @@ from gitloop.core.records import task as r
 from gitloop.core.task import Task
 from gitloop.git.diffs import CUT, changed_files, diff
 from gitloop.git.store import Change, Store
+from gitloop.ledger import sources
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import flags, message, since
@@ -38,6 +39,8 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     report = task.last_round.report if task.last_round else None
     earlier = since.last_audited(project, task)
     found = flags.of(project, task)
+    held = _held(project, task)
+    replacement = extensions.replacement(project, task)
     pack = {
         **status.of_task(ledger, task),
         **_verdict(ledger, task),
@@ -47,7 +50,12 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "skills": [use.model_dump() for use in task.started.skills],
         "changed_tests": old_tests,
         "claims": report.model_dump(exclude={"proposals"}) if report else None,
-        "flags": [*flags.as_lines(found), *_beyond_the_diff(store, task, patches)],
+        "holds": held,
+        "flags": [
+            *_other_tasks(task, held, replacement),
+            *flags.as_lines(found),
+            *_beyond_the_diff(store, task, patches),
+        ],
         "flags_at": [{"text": flag.text, "path": flag.path, "line": flag.line} for flag in found if flag.path],
         "files": changed_files(changes).splitlines(),
         "size": diff(project, task.base, task.commit, "--shortstat").strip(),
@@ -57,7 +65,7 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "asked_for": _last_objection(task),
         **since.changes(project, task, earlier, for_person=for_person),
         "diff": "".join(patches),
-        "accept_command": _accept_command(ledger, task),
+        "accept_command": f"git loop audit {replacement}" if replacement else _accept_command(ledger, task),
     }
     if for_person:
         if earlier:
@@ -84,6 +92,22 @@ def _verdict(ledger: TaskLedger, task: Task) -> Pack:
         "checks_as_base": [result.model_dump(exclude={"log"}) for result in as_base],
         "failures": logs,
     }
+
+
+def _held(project: Project, task: Task) -> list[dict[str, str | None]]:
+    """Return the other tasks whose work was adopted or collected into this one, each with its agent."""
+    if task.rounds and not (task.checked and task.checked.adopted):
+        return []
+    names = sources.held(project, task.name, task.commit, [task.base])
+    return [{"task": one_line(name), "agent": sources.agent_of(project, name)} for name in names]
+
+
+def _other_tasks(task: Task, held: list[dict[str, str | None]], replacement: str | None) -> Iterator[str]:
+    if replacement:
+        yield f"{replacement} has taken the place of this task"
+    for source in held if task.checked and task.checked.adopted else ():
+        by = f", by {source['agent']}" if source["agent"] else ""
+        yield f"it holds a checkpoint of task {source['task']}{by}"
 
 
 def _kept_commits(store: Store, task: Task) -> list[str]:

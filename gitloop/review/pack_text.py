@@ -24,6 +24,11 @@ def headline(pack: Pack) -> str:
         if pack["cost"]:
             costs.append(f"${pack['cost']:.2f}")
         spent = f"{pack['agent']}: {', '.join(costs)}"
+    elif held := pack["holds"]:
+        agents = dict.fromkeys(source["agent"] for source in held if source["agent"])
+        spent = f"from {listing(source['task'] for source in held)}"
+        if agents:
+            spent = f"{listing(agents)}: {spent}"
     return f"{pack['name']}: {pack['state']} at {(pack['commit'] or pack['base'])[:7]}, for {pack['target']} ({spent})"
 
 

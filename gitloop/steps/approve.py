@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitloop.base.consent import origin
 from gitloop.base.errors import BadInput, Refused
-from gitloop.base.text import one_line, required
+from gitloop.base.text import listing, one_line, required
 from gitloop.core.next_step import next_command
 from gitloop.core.records.steps import Approved
 from gitloop.core.step_fold import on_offer
@@ -14,6 +14,7 @@ from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import offers, proposals
 from gitloop.tasks import verify
 from gitloop.tasks.guards import require_no_newer_edits, require_unfinished
+from gitloop.worktrees.worktree import Worktree
 
 
 def approve(
@@ -35,7 +36,7 @@ def approve(
         if not is_seen:
             raise Refused(f"what awaits approval in {name} is not what you last saw", offers.show_command(task))
         if approval.step:
-            require_no_newer_edits(project, task)
+            _require_no_stranded_edits(project, task)
 
         def unchanged(now: Task) -> None:
             if _approval(project, now, unlocks, reason) != approval:
@@ -44,6 +45,20 @@ def approve(
         task = ledger.append(approval, guard=unchanged)
         ledger.local.offer = None
     return verify.verify(project, name) if _is_ours_to_verify(project, task) else task
+
+
+def _require_no_stranded_edits(project: Project, task: Task) -> None:
+    """Raise if the worktree has newer edits, unless no writer has come yet and a later one will take them up."""
+    steps = proposals.steps_of(task)
+    if steps.writer:
+        require_no_newer_edits(project, task)
+        return
+    worktree = Worktree(project, task.name)
+    if edits := worktree.newer_edits(task.commit):
+        if not any(step.mode == "writes" and step.id not in steps.done for step in steps.graph.values()):
+            message = f"{task.name} has edits, and no stage is left that may write: {listing(edits)}"
+            raise Refused(message, f"undo them in {worktree.path}, then: git loop approve {task.name}")
+        project.say(f"{task.name}: your edits will be checked with the next stage that writes: {listing(edits)}")
 
 
 def _is_ours_to_verify(project: Project, task: Task) -> bool:
@@ -69,6 +84,10 @@ def _approval(project: Project, task: Task, unlocks: Sequence[str], reason: str)
         proposal=pending.proposal, commit=task.commit, unlocks=tuple(denied), reason=reason, via=origin()
     )
     if not pending.approved:
+        if pending.unanswered and not reason:
+            lines = [f"stage {stage}: {ended.outcome}" for stage, ended, _ in pending.unanswered]
+            message = "\n".join([f"the new graph of {name} would set aside what stands against its work:", *lines])
+            raise Refused(message, f"to go on all the same: {proposals.approve_command(project, task)} --reason TEXT")
         return approval
     offer = on_offer(task)
     if offer is None:

@@ -6,7 +6,7 @@ from gitloop.base.errors import Refused
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.next_step import next_command
 from gitloop.core.records.task import Halted
-from gitloop.core.task import Task
+from gitloop.core.task import FINISHED, Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.steps import offers, prompts, proposals, runner
@@ -46,6 +46,14 @@ class Stepwise(Extension):
         if not steps.writer:
             raise Refused(f"{task.name} has a change, and none of its stages may write", f"git loop cancel {task.name}")
         return runner.judge(ledger, task, settings, work)
+
+    def require_adoptable(self, project: Project, task: Task, adopter: str) -> None:
+        if task.state not in FINISHED:
+            name, kind = task.name, steps_of(task).kind
+            raise Refused(
+                f"these commits hold the work of {name}, which lands only through its {kind}",
+                f"go on with it: {next_command(task, task.state)}; or first: git loop cancel {name}",
+            )
 
     def source_of_checks(self, project: Project, task: Task) -> str | None:
         return steps_of(task).kind

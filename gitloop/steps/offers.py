@@ -45,12 +45,15 @@ def is_as_shown(project: Project, task: Task, approval: Approved) -> bool:
 def objections(task: Task) -> Iterator[str]:
     """Yield each objection that no later verdict has withdrawn, with who overruled it or what can be done."""
     steps = steps_of(task)
-    for name, ended in (steps.done | steps.failed).items():
-        if ended.objects:
-            yield f"stage {name}, at {ended.commit[:7]}: {ended.outcome}"
-            yield f"  all that it said: git show refs/loop/evidence/{task.name}:{ended.output}"
-            if name in steps.done:
-                yield f"  a person let the task go on: {steps.reasons[name]}"
+    for objection in steps.objections:
+        name, ended, reason = objection
+        replaced = " of an earlier graph" if objection in steps.inherited else ""
+        yield f"stage {name}{replaced}, at {ended.commit[:7]}: {ended.outcome}"
+        yield f"  all that it said: git show refs/loop/evidence/{task.name}:{ended.output}"
+        if reason:
+            yield f"  a person let the task go on: {reason}"
+    if steps.unanswered:
+        yield f"to go on with the new graph all the same: git loop approve {task.name} --reason TEXT"
     offer = on_offer(task)
     if offer and offer.ended.objects:
         yield f"to send it back: git loop feedback {task.name} TEXT"

@@ -9,7 +9,7 @@ from gitloop.core.task import Task
 from gitloop.ledger import validation
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.steps import command_policy, proposals, stage_file, step_checks, verification, workflows
+from gitloop.steps import command_policy, offers, proposals, stage_file, step_checks, verification, workflows
 
 
 class Graph(NamedTuple):
@@ -65,4 +65,4 @@ def view(project: Project, task: Task) -> dict[str, Any]:
         if ended := results.get(name):
             note = "; awaits approval" if name in waiting else "; approved" if name in steps.reasons else ""
             stage |= {"state": ended.outcome + note, "output": f"refs/loop/evidence/{task.name}:{ended.output}"}
-    return shown
+    return shown | {"objections": list(offers.objections(task)) if steps.unanswered else []}

@@ -81,6 +81,13 @@ class Extension:
     def require_acceptable(self, project: Project, task: Task) -> None:
         """Raise if the task may not be accepted, even with an override."""
 
+    def require_adoptable(self, project: Project, task: Task, adopter: str) -> None:
+        """Raise if the task `adopter` may not take this one's work, since that would go round a gate."""
+
+    def replacement(self, project: Project, task: Task) -> str | None:
+        """Return the task that has taken the place of this cancelled one."""
+        return None
+
     def after_acceptance(self, project: Project, task: Task) -> None:
         """Do what follows from the task's acceptance. It is called again when it lands, so it must bear repeating."""
 
@@ -117,6 +124,12 @@ def of(project: Project, task: Task) -> Iterator[Extension]:
 def after_acceptance(project: Project, task: Task) -> None:
     for extension in of(project, task):
         extension.after_acceptance(project, task)
+
+
+def replacement(project: Project, task: Task) -> str | None:
+    if task.state != "cancelled":
+        return None
+    return next(filter(None, (extension.replacement(project, task) for extension in of(project, task))), None)
 
 
 def rules(project: Project) -> Iterable[Section]:

@@ -4,7 +4,9 @@ from gitloop.base.errors import Refused
 from gitloop.base.text import listing
 from gitloop.core.next_step import next_command
 from gitloop.core.task import FINISHED, Task
+from gitloop.ledger import sources
 from gitloop.ledger.project import Project
+from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import extensions
 from gitloop.worktrees.worktree import Worktree
 
@@ -17,6 +19,16 @@ def require_unfinished(task: Task, *, landed_is_fine: bool = False) -> None:
 def require_approved(task: Task) -> None:
     if task.steps and not task.steps.approved:
         raise Refused(f"{task.name} cannot go on: {task.steps.waiting}", next_command(task, task.state))
+
+
+def require_adoptable(project: Project, adopter: str, commit: str, known: list[str]) -> None:
+    """Raise if what `commit` adds to the `known` commits holds work that must still pass another task's gates."""
+    for name in sources.held(project, adopter, commit, known):
+        ledger = TaskLedger(project, name)
+        if ledger.exists:
+            source = ledger.load()
+            for extension in extensions.of(project, source):
+                extension.require_adoptable(project, source, adopter)
 
 
 def require_no_newer_edits(project: Project, task: Task) -> None:

@@ -37,7 +37,7 @@ def of_summary(
             return of_summary(project, predecessor, its_state, by_id)
     auditor = ledger.local.auditor if step.verb != "plan" else None
     options = _missing_permission(ledger, summary["agent"])
-    if external:
+    if external or (auditor and lacks_external(ledger, auditor)):
         options.add("--allow-external")
     words = [step.arguments]
     if auditor:
@@ -98,4 +98,8 @@ def lacks_external(ledger: TaskLedger, agent: str | None) -> bool:
     """Return True if the user has yet to let this task's agent call its service."""
     allowed = ledger.project.config.get("loop.allowexternal", ())
     given = agent == "command" or (agent in allowed if agent else bool(allowed))
-    return not given and not ledger.local.external
+    if given or ledger.local.external:
+        return False
+    from gitloop.agents import catalog
+
+    return not catalog.is_local(agent, ledger.project.config)

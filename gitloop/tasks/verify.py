@@ -16,7 +16,7 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop, never
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.tasks import authorship, extensions, faults
-from gitloop.tasks.guards import require_approved, require_unfinished
+from gitloop.tasks.guards import require_adoptable, require_approved, require_unfinished
 from gitloop.tasks.measure import Measured, measure
 from gitloop.worktrees import checkpoints, kept_commits, screening
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -99,6 +99,8 @@ def judge(
     stopping: Stop = never,
 ) -> Task:
     """Record the verdict on a checkpoint. `answered`: a person has dealt with the feedback, or set it aside."""
+    if adopted:
+        require_adoptable(ledger.project, task.name, checkpoint.commit, [checkpoint.base, task.base])
     settings = JobSettings.of(ledger, task, stopping)._replace(base=checkpoint.base)
     if ledger.local.commit and not settings.policy.require_tests:
         # `git loop commit` shows no audit, so nobody would read what the pieces tell.

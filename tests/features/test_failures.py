@@ -121,3 +121,12 @@ def test_a_run_that_ends_during_an_audit_goes_on_with_its_auditor(repo):
 def _ours(repo):
     found = psutil.process_iter(["environ", "cmdline"])
     return [each for each in found if (each.info["environ"] or {}).get("STORY_HOME") == str(repo.home.path)]
+
+
+def test_the_card_of_a_task_that_its_auditor_never_passed_gives_the_objection(repo):
+    repo.git("config", "loop.agent.critic.command", "echo Decision: REWORK; echo Reason: Cite the law")
+    repo.git("config", "loop.agent.critic.external", "false")
+    repo.loop("policy", "set", "limits.rounds", "1")
+    packets.approved(repo, "f", task("a"))
+    ran = repo.json("feature", "run", "f", "--command", WORKER, "--auditor", "critic", status=1)
+    assert ran["blockers"][0]["why"] == "limit: it used its 1 round; critic last objected: Cite the law"

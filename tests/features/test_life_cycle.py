@@ -178,6 +178,27 @@ def test_only_the_packet_that_a_person_signed_runs(repo):
     assert "grep is denied" in repo.loop("feature", "run", "f", "--command", WORKER, status=1).stderr
 
 
+def test_a_features_work_lands_only_as_the_head_of_the_packet_that_is_approved(repo):
+    packets.approved(repo, "f", task("a"))
+    repo.loop("feature", "run", "f", "--command", WORKER)
+    assert "git loop cancel f" in repo.loop("adopt", "copy", "loop-feature/f", status=1).stderr
+    assert "(command: from f-a)" in repo.loop("audit", "f").stdout
+    repo.loop("accept", "f")
+
+    packets.write(repo, "f", task("a", check="grep -q done src/a"))
+    assert repo.json("feature", "review", "f")["state"] == "awaiting-approval"
+    for command in (["accept", "f"], ["land", "f"], ["feature", "deliver", "f"]):
+        assert "has changed since it was approved" in repo.loop(*command, status=1).stderr
+
+    assert repo.json("feature", "approve", "f", "--run")["head"]["name"] == "f-2"
+    assert repo.json("audit", "f")["accept_command"] == "git loop audit f-2"
+    assert "git loop audit f-2" in repo.loop("accept", "f", status=1).stderr
+    repo.loop("accept", "f-2", "--land")
+    assert [commit["worker"] for commit in repo.json("gate")["commits"]] == ["command"]
+    packets.write(repo, "f", task("a"))
+    assert repo.json("feature", "close", "f")["state"] == "closed"
+
+
 def test_a_criterion_is_covered_only_by_a_pass_on_the_head_or_a_waiver(repo):
     wide = {"allowed_paths": ["src/"]}
     optional = {"commands": [{"command": "false", "required": False}]}

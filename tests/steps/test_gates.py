@@ -96,3 +96,54 @@ def test_a_reviewer_with_no_clear_verdict_opens_nothing(repo):
     assert "no clear verdict" in repo.loop("audit", "fix").stdout
     repo.loop("approve", "fix", "--reason", "I read it")
     assert repo.json("run", "fix", status=1)["next_command"] == "git loop cancel fix"
+
+
+def test_neither_adopting_nor_another_graph_hides_an_objection(repo):
+    repo.git("config", "loop.agent.bot.command", f"{FIX}; echo key >> src/app.txt")
+    repo.git("config", "loop.agent.bot.external", "false")
+    repo.git("config", "loop.agent", "bot")
+    assert repo.json("start", "fix", "Mend it", "--max-rounds", "1")["next_command"] == "git loop run fix"
+    write = node("write", role="implementer")
+    reviewed = graph(repo, write, node("review", "write", role="reviewer", command=REVIEW))
+    repo.loop("stages", "run", "fix", reviewed, status=1)
+    assert "git loop cancel fix" in repo.loop("adopt", "copy", "loop/fix", status=1).stderr
+    repo.loop("show", "copy", status=2)
+
+    assert "It leaks the key" in repo.loop("stages", "run", "fix", graph(repo, write), status=1).stdout
+    refused = repo.loop("approve", "fix", status=1).stderr
+    assert ("It leaks the key" in refused, "--reason" in refused) == (True, True)
+    assert repo.json("approve", "fix", "--reason", "It is a test key")["state"] == "open"
+    first, _, last = repo.json("audit", "fix")["objections"]
+    assert ("It leaks the key" in first, last) == (True, "  a person let the task go on: It is a test key")
+
+    commit = repo.rev("loop/fix")
+    repo.loop("cancel", "fix")
+    repo.loop("adopt", "copy", commit)
+    audit = repo.loop("audit", "copy").stdout
+    assert ("(bot: from fix)" in audit, "it holds a checkpoint of task fix, by bot" in audit) == (True, True)
+
+
+def test_unmarked_work_of_a_graph_cannot_join_a_branch_that_was_adopted(repo):
+    repo.git("switch", "-qc", "mine")
+    repo.commit("My own", {"mine.txt": "mine\n"})
+    repo.loop("adopt", "own", status=None)
+    repo.loop("start", "fix", "Mend it", "--base", "main", "--command", FIX)
+    repo.loop("stages", "run", "fix", graph(repo, node("write", role="implementer", approval=True)), status=1)
+    repo.worktree("fix").git("commit", "-q", "--amend", "--no-verify", "-m", "With no mark")
+    repo.git("merge", "-q", "--no-edit", "loop/fix")
+    assert "hold the work of fix" in repo.loop("verify", "own", status=1).stderr
+
+
+def test_an_edit_made_while_a_reader_waits_goes_to_the_first_writer(repo):
+    repo.loop("start", "fix", "Mend it", "--command", FIX)
+    waits = node("plan", role="planner", command="echo A plan", approval=True)
+    repo.loop("stages", "run", "fix", graph(repo, waits), status=1)
+    repo.worktree("fix").write({"src/mine.txt": "mine\n"})
+    assert "undo them in" in repo.loop("approve", "fix", status=1).stderr
+
+    repo.loop("stages", "run", "fix", graph(repo, waits, node("write", "plan", role="implementer")), status=1)
+    repo.loop("approve", "fix")
+    repo.loop("run", "fix", status=1)
+    assert "next stage that writes: src/mine.txt" in repo.loop("approve", "fix").stderr
+    assert repo.json("run", "fix")["state"] == "verified"
+    assert repo.git("show", "loop/fix:src/mine.txt") == "mine"
