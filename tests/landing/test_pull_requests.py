@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from tests.steps.test_stages import graph, node
+from tests.support import packets
 from tests.support.team import URL, Gh, Team, request, squash_as_a_forge
 
 
@@ -76,6 +78,30 @@ def test_someone_elses_pull_request_is_triaged_and_adopted(team):
     gh.answer("pr view", found)
     assert one.json("adopt", "pr-7", "--pr", "7")["commit"] == head
     assert not gh.calls("pr merge") and not gh.calls("pr close")
+
+
+@pytest.mark.parametrize("kind", ["stages", "feature"])
+def test_gated_work_goes_through_its_own_pull_request(team, kind):
+    one, gh = team.owner, Gh(team.owner)
+    one.loop("policy", "set", "landing", "pr")
+    if kind == "stages":
+        one.loop("start", "fix", "Mend it", "--command", "touch src/new")
+        one.loop("stages", "run", "fix", graph(one, node("write", role="implementer")))
+    else:
+        packets.approved(one, "fix", packets.task("a"))
+        one.loop("feature", "run", "fix", "--command", packets.WORKER)
+    gh.answer("pr list", [])
+    gh.answer("pr create", URL)
+    one.loop(*(["pr", "draft", "fix"] if kind == "stages" else ["accept", "fix", "--land"]))
+    visitor = team.clone("visitor")
+    visitor.git("switch", "-q", "--detach", "origin/loop/fix")
+    head = visitor.commit("A note", {"src/note": "x\n"})
+    team.server.git("fetch", "-q", visitor.path, "HEAD:refs/pull/7/head")
+    gh.answer("pr view", request(number=7, baseRefName="main", headRefOid=head))
+    if kind == "stages":  # A head is shared only once it is accepted.
+        assert "git loop cancel fix" in one.loop("adopt", "copy", "--pr", "7", status=1).stderr
+    accepted = one.json("accept", "--pr", "7")
+    assert (accepted["name"], accepted["state"], accepted["commit"]) == ("fix", "accepted", head)
 
 
 def test_a_draft_from_a_fork_is_not_taken_for_a_strangers_of_the_same_name(team):
