@@ -7,7 +7,7 @@ from gitloop.base.clock import ago
 from gitloop.base.text import counted
 from gitloop.cli import layout
 from gitloop.cli.output import Line
-from gitloop.cli.render import style
+from gitloop.cli.render import own_move, style
 from gitloop.tasks.status import TITLES, View
 
 # A longer name pushes its own row along, and no other.
@@ -54,8 +54,8 @@ def _details(task: View, room: int) -> Iterator[Line]:
     for label, text in notes.items():
         if text:
             yield from labelled(label, text[:1000], room, "yellow" if label == "note" else "")
-    if (task["group"], task["state"]) == ("needs-you", "blocked"):
-        yield [("    reply ", "dim"), (f'git loop feedback {task["name"]} "ANSWER"', "cyan")]
+    if task["group"] == "needs-you" and (own := own_move(task)):
+        yield [(f"    {own[0]}".ljust(len(_LABEL)), "dim"), (own[1], "cyan")]
     if task["group"] in ("needs-you", "waiting"):
         yield [(_LABEL, "dim"), (task["next_command"], "cyan" if task["group"] == "needs-you" else "dim")]
 

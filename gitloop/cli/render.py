@@ -32,9 +32,21 @@ def state_lines(task: View) -> Iterator[Line]:
         yield [(f"  override: {task['override']}", "yellow")]
 
 
+def own_move(task: View) -> tuple[str, str] | None:
+    """Return what a person can do for a task in place of just running it again, after a label for that."""
+    name = task["name"]
+    if task["state"] == "blocked" and not task.get("feedback"):
+        return "reply", f'git loop feedback {name} "ANSWER"'
+    if task["state"] == "conflict" and task.get("worktree"):
+        return "mend", f"edit the markers in {task['worktree']}, then: git loop verify {name}"
+    return None
+
+
 def summary(task: View) -> Iterator[Line]:
     """Yield those lines, and what to run."""
     yield from state_lines(task)
+    if own := own_move(task):
+        yield [(f"{own[0]}: ", "dim"), (own[1], "")]
     if task["state"] not in ("landed", "cancelled"):
         yield [("next: ", "dim"), (task["next_command"], "")]
 

@@ -165,6 +165,8 @@ def _work(task: Task, entry: Entry) -> None:
         case r.Feedback():
             if task.state in _AWAITING_LANDING:
                 task.rejected = task.commit
+            if _has_asked(task):
+                task.reason = "its question has an answer, which the worker gets when the task next runs"
             _tell(task, entry, event.text)
         case r.Advised():
             task.usage += event.usage
@@ -189,6 +191,14 @@ def _work(task: Task, entry: Entry) -> None:
             task.checked = None
             task.reported_done = task.commit != task.base
             task.turn("stopped", "its records were repaired, so it must be verified again")
+
+
+def _has_asked(task: Task) -> bool:
+    """Return True if the task is blocked by its worker's question, and not by an auditor."""
+    if task.state != "blocked" or not task.last_round or task.last_round.outcome != "blocked":
+        return False
+    events = (step.entry.event for step in reversed(task.history))
+    return isinstance(next((event for event in events if isinstance(event, r.Halted | r.Decided)), None), r.Halted)
 
 
 def _tell(task: Task, entry: Entry, text: str) -> None:

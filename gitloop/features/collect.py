@@ -5,6 +5,7 @@ commit is marked as an agent's checkpoint, which keeps it off remote branches.
 """
 
 import threading
+from collections.abc import Sequence
 
 from gitloop.base.errors import LoopError, Refused
 from gitloop.checks import runner
@@ -68,6 +69,9 @@ class Collector:
 
     def fits(self, merged: Merged) -> bool:
         return True
+
+    def accept_join(self, before: Member, task: Task, paths: Sequence[str]) -> Task | None:
+        return None
 
     def publish(
         self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome

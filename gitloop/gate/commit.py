@@ -1,6 +1,8 @@
 """The gate on `git commit` and `git merge`. It catches slips early; the gate on a push is the one that holds."""
 
 import os
+from contextlib import suppress
+from itertools import takewhile
 
 from gitloop.base.consent import HAND_OVER, shell_agent
 from gitloop.base.errors import Refused
@@ -16,6 +18,10 @@ from gitloop.worktrees import screening
 
 # Lets a commit onto a protected branch. The push still judges it.
 _LATER = "GIT_LOOP_ADOPT_LATER"
+# The tool has made its edits by now, so a second run would refuse them, or make them twice.
+_FOR_A_TOOL = f"""If a tool such as npm version was committing, it has made no tag, and git loop commit makes none.
+To let the tool finish, set the uncommitted edits aside (git stash pop brings them back), and run it again:
+  git stash && {_LATER}=1 COMMAND && git loop adopt --land"""
 
 
 def pre_commit(project: Project) -> None:
@@ -39,16 +45,25 @@ def _on_protected(project: Project, branch: str, merging: list[str]) -> None:
     if shell_agent():
         raise Refused(message, _way_in(project, branch, merging) if merging else HAND_OVER)
     if os.environ.get(_LATER) == "1":
-        project.say(f"before you push, check and accept this commit: git loop adopt {_unused_name(project)} --land")
+        project.say("before you push, check and accept this commit: git loop adopt --land")
         return
-    if not merging:
-        message += f"\nIf a tool such as npm version is committing, run it with {_LATER}=1 and adopt its commit."
+    if not merging and not _amend_options():
+        message += f"\n{_FOR_A_TOOL}"
     raise Refused(message, _way_in(project, branch, merging))
 
 
-def _unused_name(project: Project) -> str:
-    """Return a task's name for the commit that is being made."""
-    return f"own-{_staged_tree(project)[:7]}"
+def _amend_options() -> str:
+    """Return the options that amend as the refused command would have, if it would. Git tells no hook of them."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for process in psutil.Process().parents():
+            words = list(takewhile(lambda word: word != "--", process.cmdline()))
+            if process.name() == "git" and "commit" in words:
+                if {"--am", "--ame", "--amen", "--amend"}.isdisjoint(words):
+                    return ""
+                return "--amend --no-edit" if "--no-edit" in words else "--amend"
+    return ""
 
 
 def _way_in(project: Project, branch: str, merging: list[str]) -> str:
@@ -65,7 +80,7 @@ def _way_in(project: Project, branch: str, merging: list[str]) -> str:
         return "for an empty or a first commit, add --no-verify; to reword the last one: git loop commit --amend"
     if index.startswith("next-index"):
         command = f"git add -- {branches.pathspecs(changed, from_top=True)} && {command}"
-    return f"to check, accept and commit the change: {command} -m MESSAGE"
+    return f"to check, accept and commit the change: {command} {_amend_options() or '-m MESSAGE'}"
 
 
 def _staged_tree(project: Project) -> str:

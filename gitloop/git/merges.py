@@ -10,7 +10,7 @@ import pygit2
 
 from gitloop.base.errors import Refused
 from gitloop.git.repository import Repository
-from gitloop.git.store import FILE, Item
+from gitloop.git.store import FILE, Item, Store
 
 _CHANGELOG = re.compile(r"(?i)(^|/)(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?$")
 
@@ -21,8 +21,8 @@ class Merge(NamedTuple):
     conflicts: tuple[str, ...] = ()
 
 
-def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
-    """Apply the change from `base` to `theirs` on top of `ours`."""
+def merge(repository: Repository, base: str, ours: str, theirs: str, labels: tuple[str, str] | None = None) -> Merge:
+    """Apply the change from `base` to `theirs` on top of `ours`. `labels` name those two in conflict markers."""
     store = repository.store
     base_tree, our_tree, their_tree = map(store.tree, (base, ours, theirs))
     if base_tree in (our_tree, their_tree):
@@ -36,7 +36,21 @@ def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
     if done.returncode not in (0, 1) or not tree:
         why = done.stderr.decode(errors="replace").strip()
         raise Refused(f"git could not merge: {why}", "fix that, then run the same command again")
+    if labels and conflicts:
+        tree = _relabelled(store, tree, conflicts, dict(zip(sides, labels, strict=True)))
     return Merge(tree, tuple(conflicts))
+
+
+def _relabelled(store: Store, tree: str, paths: list[str], labels: Mapping[str, str]) -> str:
+    """Return `tree` with a label in place of each commit id that git wrote in the markers of `paths`."""
+    edits = {}
+    for path in paths:
+        item = store.item(tree, path)
+        if item and item.mode.startswith("100") and (content := store.content(item)):
+            for oid, label in labels.items():
+                content = content.replace(oid.encode(), os.fsencode(label))
+            edits[path] = Item(item.mode, store.write(content))
+    return store.edit(tree, edits)
 
 
 def replay(

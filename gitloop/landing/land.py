@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 
 from gitloop.base.errors import Refused
+from gitloop.base.text import listing
 from gitloop.checks import runner
 from gitloop.checks.tidy import tidy
 from gitloop.core.proof import covered_by, proof_of
@@ -17,6 +18,7 @@ from gitloop.core.review import may_sign
 from gitloop.core.task import Task
 from gitloop.gate.history import History
 from gitloop.git import branches
+from gitloop.git.diffs import diff
 from gitloop.git.merges import commit_as_user
 from gitloop.landing import merge_queue, messages
 from gitloop.landing.merge_queue import Destination, Member, Merged, QueueOutcome, Tried
@@ -25,7 +27,7 @@ from gitloop.ledger.evidence import Bundle
 from gitloop.ledger.outgoing import holds_earlier_rounds
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.review import message
+from gitloop.review import decide, message
 from gitloop.tasks import extensions, next_step, steer
 from gitloop.tasks.guards import require_no_newer_edits
 from gitloop.worktrees.worktree import Worktree
@@ -141,6 +143,27 @@ class _Accepted:
             return False  # Its paths have other owners on the target than they had on its base.
         return self._is_proven(merged) or _may_sign_alone(ledger.project, task)
 
+    def accept_join(self, before: Member, task: Task, paths: Sequence[str]) -> Task | None:
+        ledger, project, store = before.ledger, before.ledger.project, before.ledger.project.store
+        if not (_is_as_accepted(before.task, task) and _may_accept_again(project, before.task)):
+            return None
+        joined = store.edit(store.tree(task.base), {path: store.item(store.tree(task.commit), path) for path in paths})
+        patch = project.redactor.text(diff(project, task.base, joined)).rstrip()
+        project.say(
+            f"{task.name}: both sides added to {listing(paths)}; the lines are joined, so you sign it:\n{patch}"
+        )
+        try:
+            return decide.accept_held(
+                ledger,
+                commit=task.commit,
+                allow_test_changes=bool(task.checked and task.checked.test_changes),
+                reason=f"as accepted at {before.task.commit[:7]}, with the lines of both sides in {listing(paths)}",
+                message=before.task.accepted_message or None,
+            )
+        except Refused as error:
+            project.say(f"{task.name}: not signed, since {error.message}")  # It is to stop only this task.
+            return None
+
     def _is_proven(self, merged: Merged) -> bool:
         proof = proof_of(merged.member.task, self._history.trust.policy)
         if not merged.commits or proof is None:
@@ -181,6 +204,21 @@ class _Accepted:
 def _may_sign_alone(project: Project, task: Task) -> bool:
     """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
     return may_sign(task, [project.personal.public], project.policy) and project.consent.is_given()
+
+
+def _is_as_accepted(before: Task, task: Task) -> bool:
+    """Return True if a task that was moved has passed, and raises no question that its auditor has not answered."""
+    old, new = before.checked, task.checked
+    if not (old and new) or task.state not in ("verified", "needs-review"):
+        return False
+    # A person's own commits are squashed by the join, under a message that nobody has seen.
+    return not (old.adopted or old.keeps_commits) and set(new.test_changes) <= set(old.test_changes)
+
+
+def _may_accept_again(project: Project, task: Task) -> bool:
+    """Return True if the user accepted the task in person, and their word would be enough for a new checkpoint."""
+    is_second_hand = any(each.decided.agent or each.decided.account for each in task.acceptances)
+    return not (is_second_hand or task.waived or project.policy.require_ci) and _may_sign_alone(project, task)
 
 
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:

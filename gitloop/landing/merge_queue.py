@@ -20,7 +20,7 @@ from gitloop.ledger.outgoing import checkpoints_in
 from gitloop.ledger.project import Project
 from gitloop.ledger.runs import Stop
 from gitloop.ledger.tasks import TaskLedger
-from gitloop.tasks import verify
+from gitloop.tasks import conflicts, verify
 from gitloop.tasks.rebase import move_onto
 from gitloop.worktrees import kept_commits
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -58,6 +58,8 @@ class QueueOutcome:
     landed: dict[str, str] = field(default_factory=dict)
     refused: dict[str, LoopError] = field(default_factory=dict)
     check_runs: int = 0
+    # Tasks that were moved and accepted anew on the way, as they now are.
+    renewed: dict[str, Member] = field(default_factory=dict)
 
 
 class Destination(Protocol):
@@ -87,6 +89,9 @@ class Procedure(Protocol):
 
     def fits(self, merged: Merged) -> bool:
         """Return False if the task must move to the target's tip, and be judged there, before it can land."""
+
+    def accept_join(self, before: Member, task: Task, paths: Sequence[str]) -> Task | None:
+        """Accept a task again, now that the lines of both sides are joined in `paths`. None: that takes an auditor."""
 
     def publish(
         self, destination: Destination, onto: str, chain: list[Merged], tried: Tried, outcome: QueueOutcome
@@ -123,7 +128,7 @@ def run(project: Project, names: Sequence[str], destination: Destination, proced
 
 def _unsettled(queue: list[Member], outcome: QueueOutcome) -> list[Member]:
     settled = {*outcome.landed, *outcome.refused}
-    return [member for member in queue if member.task.name not in settled]
+    return [outcome.renewed.get(member.task.name, member) for member in queue if member.task.name not in settled]
 
 
 def _batch_key(member: Member) -> object:
@@ -143,7 +148,8 @@ def _advance(
     chain, conflicting = _merge_all(project, procedure, batch, onto, outcome)
     if not chain:
         for member in conflicting:
-            send_back(member, onto, "", outcome)
+            if _move_or_renew(procedure, member, onto, outcome):
+                break  # It lands first, so that the rest are joined only once.
         return
     destination.require_movable(project, target, onto, chain[-1].tip)
 
@@ -310,15 +316,35 @@ def _try(project: Project, procedure: Procedure, onto: str, chain: list[Merged],
     return Tried(settings, wanted, runs, failure)
 
 
+def _move_or_renew(procedure: Procedure, member: Member, onto: str, outcome: QueueOutcome) -> bool:
+    """Move a task that does not merge onto `onto`. Return True if a join settled that, and it is accepted again."""
+    ledger, before = member
+    task = move_onto(ledger, before, onto, join=bool(before.acceptances))
+    joined = merge(ledger.project, before.base, onto, before.commit).conflicts if task.state == "stopped" else ()
+    if not joined:
+        outcome.refused[task.name] = _refusal(ledger, task)
+        return False
+    task = verify.judge(ledger, task, Checkpoint(task.base, task.commit))
+    task = procedure.accept_join(member, task, joined) or task
+    if task.state == "accepted":
+        outcome.renewed[task.name] = Member(ledger, task)
+        return True
+    message = f"{task.name} did not land: it conflicted in {listing(joined)}, which now has the lines of both sides"
+    outcome.refused[task.name] = Refused(message, next_command(task, task.state))
+    return False
+
+
 def send_back(member: Member, onto: str, reason: str, outcome: QueueOutcome, logs: str = "") -> None:
     """Move a task that cannot land onto `onto`, for more work there, and add its refusal to `outcome`."""
     ledger, before = member
     task = move_onto(ledger, before, onto, reason, logs, join=bool(before.acceptances))
-    if task.state == "stopped" and (joined := merge(ledger.project, before.base, onto, before.commit).conflicts):
-        task = verify.judge(ledger, task, Checkpoint(task.base, task.commit))
-        message = f"{task.name} did not land: it conflicted in {listing(joined)}, which now has the lines of both sides"
-        outcome.refused[task.name] = Refused(message, next_command(task, task.state))
-        return
-    detail = "".join(f"\n{line}" for line in tail(logs or reason.partition("\n")[2], 12).splitlines())
+    outcome.refused[task.name] = _refusal(ledger, task, logs or reason.partition("\n")[2])
+
+
+def _refusal(ledger: TaskLedger, task: Task, logs: str = "") -> Refused:
+    detail = "".join(f"\n{line}" for line in tail(logs, 12).splitlines())
     hint = f"git loop verify {task.name}" if task.state == "stopped" else next_command(task, task.state)
-    outcome.refused[task.name] = Refused(f"{task.name} did not land: {task.reason}{detail}", hint)
+    if task.state == "conflict":
+        mend = conflicts.by_hand(ledger.project, task.name)
+        hint = mend if task.by_hand else f"{mend}; or leave it to the worker: {hint}"
+    return Refused(f"{task.name} did not land: {task.reason}{detail}", hint)

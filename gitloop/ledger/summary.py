@@ -9,7 +9,7 @@ from gitloop.core.tested import Tested
 from gitloop.ledger.lessons import marks
 
 # Raise it with any change to what a summary holds, so that every index is made again.
-SHAPE = 12
+SHAPE = 13
 
 
 class Facts(TypedDict):

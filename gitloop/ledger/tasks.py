@@ -92,6 +92,9 @@ class TaskLedger(Ledger):
         if not ledger.exists:
             from difflib import get_close_matches
 
+            first_try = cls(project, f"{name}-a")
+            if first_try.exists and not first_try.read().bad and first_try.load().started.try_of == name:
+                raise BadInput(f"{name} is several tries, each a task of its own", f"git loop compare {name}")
             nearest = get_close_matches(name, tips(project), 1)
             hint = f"did you mean {nearest[0]}? See all: git loop status" if nearest else "git loop status"
             raise BadInput(f"there is no task named {one_line(name)}", hint)

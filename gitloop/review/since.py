@@ -47,7 +47,7 @@ def carried(project: Project, task: Task, commit: str) -> Merge:
     """Return an earlier checkpoint, merged onto the task's present base."""
     events = (step.entry.event for step in reversed(task.history))
     bases = (event.base for event in events if isinstance(event, r.OnCommit) and event.commit == commit)
-    return merge(project, next(bases, task.base), task.base, commit)
+    return merge(project, next(bases, task.base), task.base, commit, labels=(task.started.target, task.name))
 
 
 def _accepted_by_user(project: Project, task: Task) -> str | None:

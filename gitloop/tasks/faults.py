@@ -22,10 +22,16 @@ def of_any_checkpoint(project: Project, task: Task, changes: dict[str, Change]) 
         yield f"out of scope: {listing(paths, 20)} (the scope is {listing(task.started.scope)}); {remedy} that"
     elif paths := scope.unwritable(task, changes):
         yield f"no stage may write {listing(paths, 20)}"
+    for path in with_markers(project, task, changes):
+        yield f"{path} still has conflict markers"
+
+
+def with_markers(project: Project, task: Task, changes: dict[str, Change]) -> Iterator[str]:
+    """Yield the files that conflicted, and still have the markers."""
     for path, change in changes.items():
         content = project.store.content(change.new) if printable(path) in task.conflicts else None
         if content and re.search(rb"(?m)^(<{7}|>{7}) ", content):
-            yield f"{path} still has conflict markers"
+            yield path
 
 
 def if_as_rejected(project: Project, task: Task, commit: str) -> list[str]:

@@ -30,7 +30,7 @@ def move_onto(
     With `join`, entries that both sides added to a changelog are no conflict.
     """
     project = ledger.project
-    merged = merge(project, task.base, onto, task.commit)
+    merged = merge(project, task.base, onto, task.commit, labels=(task.started.target, task.name))
     if join:
         merged = join_entries(project, task.base, onto, task.commit, merged)
     if task.commit == task.base:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NotRequired, cast
 
 from gitloop.base import locks
-from gitloop.base.text import printable, tail
+from gitloop.base.text import listing, printable, tail
 from gitloop.core.records.task import File
 from gitloop.core.task import FINISHED, State, Task
 from gitloop.ledger import index
@@ -14,7 +14,7 @@ from gitloop.ledger.local_state import LocalState
 from gitloop.ledger.project import Project
 from gitloop.ledger.summary import PRIVATE, Facts, Summary, next_of, summarise
 from gitloop.ledger.tasks import TaskLedger, live_state
-from gitloop.tasks import next_step
+from gitloop.tasks import conflicts, next_step
 from gitloop.worktrees.checkout import Checkout
 
 Group = Literal["needs-you", "running", "waiting", "finished"]
@@ -26,6 +26,8 @@ class TaskView(Facts):
     group: Group
     next_command: str
     worktree: str | None
+    # The files in which work that has passed conflicts with its target as it now is.
+    target_conflicts: NotRequired[list[str]]
     # Of its pull request, while one is open.
     ci: NotRequired[str]
     conflicts: NotRequired[bool]
@@ -115,6 +117,8 @@ def _local_view(project: Project, summary: Summary, by_id: Mapping[str, Summary]
     elif summary["output"] and summary["reason"]:
         output = Evidence(project, name).output(File(**summary["output"]))
         shown["reason"] = printable(f"{summary['reason']}\n{tail(output, 20)}").rstrip()
+    if state in (*TO_DECIDE, "accepted") and not summary["pull_request"]:
+        _add_conflicts(shown, project)
     if shown["group"] == "needs-you" and not _can_act(project, summary, state):
         shown["group"] = "waiting"
     number = (summary["pull_request"] or "").rpartition("/")[2]
@@ -129,6 +133,15 @@ def _can_act(project: Project, summary: Summary, state: State) -> bool:
     if concerned is None or (summary["clone"] == project.clone and state not in TO_DECIDE):
         return True
     return not project.people.isdisjoint(concerned)
+
+
+def _add_conflicts(shown: TaskView, project: Project) -> None:
+    """Say so if the task cannot land as it is. Tries are still compared first."""
+    if paths := conflicts.foreseen(project, shown):
+        shown["target_conflicts"] = paths
+        shown["reason"] = f"it now conflicts with {shown['target']} in {listing(paths)}\n{shown['reason']}".rstrip()
+        if not shown["try_of"] or shown["accepted_by"]:
+            shown["next_command"] = conflicts.update_command(project, shown)
 
 
 def _add_progress(shown: TaskView, ledger: TaskLedger) -> None:

@@ -243,10 +243,14 @@ class Worktree(Checkout):
             if edits:
                 saved = self.rescue(salvage.snapshot(self, edits))
                 files = f" ({listing((edit.path for edit in edits), 3)})"
-        visited = re.findall(r"(?m)^\w{40} (\w{40})", read_line(self.gitdir / "logs" / "HEAD"))
-        tips = [self.head(), self.store.ref(self.branch), *dict.fromkeys(visited)]
+        reflog = read_line(self.gitdir / "logs" / "HEAD")
+        visited = dict.fromkeys(re.findall(r"(?m)^\w{40} (\w{40})", reflog))
+        # Whoever amends a commit means to replace it, so it is saved without a word.
+        amended = re.findall(r"(?m)^(\w{40}) [^\t\n]*\tcommit \(amend\)", reflog)
+        tips = [self.head(), self.store.ref(self.branch), *(oid for oid in visited if oid not in amended)]
         if self.rescue(*filter(None, tips)):
             saved = True
+        self.rescue(*amended)
         # It goes in one step, so that a crash leaves nothing that looks like an edit, and no place to make one.
         remains = self.path.with_name(f".{self.name}.removed")
         delete(remains)

@@ -101,18 +101,84 @@ def test_own_commits_follow_a_target_that_moved_unless_one_holds_a_secret(repo):
     repo.git("push")
 
 
-def test_three_changelog_lines_take_no_more_rounds_and_only_the_resolution_is_shown_again(repo):
+def test_three_changelog_lines_land_with_one_command_that_shows_each_join(repo):
     for name in "abc":
         repo.task(name, f"echo code of {name} > {name}; echo '- Add {name}' >> CHANGELOG.md")
-    repo.loop("accept", "a", "b", "c", "--land", status=1)
-    shown = repo.loop("audit", "b").stdout
-    assert "The resolution" in shown and "- Add a" in shown and "code of b" not in shown
-    repo.loop("accept", "b", "c", "--land", status=1)
-    assert repo.json("audit", "c")["only_resolved"] == ["CHANGELOG.md"]
-    repo.loop("accept", "c", "--land")
+    repo.loop("accept", "b", "-m", "In my words")
+    said = repo.loop("accept", "a", "b", "c", "--land").stderr
+    assert " - Add a\n+- Add b" in said and " - Add b\n+- Add c" in said and "code of" not in said
+    assert said.count("so you sign it") == 2
     assert repo.git("show", "main:CHANGELOG.md").endswith("- First\n- Add a\n- Add b\n- Add c")
+    assert subjects(repo, 3) == ["Goal of c", "In my words", "Goal of a"]
     assert [repo.show(name)["rounds"] for name in "abc"] == [1, 1, 1]
     repo.git("push")
+
+
+def test_a_join_is_not_signed_if_it_fails_or_an_agent_lands_it(repo):
+    repo.task("fails", "echo '- Mine' >> CHANGELOG.md", "--check", "! grep -q Theirs CHANGELOG.md")
+    repo.task("b", "echo code of b > b; echo '- Add b' >> CHANGELOG.md")
+    tip = repo.land("other", "echo '- Theirs' >> CHANGELOG.md")
+    assert "conflicts" not in repo.loop("status").stdout
+    repo.loop("accept", "fails", "--land", status=1)
+    repo.loop("accept", "b")
+    repo.loop("land", "b", env={"CLAUDECODE": "1"}, status=1)
+    assert (repo.state("fails"), repo.state("b"), repo.rev()) == ("verify-failed", "verified", tip)
+    shown = repo.loop("audit", "b").stdout
+    assert "The resolution" in shown and "- Theirs" in shown and "code of b" not in shown
+
+
+def test_a_conflict_is_told_before_signing_and_can_be_mended_by_hand(repo):
+    repo.task("t", "echo mine > README")
+    repo.land("other", "echo theirs > README")
+    for view in (("status",), ("audit", "t")):
+        shown = repo.loop(*view).stdout
+        assert "it now conflicts with main in README" in shown and "git loop run t --update" in shown
+        assert "git loop accept" not in shown
+    refused = repo.loop("accept", "t", "--land", status=1)
+    worktree = repo.worktree("t")
+    for shown in (refused.stderr, repo.loop("status").stdout):
+        assert f"markers in {worktree.path}, then: git loop verify t" in shown
+    assert (worktree.path / "README").read_text() == "<<<<<<< main\ntheirs\n=======\nmine\n>>>>>>> t\n"
+    assert "Resolve the conflict markers" in repo.loop("verify", "t", status=1).stderr
+    worktree.write({"README": "both\n"})
+    assert "conflict" not in repo.loop("verify", "t").output
+
+
+def test_the_advice_to_a_tool_that_commits_and_tags_works_from_where_it_stopped(repo):
+    # As npm version does.
+    release = "git diff --quiet HEAD && echo 1 >> README && git add README && git commit -m 1.0.1 && git tag v1.0.1"
+    repo.write({"../release": release})
+    said = repo.run("sh", "../release", status=1).stderr
+    assert "made no tag" in said
+    (advice,) = re.findall(r"(?m)^  (git .*COMMAND.*)", said)
+    repo.run("sh", "-c", advice.replace("COMMAND", "sh ../release"))
+    assert repo.rev("v1.0.1") == repo.rev() and repo.git("show", "main:README") == "hello\n1"
+    assert repo.git("show", "stash:README") == "hello\n1"
+    repo.git("push", "origin", "main", "v1.0.1")
+    repo.commit("Another change", {"x": "x\n"})
+    assert repo.json("adopt")["name"] == "another-change"
+    assert "already the task another-change" in repo.loop("adopt", "--land", status=1).stderr
+
+
+def test_the_hint_for_a_refused_amend_amends(repo):
+    repo.land("t", "echo t > t")
+    repo.write({"t": "more\n"})
+    refused = repo.run("git", "commit", "-a", "--amend", status=1)
+    assert refused.stderr.endswith("git loop commit -a --amend\n")
+    follow(repo, repo.run("git", "commit", "-a", "--amend", "--no-edit", status=1))
+    assert subjects(repo, 2) == ["Goal of t", "Begin"] and repo.git("show", "main:t") == "more"
+
+
+def test_an_amended_commit_is_saved_quietly_and_a_dropped_one_is_told(repo):
+    for name, replace in (("amended", ("commit", "--amend", "-m", "Better")), ("dropped", ("reset", "--hard", "@~"))):
+        repo.loop("start", name, "By hand")
+        worktree = repo.worktree(name)
+        worktree.commit("One", {name: "1\n"})
+        old = worktree.commit("Two", {name: "2\n"})
+        worktree.git(*replace)
+        repo.loop("verify", name)
+        assert ("refs/loop/rescue" in repo.loop("accept", name, "--land").output) == (name == "dropped")
+        repo.git("merge-base", "--is-ancestor", old, f"refs/loop/rescue/{name}")
 
 
 def test_one_command_has_the_worker_resolve_a_conflict_and_anything_more_shows_the_whole(repo):

@@ -7,6 +7,7 @@ import pytest
 from tests.support import tamper
 from tests.support.hints import follow
 from tests.support.repo import CHECK
+from tests.support.workers import report
 
 
 @pytest.fixture
@@ -207,3 +208,13 @@ def test_landing_spares_uncommitted_work_and_says_how_to_go_on(repo):
     repo.git("stash", "pop", status=1)
     assert "mine" in (repo.path / "src/app.txt").read_text() and (repo.path / "README.md").read_text() == "Unrelated.\n"
     assert (repo.path / "new file.mine").read_text() == "ignored\n"
+
+
+def test_a_question_says_how_to_answer_and_an_answer_is_acknowledged(repo):
+    asked = repo.task("asks", report("blocked", "Which colour?"), status=1).stdout
+    assert asked.endswith('reply: git loop feedback asks "ANSWER"\nnext: git loop run asks\n')
+    for shown in (repo.loop("feedback", "asks", "Blue").stdout, repo.loop("status").stdout):
+        assert "has an answer" in shown and "git loop run asks" in shown
+        assert "needs a person" not in shown and "ANSWER" not in shown
+    repo.loop("block", "asks", "Not this week")
+    assert "Not this week" in repo.loop("feedback", "asks", "Or red").stdout

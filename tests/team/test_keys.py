@@ -56,6 +56,22 @@ def test_policy_can_ask_for_two_auditors_other_than_the_starter(team):
     one.git("push", "-q")
 
 
+def test_one_of_two_auditors_does_not_sign_a_joined_changelog(team):
+    one, second = team.owner, team.join("second")
+    one.land("log", "echo fixed > src/app.txt; echo '- First' > CHANGELOG.md")
+    one.task("late", "echo '- Late' >> CHANGELOG.md")
+    tip = one.land("early", "echo '- Early' >> CHANGELOG.md")
+    one.git("push", "-q")
+    one.loop("policy", "set", "acceptances", "2")
+    for auditor in (one, second):
+        auditor.loop("sync")
+        auditor.loop("accept", "late")
+        auditor.loop("sync")
+    one.loop("sync")
+    assert "lines of both sides" in one.loop("land", "late", status=1).stderr
+    assert (one.show("late")["accepted_by"], one.rev()) == ([], tip)
+
+
 @pytest.mark.parametrize(
     "kind", [("-t", "rsa", "-b", "2048"), ("-t", "ecdsa", "-b", "256"), ("-t", "ecdsa", "-b", "521")]
 )

@@ -76,6 +76,7 @@ def test_accepting_one_ends_a_try_that_still_runs_and_keeps_its_work(repo):
     repo.loop("start", "t-z", "No try, whatever its name")
     repo.loop("wait", "t-a", "t-c", status=1)
     eventually((repo.worktree("t-b").path / "half").exists)
+    assert repo.json("audit", "t", status=2)["hint"] == "git loop compare t"
     assert [one["name"] for one in repo.json("compare", "t")["tries"]] == ["t-a", "t-b", "t-c"]
     repo.loop("accept", "t-a")
     assert [repo.state(name) for name in ("t-a", "t-b", "t-c", "t-z")] == ["accepted", "cancelled", "cancelled", "open"]

@@ -1,3 +1,5 @@
+import shlex
+
 import click
 
 from gitloop.base.errors import BadInput
@@ -47,7 +49,8 @@ def command(
     if edit is not None:
         for_git.append("--edit" if edit else "--no-edit")
     if edit or (edit is None and not paragraphs and file is None):
-        require_editor("git loop commit -m MESSAGE")
+        flags = [flag for flag, is_given in (("-a", everything), ("--amend", amend)) if is_given]
+        require_editor(shlex.join(["git", "loop", "commit", *flags, "-m", "MESSAGE", *paths]))
 
     say = project.say
     unsaid: list[str] = []
