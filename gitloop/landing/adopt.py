@@ -1,6 +1,6 @@
 """A person's own commits, made into a task."""
 
-from gitloop.base.errors import BadInput
+from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.task import Task
 from gitloop.gate import ranges
@@ -10,7 +10,7 @@ from gitloop.landing.promote import current_target
 from gitloop.ledger import sources
 from gitloop.ledger.project import Project
 from gitloop.review import decide
-from gitloop.tasks import start, verify
+from gitloop.tasks import naming, start, status, verify
 from gitloop.tasks.guards import require_adoptable
 from gitloop.tasks.start import TaskSpec
 from gitloop.worktrees.checkpoints import Checkpoint
@@ -44,6 +44,17 @@ def adopt(project: Project, spec: TaskSpec, revision: str = "HEAD") -> Task:
     if project.store.ref(f"refs/heads/{target}") == tip:
         follows = target
     return submit(project, spec._replace(goal=goal, target=target), checkpoint, follows)
+
+
+def name_for_head(project: Project) -> str:
+    """Return a free name for a task of the commits up to HEAD. Raise if an unfinished task already has them."""
+    tip = ranges.resolve(project, "HEAD")
+    for task in status.views(project, finished=False):
+        if task["commit"] == tip:
+            message = f"{tip[:7]} is already the task {task['name']}, which is {task['state']}"
+            raise Refused(message, task["next_command"])
+    subject = project.redactor.text(project.store.commit(tip).message)
+    return start.unused_name(project, naming.from_goal(subject))
 
 
 def _nearest_protected_branch(project: Project, commit: str, *, is_detached: bool) -> str:

@@ -17,7 +17,7 @@ from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import flags, message, since
 from gitloop.review.pack_text import headline, markdown, sections
-from gitloop.tasks import extensions, status
+from gitloop.tasks import conflicts, extensions, status
 from gitloop.worktrees import kept_commits
 
 __all__ = ["Pack", "build", "headline", "markdown", "sections"]
@@ -41,8 +41,9 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
     found = flags.of(project, task)
     held = _held(project, task)
     replacement = extensions.replacement(project, task)
-    pack = {
-        **status.of_task(ledger, task),
+    view = status.of_task(ledger, task)
+    pack: Pack = {
+        **view,
         **_verdict(ledger, task),
         "objections": list(map(printable, objections)),
         "brief": task.started.brief,
@@ -67,6 +68,8 @@ def build(project: Project, name: str, *, for_person: bool = True) -> Pack:
         "diff": "".join(patches),
         "accept_command": f"git loop audit {replacement}" if replacement else _accept_command(ledger, task),
     }
+    if pack.get("target_conflicts"):
+        pack["accept_command"] = conflicts.update_command(project, view)
     if for_person:
         if earlier:
             ledger.local.shown_before = earlier

@@ -49,6 +49,9 @@ def sections(pack: Pack) -> Iterator[Section]:
 
 
 def _results(pack: Pack) -> Iterator[Section]:
+    if paths := pack.get("target_conflicts"):
+        conflict = f"it now conflicts with {pack['target']} in {listing(paths)}"
+        yield "It cannot land as it is", [conflict, f"to resolve that first: {pack['accept_command']}"]
     yield "Objections", pack["objections"]
     yield "Measured", _measured(pack)
     override = [f"override: {pack['override']}"] if pack["override"] else []

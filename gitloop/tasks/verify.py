@@ -6,7 +6,7 @@ from gitloop.checks.job_settings import JobSettings
 from gitloop.core import sharing, tested, verdict
 from gitloop.core.checks import applicable, waived
 from gitloop.core.limits import open_round
-from gitloop.core.records.task import Checked, CheckRun
+from gitloop.core.records.task import Checked, CheckRun, Moved
 from gitloop.core.task import Task
 from gitloop.gate.owners import owners_of
 from gitloop.gate.ranges import own_commits
@@ -34,9 +34,9 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
         require_approved(task)
         for extension in extensions.of(project, task):
             extension.require_verifiable(task)
-        for text in task.feedback.values():
-            project.say(f"{name}: feedback: {text}")
         checkpoint, adopted = _current_work(project, task)
+        for text in _open_feedback(project, task, checkpoint):
+            project.say(f"{name}: feedback: {text}")
         if not fresh and _verdict_holds(ledger, task, checkpoint):
             return task
         by_person = not task.staffed or (checkpoint.commit != task.commit and not open_round(task))
@@ -48,6 +48,18 @@ def verify(project: Project, name: str, *, fresh: bool = False, drop_feedback: b
                 f"{name}: its worker has not seen that; to go on without: git loop verify {name} --drop-feedback"
             )
         return judge(ledger, task, checkpoint, adopted=adopted, answered=answered, fresh=fresh)
+
+
+def _open_feedback(project: Project, task: Task, checkpoint: Checkpoint) -> list[str]:
+    """Return the undelivered feedback, less the call to resolve a conflict that `checkpoint` has resolved."""
+    store, feedback = project.store, dict(task.feedback)
+    if task.conflicts and checkpoint.commit != task.commit:
+        changes = store.changes(store.tree(checkpoint.base), store.tree(checkpoint.commit))
+        if not any(faults.with_markers(project, task, changes)):
+            for entry, _, _ in task.history:
+                if isinstance(entry.event, Moved) and entry.event.conflicts:
+                    feedback.pop(entry.oid, None)
+    return list(feedback.values())
 
 
 def _current_work(project: Project, task: Task) -> tuple[Checkpoint, bool]:
