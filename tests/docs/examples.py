@@ -24,6 +24,8 @@ _COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)")
 _VARYING = re.compile(
     r"\b[0-9a-f]{7,64}\b|\d{4}-\d\d-\d\d(?:[ T][\d:]+Z?)?|\b\d\d:\d\d(?::\d\d)?| *\b(?:\d+(?:\.\d+)? ?m?s|now)\b"
 )
+# What a command says only when it is slow: a check's progress, and a wait for a lock.
+_WHEN_SLOW = re.compile(r"(?m)^(?:[\w -]+: \d+[ms](?: \d+s)?(?:, [^:\n]+)?: .*|waiting for .*, which holds .*)\n")
 
 
 class Example(NamedTuple):
@@ -54,6 +56,8 @@ def path_of(page):
 def run(page, home):
     """Run a page's examples. A command may name an id that an earlier one printed, as the page shows it."""
     repo = home.project("shop", {"README.md": "A shop.\n", ".gitignore": "__pycache__/\n"})
+    # A scene puts its stand-ins for other programs there.
+    home.env["PATH"] = f"{home.path}/bin:{home.env['PATH']}"
     repo.run("sh", "-e", SCENES / f"{page}.sh")
     text = path_of(page).read_text()
     examples = []
@@ -71,7 +75,7 @@ def run(page, home):
                 text=True,
                 timeout=300,
             )
-            printed = done.stdout.replace(str(home.path), "~")
+            printed = _WHEN_SLOW.sub("", done.stdout).replace(str(home.path), "~")
             ids |= _same_ids(shown, printed)
             examples.append(Example(command, shown, printed, found.span(2)))
     return examples
