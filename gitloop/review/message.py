@@ -8,7 +8,7 @@ import re
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import listing, one_line, printable, required
-from gitloop.core.records.task import Restarted, RoundEnded
+from gitloop.core.records.task import Decided, Restarted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.git.store import Store
 from gitloop.ledger.outgoing import checkpoints_in
@@ -23,7 +23,7 @@ _NOT_A_WORKERS = re.compile(
 
 def of(store: Store, task: Task) -> str:
     """Return the message that the task would land with now, before the user's hooks and our trailers."""
-    return task.accepted_message or proposed(task) or _title(task) or by_files(store, task.base, task.commit)
+    return _last_signed(task) or proposed(task) or _title(task) or by_files(store, task.base, task.commit)
 
 
 def to_sign(store: Store, task: Task, given: str | None) -> str:
@@ -44,6 +44,17 @@ def is_used(store: Store, task: Task) -> bool:
         checkpoints = map(store.commit, checkpoints_in(store, task.commit, task.base))
         return any(commit.tree != store.tree(commit.parents[0]) for commit in checkpoints)
     return not (task.checked and task.checked.adopted)
+
+
+def _last_signed(task: Task) -> str:
+    """Return the latest message that an auditor signed for this work, even if a conflict has voided the acceptance."""
+    for entry, _, _ in reversed(task.history):
+        event = entry.event
+        if isinstance(event, Restarted):
+            break
+        if isinstance(event, Decided) and event.message:
+            return event.message
+    return ""
 
 
 def proposed(task: Task) -> str:

@@ -83,7 +83,7 @@ def load(repository: Repository, key: str) -> Drafts:
 
 def save(repository: Repository, key: str, edits: Edits) -> None:
     if edits.clone != repository.clone:
-        raise Refused("that was typed for another repository", "run git loop ui there, on the same port")
+        raise Refused("that was typed for another repository", "in that repository, on the same port: git loop ui")
     file = _file(repository, key)
     with locks.hold(file.with_name("lock")):
         drafts = load(repository, key)

@@ -12,10 +12,11 @@ from gitloop.core.task import Task
 from gitloop.features.ledger import FeatureLedger
 from gitloop.features.ledger import names as feature_names
 from gitloop.ledger.project import Project
+from gitloop.ledger.summary import summarise
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review import pack, since
 from gitloop.steps import plans, stages
-from gitloop.tasks import status
+from gitloop.tasks import next_step, status
 from gitloop.web.change import listing, marks
 
 Value = TypeVar("Value")
@@ -62,9 +63,11 @@ def gather(ledger: TaskLedger) -> tuple[Task, dict[str, Any]]:
             break
         task = latest
     view = status.of_task(ledger, task)
+    unpushed = push(ledger.project, task)
     return task, {
         "task": view,
-        "version": version(task, view["state"]),
+        "version": version(task, view["state"], unpushed),
+        "push": unpushed,
         "brief": task.started.brief,
         "feature": _feature(ledger.project, task),
         "pack": built,
@@ -79,9 +82,14 @@ def gather(ledger: TaskLedger) -> tuple[Task, dict[str, Any]]:
     }
 
 
-def version(task: Task, state: str) -> str:
+def push(project: Project, task: Task) -> str | None:
+    """Return the command that pushes a landed task, if its remote still lacks it."""
+    return next_step.push(project, summarise(task)) if task.state == "landed" else None
+
+
+def version(task: Task, state: str, unpushed: str | None) -> str:
     """Return a text that changes whenever the page's view of the task becomes stale."""
-    return f"{task.history[-1].entry.oid} {state}"
+    return f"{task.history[-1].entry.oid} {state} {bool(unpushed)}"
 
 
 def change(ledger: TaskLedger, task: Task, old: str, new: str) -> Change:

@@ -19,6 +19,7 @@ from gitloop.reports.figures import Month
 from gitloop.reports.metrics import monthly
 from gitloop.tasks import next_step, status, transcripts
 from gitloop.tries.compare import compare
+from gitloop.tries.group import rivals
 from gitloop.web import charts, drafts, graph, task_page
 from gitloop.web.change import listing, rows
 from gitloop.web.change.source import shown_path
@@ -78,6 +79,7 @@ def task(project: Project, name: str, show: str = "", split: str = "", space: st
         external=next_step.lacks_external(ledger, shown["task"]["agent"]),
         by_request=project.policy.landing != "merge",
         next_task=_next_task(project, name),
+        rivals=[other.name for other in rivals(project, loaded) if other.state not in ("accepted", *FINISHED)],
         earlier=earlier,
         is_new=loaded.commit not in typed.shown,
         since=since,
@@ -148,7 +150,7 @@ def pulse(project: Project, name: str) -> str:
     loaded = ledger.load()
     state = ledger.state(loaded)
     output = _output(ledger) if state == "running" else ([], False)
-    version = task_page.version(loaded, state)
+    version = task_page.version(loaded, state, task_page.push(project, loaded))
     return render(
         "pulse", name=name, version=version, state=state, base=loaded.base, commit=loaded.commit, output=output
     )

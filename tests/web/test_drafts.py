@@ -36,7 +36,7 @@ def test_a_change_on_screen_is_never_swapped_for_another(site, tab):
 
 def test_comments_follow_their_lines_and_what_is_new_is_counted_from_the_last_review(site, tab):
     repo, server = site
-    by_hand(repo, "moves", {"list": "a\nb\nc\n", "other": "one\n"})
+    by_hand(repo, "moves", {"list": "a\nb\nc\n", "other": "one\n", "m.py": "x = 1  # noqa\n"})
     repo.loop("audit", "moves")
     second = by_hand(repo, "moves", {"other": "one\ntwo\n"})
     visit(tab, server, "task/moves")
@@ -54,8 +54,16 @@ def test_comments_follow_their_lines_and_what_is_new_is_counted_from_the_last_re
     expect(tab.locator("#unsent .comment")).to_contain_text("list, outdated")
     comment(tab, "newer", "About newer")
 
-    press(tab, "d")
+    comment(tab, "c", "Keep it")
+    press(tab, "r")
+    removed = tab.locator("dialog[open] .findings li", has_text="Keep it")
+    expect(removed).to_contain_text("list, removed line (was 3)")
+    removed.get_by_text("Remove", exact=True).click()
+    press(tab, "Escape")
+
+    tab.get_by_role("button", name="m.py:1").click()
     expect(tab.locator(".change h2")).to_contain_text("The change")
+    expect(tab.locator(".add:has-text('noqa')")).to_be_in_viewport()
     expect(tab.locator(".add:has-text('newer') + .comment textarea")).to_have_value("About newer")
     expect(tab.locator("[data-path=other]").get_by_label("Viewed")).to_be_checked()
     expect(tab.locator("[data-path=list]").get_by_label("Viewed")).not_to_be_checked()
@@ -79,24 +87,49 @@ def test_a_refused_landing_is_told_wherever_the_reader_is_and_its_conflict_is_a_
     by_hand(repo, "clash", {"first": "ours\n"})
     by_hand(repo, "first", {"first": "theirs\n"})
     repo.loop("accept", "first", "--land")
-    repo.loop("accept", "lower-case")
     visit(tab, server, "task/lower-case")
-    press(tab, "l", "Enter", "Escape")
+    press(tab, "a")
+    tab.get_by_label("Commit message").fill("Edited")
+    tab.get_by_label("Then land").check()
+    press(tab, "Control+Enter")
     expect(tab.locator("#acting")).to_contain_text("Merging")
+    expect(tab.get_by_label("Commit message")).to_have_value("Edited")
+    expect(tab.get_by_label("Then land")).to_be_checked()
+    press(tab, "Escape")
 
     go(tab, "task/clash")
-    press(tab, "v", "a", "Control+Enter")
-    expect(tab.locator("h1 .badge")).to_have_text("accepted")
+    expect(tab.locator("h1 .badge")).to_have_text(["verified", "conflicts with main"])
+    expect(tab.locator("#clash-conflicts")).to_contain_text("git loop verify clash --update")
+    press(tab, "v", "a")
+    expect(tab.locator("dialog[open]")).to_contain_text("cannot land as it is")
+    tab.get_by_label("Commit message").fill("In my words")
+    press(tab, "Control+Enter")
+    expect(tab.locator("h1 .badge").first).to_have_text("accepted")
     (gate / "open").touch()
     expect(tab.locator("#trouble .words")).to_contain_text(re.compile("^lower-case.*failed", re.DOTALL))
+    go(tab, "task/first")
+    expect(tab.locator("#trouble")).to_be_empty()
+    expect(tab.locator("#first-message")).to_have_text("Goal of first")
+    expect(tab.locator("#unpushed code")).to_have_text("git push origin main")
+    repo.git("push")
+    expect(tab.locator("#unpushed")).to_have_count(0)
 
+    go(tab, "task/clash")
     press(tab, "l", "Enter")
     expect(tab.locator("dialog[open] .outcome")).to_contain_text("conflict")
     press(tab, "Escape")
     expect(tab.locator("#stale")).to_contain_text("conflict")
+    expect(tab.locator("[data-ask=land], [data-ask=accept]")).to_have_count(0)
     press(tab, ".")
     expect(tab.locator(".change h2")).to_contain_text("Since")
     expect(tab.locator(".add code", has_text="theirs")).to_be_visible()
+
+    by_hand(repo, "clash", {"first": "both\n"})
+    visit(tab, server, "task/clash")
+    press(tab, "a")
+    expect(tab.get_by_label("Commit message")).to_have_value("In my words")
+    repo.loop("accept", "clash", "--land")
+    assert repo.git("log", "-1", "--format=%s") == "In my words"
 
 
 def test_a_task_is_started_answered_and_extended_in_the_page(site, tab):
@@ -151,6 +184,7 @@ def test_drafts_and_the_screen_outlast_the_tab_the_server_and_the_task(repo, tab
     tab.keyboard.type("And a reason")
     press(tab, "Escape")
     expect(tab.locator("#trouble")).to_contain_text("kept only in this browser")
+    expect(tab.locator("#trouble code").last).to_have_text(f"git loop ui --port {urlsplit(server.origin).port}")
     repo.loop("accept", "fix", "--land")
 
     with serving(repo, "--port", urlsplit(server.origin).port) as again:

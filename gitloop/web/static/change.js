@@ -100,8 +100,8 @@ export async function goTo(file) {
   file.scrollIntoView();
 }
 
-async function open(file, line) {
-  if (!file) return complain("place", { message: "That file is not among those shown: press d for the whole change." });
+export async function open(file, line) {
+  if (!file) return complain("place", { message: "That file is not among those shown." });
   complain("place", null);
   reading.open[file.dataset.number] = one("details", file).open = true;
   await goTo(file).catch((error) => complain("view", error));
@@ -198,6 +198,4 @@ addEventListener("click", (event) => {
     event.preventDefault();
     open(document.getElementById(on("a").hash.slice(1)));
   }
-  const flag = on("[data-go]")?.dataset;
-  if (flag) open(files().find((file) => file.dataset.path === flag.go), flag.line);
 });

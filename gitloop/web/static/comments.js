@@ -3,7 +3,11 @@
 import { all, counted, make, one, view } from "./dom.js";
 import { keep, typed } from "./drafts.js";
 
-const where = ({ path, line, outdated }) => (outdated ? `${path}, outdated` : `${path}:${line}`);
+function where({ path, line, removed, outdated }) {
+  if (outdated) return `${path}, outdated`;
+  return removed ? `${path}, removed line (was ${line})` : `${path}:${line}`;
+}
+
 const boxOf = (id) => all(".comment").find((box) => box.dataset.id === id);
 
 function place(row) {

@@ -18,7 +18,7 @@ export function notice(tone, message, hint) {
   return make("div", { className: `notice ${tone}` }, words, hint ? make("code", {}, hint) : "");
 }
 
-// Each topic has one place above the view. It stays there until it is told again with no error, or dismissed.
+// Each topic has one banner. Telling the topic again with no error takes it away.
 export function complain(topic, error) {
   const told = all("#trouble > *").find((each) => each.topic === topic);
   if (told && told.message === error?.message) return;

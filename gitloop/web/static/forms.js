@@ -55,9 +55,9 @@ async function submit(form, of) {
   }
   for (const id of Object.keys(sent)) keep("comments", id, null, of);
   for (const box of all("[data-draft]", form)) keep("texts", box.dataset.draft, null, of);
-  form.reset();
   if (then) await step(then, `${then}/${name}`, { commit, allow_external }).catch((error) => tellElsewhere(name, error));
   await flush();
+  form.reset();
   one(".outcome", form).replaceChildren();
   form.closest("dialog")?.close();
   if (form.contains(document.activeElement)) document.activeElement.blur();

@@ -32,6 +32,8 @@ function sayStale(now) {
   const at = now.commit === view().commit ? "" : `, at ${now.commit.slice(0, 7)}`;
   one("#stale p").textContent = `This task has changed. It is now ${now.state}${at}.`;
   one("#stale").hidden = false;
+  if (!["verified", "needs-review"].includes(now.state)) one("[data-ask=accept]")?.remove();
+  if (now.state !== "accepted") one("[data-ask=land]")?.remove();
 }
 
 // With `refresh`, nobody asked for it. With `newer`, the reader asked for the task's latest checkpoint.
@@ -153,7 +155,13 @@ function setOption(setting) {
   const { pathname, searchParams } = address();
   searchParams.set(...setting.split("="));
   history.replaceState(null, "", `#${pathname}?${searchParams}`);
-  navigate();
+  return navigate();
+}
+
+// A flag is about the whole change, so its line may be no part of what is new.
+async function goToFlag({ go: path, line }) {
+  if (view().show === "since") await setOption("show=all");
+  await change.open(change.files().find((file) => file.dataset.path === path), line);
 }
 
 async function carryOver() {
@@ -167,6 +175,7 @@ addEventListener("click", ({ target }) => {
   if (on("[data-close]")) on("dialog").close();
   if (on("[data-reload]")) navigate({ newer: true });
   if (on("[data-set]")) setOption(on("[data-set]").dataset.set);
+  if (on("[data-go]")) goToFlag(on("[data-go]").dataset);
   if (on("#carry-over")) carryOver().catch((error) => complain("view", error));
   if (on("#split")) {
     localStorage.split = localStorage.split ? "" : "yes";
@@ -186,7 +195,12 @@ addEventListener("input", ({ target }) => {
   typing = setTimeout(navigate, 150);
 });
 
-addEventListener("hashchange", () => navigate());
+addEventListener("hashchange", () => {
+  // An error that has been shown follows the reader only to its own task.
+  const kept = ["view", "drafts", address().pathname.replace("/task/", "task ")];
+  for (const told of all("#trouble > *")) if (!kept.includes(told.topic)) told.remove();
+  navigate();
+});
 addEventListener("acted", refresh);
 addEventListener("signed-in", refresh);
 addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -15,7 +15,8 @@ async function send(path, options, credential) {
   try {
     return await fetch(path, { ...options, headers: { Authorization: `Bearer ${credential}` } });
   } catch {
-    throw new Trouble("git loop ui is not answering", "git loop ui");
+    // What is typed meanwhile waits in the browser, where only a page on this port can find it.
+    throw new Trouble("git loop ui is not answering", `git loop ui --port ${location.port || 80}`);
   }
 }
 
