@@ -172,6 +172,7 @@ def _execute(settings: JobSettings, job: Job, room: rooms.Room | None = None, ch
         learned.note(settings.project, job.argv[-1], seconds=seconds, obeys=reported.ordered)
     order = order_of(check.last) if check and reported.ordered else ""
     ran = Run(key="", outcome="passed", seconds=seconds, log=text, tests=tests, enforced=ended.enforced, order=order)
+    ran = ran._replace(left_state=reported.left_state)
     if ended.ok:
         return ran
     end = tail(text, 200, 20_000)

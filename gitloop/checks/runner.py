@@ -60,6 +60,8 @@ def run_all(
         has_failed = bool(earlier and earlier.failed)
         keeps_order = has_failed or learned.of(settings.project, check.command).needs_its_order
         ran = run(settings, commit, check._replace(last=()) if keeps_order else check, fresh=fresh)
+        if ran.passed and ran.left_state:
+            return _in_its_own_order(settings, commit, check, ran)
         if again and ran.failed and not (has_failed or ran.obstacle or check.staged_on):
             earlier, ran = ran, run(settings, commit, check._replace(last=()), fresh=True)
         if earlier and earlier.failed and earlier.order and ran.passed and not ran.order:
@@ -72,6 +74,15 @@ def run_all(
     with settings.watch():
         runs = dict(zip(checks, side_by_side(settings, checks.values(), calls), strict=True))
     return {name: as_reported(ran, ran_tests_before=checks[name].command in with_tests) for name, ran in runs.items()}
+
+
+def _in_its_own_order(settings: JobSettings, commit: str, check: Check, moved: Run) -> Run:
+    """Run a check again as the user does. If it passes so too, it has passed in both orders."""
+    ran = run(settings, commit, check._replace(last=()), fresh=True)
+    if ran.passed and not ran.tolerated:
+        ran = ran._replace(order=moved.order)
+        passes.remember(settings.project, ran)
+    return ran
 
 
 def _flaky_or_in_need_of_order(settings: JobSettings, commit: str, moved: Check, in_order: Run) -> Run:

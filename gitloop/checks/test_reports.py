@@ -27,6 +27,8 @@ class Reported(NamedTuple):
     tests: Results
     # Our plugin named every test, and they ran in the order that it was asked for.
     ordered: bool = False
+    # The tests that it moved left something changed.
+    left_state: bool = False
 
 
 def ask_pytest(
@@ -43,7 +45,7 @@ def ask_pytest(
 
 def read(folder: Path, root: Path, printed: Results, since: float) -> Reported:
     """Return the tests of a run that began at `since`. A failure counts whether it was printed or reported."""
-    named, ordered = _from_plugin(folder / "report.jsonl")
+    named, ordered, left_state = _from_plugin(folder / "report.jsonl")
     of_pytest = {key: outcome for key, outcome in printed.items() if key.startswith("pytest:")}
     if ordered is not None and len(named) >= sum(outcome in (*RAN, *SET_ASIDE) for outcome in of_pytest.values()):
         kept = {
@@ -52,27 +54,31 @@ def read(folder: Path, root: Path, printed: Results, since: float) -> Reported:
             if key not in of_pytest or outcome not in ("passed", *SET_ASIDE)
         }
         failed = {key: outcome for key, outcome in kept.items() if outcome == "failed"}
-        return Reported(kept | named | failed | {"pytest:": "0 ran, 0 skipped"}, ordered)
+        return Reported(kept | named | failed | {"pytest:": "0 ran, 0 skipped"}, ordered, left_state)
     if {"passed", "failed"}.isdisjoint(printed.values()):
         named = dict(_from_junit(root, since))
         if named and count(named).ran >= count(printed).ran:
             return Reported({key: outcome for key, outcome in printed.items() if not key.endswith(":")} | named)
-    return Reported(printed | {key: outcome for key, outcome in named.items() if outcome == "failed"})
+    failed = {key: outcome for key, outcome in named.items() if outcome == "failed"}
+    return Reported(printed | failed, left_state=left_state)
 
 
-def _from_plugin(report: Path) -> tuple[Results, bool | None]:
+def _from_plugin(report: Path) -> tuple[Results, bool | None, bool]:
     named: Results = {}
+    left_state = False
     orders = set()
     for line in _content(report).splitlines():
         with suppress(ValueError, RecursionError):
             match json.loads(line):
                 case {"ordered": bool(ordered)}:
                     orders.add(ordered)
+                case {"left_state": True}:
+                    left_state = True
                 case {"test": str(name), "outcome": "passed" | "failed" | "skipped" | "xfailed" as outcome}:
                     earlier = named.get(key := f"pytest:{name}")
                     if len(named) < MOST_NAMES and (outcome == "failed" or earlier not in RAN):
                         named[key] = outcome
-    return named, all(orders) if orders else None
+    return named, all(orders) if orders else None, left_state
 
 
 def _from_junit(root: Path, since: float) -> Iterator[tuple[str, str]]:

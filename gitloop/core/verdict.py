@@ -43,6 +43,8 @@ class Run(NamedTuple):
     tolerated: tuple[str, ...] = ()
     # Names the tests that were moved to the end, if any were.
     order: str = ""
+    # They left something changed, which could fail the tests that usually follow them. So its pass settles nothing.
+    left_state: bool = False
 
     @property
     def passed(self) -> bool:
@@ -115,6 +117,8 @@ def is_obstructed(runs: Runs, on_base: Runs) -> bool:
 
 def stands_in(earlier: Run, environment: str, *, failure_will_do: bool) -> bool:
     """Return True if a remembered run on the same tree makes a new one needless."""
+    if earlier.left_state:
+        return False
     # With other variables, what it skipped might run, and fail.
     if count(earlier.tests).skipped and earlier.environment != environment:
         return False

@@ -49,6 +49,17 @@ def test_new_tests_cannot_mask_the_old_ones(home):
     assert repo.json("audit", "body")["verdict"] == "needs-review"
 
 
+def test_a_new_test_that_spoils_those_after_it_fails_though_it_ran_last(home):
+    source = "LIMITS = {'most': 9}\n\n\ndef same(x):\n    return min(x, LIMITS['most'])\n"
+    repo = counting_project(home, files={"m3.py": source})
+    spoil = "printf 'import m3\\ndef test_new():\\n    m3.LIMITS.update(most=0)\\n' > tests/test_a.py"
+    repo.task("spoils", spoil, "--max-rounds", "1", status=1)
+    assert "test_m3.py::test_1" in repo.json("audit", "spoils")["failures"]["test"]
+    repo.ran()
+    repo.task("harmless", spoil.replace("most=0", "most=5"))
+    assert len(repo.ran()) == 2 * (WHOLE + 1)
+
+
 def test_a_suite_that_needs_its_order_gets_it(home):
     ordered = "state = []\n\n\ndef test_open():\n    state.append(1)\n\n\ndef test_close():\n    state.clear()\n"
     repo = counting_project(home, files={"tests/test_order.py": ordered})
