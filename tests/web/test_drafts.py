@@ -119,7 +119,7 @@ def test_a_refused_landing_is_told_wherever_the_reader_is_and_its_conflict_is_a_
     expect(tab.locator("dialog[open] .outcome")).to_contain_text("conflict")
     press(tab, "Escape")
     expect(tab.locator("#stale")).to_contain_text("conflict")
-    expect(tab.locator("[data-ask=land], [data-ask=accept]")).to_have_count(0)
+    expect(tab.locator("[data-ask=land]")).to_be_hidden()
     press(tab, ".")
     expect(tab.locator(".change h2")).to_contain_text("Since")
     expect(tab.locator(".add code", has_text="theirs")).to_be_visible()

@@ -32,8 +32,8 @@ function sayStale(now) {
   const at = now.commit === view().commit ? "" : `, at ${now.commit.slice(0, 7)}`;
   one("#stale p").textContent = `This task has changed. It is now ${now.state}${at}.`;
   one("#stale").hidden = false;
-  if (!["verified", "needs-review"].includes(now.state)) one("[data-ask=accept]")?.remove();
-  if (now.state !== "accepted") one("[data-ask=land]")?.remove();
+  one("[data-ask=accept]")?.toggleAttribute("hidden", !["verified", "needs-review"].includes(now.state));
+  one("[data-ask=land]")?.toggleAttribute("hidden", now.state !== "accepted");
 }
 
 // With `refresh`, nobody asked for it. With `newer`, the reader asked for the task's latest checkpoint.
