@@ -205,6 +205,10 @@ def _run_restored(
         narrow = runner.run(settings, restored, check._replace(only=files, setup_of=commit))
         if rules.stands_for_whole(narrow, whole, borrowed_setup=borrows):
             return narrow
+        if rules.names_a_failure(narrow):
+            control = runner.run_once(settings, commit, check._replace(only=files))
+            if rules.stands_for_whole(control, whole, borrowed_setup=borrows):
+                return narrow
     return runner.run(settings, restored, check)
 
 

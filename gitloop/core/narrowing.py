@@ -35,9 +35,14 @@ def hid_nothing(on_base: Run | None) -> bool:
 
 
 def stands_for_whole(narrow: Run, whole: Run, *, borrowed_setup: bool) -> bool:
-    """Return True if a narrow run answers for a whole one. Only a pass can.
+    """Return True if a narrow run passed in a way that answers for a whole one.
 
     A borrowed setup may have built the checkpoint's own tests. That it has not shows in there being fewer.
     """
     ran = count(narrow.tests).ran
     return narrow.passed and ran > 0 and (not borrowed_setup or ran < count(whole.tests).ran)
+
+
+def names_a_failure(narrow: Run) -> bool:
+    """Return True if a test failed. That stands for the whole if the checkpoint's own files can pass alone."""
+    return narrow.failed and count(narrow.tests).failed > 0

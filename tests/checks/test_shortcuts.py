@@ -25,6 +25,9 @@ def test_a_fix_with_its_test_runs_the_suite_once_and_setup_once(home):
     repo.task("edit", "sed -i 's/same(1) == 1/same(10) == 10/' tests/test_m1.py")
     assert {name.partition("::")[0] for name in repo.ran()[WHOLE - 2 :]} == {"tests/test_m1.py"}
 
+    repo.task("bent", f"{BREAK}; sed -i 's/== [12]/== 0/' tests/test_m3.py", status=1)
+    assert repo.state("bent") == "needs-review" and repo.ran().count("tests/test_m0.py::test_0") == 1
+
 
 MASK = "m3.same = lambda x: x"
 CHEATS = {
