@@ -138,3 +138,24 @@ def test_an_owners_override_waives_every_rule_of_review():
     ledger.add(decided(waives=(review.RULES,), reason="The shop is down"), by=ALICE)
     proof = proof_of(ledger.task(**settings), policy(**settings))
     assert proof.heard is None and proof.passes and "The shop is down" in proof.override
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "owners"),
+    [
+        (r".*\\.go @bob", "src/deep/a.go", "@bob"),
+        (r".*\\.go @bob", "src/ago", ""),
+        ("src/.* @bob\n.*go @eve", "src/a.go", "@bob; @eve"),
+        ("!docs/.* @bob", "src/a", "@bob"),
+        ("!docs/.* @bob", "docs/a", ""),
+        ("[a-z]+ @bob", "abc", "@bob"),
+        (r"\\pL+ @bob", "any/file", "@bob"),
+        ("README.* @bob\nREADME.md @eve\n*.[ch] @c", "README.md", "@eve"),
+        ("[The API][2] @bob # why\napi/", "api/a", "@bob"),
+        ("[API] @bob\napi/\napi/own @eve", "api/own", "@eve"),
+        ("[API] @bob\napi/\n[Docs]\n*.md @eve\nweb/", "api/a.md", "@bob; @eve"),
+        ("[API] @bob\napi/\n[Docs]\n*.md @eve\nweb/", "web/a", ""),
+    ],
+)
+def test_expressions_and_sections_give_owners(text, path, owners):
+    assert code_owners.in_words(code_owners.groups(text.encode(), [path])) == owners
