@@ -26,11 +26,20 @@ class Review(NamedTuple):
     time: float
 
 
+def _latest(reviews: Iterable[Review], policy: Policy) -> dict[str, Review]:
+    heard = (review for review in reviews if policy.person_of(review.account))
+    return {review.account.lower(): review for review in sorted(heard, key=lambda review: review.time)}
+
+
+def objectors(reviews: Iterable[Review], policy: Policy) -> list[str]:
+    """Return the accounts that ask for changes."""
+    return [review.account for review in _latest(reviews, policy).values() if review.approves is False]
+
+
 def standing(reviews: Iterable[Review], policy: Policy) -> dict[str, Review]:
     """Return the approvals that nobody has taken back or objected to, by account in lower case."""
-    heard = (review for review in reviews if policy.person_of(review.account))
-    last = {review.account.lower(): review for review in sorted(heard, key=lambda review: review.time)}
-    if any(review.approves is False for review in last.values()):
+    last = _latest(reviews, policy)
+    if objectors(last.values(), policy):
         return {}
     return {account: review for account, review in last.items() if review.approves}
 
@@ -50,4 +59,4 @@ def account_in(address: str) -> str | None:
 
 def names_of(account: str, policy: Policy) -> set[str]:
     """Return the names under which an account is one of a task's authors."""
-    return {f"@{account}", *filter(None, [policy.person_of(account)])}
+    return {f"@{account}", *filter(None, [policy.person_of(account, or_former=True)])}

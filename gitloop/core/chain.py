@@ -3,6 +3,7 @@
 A record is good when all of these hold:
   - its key had the role for its kind, in the policy that it names;
   - that key still has the role, or the record is under a tip that the key's revocation honours;
+  - if it witnesses an approval, the same holds of the account that gave it;
   - it names this root of trust, and a policy no older than its parents';
   - its parents are good, and belong to the same ledger.
 """
@@ -13,8 +14,8 @@ from typing import NamedTuple
 from gitloop.base.errors import NewerFormat
 from gitloop.core.records import envelope
 from gitloop.core.records.envelope import Entry
-from gitloop.core.records.task import Repaired
-from gitloop.core.trust import PINNED, Trust, honoured_path
+from gitloop.core.records.task import Decided, Repaired
+from gitloop.core.trust import PINNED, Trust, approvals_path, honoured_path
 
 
 class Link(NamedTuple):
@@ -102,7 +103,12 @@ def _misfit(entry: Entry, earlier: dict[str, Entry], trust: Trust, is_memory: bo
 
 
 def _revocation(entry: Entry, links: Sequence[Link], trust: Trust) -> str | None:
-    """Return a fault if the signer has lost the role, and its revocation does not honour this record."""
+    """Return a fault if the signer or approver was revoked, and the revocation does not honour this record."""
+    account = entry.event.account if isinstance(entry.event, Decided) else None
+    if account and account.lower() in trust.policy.revoked_accounts:
+        honoured = trust.ids(approvals_path(account)) or frozenset()
+        if entry.oid not in _under(honoured, links):
+            return f"the account {account.lower()} was revoked"
     key, roles = entry.signer.key, entry.event.roles
     if any(trust.policy.holder(key, role) for role in roles):
         return None

@@ -108,6 +108,8 @@ class Policy(Setting):
     # The person behind each account on the forge, and the people of each team that CODEOWNERS names.
     accounts: dict[str, str] = Field(default_factory=dict)
     teams: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # The accounts of people who were revoked. They stand only for the approvals that their revocation honours.
+    former_accounts: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)
     keys: tuple[Key, ...]
 
@@ -122,9 +124,15 @@ class Policy(Setting):
     def protects(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self.protect)
 
-    def person_of(self, account: str) -> str | None:
+    def person_of(self, account: str, *, or_former: bool = False) -> str | None:
         """Return the person behind an account on the forge. Forges ignore letter case in its name."""
-        return next((person for name, person in self.accounts.items() if name.lower() == account.lower()), None)
+        listed = [*self.accounts.items(), *(self.former_accounts.items() if or_former else ())]
+        return next((person for name, person in listed if name.lower() == account.lower()), None)
+
+    @property
+    def revoked_accounts(self) -> set[str]:
+        """The former accounts that no owner has listed again, in lower case."""
+        return {name.lower() for name in self.former_accounts if not self.person_of(name)}
 
     def holder(self, public_key: str, role: Role | None = None) -> Key | None:
         return next((key for key in self.keys if key.key == public_key and role in (None, *key.roles)), None)

@@ -128,7 +128,7 @@ def deciders(acceptances: Iterable[Acceptance], policy: Policy) -> set[str]:
         if by_author and policy.independent_auditor:
             continue
         if decided.account:
-            if policy.forge_approvals and (person := policy.person_of(decided.account)):
+            if policy.forge_approvals and (person := policy.person_of(decided.account, or_former=True)):
                 found.add(person)
         elif decided.agent is None:
             found.add(signer.person)
@@ -153,7 +153,7 @@ def _passed_in_ci(task: Task, policy: Policy) -> bool:
 def is_author(task: Task, signer: Key, decided: r.Decided, policy: Policy, *, old_rules: bool = False) -> bool:
     """Return True if whoever makes this decision had a hand in the change. Format 1 knew only who started it."""
     if decided.account:
-        person = policy.person_of(decided.account) or decided.account
+        person = policy.person_of(decided.account, or_former=True) or decided.account
         started_it = person == task.starter.person and not task.started.by_hand
         return started_it or not task.authors.isdisjoint((person.lower(), f"@{decided.account.lower()}"))
     if old_rules:

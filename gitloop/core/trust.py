@@ -25,6 +25,11 @@ def honoured_path(public_key: str, role: Role) -> str:
     return f"honoured/{role}-{hashlib.sha256(public_key.encode()).hexdigest()[:32]}"
 
 
+def approvals_path(account: str) -> str:
+    """Return the name of the list of ledger tips whose approvals stay good after this account was revoked."""
+    return honoured_path(f"@{account.lower()}", "auditor")
+
+
 def lost_roles(old: Policy, new: Policy) -> list[tuple[str, Role]]:
     return [(key.key, role) for key in old.keys for role in key.roles if not new.holder(key.key, role)]
 

@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gitloop.base.errors import BadInput, LoopError, Refused
 from gitloop.base.text import listing, one_line
 from gitloop.core.policy import MACHINE_ROLES, Key, Role
 from gitloop.core.sshsig import fingerprint
-from gitloop.core.trust import adds_own_keys, honoured_path
+from gitloop.core.trust import adds_own_keys, approvals_path, honoured_path
 from gitloop.ledger import index, keys, policies, remotes
 from gitloop.ledger.project import Project
 from gitloop.ledger.remotes import Remote
@@ -39,6 +40,8 @@ def request(wanted: Sequence[Key]) -> str:
 def add(project: Project, given: Sequence[str], roles: Sequence[Role], person: str | None) -> list[Key]:
     """Add public keys to the policy, or add roles to those that it already lists. A member may add only their own."""
     read = dict(map(keys.public_key, given))
+    if not project.policy.holder(project.personal.public):
+        policy_sync.catch_up(project)  # An owner may just have added us.
     member = project.policy.holder(project.personal.public, "auditor")
     if member and "owner" not in member.roles:
         return _add_as_member(project, member, [_described(project, *each, roles, person) for each in read.items()])
@@ -94,20 +97,29 @@ def share_policy(project: Project) -> bool:
     return bool(holders)
 
 
-def revoke(project: Project, who: str, roles: Sequence[Role] = (), only: Collection[str] | None = None) -> list[Key]:
-    """Revoke the keys of `who`, and those that they added, and return them. With `roles`, take only those roles away.
+class Revoked(NamedTuple):
+    keys: list[Key]
+    # The person behind each account on the forge.
+    accounts: dict[str, str]
+
+
+def revoke(project: Project, who: str, roles: Sequence[Role] = (), only: Collection[str] | None = None) -> Revoked:
+    """Revoke the keys of `who`, those that they added, and a person's accounts. With `roles`, take only those away.
 
     `who` is a person, a signer's name, a fingerprint or a public key. With `only`, they stand for no task's records but
     those up to these, even if they were revoked before.
     """
     trust = project.trust
     listed = trust.policy.keys if only is None else trust.keys
-    named = [key.key for key in listed if who in (key.person, key.name, fingerprint(key.key), key.key.split()[1])]
+    named = [key.key for key in listed if _is_named(key, who)]
     if not named and (" " in who or Path(who).is_file()):
         named = [keys.public_key(who)[0]]
     going = trust.with_offspring(named)
     found = [key for key in listed if key.key in going]
-    if not found:
+    known = trust.policy.accounts if only is None else trust.policy.former_accounts | trust.policy.accounts
+    may_not_audit = not roles or "auditor" in roles
+    accounts = {name: person for name, person in known.items() if may_not_audit and person.lower() == who.lower()}
+    if not found and not accounts:
         raise BadInput(f"policy has no key of {one_line(who)}", "git loop key list")
     kept = []
     for key in trust.policy.keys:
@@ -122,16 +134,24 @@ def revoke(project: Project, who: str, roles: Sequence[Role] = (), only: Collect
     if only is not None:
         had = (key for old in trust.policies.values() for key in old.keys if key.key in going)
         paths = {honoured_path(key.key, role) for key in had for role in key.roles if role in (roles or key.roles)}
-        lists = dict.fromkeys(paths, revocation.ledger_tips(project, only))
-    _write(project, kept, f"Revoke {listing(key.name for key in found)}", lists)
-    return found
+        lists = dict.fromkeys([*paths, *map(approvals_path, accounts)], revocation.ledger_tips(project, only))
+    text = policy.without_accounts(policy.with_key_list(trust.text(), kept), accounts)
+    policy.change(project, text, f"Revoke {listing(key.name for key in found) if found else who}", lists)
+    return Revoked(found, accounts)
 
 
-def still_accepted(project: Project, revoked: Collection[Key]) -> list[str]:
-    """Return the tasks, not yet landed, in which an acceptance by one of these keys still counts."""
-    publics = {key.key for key in revoked}
-    waiting = index.in_state(project, "accepted", "verified", "needs-review", "verify-failed")
-    return [task.name for task in waiting if any(each.signer.key in publics for each in task.acceptances)]
+def _is_named(key: Key, who: str) -> bool:
+    return who.lower() in (key.person.lower(), key.name.lower()) or who in (fingerprint(key.key), key.key.split()[1])
+
+
+def still_accepted(project: Project, revoked: Revoked) -> list[str]:
+    """Return the tasks, not yet landed, in which an acceptance by one of these keys or accounts still counts."""
+    names = {*(key.key for key in revoked.keys), *map(str.lower, revoked.accounts)}
+    return [
+        task.name
+        for task in index.in_state(project, "accepted", "verified", "needs-review", "verify-failed")
+        if any(each.signer.key in names or (each.decided.account or "").lower() in names for each in task.acceptances)
+    ]
 
 
 def rotate(project: Project, which: keys.Which) -> bool:
@@ -175,5 +195,5 @@ def backup(project: Project, path: Path) -> Key:
     return key
 
 
-def _write(project: Project, listed: Sequence[Key], message: str, lists: Mapping[str, str] = {}) -> None:
-    policy.change(project, policy.with_key_list(project.trust.text(), listed), message, lists)
+def _write(project: Project, listed: Sequence[Key], message: str) -> None:
+    policy.change(project, policy.with_key_list(project.trust.text(), listed), message)

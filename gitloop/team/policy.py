@@ -90,6 +90,15 @@ def with_key_list(text: str, keys: Sequence[Key]) -> str:
     return tomlkit.dumps(document)
 
 
+def without_accounts(text: str, accounts: Mapping[str, str]) -> str:
+    """Return the policy with these accounts among the former ones."""
+    document: Any = tomlkit.parse(text)
+    for account, person in accounts.items():
+        document.get("accounts", {}).pop(account, None)
+        document.setdefault("former_accounts", {})[account] = person
+    return tomlkit.dumps(document)
+
+
 def amend(project: Project, checks: Sequence[str], setup: str | None, protect: Sequence[str], key: str | None) -> None:
     """Apply the options of `init` to a repository that already has a policy."""
     policy = project.policy
@@ -136,7 +145,7 @@ def set_value(project: Project, name: str, values: Sequence[str], *, add: bool =
 def _require_setting(name: str) -> None:
     *tables, field = name.split(".")
     known = [
-        *Policy.model_fields.keys() - {"keys", "format", "checks", "limits"},
+        *Policy.model_fields.keys() - {"keys", "format", "checks", "limits", "former_accounts"},
         *(f"limits.{limit}" for limit in Limits.model_fields),
     ]
     is_of_check = tables[:1] == ["checks"] and (len(tables) == 1 or field in ("run", "when"))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from gitloop.base.errors import Refused
 from gitloop.base.text import listing
 from gitloop.core.policy import Policy
-from gitloop.core.trust import honoured_path, lost_roles
+from gitloop.core.trust import approvals_path, honoured_path, lost_roles
 from gitloop.ledger import policies, remotes
 from gitloop.ledger.evidence import EVIDENCE
 from gitloop.ledger.ledger import MEMORY
@@ -19,12 +19,14 @@ STOLEN = "if the key is in other hands: git loop key revoke WHO --stolen-after L
 
 
 def honoured(project: Project, old: Policy, new: Policy, given: Collection[str]) -> dict[str, str]:
-    """Return the lists, other than those `given`, that let each key which loses a role keep the records here.
+    """Return the lists, other than those `given`, that let each key or account that is revoked keep the records here.
 
     Raise if a remote has more of them. To void those could uncover a branch, and to honour them could help a thief.
     """
-    lost = {honoured_path(key, role): key for key, role in lost_roles(old, new)}
-    wanted = {path: key for path, key in lost.items() if path not in given}
+    lost = {honoured_path(key, role): {key} for key, role in lost_roles(old, new)}
+    witnesses = {key.key for key in old.keys if "ci" in key.roles}
+    lost |= {approvals_path(account): witnesses for account in new.revoked_accounts - old.revoked_accounts}
+    wanted = {path: signers for path, signers in lost.items() if path not in given}
     if not wanted:
         return {}
     for remote in remotes.holders(project):
@@ -33,8 +35,9 @@ def honoured(project: Project, old: Policy, new: Policy, given: Collection[str])
         except Refused as error:
             message = f"a revocation must see what the key has signed, but {error.message}"
             raise Refused(message, f"{error.hint}; or, {STOLEN}") from error
-        if unseen := _unseen(project, theirs, set(wanted.values())):
-            message = f"{remote.name} has records by that key which this clone has not seen, in {listing(unseen)}"
+        if unseen := _unseen(project, theirs, set().union(*wanted.values())):
+            whose = "that key, or by CI," if new.revoked_accounts - old.revoked_accounts else "that key"
+            message = f"{remote.name} has records by {whose} which this clone has not seen, in {listing(unseen)}"
             raise Refused(message, f"if they are its holder's: git loop sync, then the same command; {STOLEN}")
     return dict.fromkeys(wanted, ledger_tips(project))
 

@@ -9,7 +9,7 @@ from gitloop.core import chain
 from gitloop.core.chain import Link
 from gitloop.core.policy import Key
 from gitloop.core.records import task as r
-from gitloop.core.trust import honoured_path, lost_roles
+from gitloop.core.trust import approvals_path, honoured_path, lost_roles
 from tests.support.records import ALICE, BOB, CAROL, OTHER, ROOT, TIP, WORK, Trust, decided, policy, started
 
 SECOND = f"{1:040}"
@@ -166,6 +166,20 @@ def test_a_revoked_key_keeps_only_the_records_that_its_revocation_honours(left, 
     links = link("a"), link("b", "a", event=decided(), by=BOB), link("c", "b"), link("d", "c", event=decided(), by=BOB)
     found = faults(*links, trust=trust)
     assert list(found) == bad and (not bad or found[bad[0]].endswith(f"{BOB.person} was revoked"))
+
+
+def test_a_revoked_account_keeps_only_the_approvals_that_its_revocation_honours():
+    ci = CAROL.model_copy(update={"roles": ("ci",)})
+    before = policy(keys=(ALICE, ci), accounts={"Bob": BOB.person})
+    after = policy(keys=(ALICE, ci), former_accounts={"Bob": BOB.person})
+    data = stored(decided(account="BOB"))
+    links = [link("a")]
+    for oid, parent in ("ba", "cb"):
+        links.append(Link(oid, (parent,), chain.entry_of(oid, (parent,), ci.key, lambda: data, Trust(before))))
+    lists = {approvals_path("Bob"): ["b"]}
+    assert faults(*links, trust=Trust(before, after, **lists)) == {"c": "the account bob was revoked"}
+    listed_again = after.model_copy(update={"accounts": before.accounts})
+    assert faults(*links, trust=Trust(before, after, listed_again, **lists)) == {}
 
 
 @pytest.mark.parametrize(("lists", "old"), [({}, "abd"), ({"pinned": []}, ""), ({"pinned": ["c"]}, "ab")])

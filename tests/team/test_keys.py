@@ -158,6 +158,14 @@ def joins(team, home, by):
     return repo
 
 
+def test_a_new_member_adds_a_second_machine_at_once(team):
+    first, second = (Home(team.folder / name, "bob").clone(team.server.path) for name in ("first", "second"))
+    for machine in (first, second):
+        machine.loop("init", "--trust", team.root)
+    team.owner.loop("key", "add", first.json("key", "show")["personal"])
+    assert first.json("key", "add", second.json("key", "show")["personal"])["person"] == "bob@example.com"
+
+
 def test_a_member_adds_a_second_machine_and_nothing_else(team):
     one = team.owner
     team.server.loop("init", "--trust", team.root)

@@ -3,7 +3,7 @@ from typing import get_args
 
 import click
 
-from gitloop.base.text import listing
+from gitloop.base.text import listing, one_line
 from gitloop.cli.base import Family, Reply, opened
 from gitloop.core.policy import Key, Role
 from gitloop.core.sshsig import fingerprint
@@ -72,7 +72,7 @@ def add(pubkeys: tuple[str, ...], roles: tuple[Role, ...], person: str | None) -
     help="Honour only what proves the history up to this commit. Give one for each protected branch.",
 )
 def revoke(who: str, roles: tuple[Role, ...], good: tuple[str, ...]) -> Reply:
-    """Revoke a person's keys, or one key by its fingerprint or public key, with any that it added.
+    """Revoke a person's keys and accounts, or one key by its fingerprint or public key, with any that it added.
 
     Its records that this clone has now stay good. Later ones are void, whatever date they claim.
     """
@@ -85,10 +85,15 @@ def revoke(who: str, roles: tuple[Role, ...], good: tuple[str, ...]) -> Reply:
         forge_merges.notice(project)  # A void record can set a task back, unless it is known to have landed.
     revoked = keys.revoke(project, who, roles, records_that_prove(project, good) if good else None)
     standing = keys.still_accepted(project, revoked)
-    lines = [f"Revoked {_row(key)}" for key in revoked]
+    lines = [f"Revoked {_row(key)}" for key in revoked.keys]
+    lines += [f"Revoked the account {one_line(account)} on the forge" for account in revoked.accounts]
     if standing:
         lines.append(f"Its acceptance still counts in {listing(standing, 20)}; {STOLEN}")
-    data = {"revoked": [key.key for key in revoked], "still_accepted": standing}
+    data = {
+        "revoked": [key.key for key in revoked.keys],
+        "accounts": list(revoked.accounts),
+        "still_accepted": standing,
+    }
     return Reply(data, [*lines, "next: git loop sync"])
 
 
