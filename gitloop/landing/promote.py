@@ -27,11 +27,19 @@ def current_target(project: Project) -> str:
     return branch if branch and project.policy.protects(branch) else project.policy.default_branch
 
 
-def recheck(project: Project, branch: str) -> bool:
-    """Make what `branch` has beyond its remotes fit to push. Returns whether there was anything to check."""
+def recheck(project: Project, branch: str) -> bool | None:
+    """Make `branch` fit to push, and return whether a check had to run. A tip that a forge made is checked too.
+
+    None: there is nothing to push, and the tip is no task's work.
+    """
     history = History(project, strict=True)
     tip = project.branch_tip(branch)
-    return _check_tip(history, branch, tip, ranges.as_pushed(history, branch, tip))
+    judged = ranges.as_pushed(history, branch, tip)
+    if not judged.covers:
+        judged = ranges.judge(history, tip, list(history.commit(tip).parents[:1]), branch)
+        if judged.uncovered or not judged.proofs:
+            return None
+    return _check_tip(history, branch, tip, judged)
 
 
 def promote(project: Project, branch: str, target: str) -> str:

@@ -189,3 +189,7 @@ def test_a_checkpoint_that_was_pushed_as_it_is_does_not_land_a_second_time(repo)
     repo.git("push", "-q", "origin", "loop/fix:main")
     repo.run("sh", "-c", repo.json("land", "fix", status=1)["hint"].removeprefix("on main: "))
     assert (repo.state("fix"), repo.rev()) == ("landed", commit)
+
+
+def test_a_bare_land_claims_no_check_that_it_did_not_run(repo):
+    assert "no check was run" in repo.loop("land").stdout

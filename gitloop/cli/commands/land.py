@@ -28,6 +28,8 @@ def command(names: tuple[str, ...], everything: bool, no_sandbox: bool) -> Reply
     branch = promote.current_target(project)
     ran = promote.recheck(project, branch)
     lines = [f"{branch} is {'now' if ran else 'already'} checked, and fit to push."]
+    if ran is None:
+        lines = [f"{branch} has nothing new to push, so no check was run."]
     if waiting := land.accepted(project):
         lines.append(f"Accepted, and not landed: {listing(waiting)}; git loop land --all")
-    return Reply({"branch": branch, "checked": ran}, lines)
+    return Reply({"branch": branch, "checked": bool(ran)}, lines)
