@@ -1,9 +1,10 @@
 """Finding a repository's forge."""
 
 import re
+import shutil
 from urllib.parse import urlsplit
 
-from gitloop.base.errors import BadInput
+from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import one_line
 from gitloop.forge.interface import Forge
 from gitloop.ledger import remotes
@@ -19,6 +20,9 @@ def forge_of(project: Project) -> Forge:
     first_label = (urlsplit(address).hostname or "").partition(".")[0]
     kind = (project.setting("loop.forge") or _BY_HOST.get(first_label, "github")).lower()
     if kind == "github":
+        if not project.setting("loop.forge") and first_label != "github" and not shutil.which("gh"):
+            hint = "git config loop.forge gitea, or forgejo or gitlab; for GitHub, install gh"
+            raise Refused(f"{remote.name} is taken to be on GitHub, and gh is not installed", hint)
         from gitloop.forge.github import GitHub
 
         return GitHub(project)

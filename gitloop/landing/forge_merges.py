@@ -17,8 +17,11 @@ from gitloop.ledger.remotes import fetch_branch
 from gitloop.ledger.tasks import TaskLedger
 
 
-def notice(project: Project) -> None:
-    """Mark as landed each accepted task whose change the remote's branch now has, and clear its worktree away."""
+def notice(project: Project, shown: str = "") -> None:
+    """Mark as landed each accepted task whose change the remote's branch now has, and clear its worktree away.
+
+    Say so, except of the task `shown`, which the command goes on to show.
+    """
     history = History(project, strict=True)
     tip_of = cache(partial(fetch_branch, project))
     for name in land.accepted(project):
@@ -30,7 +33,8 @@ def notice(project: Project) -> None:
                 tip = commits[0]
                 with ledger.hold("land"):
                     task = ledger.append(Landed(tip=tip, rewritten=tuple(commits), tree=project.store.tree(tip)))
-                project.say(f"{name}: landed on {task.started.target} as {tip[:7]}")
+                if name != shown:
+                    project.say(f"{name}: landed on {task.started.target} as {tip[:7]}")
             if task.state == "landed" and task.rewritten:
                 with ledger.hold("land"):
                     land.finish(Member(ledger, task), None, QueueOutcome())

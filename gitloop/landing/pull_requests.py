@@ -23,16 +23,15 @@ def merge(project: Project, name: str, method: str) -> None:
     task, url = _proposed(project, name)
     if task.state not in ("accepted", "landed"):
         raise Refused(f"{name} is {task.state}, and its pull request is not of accepted work", f"git loop show {name}")
-    if task.state == "accepted":
-        forge = forge_of(project)
-        request = forge.request(url)
+    forge = forge_of(project)
+    if task.state == "accepted" and (request := forge.request(url)).state != "merged":
         is_ours = request.head in (task.commit, *(landing.tip for landing in task.landings))
         if not is_ours and not request_task.is_accepted(project, task, request_task.fetch(project, forge, request)):
             hint = f"git loop accept --pr {request.number}"
             raise Refused(f"pull request {request.number} is no longer the accepted commit", hint)
         share(project, task)  # A server's gate needs the proof before the merge.
         forge.merge(request, method, request.head)
-    share(project, task, lambda: forge_merges.notice(project))
+    share(project, task, lambda: forge_merges.notice(project, shown=name))
 
 
 def close(project: Project, name: str) -> None:

@@ -38,7 +38,7 @@ class Standing(NamedTuple):
 
 
 def check(project: Project, numbers: Sequence[int]) -> list[Standing]:
-    """Check these requests, or all that are open. Trouble with one holds up no other.
+    """Check these requests, or all that are open or were merged unaccepted. Trouble with one holds up no other.
 
     Checks that failed are run again only for a request that is named.
     """
@@ -49,15 +49,18 @@ def check(project: Project, numbers: Sequence[int]) -> list[Standing]:
     forge = forge_of(project)
     request_task.take_in(project)
     requests = [forge.request(number) for number in numbers] or forge.requests()
+    left_over = [] if numbers else _left_over(project, forge, requests)
     found = []
-    for request in sorted(requests):
-        if request.state == "open":
+    for request in sorted({*requests, *(request for request in left_over if request.state == "merged")}):
+        if request.state == "open" or (request.state == "merged" and not request_task.has_landed(project, request)):
             standing = _standing(project, forge, request, is_named=bool(numbers))
             _report(forge, request, standing.result, one_line(project.redactor.text(standing.text), _TEXT_LIMIT))
             found.append(standing)
-    if not numbers:
+        elif numbers:
+            project.say(f"#{request.number} is {request.state}, so there is nothing to check")
+    if not numbers or any(request.state == "merged" for request in requests):
         forge_merges.notice(project)
-        share_all(project, _cancel_left_over(project, forge, requests))
+        share_all(project, _cancel_left_over(project, left_over))
     return found
 
 
@@ -105,7 +108,7 @@ def _witnessed_accounts(task: Task) -> set[str]:
 def _withdraw(project: Project, fetched: Fetched) -> None:
     """Void the acceptances of a task if one of them rests on an approval that no longer stands."""
     for task in request_task.tasks_of(project, fetched.request):
-        accounts = _witnessed_accounts(task)
+        accounts = _witnessed_accounts(task) - project.policy.revoked_accounts
         if accounts:
             accounts -= approvals.standing(fetched.forge.reviews(fetched.request), project.policy).keys()
         if accounts:
@@ -145,9 +148,13 @@ def _verdict(project: Project, task: Task, fetched: Fetched) -> tuple[Result, st
     """Return where the request stands. An accepted one is checked as its merge would leave the branch."""
     request, store = fetched.request, project.store
     if task.state in ("verified", "needs-review"):
-        return "pending", f"its checks pass, but {task.reason or 'nobody has accepted it'}"
+        objectors = approvals.objectors(fetched.forge.reviews(request), project.policy)
+        lacking = f"changes are asked for by {listing(objectors)}" if objectors else task.reason
+        return "pending", f"its checks pass, but {lacking or 'nobody has accepted it'}"
     if task.state != "accepted":
         return "pending" if task.state == "running" else "failing", f"{task.state}: {task.reason}"
+    if request.state == "merged":
+        return "passing", f"already merged; accepted by {', '.join(task.accepted_by)}"
     tip = request.head
     if fetched.base != fetched.onto:
         merged = merge(project, fetched.base, fetched.onto, tip)
@@ -165,18 +172,31 @@ def _verdict(project: Project, task: Task, fetched: Fetched) -> tuple[Result, st
     return "passing", f"accepted by {', '.join(task.accepted_by)}{remark}"
 
 
-def _cancel_left_over(project: Project, forge: Forge, still_open: Sequence[Request]) -> list[str]:
+def _left_over(project: Project, forge: Forge, still_open: Sequence[Request]) -> list[Request]:
+    """Return the requests that are no longer open, and have a task that waits to be accepted."""
+    rows = index.summaries(project).values()
+    urls = {row["pull_request"] for row in rows if row["state"] not in (*FINISHED, "accepted")}
+    found = []
+    for url in filter(None, urls - {request.url for request in still_open}):
+        try:
+            found.append(forge.request(url))
+        except LoopError as error:
+            project.say(f"{one_line(url, 200)}: {error.message}")
+    return [request for request in found if request.state != "open"]
+
+
+def _cancel_left_over(project: Project, left_over: Sequence[Request]) -> list[str]:
     """Cancel the unaccepted tasks of requests that were closed, or that landed as another task.
 
     Return the tasks that now differ from the remote's: these, and the ones that have landed.
     """
     rows = [row for row in index.summaries(project).values() if row["pull_request"]]
     landed = {row["pull_request"]: row["name"] for row in rows if row["state"] == "landed"}
-    open_urls = {request.url for request in still_open}
+    states = {request.url: request.state for request in left_over}
     names = list(landed.values())
     for row in rows:
         url, ledger = str(row["pull_request"]), TaskLedger(project, row["name"])
-        is_waiting = row["state"] not in (*FINISHED, "accepted") and url not in open_urls
-        if is_waiting and ledger.load().started.by_hand and (url in landed or forge.request(url).state == "closed"):
+        is_waiting = row["state"] not in (*FINISHED, "accepted") and url in states
+        if is_waiting and ledger.load().started.by_hand and (url in landed or states[url] == "closed"):
             names.append(ledger.append(Cancelled(reason="its pull request is no longer open")).name)
     return names

@@ -46,10 +46,28 @@ def fetch(project: Project, forge: Forge, request: Request) -> Fetched:
     if project.store.ref(kept) != request.head:
         raise Refused(f"pull request {request.number} changed while it was fetched", "run the same command again")
     onto = remotes.fetch_branch(project, request.target)
-    base = project.store.merge_base(onto, request.head)
+    before = _before_merge(project, onto, request.head) if request.state == "merged" else onto
+    base = project.store.merge_base(before, request.head)
     if base is None or base == request.head:
+        if request.state == "merged" and (tasks := tasks_of(project, request)):
+            message = f"pull request {request.number} is merged, and its branch does not show where it began"
+            raise Refused(message, f"git loop accept {tasks[0].name}")
         raise BadInput(f"pull request {request.number} adds nothing to its branch", "git loop pr triage")
     return Fetched(forge, request, onto=onto, base=base, target=target)
+
+
+def _before_merge(project: Project, tip: str, head: str) -> str:
+    """Return the branch as it was before a merge commit brought `head` in, or `tip` if none did."""
+    line = project.git.run("rev-list", "--first-parent", "--parents", f"{head}..{tip}").splitlines()
+    merges = (commits[1] for commits in map(str.split, line) if head in commits[2:])
+    return next(merges, tip)
+
+
+def has_landed(project: Project, request: Request) -> bool:
+    """Return True if a merged request has landed as a task. Look at the remote's branch first."""
+    forge_merges.notice(project)
+    rows = index.summaries(project).values()
+    return any(row["pull_request"] == request.url and row["state"] == "landed" for row in rows)
 
 
 def _bottom_of_stack(project: Project, forge: Forge, branch: str) -> str:
@@ -87,9 +105,11 @@ def for_review(project: Project, number: int) -> tuple[Task, Fetched]:
     """Take in the team's records, and return the request's task with a verdict on its last commit."""
     forge = forge_of(project)
     request = forge.request(number)
-    if request.state != "open":
-        raise Refused(f"pull request {number} is {request.state}", "git loop pr triage")
+    if request.state == "closed":
+        raise Refused(f"pull request {number} is closed", "git loop pr triage")
     take_in(project)
+    if request.state == "merged" and has_landed(project, request):
+        raise Refused(f"pull request {number} is merged, and its task has landed", "git loop gate")
     fetched = fetch(project, forge, request)
     return follow(project, fetched), fetched
 

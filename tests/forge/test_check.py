@@ -55,3 +55,28 @@ def test_an_owners_override_gets_their_own_failing_request_through_and_shows(git
     assert office.status(number).startswith("success: override") and "The shop is down" in office.status(number)
     office.merge("owner", number)
     assert "The shop is down" in office.gate("main", pushed="main")
+
+
+def test_an_approval_counts_after_the_merge_but_not_after_a_revocation(gitea, tmp_path):
+    office = Office(gitea, tmp_path, others=["carol", "bob"])
+    owner = office.owner
+    office.allow("forge_approvals")
+    early, unread = (office.propose("carol", name, f"touch src/{name}") for name in ("early", "unread"))
+    office.review("bob", unread, "REQUEST_CHANGES", "Not yet")
+    office.check()
+    assert office.status(unread).endswith("changes are asked for by bob")
+    office.review("bob", early)
+    office.merge("carol", early, "merge")
+    office.merge("carol", unread)
+    assert f"#{early} passing: already merged; accepted by bob" in office.check()
+    assert owner.loop("accept", "--pr", unread).output.count("landed on main as") == 1
+
+    assert owner.json("key", "revoke", "bob@example.com")["accounts"] == ["bob"]
+    owner.loop("sync")
+    owner.git("pull", "-q", "origin", "main")
+    assert "now checked" in owner.loop("land").stdout
+    report = owner.loop("gate").stdout
+    assert "bob (approved on the forge" in report and report.rstrip().endswith("is checked")
+    late = office.propose("carol", "late", "touch src/late")
+    office.review("bob", late)
+    assert f"#{late} pending" in office.check()

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -141,3 +143,10 @@ def test_the_pre_commit_frameworks_hook_refuses_unaccepted_work(team):
     for branch, status in (("main", 1), ("topic", 0)):
         env = pushed | {"PRE_COMMIT_REMOTE_BRANCH": f"refs/heads/{branch}"}
         clone.loop("hook", "pre-commit-framework", "--trust", team.root, env=env, status=status)
+
+
+def test_without_gh_the_hint_names_the_other_forges(team, tmp_path):
+    (tmp_path / "only-git").mkdir()
+    (tmp_path / "only-git" / "git").symlink_to(shutil.which("git"))
+    path = f"{tmp_path / 'only-git'}:{Path(sys.executable).parent}"
+    assert "git config loop.forge gitea" in team.owner.loop("pr", "triage", env={"PATH": path}, status=1).stderr

@@ -108,6 +108,6 @@ def _accept_request(
         allow_test_changes = True
     task = accept(project, name, commit=commit or task.commit, allow_test_changes=allow_test_changes, override=override)
     name = request_task.publish(project, task, fetched)
-    if land:
+    if land or (fetched.request.state == "merged" and task.state == "accepted"):
         pull_requests.merge(project, name, "squash")
     return render.about(project, name)

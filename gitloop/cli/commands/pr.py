@@ -40,7 +40,9 @@ def check(numbers: tuple[int, ...]) -> Reply:
 
     found = request_check.check(opened(), numbers)
     lines = [f"#{each.number} {each.result}: {one_line(each.text, 300)}" for each in found]
-    return Reply({"requests": [each._asdict() for each in found]}, lines or ["No pull request is open."])
+    return Reply(
+        {"requests": [each._asdict() for each in found]}, lines or ([] if numbers else ["No pull request is open."])
+    )
 
 
 @command.command("merge")
