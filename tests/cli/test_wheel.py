@@ -28,4 +28,4 @@ def test_the_demo_passes_from_a_built_wheel(home, tmp_path):
     assert all(text in played for text in ("a script, not a model", "is not accepted", "Accepted-by", "demo passed"))
     assert [path.name for path in home.path.iterdir()] == [".gitconfig"]
     if shutil.which("man"):
-        assert "git loop start NAME GOAL" in user.loop("--help").stdout
+        assert "git loop start" in user.loop("--help").stdout

@@ -63,7 +63,7 @@ def test_rate_limit_waits_and_spends_no_round(repo, client):
 
 @sample
 def test_conversation_of_a_killed_driver_is_resumed(repo, client):
-    kill = when("test -e ~/.local/share/git-loop/*/tasks/fix/half-way", "sleep 1; kill -9 $!")
+    kill = when("test -e ~/.local/share/git-loop/*/tasks/fix/project/half-way", "sleep 1; kill -9 $!")
     task, _ = run(repo, client, shell("touch half-way"), hang(), meanwhile=kill)
     assert task["state"] == "stalled"
     task, requests = run(repo, client, shell(FIX), report())
