@@ -71,6 +71,8 @@ def _attempt(
     job: Job, lock: int | None, on_lines: Callable[[bytes], None] | None, stopping: Callable[[], bool]
 ) -> Outcome | None:
     """Run `job` under a new keeper. Return None if it ended before its sandbox was up."""
+    if sys.platform == "win32":
+        refuse_windows()
     name = os.urandom(6).hex()
     scratch = os.path.join(backends.scratch_folder(), name) if job.confinement else ""
     began = time.monotonic()
