@@ -127,6 +127,12 @@ def _local_view(project: Project, summary: Summary, by_id: Mapping[str, Summary]
     return shown
 
 
+def needs_someone(shown: View) -> bool:
+    """Return True if a task waits for a person, even one who is not this clone's user."""
+    is_anothers = _GROUP_OF[shown["state"]] == "needs-you" and not shown["pull_request"]
+    return shown["group"] == "needs-you" or is_anothers
+
+
 def _can_act(project: Project, summary: Summary, state: State) -> bool:
     """Return False if the task waits for other people than the user."""
     concerned = summary["concerned"]

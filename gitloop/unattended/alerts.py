@@ -120,7 +120,7 @@ class _Subject:
 
         view = status.view if self.is_task else views.view
         shown = view(self.project, self.name)
-        if shown["group"] != "needs-you":
+        if not (status.needs_someone(shown) if self.is_task else shown["group"] == "needs-you"):
             return False
         for fault in send(self.project, shown, settings, LocalState(self.project, self.key).terminal):
             self.project.say(fault)
