@@ -18,7 +18,7 @@ from gitloop.core.checks import Check
 from gitloop.core.narrowing import order_of
 from gitloop.core.stored import FORMAT
 from gitloop.core.test_results import Results, failing
-from gitloop.core.verdict import Run
+from gitloop.core.verdict import NO_SETUP, Run
 from gitloop.git.program import Git
 from gitloop.sandbox import backends, causes, logs, services, supervise
 from gitloop.sandbox.jobs import Confinement, Job, shell
@@ -42,6 +42,10 @@ class SetupFailed(JobFailed):
         hint = "to change it: git loop policy set setup 'COMMAND'; if the branch is mended since: git loop restart NAME"
         super().__init__(f"setup failed ({run.outcome})", tail(run.log, 15), hint)
         self.run = run
+
+    def as_check(self) -> Run:
+        """Return it as the run of the check that it kept from starting."""
+        return self.run._replace(outcome=NO_SETUP, tests={})
 
 
 def run(settings: JobSettings, commit: str, check: Check, *, with_services: bool = True, warming: bool = False) -> Run:

@@ -8,9 +8,9 @@ from gitloop.checks import doctests
 _COMMENT = rb"//[^\n]*|/\*.*?\*/"
 _LITERAL = rb"""\b[bc]?r(?P<hashes>#*)".*?"(?P=hashes)|"(?>(?:\\.|[^"\\])*)"|'(?:\\.[^'\n]{0,8}|[^'\\])'"""
 _TOKEN = rb"(?s)" + _COMMENT + rb"|" + _LITERAL + rb"|#!\[|[][(){};]"
-_TEST_ATTRIBUTE = rb"#\[\s*(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)"
+TEST_ATTRIBUTE = rb"#\[\s*(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)"
 # An item whose attributes, among any comments, make it a test or test-only code.
-_TEST_ITEM = rb"(?s)(?>(?:\s|" + _COMMENT + rb"|(?!" + _TEST_ATTRIBUTE + rb")#\[[^\]]*\])*)" + _TEST_ATTRIBUTE
+_TEST_ITEM = rb"(?s)(?>(?:\s|" + _COMMENT + rb"|(?!" + TEST_ATTRIBUTE + rb")#\[[^\]]*\])*)" + TEST_ATTRIBUTE
 
 
 def may_hold_tests(path: str) -> bool:

@@ -9,7 +9,6 @@ from gitloop.base.consent import TOKEN_VARIABLE
 from gitloop.checks import in_room, passes
 from gitloop.checks.in_room import SANDBOX_NOTE
 from gitloop.checks.in_room import SetupFailed as SetupFailed
-from gitloop.checks.in_room import set_up as set_up
 from gitloop.checks.job_settings import JobSettings, digest
 from gitloop.checks.one_test_run import is_one_test_run
 from gitloop.checks.shortcuts import learned, narrowing, warm
@@ -170,7 +169,7 @@ def run_once(settings: JobSettings, commit: str, check: Check) -> Run:
     try:
         return run(settings, commit, check, reuse_failure=True)
     except SetupFailed as error:
-        return error.run._replace(outcome=verdict.NO_SETUP, tests={})
+        return error.as_check()
 
 
 def still_failing(settings: JobSettings, earlier: str, commit: str, check: Check) -> Run | None:

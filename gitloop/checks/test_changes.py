@@ -159,7 +159,7 @@ def _run_each(settings: JobSettings, checks: Mapping[str, Check], run: Callable[
         try:
             return run(name, check)
         except runner.SetupFailed as error:
-            return error.run._replace(outcome=verdict.NO_SETUP, tests={})
+            return error.as_check()
 
     with settings.watch():
         runs = runner.side_by_side(settings, checks.values(), [partial(attempt, *each) for each in checks.items()])

@@ -81,7 +81,7 @@ def proof_of(task: Task, policy: Policy) -> Proof | None:
         task=task.name,
         base=checked.base,
         commit=checked.commit,
-        adopted=checked.adopted or checked.keeps_commits,
+        adopted=checked.has_own_commits,
         landed=frozenset(commit for landing in task.landings for commit in landing.commits),
         signed=frozenset(signed),
         passes=passes | _passes(task.ci_runs, set(), policy),

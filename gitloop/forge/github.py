@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeVar
 from pydantic.alias_generators import to_camel
 
 from gitloop.base.errors import Refused
-from gitloop.forge.interface import MOST_PAGES, Answer, Comment, Issue, Oid, Request, Result, Run, Url, latest
+from gitloop.core.stored import Oid
+from gitloop.forge.interface import MOST_PAGES, Answer, Comment, Issue, Request, Result, Run, Url, latest
 from gitloop.forge.like_github import LikeGitHub, User
 
 # Without it, a list stops at 30.

@@ -8,13 +8,13 @@ from typing import Any
 
 from gitloop.base.errors import BadInput
 from gitloop.core.approvals import Review
+from gitloop.core.stored import Oid
 from gitloop.forge.interface import (
     STATUS,
     Answer,
     Comment,
     Forge,
     Issue,
-    Oid,
     Request,
     Result,
     Run,

@@ -22,7 +22,6 @@ MOST_PAGES = 100
 
 Result = Literal["passing", "failing", "pending"]
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
-Oid = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 T = TypeVar("T")
 
 

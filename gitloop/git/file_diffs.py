@@ -65,9 +65,14 @@ def _item(mode: str, oid: str) -> Item | None:
 
 
 def edits(old: bytes, new: bytes, *, ignore_space: bool = False) -> list[Edit]:
+    """Return the hunks as a reader is shown them: always as text, and cut where the indentation suggests."""
     options = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
     if ignore_space:
         options |= DiffOption.IGNORE_WHITESPACE
+    return hunks(old, new, options)
+
+
+def hunks(old: bytes, new: bytes, options: DiffOption = DiffOption.NORMAL) -> list[Edit]:
     patch = pygit2.Patch.create_from(old, new, flag=options, context_lines=0)
     return [
         Edit(_lines(hunk.old_start, hunk.old_lines), _lines(hunk.new_start, hunk.new_lines)) for hunk in patch.hunks

@@ -212,7 +212,7 @@ def _is_as_accepted(before: Task, task: Task) -> bool:
     if not (old and new) or task.state not in ("verified", "needs-review"):
         return False
     # A person's own commits are squashed by the join, under a message that nobody has seen.
-    return not (old.adopted or old.keeps_commits) and set(new.test_changes) <= set(old.test_changes)
+    return not old.has_own_commits and set(new.test_changes) <= set(old.test_changes)
 
 
 def _may_accept_again(project: Project, task: Task) -> bool:

@@ -127,7 +127,7 @@ def _row(ledger: str | None, ours: str | None, theirs: str | None) -> str:
 def holds_earlier_rounds(store: Store, task: Task) -> bool:
     """Return True if the task's checkpoint descends from one that it superseded, as those of format 1 do."""
     superseded = sharing.superseded(task)
-    is_kept = task.checked and (task.checked.adopted or task.checked.keeps_commits)
+    is_kept = task.checked and task.checked.has_own_commits
     if not superseded or not store.has(task.commit) or is_kept:
         return False
     return not superseded.isdisjoint(checkpoints_in(store, task.commit, task.base))

@@ -5,10 +5,11 @@ log, so no more of it is used than a title.
 """
 
 import re
+from collections.abc import Iterator
 
 from gitloop.base.errors import BadInput
 from gitloop.base.text import listing, one_line, printable, required
-from gitloop.core.records.task import Decided, Restarted, RoundEnded
+from gitloop.core.records.task import Decided, Event, Restarted, RoundEnded
 from gitloop.core.task import Task
 from gitloop.git.store import Store
 from gitloop.ledger.outgoing import checkpoints_in
@@ -46,12 +47,17 @@ def is_used(store: Store, task: Task) -> bool:
     return not (task.checked and task.checked.adopted)
 
 
+def _since_restart(task: Task) -> Iterator[Event]:
+    """Yield the events that are about this work, newest first."""
+    for entry, _, _ in reversed(task.history):
+        if isinstance(entry.event, Restarted):
+            return
+        yield entry.event
+
+
 def _last_signed(task: Task) -> str:
     """Return the latest message that an auditor signed for this work, even if a conflict has voided the acceptance."""
-    for entry, _, _ in reversed(task.history):
-        event = entry.event
-        if isinstance(event, Restarted):
-            break
+    for event in _since_restart(task):
         if isinstance(event, Decided) and event.message:
             return event.message
     return ""
@@ -59,10 +65,7 @@ def _last_signed(task: Task) -> str:
 
 def proposed(task: Task) -> str:
     """Return the latest message that the worker proposed for this work, if any."""
-    for entry, _, _ in reversed(task.history):
-        event = entry.event
-        if isinstance(event, Restarted):
-            break
+    for event in _since_restart(task):
         if isinstance(event, RoundEnded) and event.report and event.report.message.strip():
             return _OUR_TRAILER.sub("", _NOT_A_WORKERS.sub("", printable(event.report.message))).strip()
     return ""

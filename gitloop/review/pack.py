@@ -115,7 +115,7 @@ def _other_tasks(task: Task, held: list[dict[str, str | None]], replacement: str
 
 def _kept_commits(store: Store, task: Task) -> list[str]:
     """Return a line for each commit that lands, oldest first, unless the work lands as one."""
-    if not (task.checked and (task.checked.adopted or task.checked.keeps_commits)):
+    if not (task.checked and task.checked.has_own_commits):
         return []
     lines = []
     for commit in map(store.commit, reversed(store.between(task.commit, [task.base]))):

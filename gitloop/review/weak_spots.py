@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gitloop.checks import guarded_files, inline_tests
 from gitloop.checks.shortcuts.narrowing import is_test_file
 from gitloop.core.paths import matcher
+from gitloop.git.file_diffs import hunks
 from gitloop.git.store import Change, Store
 from gitloop.tested import pieces, syntax
 
@@ -112,13 +113,13 @@ def of(store: Store, changes: Mapping[str, Change]) -> Iterator[Spot]:
 
 def _edits(old: bytes, new: bytes) -> Iterator[_Edit]:
     before, after = ([line.strip() for line in text.split(b"\n")] for text in (old, new))
-    for hunk in pieces.hunks(old, new):
+    for hunk in hunks(old, new):
         yield _Edit(hunk.new.start + 1, [before[row] for row in hunk.old], [after[row] for row in hunk.new])
 
 
 def _only_adds(old: bytes, new: bytes) -> bool:
     is_text = b"\0" not in old + new and len(new) <= _LARGEST_FILE
-    return is_text and not any(hunk.old for hunk in pieces.hunks(old, new))
+    return is_text and not any(hunk.old for hunk in hunks(old, new))
 
 
 def _changes_what_was_there(path: str, old: bytes, new: bytes, edits: list[_Edit]) -> bool:

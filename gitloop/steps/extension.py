@@ -41,7 +41,7 @@ class Stepwise(Extension):
             return None
         standing = [each.ended for each in steps.standing.values() if each.step.mode != "writes"]
         is_unchanged = work.checkpoint.commit == task.commit and not (work.problems or work.delivered)
-        if is_unchanged and any(ended.objects or not ended.faults for ended in standing):
+        if is_unchanged and any(ended.can_be_approved for ended in standing):
             return task  # Or a reviewer could be asked until it said yes.
         if not steps.writer:
             raise Refused(f"{task.name} has a change, and none of its stages may write", f"git loop cancel {task.name}")

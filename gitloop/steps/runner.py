@@ -160,6 +160,6 @@ def _end(ledger: TaskLedger, task: Task, step: Step, bundle: Bundle, output: str
         path = bundle.add("output.md", output or "It gave no output.")
         ended = StageEnded(proposal=steps.proposal, stage=step.id, output=path, **facts)
     task = ledger.append(ended, bundle)
-    if step.id in steps_of(task).standing and (ended.objects or not ended.faults):
+    if step.id in steps_of(task).standing and ended.can_be_approved:
         offers.show(ledger.project, task, step, output)
     return task

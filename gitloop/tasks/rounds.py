@@ -7,7 +7,7 @@ from gitloop.agents.agent import Agent
 from gitloop.agents.guidance import BaseFiles
 from gitloop.agents.turn import Request, Turn
 from gitloop.base.text import listing, one_line, printable, tail
-from gitloop.checks import runner
+from gitloop.checks import in_room
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core.limits import open_round, over_budget
 from gitloop.core.records.report import Usage
@@ -170,8 +170,8 @@ def _prepare_worktree(ledger: TaskLedger, task: Task, worktree: Worktree, settin
                 confinement = confinement._replace(network=is_pristine)
             log = ledger.local.folder / "setup.log"
             with settings.watch():
-                runner.set_up(settings, worktree.git, task.commit, confinement, log, ledger.job_lock)
-        except runner.SetupFailed:
+                in_room.set_up(settings, worktree.git, task.commit, confinement, log, ledger.job_lock)
+        except in_room.SetupFailed:
             if task.commit == task.base:
                 raise  # Otherwise the worker may have broken it, and can mend it.
         finally:

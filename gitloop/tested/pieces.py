@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from pygit2 import Patch
-
 from gitloop.checks import guarded_files
 from gitloop.core.paths import matcher
+from gitloop.git.file_diffs import Edit, hunks
 from gitloop.git.store import Change, Store
 from gitloop.tested import syntax
 from gitloop.tested.syntax import Function, Source
@@ -17,13 +16,6 @@ _NO_PRODUCT = ("/doc/", "/docs/", "/examples/", "/example/", "/benchmarks/", "/b
 _LARGEST_FILE = 1 << 20
 # How many hunks may be joined, to find a piece without which the file still parses.
 _MOST_JOINED = 4
-
-
-class Hunk(NamedTuple):
-    """Rows of the old file and of the new, counted from 0."""
-
-    old: range
-    new: range
 
 
 class Candidate(NamedTuple):
@@ -51,14 +43,6 @@ def of(store: Store, changes: Mapping[str, Change], guarded: Sequence[str]) -> l
             else:
                 found.append(Candidate(path, 1, after.count(b"\n") or 1, False, partial(bytes, before)))
     return found
-
-
-def hunks(before: bytes, after: bytes) -> list[Hunk]:
-    def rows(start: int, count: int) -> range:
-        return range(start - 1, start - 1 + count) if count else range(start, start)
-
-    found = Patch.create_from(before, after, context_lines=0).hunks
-    return [Hunk(rows(hunk.old_start, hunk.old_lines), rows(hunk.new_start, hunk.new_lines)) for hunk in found]
 
 
 def in_file(path: str, before: bytes, after: bytes) -> list[Candidate]:
@@ -112,7 +96,7 @@ class _File:
             only_declares = only_adds and {b"=", b":=", b"return"}.isdisjoint(self.new.code(rows))
             yield Candidate(self.path, rows[0] + 1, rows[-1] + 1, False, partial(self._without, joined), only_declares)
 
-    def _rebinds(self, hunk: Hunk) -> bool:
+    def _rebinds(self, hunk: Edit) -> bool:
         """Return True for an import that gives a name which the code goes on using another meaning."""
         if not (self.old.imports.intersection(hunk.old) and self.new.imports.intersection(hunk.new)):
             return False
@@ -125,10 +109,10 @@ class _File:
     def _used(self) -> set[bytes]:
         return {word for words in self.new.words.values() for word in words if re.fullmatch(rb"\w+", word)} - {b"const"}
 
-    def _own_rows(self, hunk: Hunk) -> list[int]:
+    def _own_rows(self, hunk: Edit) -> list[int]:
         return [row for row in hunk.new if row not in self.in_added_functions]
 
-    def _without(self, undone: list[Hunk]) -> bytes:
+    def _without(self, undone: list[Edit]) -> bytes:
         """Return the file with these hunks undone, and with the imports that it then needs."""
         restored = _names(self.old, [row for hunk in undone for row in hunk.old])
         text = self._undone(undone)
@@ -142,7 +126,7 @@ class _File:
                 imports.append(hunk)
         return self._undone(undone, imports) if imports else text
 
-    def _undone(self, undone: list[Hunk], imports: Sequence[Hunk] = ()) -> bytes:
+    def _undone(self, undone: list[Edit], imports: Sequence[Edit] = ()) -> bytes:
         """New functions and imports stay, since they are no part of the piece, unless they cannot without it."""
         for keeps in (self.in_added_functions | self.new.imports, self.new.imports, set()):
             lines = list(self.new.lines)

@@ -10,6 +10,8 @@ from importlib import import_module
 from posixpath import splitext
 from typing import TYPE_CHECKING, NamedTuple
 
+from gitloop.checks.inline_tests import TEST_ATTRIBUTE
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -49,7 +51,6 @@ _FUNCTIONS = (
     *("function_definition", "function_declaration", "generator_function_declaration", "method_definition"),
     *("method_declaration", "function_item"),
 )
-_RUST_TEST = rb"#\[\s*(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)"
 
 
 class Function(NamedTuple):
@@ -135,7 +136,7 @@ def _parser(grammar: str) -> "Parser":
 def _working_parts(node: "Node", grammar: str) -> Iterator["Node"]:
     is_test = False
     for child in node.children:
-        if child.type == "attribute_item" and re.match(_RUST_TEST, child.text or b""):
+        if child.type == "attribute_item" and re.match(TEST_ATTRIBUTE, child.text or b""):
             is_test = True
         elif is_test:
             is_test = child.type == "attribute_item" or child.type in _IDLE

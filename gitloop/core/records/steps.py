@@ -194,6 +194,11 @@ class StepEnded(Judged):
         return self.verdict in ("REWORK", "BLOCKED")
 
     @property
+    def can_be_approved(self) -> bool:
+        """It is a pass or an objection. A failed check is neither."""
+        return self.objects or not self.faults
+
+    @property
     def outcome(self) -> str:
         if self.faults:
             return "; ".join(self.faults)

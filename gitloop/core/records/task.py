@@ -296,6 +296,11 @@ class Checked(Judged, kind="checked", role="verifier"):
         return digest(self.evidence)
 
     @property
+    def has_own_commits(self) -> bool:
+        """Some or all of the commits are a person's own, so the work does not land as one."""
+        return self.adopted or self.keeps_commits
+
+    @property
     def reason(self) -> str:
         unchecked = "no check is configured" if self.verdict == "needs-review" else ""
         return "; ".join(self.faults or self.test_changes) or unchecked
