@@ -197,7 +197,7 @@ def _run_restored(
         return None
     restored = store.scratch_commit(store.edit(tree, edits), settings.base or commit)
     is_apart = rules.ran_apart(whole) and not narrowing.may_share_a_process(store, tree, check.command)
-    cannot_mask = is_apart or (rules.ran_last(whole, selection.last) and all(path.endswith(".py") for path in edits))
+    cannot_mask = rules.cannot_mask(whole, edits, selection.last, is_apart=is_apart)
     if cannot_mask and rules.hid_nothing(on_base) and selection.contained.issuperset(edits) and not check.staged_on:
         if not (files := tuple(path for path in edits if path not in selection.added_to)):
             return None

@@ -4,7 +4,7 @@ With the base's tests put back, only the files that changed can give another res
 unless those files hid a failure in the others. They cannot have if they ran last, or in processes of their own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gitloop.core.test_results import TROUBLE, count
 from gitloop.core.verdict import Run
@@ -27,6 +27,11 @@ def ran_apart(whole: Run) -> bool:
 def ran_last(whole: Run, last: Sequence[str]) -> bool:
     is_pytest_alone = all(key.startswith("pytest:") for key in whole.tests)
     return bool(last) and is_pytest_alone and whole.order == order_of(last)
+
+
+def cannot_mask(whole: Run, changed: Iterable[str], last: Sequence[str], *, is_apart: bool) -> bool:
+    """Return True if the changed test files ran in processes of their own, or are Python's and ran last."""
+    return is_apart or (ran_last(whole, last) and all(path.endswith(".py") for path in changed))
 
 
 def hid_nothing(on_base: Run | None) -> bool:

@@ -10,6 +10,7 @@ remote makes nobody an author.
 """
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from gitloop.core import code_owners, verdict
 from gitloop.core.code_owners import Group
@@ -46,6 +47,27 @@ def is_answered(checked: r.Checked, waived: Collection[str]) -> bool:
     """Return True if the verdict found no fault that is not waived."""
     excused = checked.missing_evidence if EVIDENCE in waived else ()
     return set(checked.problems) <= set(excused) and all(result.name in waived for result in checked.failed)
+
+
+def waivable(checked: r.Checked) -> tuple[str, ...]:
+    """Return the names of the verdict's faults that an owner can waive: failed checks, and missing evidence."""
+    failed = tuple(result.name for result in checked.failed)
+    return (*failed, EVIDENCE) if checked.missing_evidence else failed
+
+
+def excuses_a_new_fault(task: Task, override: r.Decided) -> bool:
+    """Return True if it waives a fault that no earlier override did.
+
+    To excuse a failing check is not to do without review, so that takes an override of its own.
+    """
+    return not set(override.waives) <= task.waived
+
+
+def may_fall_short(task: Task, signer: Key, decided: r.Decided, policy: Policy) -> bool:
+    """Return True if policy would ask for more than this acceptance, or the code owners may have changed since."""
+    own = Acceptance("", signer, decided, by_author=False)
+    with_it = replace(task, acceptances=[*task.acceptances, own])
+    return lacking(with_it, policy) is not None or (task.state == "accepted" and policy.code_owners)
 
 
 def needs_a_person(task: Task) -> bool:
@@ -103,6 +125,21 @@ def may_sign(task: Task, keys: Collection[str], policy: Policy) -> bool:
     if policy.code_owners and (RULES in task.waived or deciders(own, policy) != deciders(task.acceptances, policy)):
         return False
     return has_quorum(own, policy)
+
+
+def is_as_accepted(before: Task, task: Task) -> bool:
+    """Return True if a task that was moved has passed, and raises no question that its auditor has not answered."""
+    old, new = before.checked, task.checked
+    if not (old and new) or task.state not in ("verified", "needs-review"):
+        return False
+    # A person's own commits are squashed by the join, under a message that nobody has seen.
+    return not old.has_own_commits and set(new.test_changes) <= set(old.test_changes)
+
+
+def may_be_renewed(task: Task, policy: Policy) -> bool:
+    """Return True if it was accepted in person, with nothing waived, and a new checkpoint would need no run in CI."""
+    is_second_hand = any(each.decided.agent or each.decided.account for each in task.acceptances)
+    return not (is_second_hand or task.waived or policy.require_ci)
 
 
 def awaited(task: Task, policy: Policy) -> set[str]:

@@ -162,6 +162,17 @@ def _hushed_failures(runs: Runs, on_base: Runs) -> Iterator[str]:
             yield f"check {name} exits 0, but reports failures: {listing(hushed, 5)}"
 
 
+def passed_before(own_checks: Collection[str], trial: CheckRun | None, on_base: Runs) -> tuple[str, ...]:
+    """Return the lines of the task's own checks that passed on the base too. A run of no test did not pass."""
+    lines = []
+    for result in trial.results if trial else ():
+        before = on_base.get(result.name)
+        is_own = result.command in own_checks
+        if is_own and before and as_reported(before, ran_tests_before=bool(result.tests_passed)).passed:
+            lines.append(result.command)
+    return tuple(lines)
+
+
 def new_tests_fail_on_base(with_tests: Runs, on_base: Runs) -> bool | None:
     """Return whether the new tests fail without the change, beyond what already failed. None: it cannot be told."""
     answers = [_fails_anew(run, on_base[name]) for name, run in with_tests.items()]

@@ -14,7 +14,7 @@ from gitloop.checks.tidy import tidy
 from gitloop.core.proof import covered_by, proof_of
 from gitloop.core.reach import unheard_owners
 from gitloop.core.records.task import Landed, Landing, MergeAccepted
-from gitloop.core.review import may_sign
+from gitloop.core.review import is_as_accepted, may_be_renewed, may_sign
 from gitloop.core.task import Task
 from gitloop.gate.history import History
 from gitloop.git import branches
@@ -145,7 +145,8 @@ class _Accepted:
 
     def accept_join(self, before: Member, task: Task, paths: Sequence[str]) -> Task | None:
         ledger, project, store = before.ledger, before.ledger.project, before.ledger.project.store
-        if not (_is_as_accepted(before.task, task) and _may_accept_again(project, before.task)):
+        is_renewable = is_as_accepted(before.task, task) and may_be_renewed(before.task, project.policy)
+        if not (is_renewable and _may_sign_alone(project, before.task)):
             return None
         joined = store.edit(store.tree(task.base), {path: store.item(store.tree(task.commit), path) for path in paths})
         patch = project.redactor.text(diff(project, task.base, joined)).rstrip()
@@ -204,21 +205,6 @@ class _Accepted:
 def _may_sign_alone(project: Project, task: Task) -> bool:
     """Return True if the user's own acceptance of the task is enough, and this command may sign for them."""
     return may_sign(task, [project.personal.public], project.policy) and project.consent.is_given()
-
-
-def _is_as_accepted(before: Task, task: Task) -> bool:
-    """Return True if a task that was moved has passed, and raises no question that its auditor has not answered."""
-    old, new = before.checked, task.checked
-    if not (old and new) or task.state not in ("verified", "needs-review"):
-        return False
-    # A person's own commits are squashed by the join, under a message that nobody has seen.
-    return not old.has_own_commits and set(new.test_changes) <= set(old.test_changes)
-
-
-def _may_accept_again(project: Project, task: Task) -> bool:
-    """Return True if the user accepted the task in person, and their word would be enough for a new checkpoint."""
-    is_second_hand = any(each.decided.agent or each.decided.account for each in task.acceptances)
-    return not (is_second_hand or task.waived or project.policy.require_ci) and _may_sign_alone(project, task)
 
 
 def _require_not_pushed(project: Project, task: Task, tip: str) -> None:

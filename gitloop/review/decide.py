@@ -1,15 +1,13 @@
 """An auditor's decision on one checkpoint and its manifest."""
 
-from dataclasses import replace
-
 from gitloop.base.consent import origin, shell_agent
 from gitloop.base.errors import BadInput, Refused
 from gitloop.base.text import required
 from gitloop.core import review
 from gitloop.core.next_step import next_command
-from gitloop.core.records.task import Checked, Decided, Decision
+from gitloop.core.records.task import Decided, Decision
 from gitloop.core.review import obstacle
-from gitloop.core.task import Acceptance, Task
+from gitloop.core.task import Task
 from gitloop.ledger.project import Project
 from gitloop.ledger.tasks import TaskLedger
 from gitloop.review.message import to_sign
@@ -95,7 +93,7 @@ def accept_held(
         manifest=checked.manifest if checked else "",
         reason=reason,
         via="agent" if agent else origin(),
-        waives=_waivable(checked) if checked and override else (),
+        waives=review.waivable(checked) if checked and override else (),
         allow_test_changes=allow_test_changes,
         agent=agent,
         message=to_sign(project.store, task, message),
@@ -144,31 +142,18 @@ def accept_held(
 
 
 def _is_for_the_rules(project: Project, task: Task, decided: Decided) -> bool:
-    """Return True if an override has no new failure to waive, and its acceptance alone would not be enough.
-
-    To excuse a failing check is not to do without review, so that takes an override of its own.
-    """
-    if not set(decided.waives) <= task.waived:
+    """Return True if an override has no new failure to waive, and its acceptance alone would not be enough."""
+    if review.excuses_a_new_fault(task, decided):
         return False
-    own = Acceptance("", project.signer(*decided.roles)[1], decided, by_author=False)
-    with_it = replace(task, acceptances=[*task.acceptances, own])
-    return review.lacking(with_it, project.policy) is not None or (
-        task.state == "accepted" and project.policy.code_owners
-    )
-
-
-def _waivable(checked: Checked) -> tuple[str, ...]:
-    """Return the names of the verdict's faults that an owner can waive: failed checks, and missing evidence."""
-    failed = tuple(result.name for result in checked.failed)
-    return (*failed, review.EVIDENCE) if checked.missing_evidence else failed
+    return review.may_fall_short(task, project.signer(*decided.roles)[1], decided, project.policy)
 
 
 def _way_on(task: Task, decided: Decided) -> str:
     """Return the hint for an acceptance that was refused."""
     checked, name = task.checked, task.name
-    can_be_answered = checked and review.is_answered(checked, _waivable(checked))
+    can_be_answered = checked and review.is_answered(checked, review.waivable(checked))
     if checked and can_be_answered and not task.feedback and task.state in ("needs-review", "verify-failed"):
-        if _waivable(checked) and not decided.waives:
+        if review.waivable(checked) and not decided.waives:
             return f"{next_command(task, task.state)}; or, as an owner: git loop accept {name} --override REASON"
         return f"read those changes, then: git loop accept {name} --allow-test-changes"
     return next_command(task, "stalled" if task.state == "running" else task.state)

@@ -1,12 +1,12 @@
 """Judging a checkpoint. Every verdict, on an agent's work or a person's, is reached here."""
 
 from gitloop.base.text import listing, printable
-from gitloop.checks import pre_commit_hook, runner, test_changes
+from gitloop.checks import pre_commit_hook, runner
 from gitloop.checks.job_settings import JobSettings
 from gitloop.core import sharing, tested, verdict
 from gitloop.core.checks import applicable, waived
 from gitloop.core.limits import open_round
-from gitloop.core.records.task import Checked, CheckRun, Moved
+from gitloop.core.records.task import Checked, Moved
 from gitloop.core.task import Task
 from gitloop.gate.owners import owners_of
 from gitloop.gate.ranges import own_commits
@@ -179,7 +179,7 @@ def _assess(
 
     problems += missing_evidence
     doubts = tuple(found.test_changes)
-    passed_before = _passed_before(task, trial, found)
+    passed_before = verdict.passed_before(task.started.checks, trial, found.on_base)
     for extension in extensions.of(project, task):
         doubts += tuple(extension.doubts(project, task, passed_before))
     if adopted:
@@ -215,14 +215,3 @@ def _assess(
         delivered=work.delivered,
         evidence=sharing.round_evidence(task),
     )
-
-
-def _passed_before(task: Task, trial: CheckRun | None, found: test_changes.Findings) -> tuple[str, ...]:
-    """Return the lines of the task's own checks that passed on the base too. A run of no test did not pass."""
-    lines = []
-    for result in trial.results if trial else ():
-        on_base = found.on_base.get(result.name)
-        is_own = result.command in task.started.checks
-        if is_own and on_base and verdict.as_reported(on_base, ran_tests_before=bool(result.tests_passed)).passed:
-            lines.append(result.command)
-    return tuple(lines)
