@@ -99,12 +99,11 @@ def gather(
     candidates.sort(key=lambda candidate: not is_required(candidate.path))
     found = []
     with settings.watch():
-        for number, candidate in enumerate(candidates):
+        for number, candidate in enumerate(candidates[:MOST_PIECES]):
             has_time = sum(suite.seconds for suite in suites.values()) < budget and number < MOST_PIECES - 1
-            if number < MOST_PIECES:
-                piece = _try(settings, tree, candidate, list(suites.values()), has_time=has_time)
-                if not (candidate.only_declares and piece.outcome == "needed"):
-                    found.append(piece)
+            piece = _try(settings, tree, candidate, list(suites.values()), has_time=has_time)
+            if not (candidate.only_declares and piece.outcome == "needed"):
+                found.append(piece)
         tests_tree = store.edit(base_tree, test_changes.only_its_tests(store, changes))
         if tests_tree in (base_tree, tree):
             return Evidence(tuple(found))
@@ -119,7 +118,8 @@ def _tests_to_run(
     has_new = bool(selection.only or selection.has_shared_files)
     if not whole.tests:
         return () if (has_new or on_base.failed) and not narrowing.is_linter(check.command) else None
-    mended = [name for name in failing(on_base.tests) if name not in failing(whole.tests)]
+    still_failing = set(failing(whole.tests))
+    mended = [name for name in failing(on_base.tests) if name not in still_failing]
     files = narrowing.files_of(settings.project.store, tree, mended)
     if mended and not files:
         return ()

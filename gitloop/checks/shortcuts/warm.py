@@ -24,10 +24,11 @@ _LINK_FOR_JEST = f'mkdir -p "${_JEST}" && ln -s "${_JEST}" "$TMPDIR/jest_$0"; ex
 
 def is_wanted(settings: JobSettings, commit: str, command: str) -> bool:
     """Return True if this check is slow, and has had no warm-up with these dependencies."""
-    is_slow = learned.of(settings.project, command).seconds >= _SLOW
-    is_trusted = settings.sandboxed and settings.landed_part(commit) == commit
-    is_trusted &= any(check.run == command for check in settings.policy.checks.values())
-    return is_slow and is_trusted and not _stamp(settings, commit, command).exists()
+    if learned.of(settings.project, command).seconds < _SLOW:
+        return False
+    is_in_policy = any(check.run == command for check in settings.policy.checks.values())
+    is_trusted = settings.sandboxed and is_in_policy and settings.landed_part(commit) == commit
+    return is_trusted and not _stamp(settings, commit, command).exists()
 
 
 def note(settings: JobSettings, commit: str, command: str, *, works: bool) -> None:
