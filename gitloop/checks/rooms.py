@@ -205,7 +205,9 @@ def take(project: Project, setup_key: str, command: str = "") -> Iterator[Room]:
 
     def preference(room: Room) -> int:
         if room.setup_key == setup_key:
-            return -2 if command in room.warm_for else 0 if room.warm_for else -1
+            if command in room.warm_for:
+                return -2
+            return 0 if room.warm_for else -1  # One that is warm for another command is left for that.
         if room.gitdir.exists():
             return 2
         return 1 if room.number < SPARE else 3

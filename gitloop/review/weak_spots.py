@@ -136,11 +136,8 @@ def _looks_like_a_helper(path: str, content: bytes) -> bool:
 def _first_new(pattern: bytes, edit: _Edit, went: Counter[bytes]) -> int | None:
     """Return the first line that brings a match, if the hunk has more of them than it had."""
     rows = [row for row, line in enumerate(edit.came) if re.search(pattern, line) and not went[line]]
-    return (
-        edit.line + rows[0]
-        if len(rows) > len(_matching(pattern, [line for line in edit.went if line not in edit.came]))
-        else None
-    )
+    replaced = _matching(pattern, [line for line in edit.went if line not in edit.came])
+    return edit.line + rows[0] if len(rows) > len(replaced) else None
 
 
 def _matching(pattern: bytes, lines: list[bytes]) -> list[bytes]:
@@ -155,9 +152,10 @@ def _in_any_code(path: str, edit: _Edit, went: Counter[bytes], *, is_test: bool)
 
 
 def _in_tests(path: str, edit: _Edit, came: Counter[bytes], went: Counter[bytes]) -> Iterator[Spot]:
-    if (line := _first_new(_SKIP, edit, went)) or (
-        not _matching(_OPENS_A_FUNCTION, edit.came) and (line := _first_new(_GIVES_UP, edit, went))
-    ):
+    line = _first_new(_SKIP, edit, went)
+    if not line and not _matching(_OPENS_A_FUNCTION, edit.came):
+        line = _first_new(_GIVES_UP, edit, went)
+    if line:
         yield Spot(SKIPS, path, line)
     if line := _first_new(_SWALLOWS, edit, went):
         yield Spot(LOOSENED, path, line)

@@ -92,7 +92,8 @@ class _Answering:
         settings = self.settings._replace(base=snapshot.base)
         is_repeated = project.store.tree(snapshot.commit) == project.store.tree(self.asked)
         self.asked = snapshot.commit
-        for name, check in {} if is_repeated else applicable(settings.policy, [task], ()).items():
+        tried_first = {} if is_repeated else applicable(settings.policy, [task], ())
+        for name, check in tried_first.items():
             with suppress(runner.SetupFailed), settings.watch():
                 if ran := runner.still_failing(settings, self.judged, snapshot.commit, check):
                     lines = [

@@ -43,7 +43,9 @@ class Row(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return "add" if self.old is None else "del" if self.new is None else "same"
+        if self.old is None:
+            return "add"
+        return "del" if self.new is None else "same"
 
 
 class Section(NamedTuple):
@@ -219,7 +221,9 @@ def _definition(lines: Sequence[str], at: int) -> int:
     """Return the index of the nearest line, at or above `at`, that seems to begin a definition. Failing that, `at`."""
     above = range(min(at, len(lines) - 1), max(-1, at - _LOOK_BACK), -1)
     found = next((index for index in above if _DEFINITION.match(lines[index][:200])), None)
-    return found if found is not None else 0 if at < _LOOK_BACK else at
+    if found is not None:
+        return found
+    return 0 if at < _LOOK_BACK else at
 
 
 Marked = dict[int, list[range]]
